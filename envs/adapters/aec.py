@@ -1,0 +1,155 @@
+"""PettingZoo's turn-based interface."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from envs import checks
+from envs.adapters import common
+from envs.adapters.rendering import RENDER_FPS, RENDER_MODES, Renderer
+from envs.game import Game
+from envs.kernels import Array
+from envs.position import Position
+from envs.slots import DEFAULT_MAX_STEPS, Ending, Slots
+
+
+class TurnEnv(common.CopiesDeeply, AECEnv):
+    """One game for the agents `player_0`, `player_1`, ...
+
+    An observation is `{"observation", "action_mask"}`, with an int8 mask that is all zero off turn. `state()` is
+    seat 0's observation, which holds all that bears on play. The env makes the checks of PettingZoo's standard
+    wrappers itself, since they would halve its pace.
+
+    Args:
+        game: a game, or its name with its options as further keywords.
+        on_illegal: a masked-out action ends the game at -1 for the offender ("forfeit"), or changes nothing ("raise").
+    """
+
+    def __init__(
+        self,
+        game: Game | str,
+        render_mode: str | None = None,
+        max_steps: int | None = DEFAULT_MAX_STEPS,
+        skip_forced: bool = False,
+        on_illegal: str = "forfeit",
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        self.game = game = common.resolve_game(game, options)
+        self._renderer = Renderer(game, render_mode)
+        self._forfeits = checks.pick(on_illegal, ("forfeit", "raise"), "on_illegal") == "forfeit"
+        self._slots = Slots(game, 1, None, max_steps, skip_forced)
+        self._view = self._slots.blank_view()
+        self._running = False
+        self.render_mode = self._renderer.mode
+        self.metadata = {
+            "name": f"{game.name}_v{game.version}",
+            "render_modes": RENDER_MODES,
+            "render_fps": RENDER_FPS,
+            "is_parallelizable": False,
+        }
+        self.possible_agents = [f"player_{seat}" for seat in range(game.num_players)]
+        self.agents: list[str] = []
+        self.state_space = common.observation_box(game)
+        self.action_spaces = {agent: spaces.Discrete(game.num_actions) for agent in self.possible_agents}
+        self.observation_spaces = {
+            agent: spaces.Dict(
+                observation=common.observation_box(game), action_mask=spaces.Box(0, 1, (game.num_actions,), np.int8)
+            )
+            for agent in self.possible_agents
+        }
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    @property
+    def position(self) -> Position:
+        self._slots.require_started()
+        return self._slots.position(0)
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Begin a game, from `options["position"]` if that is given. Without a seed the dice go on."""
+        slots = self._slots
+        starts = common.starts_from(options, slots, slots.everywhere)
+        if seed is not None:
+            slots.seed(seed, slots.everywhere)
+        slots.deal(starts=starts)
+        self._running = True
+        self.agents = list(self.possible_agents)
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
+        self._skip_agent_selection = None
+        self._show()
+
+    def step(self, action: Any) -> None:
+        slots = self._slots
+        slots.require_started()
+        if not self._running:
+            if not self.agents:
+                raise ValueError("the game is over and every agent has left: call reset()")
+            self._was_dead_step(action)
+            return
+        action = common.one_action(action, self.game)
+        if not self._view[1][0, action]:
+            self._refuse(action)
+            return
+        endings, rewards = slots.blank_results()
+        slots.advance(np.array([action], np.int64), slots.everywhere, endings, rewards, restart=False)
+        self._show()
+        if endings[0]:
+            self._end(rewards[0].tolist(), Ending(endings[0]))
+
+    def _refuse(self, action: int) -> None:
+        reason = f"{self.agent_selection}: {self.position.why_not(action)}"
+        if not self._forfeits:
+            raise ValueError(reason)
+        warnings.warn(f"illegal move, so the game is forfeited by {reason}", stacklevel=3)
+        rewards = [common.FORFEIT_REWARD if agent == self.agent_selection else 0.0 for agent in self.agents]
+        self._end(rewards, Ending.TERMINATED)
+
+    def _end(self, rewards: list[float], ending: Ending) -> None:
+        # Nothing is paid before the end, so what has accumulated is this reward.
+        self._running = False
+        self.rewards = dict(zip(self.agents, rewards, strict=True))
+        self._cumulative_rewards = dict(self.rewards)
+        self.terminations = dict.fromkeys(self.agents, ending == Ending.TERMINATED)
+        self.truncations = dict.fromkeys(self.agents, ending == Ending.TRUNCATED)
+
+    def _show(self) -> None:
+        self._slots.look(*self._view)
+        self.agent_selection = self.possible_agents[self._view[2][0]]
+        if self._renderer.is_live:
+            self.render()
+
+    def observe(self, agent: str) -> dict[str, Array]:
+        self._slots.require_started()
+        if self._running and agent == self.agent_selection:
+            return {"observation": self._view[0][0].copy(), "action_mask": self._view[1][0].astype(np.int8)}
+        seat = self.possible_agents.index(checks.pick(agent, self.possible_agents, "agent"))
+        return {"observation": self.position.observation(seat), "action_mask": np.zeros(self.game.num_actions, np.int8)}
+
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        self._slots.require_started()
+        return super().last(observe)
+
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        self._slots.require_started()
+        return super().agent_iter(max_iter)
+
+    def state(self) -> Array:
+        return self.position.observation(0)
+
+    def render(self) -> Any:
+        return self._renderer.render(self.position)
+
+    def close(self) -> None:
+        self._renderer.close()

@@ -1,0 +1,52 @@
+"""What every adapter does alike."""
+
+import copy
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+
+from envs import checks
+from envs.game import Game
+from envs.kernels import Array
+from envs.position import Position
+from envs.registry import make_game
+from envs.slots import Slots
+
+FORFEIT_REWARD = -1.0
+
+
+class CopiesDeeply:
+    """Makes `copy.copy` independent too: two envs that shared their games would be of no use."""
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
+
+
+def resolve_game(game: Game | str, options: Mapping[str, Any]) -> Game:
+    """Return a game that is given as it is, or by name and options."""
+    if not isinstance(game, Game):
+        return make_game(game, **options)
+    if options:
+        raise ValueError(f"a game object already has its options, so {', '.join(options)} cannot be given as well")
+    return game
+
+
+def observation_box(game: Game) -> spaces.Box:
+    return spaces.Box(0.0, 1.0, game.observation_shape, np.float32)
+
+
+def one_action(action: object, game: Game) -> int:
+    """Return `action` as an int if it is in the action space."""
+    if isinstance(action, np.ndarray) and action.ndim == 0:
+        action = action.item()
+    return checks.whole_number(action, "an action", 0, game.num_actions - 1)
+
+
+def starts_from(options: Mapping[str, Any] | None, slots: Slots, where: Array) -> Array | None:
+    """Return where `reset`'s options ask games to start, if they do. Unknown options are ignored."""
+    position = (options or {}).get("position")
+    if position is None:
+        return None
+    return slots.starts(position if isinstance(position, Position) else slots.game.position(position), where)

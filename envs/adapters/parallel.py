@@ -1,0 +1,71 @@
+"""PettingZoo's parallel interface, for trainers that know no other."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from envs import checks
+from envs.adapters.aec import TurnEnv
+from envs.adapters.common import CopiesDeeply
+from envs.game import Game
+from envs.kernels import Array
+from envs.position import Position
+
+
+class ParallelTurnEnv(CopiesDeeply, ParallelEnv):
+    """Plays one action a step, that of `agent_selection`, and ignores the others'. It takes `TurnEnv`'s arguments."""
+
+    def __init__(self, game: Game | str, **arguments: Any) -> None:
+        self._env = env = TurnEnv(game, **arguments)
+        self.game, self.metadata, self.render_mode = env.game, env.metadata, env.render_mode
+        self.possible_agents, self.state_space = env.possible_agents, env.state_space
+        self.observation_spaces, self.action_spaces = env.observation_spaces, env.action_spaces
+        self.agents: list[str] = []
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self._env.observation_space(agent)
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self._env.action_space(agent)
+
+    @property
+    def position(self) -> Position:
+        return self._env.position
+
+    @property
+    def agent_selection(self) -> str:
+        """The agent whose action the next step plays."""
+        return self.possible_agents[self.position.player]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[dict[str, Any], ...]:
+        self._env.reset(seed, options)
+        self.agents = list(self.possible_agents)
+        return self._observations(), self._infos()
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
+        env, agent = self._env, self.agent_selection
+        if not self.agents:
+            raise ValueError("the game is over: call reset()")
+        if not isinstance(actions, Mapping) or agent not in actions:
+            raise ValueError(f"actions must be a dict with an action for {agent}, not {checks.show(actions)}")
+        env.step(actions[agent])
+        if env.terminations[agent] or env.truncations[agent]:
+            self.agents = []
+        return self._observations(), dict(env.rewards), dict(env.terminations), dict(env.truncations), self._infos()
+
+    def _observations(self) -> dict[str, Any]:
+        return {agent: self._env.observe(agent) for agent in self.possible_agents}
+
+    def _infos(self) -> dict[str, Any]:
+        return {agent: {} for agent in self.possible_agents}
+
+    def state(self) -> Array:
+        return self._env.state()
+
+    def render(self) -> Any:
+        return self._env.render()
+
+    def close(self) -> None:
+        self._env.close()

@@ -1,0 +1,1 @@
+"""Fliegenschmaus, by Dietmar Keusch (HABA, 2015)."""

@@ -1,0 +1,111 @@
+"""Fliegenschmaus for people: names, dicts and text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from envs import checks
+from envs.fliegenschmaus.pieces import (
+    CARDS,
+    COLOURS,
+    FEAST,
+    MAX_COPIES,
+    MAX_FLIES,
+    NO_CARD,
+    PADS,
+    PAIRS,
+    SPOTS,
+    SWATTER,
+    Phase,
+    position_dtype,
+)
+from envs.fliegenschmaus.rules import Fault
+from envs.kernels import Record
+from envs.notation import read_turn, seat_or_none
+
+SPOT_NAMES = ("start", *(f"pad {pad}" for pad in range(1, PADS + 1)), "feast")
+
+ACTION_NAMES = (
+    *(f"place on pad {pad}" for pad in range(1, PADS + 1)),
+    *(f"swap pads {a} and {b}" for a, b in PAIRS.tolist()),
+    *(f"fly from {spot} by {distance}" for spot in SPOT_NAMES[:FEAST] for distance in (1, 2)),
+)
+
+FAULTS: dict[int, str] = {
+    Fault.RANGE: "player, phase, card, winner, a pad or a count in deck is out of range",
+    Fault.FLIES: "each seat's flies must be counts that add up to the game's option flies",
+    Fault.CARD: "the card must fit the phase: a flight card or swatter in place, the brush in swap, the scent in "
+    "scent, and null otherwise",
+    Fault.WINNER: "the winner must be the one seat with all its flies on the feast, and the phase is then over",
+    Fault.ON_SWATTER: "a fly sits on a swatter",
+    Fault.EMPTY_PILE: "the phase is draw, but the deck is empty",
+    Fault.TOO_MANY_CARDS: "deck, pads and card hold more cards of a kind than the game has",
+    Fault.NOT_LOCKED: "the phase is over with no winner, but the game is not locked with an empty deck",
+}
+
+_TASKS = {
+    Phase.DRAW: "draws a card",
+    Phase.PLACE: "places the card {card}",
+    Phase.SWAP: "swaps two pads",
+    Phase.SCENT: "moves a fly one spot by the scent",
+    Phase.MOVE: "moves a fly",
+}
+
+
+def read_deck(deck: object) -> dict[str, int]:
+    """Check a mapping from cards to counts."""
+    counts = checks.known_keys(deck, CARDS, "card in deck")
+    return {card: checks.whole_number(count, f"deck[{card!r}]", 0, MAX_COPIES) for card, count in counts.items()}
+
+
+def _card_name(card: int) -> str | None:
+    return None if card == NO_CARD else CARDS[card]
+
+
+def _read_card(name: object, allowed: tuple[str, ...], what: str) -> int:
+    return NO_CARD if name is None else CARDS.index(checks.pick(name, allowed, what))
+
+
+def write_dict(s: Record) -> dict[str, Any]:
+    return {
+        "player": int(s["player"]),
+        "phase": Phase(s["phase"]).name.lower(),
+        "card": _card_name(s["card"]),
+        "winner": seat_or_none(s["winner"]),
+        "flies": s["flies"].tolist(),
+        "pads": [_card_name(card) for card in s["pads"]],
+        "deck": {card: count for card, count in zip(CARDS, s["deck"].tolist(), strict=True) if count},
+    }
+
+
+def read_dict(d: Mapping[str, Any], players: int) -> Record:
+    s = np.zeros(1, position_dtype(players))[0]
+    read_turn(d, s, Phase, players)
+    s["card"] = _read_card(d["card"], CARDS, "card")
+    for seat, row in enumerate(checks.sequence(d["flies"], "flies", players)):
+        counts = checks.sequence(row, f"flies[{seat}]", SPOTS)
+        s["flies"][seat] = [checks.whole_number(count, f"a count in flies[{seat}]", 0, MAX_FLIES) for count in counts]
+    pads = checks.sequence(d["pads"], "pads", PADS)
+    s["pads"] = [_read_card(card, CARDS[: SWATTER + 1], "card for pads") for card in pads]
+    deck = read_deck(d["deck"])
+    s["deck"] = [deck.get(card, 0) for card in CARDS]
+    return s
+
+
+def headline(s: Record) -> str:
+    """Say whose turn it is and what they must do, or how the game ended."""
+    if s["phase"] == Phase.OVER:
+        return f"{COLOURS[s['winner']]} wins" if s["winner"] >= 0 else "a draw: the game is locked"
+    return f"{COLOURS[s['player']]} {_TASKS[Phase(s['phase'])].format(card=_card_name(s['card']))}"
+
+
+def write_text(s: Record) -> str:
+    colours = COLOURS[: len(s["flies"])]
+    lines = [headline(s), f"{'':19}" + "".join(f"{colour:>7}" for colour in colours)]
+    for spot, name in enumerate(SPOT_NAMES):
+        card = _card_name(s["pads"][spot - 1]) if 1 <= spot <= PADS else None
+        lines.append(f"{name:7}{card or '':12}" + "".join(f"{count or '.':>7}" for count in s["flies"][:, spot]))
+    deck = ", ".join(f"{count} {card}" for card, count in write_dict(s)["deck"].items())
+    lines.append(f"pile of {s['deck'].sum()}: {deck}" if deck else "the pile is empty")
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Floh am Po, by Peter Wichmann (Zoch, 2017)."""

@@ -1,0 +1,62 @@
+"""Floh am Po as a `Game`: its options and its parts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from envs import checks
+from envs.floh_am_po import notation, observation, pieces
+from envs.game import Game
+from envs.kernels import Record
+
+
+class FlohAmPo(Game):
+    """A dice race: each dog runs as many tiles as it has fleas, and the first at the destination wins.
+
+    Args:
+        players: 2 to 4.
+        advanced: throw one die, plus one for each occupied tile ahead, instead of two.
+        road_tiles: the tiles between start and destination, 1 to 100.
+        start_fleas: a different colour for each seat. By default seat `i` takes colour `i`.
+    """
+
+    name = "floh_am_po"
+    parts: ClassVar = {part: f"{__package__}.{part}" for part in ("rules", "observation", "yardsticks", "drawing")}
+    faults: ClassVar = notation.FAULTS
+    neutral_options = ("start_fleas",)
+
+    def __init__(
+        self, players: int = 3, advanced: bool = False, road_tiles: int = 14, start_fleas: Sequence[int] | None = None
+    ) -> None:
+        players = checks.whole_number(players, "players", 2, pieces.MAX_PLAYERS)
+        advanced = checks.boolean(advanced, "advanced")
+        road_tiles = checks.whole_number(road_tiles, "road_tiles", 1, pieces.MAX_ROAD)
+        given = range(players) if start_fleas is None else checks.sequence(start_fleas, "start_fleas", players)
+        colours = [checks.whole_number(colour, "a colour in start_fleas", 0, pieces.FLEAS - 1) for colour in given]
+        if len(set(colours)) < players:
+            raise ValueError(f"start_fleas must give each seat a different colour, not {colours}")
+        self.destination = road_tiles + 1
+
+        start = np.zeros(1, pieces.position_dtype(players))
+        start["winner"] = -1
+        start["fleas"] = pieces.CENTRE
+        start["fleas"][0, colours] = range(players)
+        super().__init__(
+            options={"players": players, "advanced": advanced, "road_tiles": road_tiles, "start_fleas": colours},
+            players=players,
+            start=start,
+            settings=np.array([(advanced, self.destination)], pieces.SETTINGS),
+            action_names=notation.ACTION_NAMES,
+            outcome_names=notation.OUTCOME_NAMES,
+            observation_names=observation.names(players),
+        )
+
+    def write_dict(self, record: Record) -> dict[str, Any]:
+        return notation.write_dict(record)
+
+    def read_dict(self, description: Mapping[str, Any]) -> Record:
+        return notation.read_dict(description, self.num_players, self.destination)
+
+    def write_text(self, record: Record) -> str:
+        return notation.write_text(record, self.destination)

@@ -1,0 +1,22 @@
+"""How the fixed yardsticks rate an action in Floh am Po. These never change, so that scores stay comparable."""
+
+from envs.floh_am_po.pieces import MAX_PLAYERS
+from envs.kernels import Array, Record, rule, wide
+from envs.seats import seat_after
+
+
+@rule
+def _tile(s: Record, action: int) -> int:
+    return wide(s["tiles"][seat_after(s["player"], action, len(s["tiles"]))])
+
+
+@rule
+def greedy(s: Record, options: Record, action: int, scratch: Array, legal: Array) -> int:
+    """Prefer the rearmost other dog; of several, the one that plays soonest."""
+    return -MAX_PLAYERS * _tile(s, action) - action
+
+
+@rule
+def heuristic(s: Record, options: Record, action: int, scratch: Array, legal: Array) -> int:
+    """Prefer the action `k` whose dog has the least `tile - k`; of several, the highest `k`."""
+    return -MAX_PLAYERS * (_tile(s, action) - action) + action

@@ -1,0 +1,222 @@
+"""What every game offers: positions one at a time, and the same rules on arrays."""
+
+import copy
+import functools
+import importlib
+import json
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import ModuleType
+from typing import Any, ClassVar
+
+import numpy as np
+
+from envs import checks, kernels, records
+from envs.arrays import Arrays, Expansion, Status
+from envs.kernels import Array, Record
+from envs.position import Position
+
+_SHARED_FIELDS = ("player", "winner")
+
+
+class MissingPartError(ValueError):
+    """The game does not offer an optional part."""
+
+
+class Game:
+    """One game with fixed options. Games are immutable, and equal when name, version and options are.
+
+    A subclass takes its options as keywords, checks them, and describes itself to this constructor:
+
+    Args:
+        options: every option with its value, defaults included, as JSON can hold them.
+        players: the number of seats.
+        start: the first position, a structured array (1,) with integer fields `player` and `winner` (-1 for none).
+        settings: a structured array (1,) with what the rules need of the options.
+        action_names, outcome_names, observation_names: one name for each action, chance outcome and entry.
+    """
+
+    name: str
+    version: int = 0
+    parts: ClassVar[Mapping[str, str]]
+    """The module that holds each part. `rules` and `observation` are required; the rest are optional."""
+    faults: ClassVar[Mapping[int, str]] = {}
+    """What each number returned by the rules' `fault` means."""
+    neutral_options: ClassVar[tuple[str, ...]] = ()
+    """Options that change nothing an agent has learned."""
+
+    def __init__(
+        self,
+        *,
+        options: Mapping[str, Any],
+        players: int,
+        start: Array,
+        action_names: Sequence[str],
+        outcome_names: Sequence[str],
+        observation_names: Sequence[str],
+        settings: Array | None = None,
+    ) -> None:
+        fields: Mapping[str, Any] = start.dtype.fields or {}
+        if start.shape != (1,) or any(field not in fields for field in _SHARED_FIELDS):
+            raise ValueError(f"start must be a structured array of shape (1,) with the fields {_SHARED_FIELDS}")
+        if sum(field[0].itemsize for field in fields.values()) != start.dtype.itemsize:
+            raise ValueError("positions are compared by their bytes, so their dtype must have no padding")
+        self._options = json.loads(json.dumps(options))
+        self._key = (self.name, self.version, json.dumps(options, sort_keys=True))
+        self._start = start.tobytes()
+        self._settings = np.zeros(1, [("none", np.int8)]) if settings is None else settings
+        self._action_names, self._outcome_names = tuple(action_names), tuple(outcome_names)
+        self._bound: dict[Callable[..., Any], Callable[..., Any]] = {}
+        self.dtype = start.dtype
+        self.num_players = checks.whole_number(players, "players", 2)
+        self.num_actions, self.num_outcomes = len(action_names), len(outcome_names)
+        self.observation_names = tuple(observation_names)
+        self.observation_shape = (len(observation_names),)
+        self.arrays = Arrays(self)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """A copy of all options, so that `make_game(game.name, **game.options) == game`."""
+        return copy.deepcopy(self._options)
+
+    def describe(self) -> dict[str, Any]:
+        """Return the name, version and options, as saved files hold them."""
+        return {"name": self.name, "version": self.version, "options": self.options}
+
+    def action_name(self, action: int) -> str:
+        return self._action_names[checks.whole_number(action, "an action", 0, self.num_actions - 1)]
+
+    def outcome_name(self, outcome: int) -> str:
+        return self._outcome_names[checks.whole_number(outcome, "an outcome", 0, self.num_outcomes - 1)]
+
+    # One position at a time
+
+    def start(self) -> Position:
+        return Position(self, self._start)
+
+    def position(self, description: Mapping[str, Any]) -> Position:
+        """Return the position that a dict describes. It must be sound, but need not be reachable."""
+        return self.unpack(self.read_dict(checks.exact_keys(description, self.start().to_dict(), "position key")))
+
+    def replay(self, moves: Iterable[int]) -> list[Position]:
+        """Return every position from the start on. `moves` holds actions and chance outcomes alike."""
+        positions = [self.start()]
+        for number, move in enumerate(moves):
+            try:
+                positions.append(positions[-1].child(move))
+            except ValueError as error:
+                raise ValueError(f"move {number} cannot be replayed: {error}") from None
+        return positions
+
+    # Notation. A subclass may replace these three with something that reads better.
+
+    def write_dict(self, record: Record) -> dict[str, Any]:
+        """Return a packed position as a dict that JSON can hold."""
+        return {field: record[field].tolist() for field in self.dtype.names or ()}
+
+    def read_dict(self, description: Mapping[str, Any]) -> Record:
+        """Pack a dict that has the keys of `write_dict`. The rules' `fault` checks the result."""
+        record = np.zeros(1, self.dtype)[0]
+        for field, value in description.items():
+            try:
+                record[field] = value
+                fits = record[field].tolist() == value
+            except (TypeError, ValueError, OverflowError):
+                fits = False
+            if not fits:
+                raise ValueError(f"{field} must fit {self.dtype[field]}, not be {checks.show(value)}")
+        return record
+
+    def write_text(self, record: Record) -> str:
+        """Return a packed position as text for people."""
+        return "\n".join(f"{key}: {value}" for key, value in self.write_dict(record).items())
+
+    # Arrays of positions
+
+    def pack(self, positions: Iterable[Position]) -> Array:
+        """Return positions as a structured array (N,)."""
+        data = bytearray()
+        for position in positions:
+            if not isinstance(position, Position) or position.game != self:
+                raise ValueError(f"can only pack positions of {self!r}, not {checks.show(position)}")
+            data += bytes(position)
+        return np.frombuffer(data, self.dtype)
+
+    def unpack(self, record: Record) -> Position:
+        """Return one element of a packed array as a `Position`."""
+        if np.ndim(record) != 0:
+            raise ValueError("unpack takes one packed position, such as positions[0]")
+        return Position(self, self.check(np.asarray(record).reshape(1)).tobytes())
+
+    def check(self, positions: Array) -> Array:
+        """Return packed `positions` as kernels need them, or say what is wrong. Kernels check no bounds."""
+        if not isinstance(positions, np.ndarray) or positions.dtype != self.dtype or positions.ndim != 1:
+            raise ValueError(
+                f"expected packed positions of {self.name} for {self.num_players} players, an array (N,) as from "
+                f"game.pack([...]), not {checks.show(positions)}"
+            )
+        positions = positions.view(self.dtype, np.ndarray) if positions.flags.carray else records.copy(positions)
+        index, fault = self.arrays.first_fault(positions)
+        if fault:
+            which = f" at index {index}" if len(positions) > 1 else ""
+            raise ValueError(f"invalid position{which}: {self.faults.get(fault, f'fault {fault}')}")
+        return positions
+
+    def observe(self, positions: Array, seats: Array | int | None = None) -> Array:
+        """Return observations (N, D), for one seat, for a seat each, or by default for the player to move."""
+        positions = self.check(positions)
+        if seats is None:
+            return self.arrays.observe(positions)
+        each = np.full(len(positions), seats) if np.ndim(seats) == 0 else seats
+        each = checks.integers(each, "seats", len(positions))
+        if len(each):
+            for seat in (each.min(), each.max()):
+                checks.whole_number(seat, "a seat", 0, self.num_players - 1)
+        return self.arrays.observe(positions, each)
+
+    def action_masks(self, positions: Array) -> Array:
+        """Return the legal actions (N, A) as bools; none at chance or at the end."""
+        return self.arrays.masks(self.check(positions))
+
+    def status(self, positions: Array) -> Status:
+        return self.arrays.status(self.check(positions))
+
+    def children(self, positions: Array, moves: Array) -> Array:
+        """Return the positions (N,) after one action or chance outcome each. Chance is left unresolved."""
+        children = records.copy(self.check(positions))
+        moves = checks.integers(moves, "moves", len(children))
+        if (index := self.arrays.play(children, moves, check=True)) >= 0:
+            raise ValueError(f"position {index}: {self.unpack(children[index]).why_not(moves[index])}")
+        return children
+
+    def expand(self, positions: Array) -> Expansion:
+        """Return every child, of decisions and of chance."""
+        return self.arrays.expand(self.check(positions))
+
+    # Parts
+
+    def part(self, name: str, instead: str = "") -> ModuleType:
+        """Import and return a part. If the game lacks it, the error ends with the advice `instead`."""
+        if name not in self.parts:
+            raise MissingPartError(f"the game {self.name} offers no {name}. {instead}".strip())
+        return sys.modules.get(self.parts[name]) or importlib.import_module(self.parts[name])
+
+    def bind(self, kernel: Callable[..., Any], *parts: str) -> Callable[..., Any]:
+        """Return `kernel(*modules of parts, settings, ...)` compiled, as a function of its remaining arguments."""
+        if kernel not in self._bound:
+            types = f"{self.dtype} {self._settings.dtype} {self.num_actions}"
+            compiled = kernels.bind(kernel, tuple(map(self.part, parts)), types)
+            self._bound[kernel] = functools.partial(compiled, self._settings)
+        return self._bound[kernel]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Game) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(type(self), **self._options), ()
+
+    def __repr__(self) -> str:
+        return f"{self.name}({', '.join(f'{key}={value!r}' for key, value in self._options.items())})"
