@@ -1,0 +1,93 @@
+"""Gymnasium's vector interface, with no Python loop over the games."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from envs import checks
+from envs.adapters import common
+from envs.adapters.learner import LearnerGames, ShowsPositions
+from envs.adapters.rendering import RENDER_FPS, RENDER_MODES
+from envs.game import Game
+from envs.kernels import Array
+
+
+class GameVectorEnv(ShowsPositions, VectorEnv[Any, Any, Any]):
+    """`num_envs` single-agent envs in one. See `LearnerGames` for the other arguments.
+
+    Against opponents that have probabilities it gives what `SyncVectorEnv` gives for the same seed.
+    """
+
+    def __init__(
+        self,
+        game: Game | str,
+        num_envs: int = 1,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **arguments: Any,
+    ) -> None:
+        if not isinstance(autoreset_mode, AutoresetMode):
+            modes = [mode.value for mode in AutoresetMode]
+            autoreset_mode = AutoresetMode(checks.pick(autoreset_mode, modes, "autoreset_mode"))
+        self._games = LearnerGames(game, num_envs, **arguments)
+        self.num_envs, self.autoreset_mode = self._games.size, autoreset_mode
+        self.render_mode = self._games.renderer.mode
+        self.metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS, "autoreset_mode": autoreset_mode}
+        self.single_observation_space = common.observation_box(self.game)
+        self.single_action_space = spaces.Discrete(self.game.num_actions)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
+        """Begin games: all, or those in `options["reset_mask"]`. An integer seed means `seed + i` for env `i`."""
+        mask = (options or {}).get("reset_mask")
+        where = self._games.slots.everywhere if mask is None else checks.flags(mask, "reset_mask", self.num_envs)
+        self._games.reset(seed, where, options)
+        return self._look(), _mask_info(self._games.masks(), where)
+
+    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        games, everywhere = self._games, self._games.slots.everywhere
+        waiting = games.ended if self.autoreset_mode is AutoresetMode.NEXT_STEP else ~everywhere
+        reward, terminated, truncated = games.step(actions, ~waiting)
+        info: dict[str, Any] = {}
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and games.ended.any():
+            waiting, info = games.ended, self._final_info()
+        if waiting.any():
+            games.reset(None, waiting)
+        observations = self._look()
+        return (
+            observations,
+            reward.astype(np.float64),
+            terminated,
+            truncated,
+            info | _mask_info(games.masks(), everywhere),
+        )
+
+    def _look(self) -> Array:
+        if self._games.renderer.is_live:
+            self._games.render(0)
+        return self._games.look()
+
+    def _final_info(self) -> dict[str, Any]:
+        ended = self._games.ended
+        observations = np.full(self.num_envs, None, object)
+        masks = np.zeros((self.num_envs, self.game.num_actions), np.bool_)
+        seen, masks[ended] = self._games.final_view()
+        observations[ended] = np.fromiter(seen, object, len(seen))
+        info = _mask_info(masks, ended)
+        return {"final_obs": observations, "_final_obs": ended.copy(), "final_info": info, "_final_info": ended.copy()}
+
+    def render(self) -> Any:
+        """Return one frame for each env. A window shows the first env only."""
+        shown = 1 if self._games.renderer.is_live else self.num_envs
+        return tuple(self._games.render(slot) for slot in range(shown))
+
+    def close_extras(self, **kwargs: Any) -> None:
+        self._games.renderer.close()
+
+
+def _mask_info(masks: Array, where: Array) -> dict[str, Array]:
+    masks[~where] = False
+    return {"action_mask": masks.view(np.int8), "_action_mask": where.copy()}
