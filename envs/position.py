@@ -91,6 +91,15 @@ class Position:
     def __repr__(self) -> str:
         return f"<{self._game.name} position {self.to_dict()}>"
 
+    def _repr_svg_(self) -> str | None:
+        """Return the picture for a notebook, or None, which makes it show text instead."""
+        from envs import extras, game, pictures
+
+        try:
+            return pictures.svg(self)
+        except (game.MissingPartError, extras.MissingExtraError):
+            return None
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Position) and self._data == other._data and self._game == other._game
 

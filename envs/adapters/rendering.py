@@ -1,20 +1,29 @@
 """Render modes, for every adapter."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from envs import checks
 from envs.game import Game
+from envs.pictures import stills
 from envs.position import Position
 
-RENDER_MODES = ["ansi"]
+if TYPE_CHECKING:
+    from envs.pictures.window import Window
+
+RENDER_MODES = ["ansi", "rgb_array", "human"]
 RENDER_FPS = 2
+
+_NEEDS = {"rgb_array": stills.FOR_PIXELS, "human": (*stills.FOR_PIXELS, "pygame")}
 
 
 class Renderer:
-    """Shows positions in one render mode, or not at all if that is None."""
+    """Shows positions in one render mode, or not at all if that is None. A copy opens a window of its own."""
 
     def __init__(self, game: Game, mode: str | None) -> None:
         self.mode = None if mode is None else checks.pick(mode, RENDER_MODES, "render_mode")
+        self._window: Window | None = None
+        if self.mode in _NEEDS:
+            stills.require(game, f"The render mode {self.mode!r}", *_NEEDS[self.mode])
 
     @property
     def is_live(self) -> bool:
@@ -22,7 +31,22 @@ class Renderer:
         return self.mode == "human"
 
     def render(self, position: Position) -> Any:
-        return None if self.mode is None else str(position)
+        if self.mode == "ansi":
+            return str(position)
+        if self.mode == "rgb_array":
+            return stills.pixels(position)
+        if self.is_live:
+            from envs.pictures.window import Window
+
+            self._window = self._window or Window(RENDER_FPS)
+            self._window.show(position)
+        return None
 
     def close(self) -> None:
         """Release what rendering holds."""
+        if self._window is not None:
+            self._window.close()
+            self._window = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_window": None}

@@ -1,0 +1,232 @@
+"""Fliegenschmaus as a picture: a track of nine spots, with the pile and the drawn card below it."""
+
+from itertools import pairwise
+
+import drawsvg as dw
+
+from envs.fliegenschmaus import notation, rules
+from envs.fliegenschmaus.notation import ACTION_NAMES, SPOT_NAMES
+from envs.fliegenschmaus.pieces import (
+    BRUSH,
+    CARDS,
+    COLOURS,
+    FEAST,
+    FIRST_MOVE,
+    FIRST_SWAP,
+    KINDS,
+    NO_CARD,
+    PADS,
+    PAIRS,
+    SCENT,
+    START,
+    SWATTER,
+    Phase,
+)
+from envs.kernels import Record
+from envs.pictures.canvas import (
+    ALARM,
+    INK,
+    LINE,
+    MARGIN,
+    MUTED,
+    SAND,
+    SEATS,
+    TOP,
+    WHITE,
+    WIDTH,
+    Box,
+    Canvas,
+    Point,
+    arrow,
+    chevron,
+    crown,
+    emblem,
+    group,
+    path,
+    rect,
+    text,
+)
+from envs.pictures.stills import LastMove
+from envs.position import Position
+
+_BOARD = Box(MARGIN, TOP, WIDTH - 2 * MARGIN, 402)
+_SPOTS = _BOARD.snake(3, 3, gap=18)
+_TRAY = Box(MARGIN, _BOARD.y + _BOARD.height + MARGIN, _BOARD.width, 114)
+_CARD = Box(-24, -36, 48, 72)
+_LETTERS = [colour[0].upper() for colour in COLOURS]
+_FILLS = ["#e3ecd9", *[WHITE] * PADS, "#fdebc8"]
+_WING, _CARD_BACK = "#e2f1f8", "#4b4468"
+
+
+def draw(position: Position, last: LastMove | None) -> Canvas:
+    s = position.game.pack([position])[0]
+    canvas = Canvas(_TRAY.y + _TRAY.height + MARGIN, str(position))
+    _draw_board(canvas, s)
+    news = "" if last is None else _draw_last(canvas, position.game.pack([last[0]])[0], last[1])
+    for spot, box in enumerate(_SPOTS):
+        name = SPOT_NAMES[spot] if spot in (START, FEAST) else spot
+        label = text(name, (box.x + 12, box.y + 16), 16, MUTED, "start")
+        canvas.add(dw.Group([label], stroke=_FILLS[spot], stroke_width=5, paint_order="stroke"))  # Over any arrow.
+        _draw_flies(canvas, s, spot)
+    _draw_tray(canvas, s)
+    seat = int(s["winner"] if position.is_terminal else s["player"])
+    canvas.headline(notation.headline(s), news, None if seat < 0 else seat, _LETTERS[seat], won=s["winner"] >= 0)
+    _add_targets(canvas, s, position.legal_actions())
+    return canvas
+
+
+def _draw_board(canvas: Canvas, s: Record) -> None:
+    canvas.add(path("M" + "L".join("{} {}".format(*box.centre) for box in _SPOTS), stroke=SAND, width=40))
+    canvas.add(*(chevron(a.centre, b.centre, MUTED) for a, b in pairwise(_SPOTS)))
+    for box, fill in zip(_SPOTS, _FILLS, strict=True):
+        canvas.add(rect(box, fill, 16, stroke=LINE, stroke_width=2))
+    for box, card in zip(_SPOTS[1:FEAST], s["pads"].tolist(), strict=True):
+        if card == SWATTER:  # No fly can be there, so it has the pad to itself.
+            canvas.add(_card(card, box.centre, 1.3))
+        elif card != NO_CARD:
+            canvas.add(_card(card, (box.x + 31, box.y + 73)))
+    canvas.add(_cake((_SPOTS[FEAST].x + 30, _SPOTS[FEAST].y + 80)))
+
+
+def _draw_flies(canvas: Canvas, s: Record, spot: int) -> None:
+    x, y, width, height = _SPOTS[spot]
+    shares = spot == FEAST or (spot != START and s["pads"][spot - 1] != NO_CARD)
+    room = Box(x + 56, y + 22, width - 61, height - 27) if shares else Box(x + 16, y + 24, width - 32, height - 28)
+    present = [(seat, count) for seat, count in enumerate(s["flies"][:, spot].tolist()) if count]
+    columns = 1 if shares and len(present) == 2 else 2
+    for (seat, count), cell in zip(present, room.huddle(len(present), columns), strict=True):
+        canvas.add(_fly(seat, count, cell.centre, min(cell.width / 46, cell.height / 44, 1.3)))
+    if spot == FEAST and s["winner"] >= 0:
+        canvas.add(crown((x + 30, y + 42), 0.8))
+
+
+def _draw_tray(canvas: Canvas, s: Record) -> None:
+    x, y = _TRAY.x, _TRAY.y
+    deck = s["deck"].tolist()
+    canvas.add(rect(_TRAY, SAND, 16))
+    drawn, pile = (x + 38, y + 68), (x + 110, y + 68)
+    for name, at in (("card", drawn), ("pile", pile)):
+        canvas.add(text(name, (at[0], y + 16), 14, MUTED))
+        canvas.add(group(rect(_CARD, "none", 6, stroke=MUTED, stroke_dasharray="3 4"), at=at))
+    if s["card"] != NO_CARD:
+        canvas.add(_card(int(s["card"]), drawn, 1.08))
+    for _ in range(min(sum(deck), 3)):
+        canvas.add(group(rect(_CARD, _CARD_BACK, 6, stroke=WHITE), at=pile))
+        pile = pile[0] - 1, pile[1] - 1
+    canvas.add(text(sum(deck), pile, 20, WHITE if any(deck) else MUTED))
+
+    # A flight card counts for each player whom it carries.
+    stock = [
+        (emblem(seat, _LETTERS[seat]), sum(deck[card] for card in range(KINDS) if rules.carries(card, seat)))
+        for seat in range(len(s["flies"]))
+    ] + [(group(_symbol(card), scale=0.72), deck[card]) for card in (SWATTER, BRUSH, SCENT)]
+    shelf = Box(x + 148, y + 32, _TRAY.width - 158, 72)
+    canvas.add(text("left in the pile", (shelf.centre[0], y + 16), 14, MUTED), rect(shelf, WHITE, 8))
+    for (symbol, count), cell in zip(stock, shelf.grid(len(stock)), strict=True):
+        canvas.add(group(symbol, at=cell.at(0.5, 0.36)), text(count, cell.at(0.5, 0.82), 16))
+
+
+def _draw_last(canvas: Canvas, before: Record, move: int) -> str:
+    """Mark the move that was played at `before`, and return it in words."""
+    seat = int(before["player"])
+    who, colour = COLOURS[seat], SEATS[seat].colour
+    if before["phase"] == Phase.DRAW:
+        return f"{who} drew the card {CARDS[move]}"
+    spots = _spots_of(move)
+    if move < FIRST_SWAP:
+        swatted = before["flies"][:, spots[0]].sum() if before["card"] == SWATTER else 0
+        deed = f"swatted {swatted} {'flies' if swatted > 1 else 'fly'}" if swatted else f"put {CARDS[before['card']]}"
+        news = f"{deed} on pad {spots[0]}"
+        arrows = [_arrow(spots[0], START, ALARM)] if swatted else []
+    elif move < FIRST_MOVE:
+        news, arrows = "swapped pads {} and {}".format(*spots), [_arrow(spots[0], spots[1], colour, both_ways=True)]
+    else:
+        origin, touched = spots
+        rest = rules.landing(before, seat, touched)
+        news = f"flew from {SPOT_NAMES[origin]} " + ("onto a swatter" if rest < 0 else f"to {SPOT_NAMES[rest]}")
+        arrows = [_arrow(origin, touched, colour)]
+        if rest != touched:
+            arrows.append(_arrow(touched, max(rest, START), ALARM if rest < 0 else colour))
+        spots = (max(rest, START),)
+    canvas.add(*(rect(_SPOTS[spot], "none", 16, stroke=colour, stroke_width=4) for spot in spots), *arrows)
+    return f"{who} {news}"
+
+
+def _arrow(start: int, end: int, colour: str, both_ways: bool = False) -> dw.Group:
+    return arrow(_SPOTS[start].centre, _SPOTS[end].centre, colour, 50, both_ways)
+
+
+def _spots_of(action: int) -> tuple[int, ...]:
+    """Return the pad that gets the card, the two that are swapped, or where a fly takes off and first lands."""
+    if action < FIRST_SWAP:
+        return (action + 1,)
+    if action < FIRST_MOVE:
+        return tuple(PAIRS[action - FIRST_SWAP].tolist())
+    spot, further = divmod(action - FIRST_MOVE, 2)
+    return spot, min(spot + 1 + further, FEAST)
+
+
+def _add_targets(canvas: Canvas, s: Record, actions: list[int]) -> None:
+    if s["phase"] in (Phase.PLACE, Phase.SCENT):
+        for action in actions:
+            canvas.target(_SPOTS[_spots_of(action)[0]], ACTION_NAMES[action], action=action)
+        return
+    swaps = s["phase"] == Phase.SWAP
+    clicks = [(action, *_spots_of(action)) for action in actions]
+    if swaps:
+        clicks += [(action, second, first) for action, first, second in clicks]
+    for first in sorted({first for _, first, _ in clicks}):
+        step = SPOT_NAMES[first]
+        canvas.target(_SPOTS[first], f"swap {step} with another" if swaps else f"fly from {step}", next_step=step)
+        for action, _, second in sorted(click for click in clicks if click[1] == first):
+            further = (action - FIRST_MOVE) % 2
+            box = _SPOTS[second]
+            if not swaps and first == FEAST - 1:  # Both distances end on the feast.
+                box = box.grid(2, gap=4)[further]
+            canvas.target(box, ACTION_NAMES[action], action=action, step=step, tag="" if swaps else f"+{further + 1}")
+        canvas.target(_SPOTS[first], f"choose something other than {step}", step=step)
+
+
+def _fly(seat: int, count: int, at: Point, scale: float) -> dw.Group:
+    """Return a fly, about 46 wide and 44 high, whose body is its player's emblem."""
+    wings = [
+        group(dw.Ellipse(0, -13, 6.5, 12, fill=_WING, stroke=INK, stroke_width=1.2), at=(0, -1), turn=turn)
+        for turn in (-62, 62)
+    ]
+    legs = path("M-7 10l-5 9M7 10l5 9M-8 6l-10 5M8 6l10 5")
+    eyes = [dw.Circle(x, -14, r, fill=fill) for r, fill in ((5, INK), (3.6, WHITE), (1.8, INK)) for x in (-4, 4)]
+    tally = [dw.Circle(14, 14, 9.5, fill=INK, stroke=WHITE), text(count, (14, 14), 14, WHITE)] if count > 1 else []
+    return group(legs, *wings, emblem(seat, _LETTERS[seat], (0, 2), 0.95), *eyes, *tally, at=at, scale=scale)
+
+
+def _card(card: int, at: Point, scale: float = 1) -> dw.Group:
+    if card >= SWATTER:
+        fill = {SWATTER: "#f1c9c0", BRUSH: "#f3e3c3", SCENT: "#eadcf5"}[card]
+        return group(rect(_CARD, fill, 6, stroke=INK), _symbol(card), at=at, scale=scale)
+    seats = [seat for seat in range(len(SEATS)) if rules.carries(card, seat)]
+    face = [rect(_CARD, WHITE, 6, stroke=INK), text("+2", (0, 26), 13)]
+    for seat, field in zip(seats, Box(-21, -33, 42, 51).grid(1, len(seats), 1), strict=True):
+        size = 1.15 if len(seats) == 1 else 0.85
+        face += [rect(field, SEATS[seat].colour, 4), emblem(seat, _LETTERS[seat], field.at(0.5, 0.52), size, WHITE)]
+    return group(*face, at=at, scale=scale)
+
+
+def _symbol(card: int) -> dw.Group:
+    """Return the swatter, the brush or the scent, about 36 wide and 56 high."""
+    if card == SWATTER:
+        mesh = path("M-6-24v24M0-24v24M6-24v24M-10-19h20M-10-12h20M-10-5h20", stroke=WHITE, width=1.2)
+        return group(path("M0 2V28", width=4), rect(Box(-13, -27, 26, 30), INK, 6), mesh, turn=14)
+    if card == BRUSH:
+        bristles = path("M-9 5L-14 26H14L9 5ZM-5 16l-1 10M0 16v10M5 16l1 10", "#e5b054")
+        return group(path("M0-26V0", stroke="#8a5a2b", width=5), bristles, rect(Box(-10, -1, 20, 7), INK, 2), turn=14)
+    wisps = "".join(f"M{x} -2q-6-6 0-12t0-12" for x in (-10, 0, 10))
+    return group(path(wisps, stroke="#8450b5", width=2.5), path("M-16 6H16Q16 24 0 24Q-16 24-16 6Z", "#b58ad9"))
+
+
+def _cake(at: Point) -> dw.Group:
+    return group(
+        path("M-17 2L-13 24H13L17 2ZM-6 2l1 22M6 2l-1 22", "#d99a55"),
+        path("M-18 4C-26 0-21-10-14-9C-14-22 14-22 14-9C21-10 26 0 18 4Z", "#f9c6d6"),
+        dw.Circle(0, -20, 5, fill=ALARM, stroke=INK, stroke_width=1.5),
+        at=at,
+    )

@@ -1,0 +1,223 @@
+"""Floh am Po as a picture: the road, then each dog with its fleas, then the dice and the centre."""
+
+import math
+from itertools import pairwise
+
+import drawsvg as dw
+import numpy as np
+
+from envs.floh_am_po import notation
+from envs.floh_am_po.pieces import CENTRE, FLEAS, RUN
+from envs.kernels import Record
+from envs.pictures.canvas import (
+    ALARM,
+    INK,
+    LINE,
+    MARGIN,
+    MUTED,
+    SAND,
+    SEATS,
+    TOP,
+    WHITE,
+    WIDTH,
+    Box,
+    Canvas,
+    Point,
+    chevron,
+    crown,
+    emblem,
+    group,
+    path,
+    rect,
+    text,
+)
+from envs.pictures.stills import LastMove
+from envs.position import Position
+from envs.seats import seat_after
+
+_INNER = WIDTH - 2 * MARGIN
+_FLEA_COLOURS = ("#7b4bb7", "#c85a12", "#0f8389", "#c93c8a", "#7a5230", "#4c5563")
+_GRASS, _ROAD, _START_FILL, _GOAL_FILL = "#dcebcb", "#b9a784", "#efe7d4", "#ffe9a3"
+_ROOMY = 60
+"""A tile narrower than this has no room for words or whole dogs."""
+
+
+def draw(position: Position, last: LastMove | None) -> Canvas:
+    game = position.game
+    s = game.pack([position])[0]
+    field, tiles = _lay_road(game.options["road_tiles"] + 2)
+    kennels = Box(MARGIN, field.y + field.height + MARGIN, _INNER, 164).grid(game.num_players, gap=8)
+    tray = Box(MARGIN, kennels[0].y + kennels[0].height + MARGIN, _INNER, 78)
+
+    canvas = Canvas(tray.y + tray.height + MARGIN, str(position))
+    before = s if last is None else game.pack([last[0]])[0]
+    arrived = np.flatnonzero(before["fleas"] != s["fleas"]).tolist()
+    _draw_road(canvas, s, before, field, tiles)
+    _draw_runners(canvas, s, tiles)
+    for seat, box in enumerate(kennels):
+        _draw_kennel(canvas, s, seat, box, arrived)
+    _draw_tray(canvas, s, tray, _dice(position, last))
+    seat = int(s["winner"] if position.is_terminal else s["player"])
+    news = "" if last is None else _news(before, s, last)
+    canvas.headline(notation.headline(s), news, seat, seat, won=position.is_terminal)
+
+    for action in position.legal_actions():
+        dog = seat_after(seat, action, game.num_players)
+        label = f"run with dog {dog}" if action == RUN else f"give flea {s['jumping'].argmax()} to dog {dog}"
+        canvas.target(kennels[dog], label, action=action, tag="run" if action == RUN else "give")
+    return canvas
+
+
+def _lay_road(count: int) -> tuple[Box, list[Box]]:
+    """Return the field, and on it the boxes of `count` tiles, start and destination included."""
+    columns = min(max(math.ceil(math.sqrt(count)), 3), 10)
+    rows = math.ceil(count / columns)
+    gap = 12 if columns <= 5 else 6
+    field = Box(MARGIN, TOP, _INNER, rows * min(max(296 // rows, 40), 100) - gap + 20)
+    return field, field.grown(-10).snake(columns, rows, gap)[:count]
+
+
+def _draw_road(canvas: Canvas, s: Record, before: Record, field: Box, tiles: list[Box]) -> None:
+    """Draw the tiles, with those that a dog has just run over in its colour."""
+    runner = int(before["player"])
+    start, end = int(before["tiles"][runner]), int(s["tiles"][runner])
+    roomy = tiles[0].width >= _ROOMY
+    line = "M" + "L".join("{:.1f} {:.1f}".format(*box.centre) for box in tiles)
+    canvas.add(rect(field, _GRASS, 16), path(line, stroke=_ROAD, width=0.45 * tiles[0].height))
+    if roomy:
+        canvas.add(*(chevron(a.centre, b.centre, WHITE, 0.6) for a, b in pairwise(tiles)))
+    for tile, box in enumerate(tiles):
+        is_goal = tile == len(tiles) - 1
+        if start < end and start <= tile <= end:
+            canvas.add(rect(box, SEATS[runner].tint, 8, stroke=SEATS[runner].colour, stroke_width=2.5))
+        else:
+            canvas.add(rect(box, _GOAL_FILL if is_goal else WHITE if tile else _START_FILL, 8, stroke=_ROAD))
+        if is_goal and s["winner"] < 0:
+            canvas.add(_bone(box.at(0.5, 0.58 if roomy else 0.5), min(box.width / 56, box.height / 48)))
+        if roomy:
+            canvas.add(text(tile, (box.x + 6, box.y + 12), 14, MUTED, "start"))
+        elif not is_goal and tile not in s["tiles"]:
+            canvas.add(text(tile, box.centre, 14, MUTED, bold=False))
+
+
+def _draw_runners(canvas: Canvas, s: Record, tiles: list[Box]) -> None:
+    for tile in sorted(set(s["tiles"].tolist())):
+        box, seats = tiles[tile], np.flatnonzero(s["tiles"] == tile).tolist()
+        roomy = box.width >= _ROOMY
+        room = Box(box.x + 24, box.y + 3, box.width - 27, box.height - 6) if roomy else box.grown(3)
+        onward = tiles[tile + 1].x - box.x if tile + 1 < len(tiles) else 0
+        faces_left = (onward or box.x - tiles[tile - 1].x) < 0
+        for seat, cell in zip(seats, room.huddle(len(seats), 2), strict=True):
+            scale = min(cell.width / 84, cell.height / 60, 1)
+            if scale >= 0.6:
+                canvas.add(_dog(seat, cell.centre, scale, faces_left))
+            else:
+                canvas.add(emblem(seat, seat, cell.centre, min(max(min(cell[2:]) / 28, 0.85), 1.25)))
+
+
+def _draw_kennel(canvas: Canvas, s: Record, seat: int, box: Box, arrived: list[int]) -> None:
+    look, (middle, _) = SEATS[seat], box.centre
+    stands_out = seat == (s["player"] if s["winner"] < 0 else s["winner"])
+    fill, edge, width = (look.tint, look.colour, 3) if stands_out else (WHITE, LINE, 2)
+    canvas.add(rect(box, fill, stroke=edge, stroke_width=width), _dog(seat, (middle, box.y + 54), 1))
+    canvas.add(text(f"on tile {s['tiles'][seat]}", (middle, box.y + 14), 14, MUTED, bold=False))
+    if seat == s["winner"]:
+        canvas.add(crown((middle - 8, box.y + 34), 0.7))
+    colours = np.flatnonzero(s["fleas"] == seat).tolist()
+    columns = FLEAS if box.width > 200 else FLEAS // 2
+    across = min(box.width - 4, 40 * min(len(colours), columns))
+    cells = Box(middle - across / 2, box.y + 86, across, 72).huddle(len(colours), columns)
+    for colour, cell in zip(colours, cells, strict=True):
+        if colour in arrived:
+            canvas.add(dw.Circle(*cell.centre, 18, fill=_GOAL_FILL, stroke=_ROAD))
+        canvas.add(_flea(colour, cell.centre, jumps=bool(s["jumping"][colour])))
+
+
+def _draw_tray(canvas: Canvas, s: Record, tray: Box, dice: list[int | str]) -> None:
+    left, right = tray.grid(2, gap=8)
+    for name, box in (("dice", left), ("centre", right)):
+        canvas.add(rect(box, SAND), text(name, (box.centre[0], box.y + 14), 14, MUTED))
+    for index, face in enumerate(dice):
+        x, y = left.centre[0] + 48 * (index - (len(dice) - 1) / 2), left.y + 48
+        fill, ink = (_FLEA_COLOURS[face], WHITE) if isinstance(face, int) else (WHITE, MUTED)
+        canvas.add(
+            rect(Box(x - 19, y - 19, 38, 38), fill, 8, stroke=INK, stroke_width=1.5), text(face, (x, y), 20, ink)
+        )
+    waiting = np.flatnonzero(s["fleas"] == CENTRE).tolist()
+    for index, colour in enumerate(waiting):
+        canvas.add(_flea(colour, (right.centre[0] + 36 * (index - (len(waiting) - 1) / 2), right.y + 48)))
+
+
+def _colours(outcome: int) -> list[int]:
+    return [colour for colour in range(FLEAS) if outcome >> colour & 1]
+
+
+def _count_dice(position: Position) -> int:
+    return max(outcome.bit_count() for outcome, _ in position.chance_outcomes())
+
+
+def _dice(position: Position, last: LastMove | None) -> list[int | str]:
+    """Return the faces to show: a colour, "?" before the throw, or "=" for a repeat, as an outcome omits of which."""
+    if position.is_chance:
+        return ["?"] * _count_dice(position)
+    if last is None or not last[0].is_chance:
+        return []
+    colours = _colours(last[1])
+    repeat: int | str = colours[0] if len(colours) == 1 else "="
+    return [*colours, *[repeat] * (_count_dice(last[0]) - len(colours))]
+
+
+def _news(before: Record, s: Record, last: LastMove) -> str:
+    seat = int(before["player"])
+    if last[0].is_chance:
+        return f"dog {seat} threw {' and '.join(map(str, _colours(last[1])))}"
+    deeds = []
+    if last[1] != RUN:
+        flea = before["jumping"].argmax()
+        deeds.append(f"gave flea {flea} to dog {s['fleas'][flea]}")
+    if not s["jumping"].any():
+        run = s["tiles"][seat] - before["tiles"][seat]
+        deeds.append(f"ran {run} tile{'s' * int(run > 1)}" if run else "stood still")
+    return f"dog {seat} {' and '.join(deeds)}"
+
+
+def _dog(seat: int, at: Point, scale: float, faces_left: bool = False) -> dw.Group:
+    """Return a dog, about 84 wide and 60 high, that wears its player's emblem."""
+    coat, side = SEATS[seat].colour, -1 if faces_left else 1
+    body = (
+        "M-27-8Q-36-12-36-24Q-43-10-32 0L-32 24Q-32 27-22 27L-21 17H5L6 27Q18 28 16 22L17 0L23-5H33Q40-6 40-16"
+        "L30-18Q28-28 18-27Q9-26 7-10Z"
+    )
+    shape = dw.Group(
+        [
+            path(body, coat),
+            path("M17-25Q6-25 8-9Q18-6 19-20Z", INK),
+            path("M37-9Q33-7 29-10", width=1.2),
+            dw.Circle(39, -16, 3, fill=INK),
+            dw.Circle(24, -19, 3.2, fill=WHITE),
+            dw.Circle(25, -19, 1.8, fill=INK),
+        ],
+        transform=f"scale({side} 1)",
+    )
+    return group(shape, emblem(seat, seat, (-9 * side, 4), 1.05, WHITE), at=at, scale=scale)
+
+
+def _flea(colour: int, at: Point, jumps: bool = False) -> dw.Group:
+    """Return a flea, about 34 wide, with its colour's number on its back."""
+    fill = _FLEA_COLOURS[colour]
+    shapes = [
+        path("M-7 6l-8-3l1 11M-1 9l-2 6M5 8l2 7M12-8l3-6"),
+        dw.Circle(10, -3, 5.5, fill=fill, stroke=INK),
+        dw.Ellipse(-2, 0, 11.5, 10.5, fill=fill, stroke=INK),
+        dw.Circle(12.3, -4, 1.5, fill=WHITE),
+        text(colour, (-2, 0), 15, WHITE),
+    ]
+    if jumps:
+        shapes.insert(0, dw.Circle(0, 0, 18, fill=WHITE, stroke=ALARM, stroke_width=2.5))
+        shapes.append(path("M0-27L8-17H3.5V-12H-3.5V-17H-8Z", ALARM, WHITE, 1))
+    return group(*shapes, at=at)
+
+
+def _bone(at: Point, scale: float) -> dw.Group:
+    outline = "M-11-4H11A6 6 0 1 1 20 0A6 6 0 1 1 11 4H-11A6 6 0 1 1-20 0A6 6 0 1 1-11-4Z"
+    return group(path(outline, WHITE), at=at, scale=scale, turn=-18)

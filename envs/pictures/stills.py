@@ -1,0 +1,89 @@
+"""One position as SVG, and as pixels."""
+
+import functools
+import importlib.util
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from envs import checks, extras
+from envs.game import Game
+from envs.kernels import Array
+from envs.position import Position
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+LastMove = tuple[Position, int]
+"""The position before, and the action or chance outcome that was played there."""
+
+FOR_PIXELS = ("drawsvg", "resvg_py", "PIL", "matplotlib")
+MIN_WIDTH, MAX_WIDTH = 16, 4096
+
+
+def require(game: Game, purpose: str, *modules: str) -> None:
+    """Refuse to go on unless the game has a drawing and `modules` are installed."""
+    if "drawing" in game.parts:
+        extras.require("pictures", purpose, *modules)
+    game.part("drawing", "str(position) and the render mode 'ansi' show it as text.")
+
+
+def check_position(position: object) -> Position:
+    if not isinstance(position, Position):
+        raise ValueError(f"expected a Position, as from game.replay or game.unpack, not {checks.show(position)}")
+    return position
+
+
+def svg(position: Position, last: LastMove | None = None, *, targets: bool = False) -> str:
+    """Return a position as an `<svg>` element with no ids, style sheets or scripts, so any number can share a page.
+
+    Args:
+        last: `(position before, move)`, to show the dice thrown and what just moved.
+        targets: add click targets for the legal actions, as the package's docstring describes.
+    """
+    game = check_position(position).game
+    require(game, "A picture", "drawsvg")
+    if last is not None:
+        before, move = checks.sequence(last, "last (the position before, and the move)", 2)
+        if check_position(before).child(move) != position:
+            raise ValueError(f"the last move, {move}, does not lead to this position")
+        last = before, int(move)
+    return game.part("drawing").draw(position, last).svg(checks.boolean(targets, "targets"))
+
+
+def pixels(position: Position, last: LastMove | None = None, *, width: int | None = None) -> Array:
+    """Return a position as uint8 (height, width, 3). The size depends on the game and its options alone."""
+    return np.array(decode(png(position, last, width)))
+
+
+def png(position: Position, last: LastMove | None, width: int | None) -> bytes:
+    require(check_position(position).game, "A picture in pixels", *FOR_PIXELS)
+    import resvg_py
+
+    return resvg_py.svg_to_bytes(
+        svg(position, last),
+        width=None if width is None else checks.whole_number(width, "width", MIN_WIDTH, MAX_WIDTH),
+        background="white",
+        skip_system_fonts=True,
+        font_files=_fonts(),
+        sans_serif_family="DejaVu Sans",
+    )
+
+
+def decode(data: bytes) -> "Image":
+    from PIL import Image
+
+    return Image.open(io.BytesIO(data)).convert("RGB")
+
+
+@functools.cache
+def _fonts() -> list[str]:
+    """Find matplotlib's font without importing it, which is slow and wants a writable home folder."""
+    spec = importlib.util.find_spec("matplotlib")
+    folder = Path((spec and spec.origin) or "").parent / "mpl-data" / "fonts" / "ttf"
+    fonts = [folder / "DejaVuSans.ttf", folder / "DejaVuSans-Bold.ttf"]
+    if not all(font.is_file() for font in fonts):  # resvg would leave the text out in silence.
+        raise extras.MissingExtraError(f"the font DejaVu Sans is missing from {folder}: install matplotlib with pip")
+    return [str(font) for font in fonts]
