@@ -1,9 +1,11 @@
 """Render modes, for every adapter."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from envs import checks
-from envs.game import Game
+from envs.extras import MissingExtraError
+from envs.game import Game, MissingPartError
 from envs.pictures import stills
 from envs.position import Position
 
@@ -50,3 +52,13 @@ class Renderer:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_window": None}
+
+
+def working_modes(game: Game) -> list[str]:
+    """Return the modes that work for this game and installation. Env checkers try each mode that an env lists."""
+    modes = []
+    for mode in RENDER_MODES:
+        with suppress(MissingPartError, MissingExtraError):
+            Renderer(game, mode)
+            modes.append(mode)
+    return modes
