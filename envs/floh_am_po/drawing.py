@@ -38,8 +38,8 @@ from envs.seats import seat_after
 _INNER = WIDTH - 2 * MARGIN
 _FLEA_COLOURS = ("#7b4bb7", "#c85a12", "#0f8389", "#c93c8a", "#7a5230", "#4c5563")
 _GRASS, _ROAD, _START_FILL, _GOAL_FILL = "#dcebcb", "#b9a784", "#efe7d4", "#ffe9a3"
-_ROOMY = 60
-"""A tile narrower than this has no room for words or whole dogs."""
+_ROOMY = 70
+"""A tile narrower than this has no room for both its number and a dog."""
 
 
 def draw(position: Position, last: LastMove | None) -> Canvas:
