@@ -9,7 +9,7 @@ from pettingzoo import AECEnv
 
 from envs import checks
 from envs.adapters import common
-from envs.adapters.rendering import RENDER_FPS, RENDER_MODES, Renderer
+from envs.adapters.rendering import RENDER_FPS, Renderer, working_modes
 from envs.game import Game
 from envs.kernels import Array
 from envs.position import Position
@@ -47,7 +47,7 @@ class TurnEnv(common.CopiesDeeply, AECEnv):
         self.render_mode = self._renderer.mode
         self.metadata = {
             "name": f"{game.name}_v{game.version}",
-            "render_modes": RENDER_MODES,
+            "render_modes": working_modes(game),
             "render_fps": RENDER_FPS,
             "is_parallelizable": False,
         }

@@ -44,9 +44,16 @@ def one_action(action: object, game: Game) -> int:
     return checks.whole_number(action, "an action", 0, game.num_actions - 1)
 
 
+def reset_option(options: Mapping[str, Any] | None, key: str) -> Any:
+    """Return one of `reset`'s options, or None."""
+    if options is not None and not isinstance(options, Mapping):
+        raise ValueError(f'options must be a dict such as {{"position": ...}}, not {checks.show(options)}')
+    return None if options is None else options.get(key)
+
+
 def starts_from(options: Mapping[str, Any] | None, slots: Slots, where: Array) -> Array | None:
     """Return where `reset`'s options ask games to start, if they do. Unknown options are ignored."""
-    position = (options or {}).get("position")
+    position = reset_option(options, "position")
     if position is None:
         return None
     return slots.starts(position if isinstance(position, Position) else slots.game.position(position), where)

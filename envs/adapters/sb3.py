@@ -9,9 +9,10 @@ from gymnasium import spaces
 from envs import extras
 from envs.adapters import common
 from envs.adapters.learner import LearnerGames, ShowsPositions
-from envs.adapters.rendering import RENDER_FPS, RENDER_MODES
+from envs.adapters.rendering import RENDER_FPS, working_modes
 from envs.game import Game
 from envs.kernels import Array
+from envs.streams import check_seed
 
 extras.require("train", "envs.adapters.sb3", "stable_baselines3")
 
@@ -27,7 +28,7 @@ class GameVecEnv(ShowsPositions, VecEnv):
         self._games = games
         self._actions: Any = None
         self.render_mode = games.renderer.mode
-        self.metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # type: ignore[dict-item]
+        self.metadata = {"render_modes": working_modes(self.game), "render_fps": RENDER_FPS}  # type: ignore[dict-item]
         super().__init__(games.size, common.observation_box(games.game), spaces.Discrete(games.game.num_actions))
 
     def reset(self) -> Array:
@@ -96,5 +97,5 @@ def make_vec_env(game: Game | str, n_envs: int = 1, seed: int | None = 0, **argu
     """Return `n_envs` single-agent envs; env `i` is seeded with `seed + i`. See `LearnerGames` for the arguments."""
     env = GameVecEnv(LearnerGames(game, n_envs, **arguments))
     if seed is not None:
-        env.seed(seed)
+        env.seed(check_seed(seed))
     return env

@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from envs.adapters import common
 from envs.adapters.learner import LearnerGames
-from envs.adapters.rendering import RENDER_FPS, RENDER_MODES
+from envs.adapters.rendering import RENDER_FPS, RENDER_MODES, working_modes
 from envs.game import Game
 from envs.kernels import Array
 from envs.position import Position
@@ -26,7 +26,7 @@ class SingleAgentEnv(common.CopiesDeeply, gymnasium.Env[Array, Any]):
     def __init__(self, game: Game | str, **arguments: Any) -> None:
         self._games = LearnerGames(game, 1, **arguments)
         self.game, self.render_mode = self._games.game, self._games.renderer.mode
-        self.metadata = dict(self.metadata)  # Vector wrappers write into it.
+        self.metadata = self.metadata | {"render_modes": working_modes(self.game)}
         self.observation_space = common.observation_box(self.game)
         self.action_space = spaces.Discrete(self.game.num_actions)
 

@@ -10,7 +10,7 @@ from gymnasium.vector.utils import batch_space
 from envs import checks
 from envs.adapters import common
 from envs.adapters.learner import LearnerGames, ShowsPositions
-from envs.adapters.rendering import RENDER_FPS, RENDER_MODES
+from envs.adapters.rendering import RENDER_FPS, working_modes
 from envs.game import Game
 from envs.kernels import Array
 
@@ -34,7 +34,11 @@ class GameVectorEnv(ShowsPositions, VectorEnv[Any, Any, Any]):
         self._games = LearnerGames(game, num_envs, **arguments)
         self.num_envs, self.autoreset_mode = self._games.size, autoreset_mode
         self.render_mode = self._games.renderer.mode
-        self.metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS, "autoreset_mode": autoreset_mode}
+        self.metadata = {
+            "render_modes": working_modes(self.game),
+            "render_fps": RENDER_FPS,
+            "autoreset_mode": autoreset_mode,
+        }
         self.single_observation_space = common.observation_box(self.game)
         self.single_action_space = spaces.Discrete(self.game.num_actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -42,7 +46,7 @@ class GameVectorEnv(ShowsPositions, VectorEnv[Any, Any, Any]):
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         """Begin games: all, or those in `options["reset_mask"]`. An integer seed means `seed + i` for env `i`."""
-        mask = (options or {}).get("reset_mask")
+        mask = common.reset_option(options, "reset_mask")
         where = self._games.slots.everywhere if mask is None else checks.flags(mask, "reset_mask", self.num_envs)
         self._games.reset(seed, where, options)
         return self._look(), _mask_info(self._games.masks(), where)
