@@ -28,6 +28,13 @@ def whole_number(value: object, what: str, low: int, high: int | None = None) ->
     raise ValueError(f"{what} must be a whole number {bounds}, not {show(value)}")
 
 
+def real_number(value: object, what: str, low: float, high: float) -> float:
+    """Return `value` as a float from `low` to `high`."""
+    if isinstance(value, int | float | np.number) and not isinstance(value, bool) and low <= value <= high:
+        return float(value)
+    raise ValueError(f"{what} must be a number from {low:g} to {high:g}, not {show(value)}")
+
+
 def boolean(value: object, what: str) -> bool:
     """Return `value` as a bool. Numbers and words are refused."""
     if isinstance(value, bool | np.bool_):

@@ -22,7 +22,10 @@ class Fliegenschmaus(Game):
     """
 
     name = "fliegenschmaus"
-    parts: ClassVar = {part: f"{__package__}.{part}" for part in ("rules", "observation", "yardsticks", "drawing")}
+    parts: ClassVar = {
+        part: f"{__package__}.{part}"
+        for part in ("rules", "observation", "yardsticks", "drawing", "features", "weights")
+    }
     faults: ClassVar = notation.FAULTS
 
     def __init__(self, players: int = 2, flies: int = 4, deck: Mapping[str, int] | None = None) -> None:

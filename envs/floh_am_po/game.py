@@ -22,7 +22,10 @@ class FlohAmPo(Game):
     """
 
     name = "floh_am_po"
-    parts: ClassVar = {part: f"{__package__}.{part}" for part in ("rules", "observation", "yardsticks", "drawing")}
+    parts: ClassVar = {
+        part: f"{__package__}.{part}"
+        for part in ("rules", "observation", "yardsticks", "drawing", "features", "weights", "numbering")
+    }
     faults: ClassVar = notation.FAULTS
     neutral_options = ("start_fleas",)
 

@@ -1,0 +1,152 @@
+"""What the built-in agents share, and agents made from a policy on observations."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from envs import Game, checks, records, streams
+from envs.kernels import Array
+from envs.opponents import check_probabilities
+
+MAX_BATCH = 4096
+"""Evaluation hands an agent at most this many positions at a time."""
+
+
+class AgentError(ValueError):
+    """An agent broke the rules, raised, exited or took too long."""
+
+    def __init__(self, agent: object, reason: str) -> None:
+        super().__init__(agent, reason)
+        self.agent, self.reason = agent, reason
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+def decisions(game: Game, positions: Array) -> Array:
+    """Return packed `positions`, checked: each must await a decision."""
+    positions = game.check(positions)
+    status = game.arrays.status(positions)
+    if (idle := status.is_chance | status.is_terminal).any():
+        index = int(idle.argmax())
+        state = "awaits chance" if status.is_chance[index] else "is over"
+        raise ValueError(f"an agent needs positions that await a decision, but position {index} {state}")
+    return positions
+
+
+def check_actions(given: object, masks: Array) -> Array:
+    """Return an agent's answer as int64 (N,), if every action is legal by `masks`."""
+    actions = checks.integers(given, "actions", len(masks))
+    inside = actions.clip(0, masks.shape[1] - 1)
+    if (illegal := (inside != actions) | ~masks[np.arange(len(masks)), inside]).any():
+        row = illegal.argmax()
+        raise ValueError(
+            f"action {actions[row]} is illegal; the legal actions are {np.flatnonzero(masks[row]).tolist()}"
+        )
+    return actions
+
+
+def actions_of(agent: Any, game: Game, positions: Array) -> Array:
+    """Ask an agent that is not trusted for its actions."""
+    return _checked(agent, check_actions, agent.act(records.copy(positions)), game.arrays.masks(positions))
+
+
+def probabilities_of(agent: Any, game: Game, positions: Array) -> Array:
+    """Ask an agent that is not trusted for its probabilities."""
+    answer = agent.probabilities(records.copy(positions))
+    return _checked(agent, check_probabilities, answer, game.arrays.masks(positions))
+
+
+def _checked(agent: Any, check: Callable[[object, Array], Array], answer: object, masks: Array) -> Array:
+    try:
+        return check(answer, masks)
+    except ValueError as error:
+        raise AgentError(agent, str(error)) from None
+
+
+def one_hot(actions: Array, width: int) -> Array:
+    odds = np.zeros((len(actions), width))
+    odds[np.arange(len(actions)), actions] = 1
+    return odds
+
+
+def evenly(chosen: Array) -> Array:
+    """Spread probability evenly over what is true in each row."""
+    return chosen / chosen.sum(axis=1, keepdims=True)
+
+
+def softmax(logits: Array) -> Array:
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+class PolicyAgent:
+    """An agent with known probabilities. A subclass writes `_odds`."""
+
+    plays_seats_alike = True
+    """Turning the table changes nothing for this agent, so one exact solution serves every seat."""
+    deterministic = False
+    """It is known to make no random choices."""
+
+    def __init__(self, game: Game, seed: int | None = 0) -> None:
+        self.game = game
+        self._stream = streams.make_streams(streams.check_seed(seed), 1, streams.Purpose.AGENT)
+
+    def _odds(self, positions: Array) -> Array:
+        raise NotImplementedError
+
+    def probabilities(self, positions: Array) -> Array:
+        """Return the distribution (N, A) that `act` draws from."""
+        return self._odds(decisions(self.game, positions))
+
+    def act(self, positions: Array) -> Array:
+        """Return a legal action (N,) for each packed position."""
+        odds = self.probabilities(positions)
+        return streams.choose(odds, streams.uniforms(self._stream, np.zeros(len(odds), np.int64)))
+
+
+class _FunctionAgent(PolicyAgent):
+    def __init__(self, policy: Callable[[Array, Array], ArrayLike], game: Game, seed: int | None) -> None:
+        super().__init__(game, seed)
+        self._policy = policy
+
+    def _odds(self, positions: Array) -> Array:
+        masks = self.game.arrays.masks(positions)
+        answer = np.asarray(self._policy(self.game.arrays.observe(positions), masks.copy()))
+        if answer.ndim == 1:
+            return one_hot(check_actions(answer, masks), self.game.num_actions)
+        return check_probabilities(answer, masks)
+
+
+def from_policy(f: Callable[[Array, Array], ArrayLike], game: Game, seed: int | None = 0) -> PolicyAgent:
+    """Make an agent from `f(observations (N, D), masks (N, A))`.
+
+    `f` returns probabilities (N, A), which are scaled to sum to 1, or actions (N,) if it is deterministic.
+    """
+    if not callable(f) or not isinstance(game, Game):
+        raise ValueError(f"from_policy takes a function and a game, not {checks.show(f)} and {checks.show(game)}")
+    return _FunctionAgent(f, game, seed)
+
+
+def from_sb3(model: Any, game: Game, seed: int | None = 0, sample: bool = False) -> PolicyAgent:
+    """Make an agent from a `MaskablePPO` model. It plays its most likely action unless told to `sample`."""
+    if not hasattr(getattr(model, "policy", None), "get_distribution"):
+        raise ValueError(f"from_sb3 takes a MaskablePPO model, not {checks.show(model)}")
+    trained = (model.observation_space.shape, getattr(model.action_space, "n", None))
+    if trained != (game.observation_shape, game.num_actions):
+        raise ValueError(
+            f"the model takes observations {trained[0]} and has {trained[1]} actions, "
+            f"but {game!r} has {game.observation_shape} and {game.num_actions}"
+        )
+
+    def policy(observations: Array, masks: Array) -> Array:
+        import torch
+
+        with torch.no_grad():
+            distribution = model.policy.get_distribution(model.policy.obs_to_tensor(observations)[0]).distribution
+        logits = np.where(masks, distribution.logits.cpu().numpy(), -np.inf)
+        return softmax(logits) if sample else logits.argmax(axis=1)
+
+    return from_policy(policy, game, seed)

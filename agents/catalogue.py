@@ -1,0 +1,129 @@
+"""Makes the agent that a spec names."""
+
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from agents import specs
+from agents.exact.players import equilibrium, exact_best_response
+from agents.exact.solver import require_solvable
+from agents.learned import from_weights
+from agents.scripted import Greedy, Heuristic, Random
+from agents.search.expectimax import check_budget
+from agents.search.mcts import MCTS
+from agents.shipped import TRAINERS, shipped_weights
+from agents.user_code import describe_failure, load_callable
+from agents.weights import WEIGHTS_FILE, Weights
+from envs import Game, checks
+from envs.opponents import Agent, check_agent, is_spec
+from envs.streams import check_seed
+
+_EXPERT_SEARCH = [{"depth": 1}]
+"""The search of each version of `expert`, over the value network of the same version."""
+
+
+def _ppo(game: Game, seed: int, version: int | None = None, sample: bool = False, transfer: bool = False) -> Agent:
+    return from_weights(shipped_weights("ppo", game, version, transfer), game, seed, sample, transfer)
+
+
+def _value(game: Game, seed: int, version: int | None = None, transfer: bool = False) -> Agent:
+    return from_weights(shipped_weights("value", game, version, transfer), game, seed, transfer=transfer)
+
+
+def _expectimax(
+    game: Game,
+    seed: int,
+    depth: int = 1,
+    width: int | None = None,
+    network: str = "value:",
+    version: int | None = None,
+    transfer: bool = False,
+) -> Agent:
+    check_budget(game, depth, width)
+    weights = _weights(specs.parse(network), game, version, transfer)
+    return from_weights(weights, game, seed, transfer=transfer, depth=depth, width=width)
+
+
+def _expert(game: Game, seed: int, version: int = len(_EXPERT_SEARCH) - 1, transfer: bool = False) -> Agent:
+    search = _EXPERT_SEARCH[checks.whole_number(version, "version", 0, len(_EXPERT_SEARCH) - 1)]
+    if "numbering" in game.parts:
+        return equilibrium(game, seed)
+    return _expectimax(game, seed, search["depth"], search.get("width"), version=version, transfer=transfer)
+
+
+def _best_response(game: Game, seed: int, against: str = "random:") -> Agent:
+    require_solvable(game)
+    spec = specs.parse(against).anchored()
+    return exact_best_response(game, seed, make(str(spec), game), (str(spec), spec.path and _stamp(spec.path)))
+
+
+_BUILT_IN: dict[str, Callable[..., Agent]] = {
+    "random": Random,
+    "greedy": Greedy,
+    "heuristic": Heuristic,
+    "mcts": MCTS,
+    "expectimax": _expectimax,
+    "equilibrium": equilibrium,
+    "best_response": _best_response,
+    "ppo": _ppo,
+    "value": _value,
+    "expert": _expert,
+}
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    """Return what changes when a file, or a run folder's weights, is written again."""
+    try:
+        status = (path / WEIGHTS_FILE if path.is_dir() else path).stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def _weights(spec: specs.Spec, game: Game, version: int | None = None, transfer: bool = False) -> Weights:
+    if spec.name in TRAINERS:
+        return shipped_weights(spec.name, game, version, transfer)
+    if spec.path is None or spec.function:
+        raise ValueError(f"{spec} has no weights: give a run folder, a weights file, ppo or value")
+    if version is not None:
+        raise ValueError("version picks among the shipped networks, so it cannot go with a path")
+    weights = Weights.load(spec.path)
+    weights.require_fit(game, transfer)
+    return weights
+
+
+def load_weights(spec: str | os.PathLike[str], game: Game) -> Weights:
+    """Return the network that a spec names, if it fits `game`."""
+    parsed = specs.parse(spec)
+    return _weights(parsed, game, **checks.known_keys(parsed.settings, ("version", "transfer"), "setting"))
+
+
+def make(spec: str | os.PathLike[str] | Agent, game: Game, seed: int | None = 0) -> Agent:
+    """Return the agent for a spec: a name, a run folder or weights file, `file.py:callable` or `module:callable`.
+
+    Settings follow a colon, as in `mcts:simulations=200`. An agent is returned as it is.
+    """
+    if not isinstance(game, Game):
+        raise ValueError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
+    if not is_spec(spec):
+        return check_agent(spec, game)
+    parsed, seed = specs.parse(spec), check_seed(seed)  # type: ignore[arg-type]
+    if parsed.function:
+        return _make_users(parsed, parsed.function, game, seed)
+    if parsed.path:
+        factory: Callable[..., Agent] = functools.partial(from_weights, Weights.load(parsed.path))
+    else:
+        factory = _BUILT_IN[str(parsed.name)]
+    what = f"setting of {parsed.name or 'a network'}"
+    return factory(game, seed, **checks.keywords_for(factory, parsed.settings, what, skip=2))
+
+
+def _make_users(spec: specs.Spec, function: str, game: Game, seed: int) -> Agent:
+    factory = load_callable(spec.path or str(spec.module), function)
+    settings = spec.settings and checks.keywords_for(factory, spec.settings, f"setting of {function}", skip=2)
+    try:
+        agent = factory(game, seed, **settings)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"calling {function}(game, seed) of {spec} failed with {describe_failure(error)}") from error
+    return check_agent(agent, game)

@@ -1,0 +1,1 @@
+"""Exact solutions, for games that offer the part `numbering`."""

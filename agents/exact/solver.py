@@ -1,0 +1,199 @@
+"""Solves a game backwards, by its rules and its part `numbering`.
+
+The numbering sorts positions into blocks of equal shape, seen from the player to move. A block's chance nodes come
+first and stay inside it; its decision nodes lead to earlier ones, or to the chance node that begins a turn. Only
+chance nodes are stored. Blocks are solved in stages, and a stage leads only to itself and to those solved before.
+"""
+
+import itertools
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from agents.agent import MAX_BATCH, probabilities_of
+from agents.exact.sweep import BEST, OVER, Edges, Odds, sweep
+from agents.values import turned
+from envs import Game, checks, typed
+from envs.kernels import Array, bind, rule
+from envs.opponents import has_probabilities
+
+Progress = Callable[[float], None]
+"""It is told the share of the work that is done."""
+
+_LIMIT_VARIABLE = "FLYFLEA_SOLVER_GB"
+_DEFAULT_LIMIT_GB = 4
+_CHUNK_NODES = 30_000
+_PROBES = 256
+_SAMPLE_INSTEAD = "Sample games instead: the arena without --exact, or training.play_games."
+
+
+def memory_limit() -> float:
+    """Return the most bytes that solved tables may take."""
+    given = typed.value(os.environ.get(_LIMIT_VARIABLE, str(_DEFAULT_LIMIT_GB)))
+    return checks.real_number(given, _LIMIT_VARIABLE, 0, 10_000) * 1e9
+
+
+def require_solvable(game: Game, tables: int = 1) -> int:
+    """Refuse a game that cannot be solved, before anything is allocated. Return the bytes of `tables` tables."""
+    if "numbering" not in game.parts:
+        raise ValueError(f"{game.name} has no exact solver. {_SAMPLE_INSTEAD} For a strong agent use expert or mcts.")
+    blocks, chances, _ = game.part("numbering").shape(game)
+    needed = tables * blocks * chances * game.num_players * 8
+    if needed > memory_limit():
+        raise ValueError(
+            f"solving {game!r} needs {needed / 1e9:,.1f} GB of memory, and the limit is {memory_limit() / 1e9:g} GB "
+            f"(set {_LIMIT_VARIABLE} to change it). Use a smaller board or fewer players. {_SAMPLE_INSTEAD}"
+        )
+    return needed
+
+
+def is_solvable(game: Game) -> bool:
+    try:
+        return require_solvable(game) > 0
+    except ValueError:
+        return False
+
+
+def plays_seats_alike(agent: object) -> bool:
+    return getattr(agent, "plays_seats_alike", False) is True
+
+
+@rule
+def _place(numbering: Any, options: Array, blocks: Array, nodes: Array, player: int, out: Array, kinds: Array) -> None:
+    for b in range(len(blocks)):
+        for k in range(len(nodes)):
+            numbering.place(out[b * len(nodes) + k], options[0], blocks[b], nodes[k], player)
+        kinds[b] = numbering.odds_class(out[b * len(nodes)], options[0])
+
+
+@rule
+def _number(rules: Any, numbering: Any, options: Array, positions: Array, blocks: Array, nodes: Array) -> None:
+    for i in range(len(positions)):
+        if rules.is_over(positions[i]):
+            blocks[i], nodes[i] = OVER, positions[i]["winner"]
+        else:
+            blocks[i], nodes[i] = numbering.number(positions[i], options[0])
+
+
+def _positions(game: Game, blocks: Array, nodes: Array, player: int = 0) -> tuple[Array, Array]:
+    """Return a position for each of `nodes` in each of `blocks`, and each block's class of odds."""
+    out, classes = np.empty(len(blocks) * len(nodes), game.dtype), np.empty(len(blocks), np.int64)
+    game.bind(_place, "numbering")(blocks, nodes, player, out, classes)
+    return out, classes
+
+
+def _numbers(game: Game, positions: Array) -> tuple[Array, Array]:
+    blocks, nodes = np.empty(len(positions), np.int64), np.empty(len(positions), np.int64)
+    game.bind(_number, "rules", "numbering")(positions, blocks, nodes)
+    return blocks, nodes
+
+
+def look_up(game: Game, table: Array, positions: Array) -> Array:
+    """Return a table's values (N, players), by seat, for chance positions."""
+    return turned(table[_numbers(game, positions)], -positions["player"])
+
+
+def _odds(game: Game, blocks: Array, chances: int) -> Odds:
+    """Work out by the rules where chance leads, in one block of each class."""
+    kinds, examples = np.unique(_positions(game, blocks, np.zeros(1, np.int64))[1], return_index=True)
+    shape = (kinds.max() + 1, chances, game.num_outcomes)
+    odds = Odds(np.zeros(shape[:2], np.int64), np.zeros(shape, np.int64), np.zeros(shape))
+    for kind, example in zip(kinds, examples, strict=True):
+        expansion = game.arrays.expand(_positions(game, blocks[[example]], np.arange(chances))[0])
+        targets = _numbers(game, expansion.positions)[1]
+        for node in range(chances):
+            own = expansion.parent == node
+            distinct, merged = np.unique(targets[own], return_inverse=True)
+            odds.size[kind, node] = size = len(distinct)
+            odds.node[kind, node, :size] = distinct
+            odds.probability[kind, node, :size] = np.bincount(merged, expansion.probability[own])
+    return odds
+
+
+def _ask(game: Game, agent: Any, positions: Array) -> Array:
+    """Return an agent's probabilities, and refuse it if it is seen to use what the numbering drops."""
+
+    def answer(some: Array) -> Array:
+        return probabilities_of(agent, game, some)
+
+    numbering, rng = game.part("numbering"), np.random.default_rng(len(positions))
+    probes = positions.take(rng.integers(len(positions), size=_PROBES))
+    if not np.allclose(answer(probes), answer(numbering.disguise(probes, rng)), atol=1e-6, rtol=0):
+        raise ValueError(
+            f"this agent tells {numbering.DROPPED} apart, or answers the same position differently, so it has no "
+            f"exact score. Base it on the observation. {_SAMPLE_INSTEAD}"
+        )
+    return np.concatenate([answer(positions[at : at + MAX_BATCH]) for at in range(0, len(positions), MAX_BATCH)])
+
+
+def require_exact_agent(game: Game, agent: object, name: str = "this agent") -> None:
+    """Refuse, quickly, an agent that cannot be scored exactly."""
+    if not has_probabilities(agent):
+        raise ValueError(f"{name} has no method probabilities(positions), so it has no exact score. {_SAMPLE_INSTEAD}")
+    count, chances, nodes = game.part("numbering").shape(game)
+    blocks = np.random.default_rng(0).integers(count, size=8)
+    positions = _positions(game, blocks, np.arange(chances, nodes))[0]
+    if len(choices := positions.compress(game.arrays.masks(positions).sum(axis=1) > 1)):
+        _ask(game, agent, choices)
+
+
+def _chunks(stage: Array, size: int) -> Iterator[Array]:
+    """Yield the bounds of whole stages, about `size` blocks at a time."""
+    bounds = np.flatnonzero(np.diff(stage, prepend=-1, append=-1))
+    cuts = np.unique([*np.searchsorted(bounds, np.arange(0, len(stage), size)), len(bounds) - 1])
+    for low, high in itertools.pairwise(cuts):
+        yield bounds[low : high + 1]
+
+
+def _edges(game: Game, blocks: Array, nodes: Array, askers: Sequence[tuple[Any, int]]) -> tuple[Edges, Array]:
+    """Expand the decision `nodes` of `blocks`, with the odds that each (agent, seat) gives to each action."""
+    positions, classes = _positions(game, blocks, nodes)
+    parent, move, _, children = game.arrays.expand(positions)
+    counts = np.bincount(parent)
+    weight, free = np.ones((len(askers), len(parent))), counts > 1
+    if askers and free.any():
+        open_edges = np.flatnonzero(free[parent])
+        rows = (np.cumsum(free) - 1)[parent[open_edges]]
+        for k, (agent, seat) in enumerate(askers):
+            seated = _positions(game, blocks, nodes, seat)[0] if seat else positions
+            weight[k, open_edges] = _ask(game, agent, seated.compress(free))[rows, move[open_edges]]
+    block, node = _numbers(game, children)
+    turns = np.where(block == OVER, 0, children["player"].astype(np.int64))
+    return Edges(np.concatenate([[0], np.cumsum(counts)]), block, node, turns, weight), classes
+
+
+def solve(game: Game, lineup: Sequence[Any], hero: int = 0, progress: Progress | None = None) -> Array:
+    """Return a table (blocks, chance nodes, players) for `look_up`.
+
+    If `lineup` is all None, every seat plays its best and the table holds the score of each. Otherwise it holds
+    the score of the seat `hero`, against the agents in the other seats; the hero plays its best if it is None.
+    If all play seats alike, the table also serves the lineup's rotations.
+    """
+    require_solvable(game)
+    players, numbering = game.num_players, game.part("numbering")
+    askers: dict[tuple[int, int], tuple[Any, int]] = {}
+    policies = np.full(players, BEST)
+    for column in range(players):  # In this column the player to move sits `column` seats before the hero.
+        if (agent := lineup[seat := (hero - column) % players]) is not None:
+            key = (id(agent), 0 if plays_seats_alike(agent) else seat)
+            askers[key] = (agent, key[1])
+            policies[column] = list(askers).index(key)
+
+    count, chances, nodes = numbering.shape(game)
+    order, stage = numbering.stages(game)
+    table, odds, unsettled = np.empty((count, chances, players)), _odds(game, order, chances), 0
+    for bounds in _chunks(stage, max(1, _CHUNK_NODES // nodes)):
+        blocks = order[bounds[0] : bounds[-1]]
+        edges, classes = _edges(game, blocks, np.arange(chances, nodes), list(askers.values()))
+        rows = int(np.diff(bounds).max()) * nodes
+        work, links = np.empty((rows * (1 + game.num_actions), players)), np.empty(rows * game.num_actions, np.int64)
+        scratch = work, links, np.empty(rows, np.bool_), np.empty((rows + 1, 2), np.int64)
+        unsettled += bind(sweep)(table, blocks, bounds - bounds[0], classes, nodes, odds, edges, policies, *scratch)
+        if progress:
+            progress(bounds[-1] / count)
+    if unsettled:
+        warnings.warn(f"{unsettled} stages of {game!r} did not settle, so its solution is not exact", stacklevel=2)
+    return table

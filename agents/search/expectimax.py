@@ -1,0 +1,161 @@
+"""Expectimax over a value function, with one value for each seat, batched across positions."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.agent import PolicyAgent, one_hot
+from agents.values import Values, scores_of
+from envs import Batch, Game, checks
+from envs.arrays import Expansion
+from envs.kernels import Array
+
+MAX_DEPTH = 16
+MAX_LEAVES = 10**9
+_CHUNK = 4096  # Positions expanded at a time on each level, which bounds the memory.
+
+
+class Choices(NamedTuple):
+    """The M moves of N positions, and what they are worth."""
+
+    expansion: Expansion
+    values: Array
+    """(M, players): each seat's expected score after the move."""
+    own: Array
+    """(M,): that of the player who makes the move; minus infinity if the move was pruned."""
+    first: Array
+    """(N,): where each position's moves begin."""
+
+    def best(self, tolerance: float = 0.0) -> Array:
+        """Return which moves (M,) are within `tolerance` of their position's best."""
+        return self.own >= np.maximum.reduceat(self.own, self.first)[self.expansion.parent] - tolerance
+
+    def first_best(self) -> Array:
+        """Return the index (N,) of each position's best move; of several, the lowest."""
+        return np.minimum.reduceat(np.where(self.best(), np.arange(len(self.own)), len(self.own)), self.first)
+
+
+class Search:
+    """Every player takes what is best for its own seat; moves within `tolerance` of the best count equally.
+
+    A turn ends when chance or another player is next. Depth 1 searches the rest of this turn, and depth 0
+    judges the position after each action.
+    """
+
+    def __init__(
+        self, game: Game, leaves: Values, depth: int, width: int | None = None, tolerance: float = 0.0
+    ) -> None:
+        self.game, self.leaves, self.depth, self.width, self.tolerance = game, leaves, depth, width, tolerance
+
+    def choices(self, positions: Array) -> Choices:
+        """Rate the moves of one or more positions that are not over."""
+        return self._choices(positions, self.depth, self.game.arrays.status(positions).is_chance)
+
+    def values(self, positions: Array) -> Array:
+        """Return each seat's expected score (N, players) in any positions. Decisions are searched."""
+        status = self.game.arrays.status(positions)
+        values = self._judge(positions, status.is_chance)
+        self._fill(values, positions, ~status.is_chance & ~status.is_terminal, self.depth)
+        return values
+
+    def _judge(self, positions: Array, wanted: Array) -> Array:
+        """Return the leaves' values where `wanted`, and the results of finished games."""
+        status = self.game.arrays.status(positions)
+        values = np.zeros(status.rewards.shape)
+        values[status.is_terminal] = scores_of(status.rewards[status.is_terminal])
+        if len(rows := np.flatnonzero(wanted & ~status.is_terminal)):
+            values[rows] = self.leaves(positions.take(rows))
+        return values
+
+    def _choices(self, positions: Array, depth: int, at_chance: Array) -> Choices:
+        expansion = self.game.arrays.expand(positions)
+        parent, children = expansion.parent, expansion.positions
+        status = self.game.arrays.status(children)
+        mover, by_chance = positions["player"][parent], at_chance[parent]
+        first = np.searchsorted(parent, np.arange(len(positions)))
+        moves = np.arange(len(parent))
+
+        turn_ends = status.is_chance | (status.player != mover)
+        deeper = ~status.is_terminal & (depth - turn_ends > 0)
+        pruned = np.zeros(len(parent), np.bool_)
+        if self.width is None:
+            values = self._judge(children, ~deeper)
+        else:
+            crowded = ~by_chance & (np.diff(first, append=len(parent))[parent] > self.width)
+            values = self._judge(children, ~deeper | crowded)
+            ranked = np.lexsort((-values[moves, mover], parent))
+            pruned[ranked] = crowded & (moves - first[parent] >= self.width)
+        self._fill(values, children, deeper & ~pruned & ~turn_ends, depth)
+        self._fill(values, children, deeper & ~pruned & turn_ends, depth - 1, merge=True)
+        return Choices(expansion, values, np.where(pruned, -np.inf, values[moves, mover]), first)
+
+    def _fill(self, values: Array, positions: Array, wanted: Array, depth: int, merge: bool = False) -> None:
+        """Search the `wanted` positions and write their values. With `merge`, equal ones are searched once."""
+        if not wanted.any():
+            return
+        todo, back = positions.compress(wanted), slice(None)
+        if merge:
+            distinct, back = np.unique(todo.view((np.void, todo.itemsize)), return_inverse=True)  # type: ignore[assignment]
+            todo = distinct.view(todo.dtype)
+        found = [self._back_up(todo[at : at + _CHUNK], depth) for at in range(0, len(todo), _CHUNK)]
+        values[wanted] = np.concatenate(found)[back]
+
+    def _back_up(self, positions: Array, depth: int) -> Array:
+        at_chance = self.game.arrays.status(positions).is_chance
+        choices = self._choices(positions, depth, at_chance)
+        expansion = choices.expansion
+        weights = np.where(at_chance[expansion.parent], expansion.probability, choices.best(self.tolerance))
+        totals = np.add.reduceat(choices.values * weights[:, None], choices.first)
+        return totals / np.add.reduceat(weights, choices.first)[:, None]
+
+
+class SearchAgent(PolicyAgent):
+    """Plays what a search finds best: the lowest such action, or with a tolerance any of them."""
+
+    def __init__(self, search: Search, seed: int | None = 0) -> None:
+        super().__init__(search.game, seed)
+        self.search, self.deterministic = search, not search.tolerance
+
+    def _odds(self, positions: Array) -> Array:
+        odds = self.game.arrays.masks(positions).astype(np.float64)
+        free = np.flatnonzero(odds @ np.ones(self.game.num_actions) > 1)
+        for at in range(0, len(free), _CHUNK):
+            rows = free[at : at + _CHUNK]
+            choices = self.search.choices(positions.take(rows))
+            parent, move = choices.expansion.parent, choices.expansion.move
+            if self.search.tolerance:
+                best = choices.best(self.search.tolerance)
+                odds[rows[parent], move] = best / np.bincount(parent, best)[parent]
+            else:
+                odds[rows] = one_hot(move[choices.first_best()], self.game.num_actions)
+        return odds
+
+
+def check_budget(game: Game, depth: object, width: object) -> tuple[int, int | None]:
+    """Return `depth` and `width`, or refuse a search that would not finish."""
+    turns = checks.whole_number(depth, "depth", 1, MAX_DEPTH)
+    kept = None if width is None else checks.whole_number(width, "width", 1)
+    # A game small enough to number repeats its positions so often that merging them keeps any depth in reach.
+    if turns > 2 and "numbering" not in game.parts and (leaves := _leaves(game, turns, kept)) > MAX_LEAVES:
+        raise ValueError(
+            f"depth={turns} would judge about {leaves:.0e} positions for each decision, and the limit is "
+            f"{MAX_LEAVES:.0e}. Use a smaller depth, or prune with width=2."
+        )
+    return turns, kept
+
+
+def _leaves(game: Game, depth: int, width: int | None) -> float:
+    """Estimate a search's size by Knuth's method: multiply the branching along random lines of play."""
+    rng, probes = np.random.default_rng(0), 64
+    batch = Batch(game, probes)
+    batch.reset()
+    positions, turns, sizes = batch.positions, np.zeros(probes), np.ones(probes)
+    while len(rows := np.flatnonzero((turns < depth) & ~game.arrays.status(positions).is_terminal)):
+        before = game.arrays.status(positions.take(rows))
+        expansion = game.arrays.expand(positions.take(rows))
+        counts = np.bincount(expansion.parent)
+        sizes[rows] *= np.where(before.is_chance, counts, np.minimum(counts, width or game.num_actions))
+        positions[rows] = expansion.positions.take(np.cumsum(counts) - 1 - rng.integers(counts))
+        after = game.arrays.status(positions.take(rows))
+        turns[rows] += after.is_chance | (after.player != before.player)
+    return float(sizes.mean())
