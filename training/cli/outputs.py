@@ -1,0 +1,53 @@
+"""Files that a command is asked to write. Nothing is ever overwritten."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from envs import formats
+from training.cli.terminal import say
+
+_OUR_START = re.compile(rb'\{\s*"format":\s*\d+,\s*"(seed|game)"|<!doctype html>\s*<html[^>]* data-flyflea-format=|$')
+
+
+def _is_earlier_result(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return _OUR_START.match(stream.read(100)) is not None
+
+
+def require_writable(outputs: Mapping[str, Path | None]) -> None:
+    """Refuse, before any work is done, files that cannot be written or that something else is in the way of."""
+    paths = {flag: path for flag, path in outputs.items() if path is not None}
+    if len({path.resolve() for path in paths.values()}) < len(paths):
+        raise ValueError(f"{' and '.join(paths)} must name different files")
+    for flag, path in paths.items():
+        if path.exists() and not _is_earlier_result(path):
+            raise ValueError(f"cannot write {flag} {path}: it exists and is no result of flyflea's. Use another name.")
+        if not path.parent.is_dir():
+            raise ValueError(f"cannot write {flag} {path}: there is no folder {path.parent}")
+        try:
+            (probe := path.with_name(f".{path.name}.{os.getpid()}{formats.PARTIAL}")).touch()
+            probe.unlink()
+        except OSError as error:
+            raise ValueError(f"cannot write {flag} {path}: {error.strerror}") from None
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file whole or not at all. An earlier result of that name is kept as NAME.1.EXT, NAME.2.EXT, ..."""
+    with formats.replacing(path) as stream:
+        yield stream
+        if path.exists() and path.stat().st_size:
+            names = (path.with_name(f"{path.stem}.{number}{path.suffix}") for number in itertools.count(1))
+            say(f"The earlier {path} is kept as {path.rename(next(name for name in names if not name.exists()))}")
+
+
+def write(path: Path, text: str) -> None:
+    with writing(path) as stream:
+        stream.write(text.encode())

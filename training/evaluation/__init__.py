@@ -1,0 +1,1 @@
+"""Playing games between agents, and what can be said from the results."""

@@ -1,0 +1,52 @@
+"""Takes luck out of results.
+
+Every card, throw and random choice is charged what it was worth over its expectation, by a value function. Each
+charge has mean zero whatever that function is, so a score stays unbiased; the better it is, the less noise remains.
+"""
+
+import numpy as np
+
+from agents.agent import probabilities_of
+from agents.catalogue import load_weights
+from agents.exact.players import equilibrium_search
+from agents.exact.solver import is_solvable
+from agents.learned import value_search
+from agents.search.expectimax import Search
+from agents.shipped import shipped_weights
+from envs import Game
+from envs.kernels import Array
+from envs.opponents import Agent, has_probabilities
+
+
+def judge(game: Game, values: str | None = None, depth: int = 0) -> Search:
+    """Return the best values at hand: the network `values`, else the solver's, else the nearest shipped network's."""
+    if values is None and is_solvable(game):
+        return equilibrium_search(game)
+    weights = shipped_weights("value", game, transfer=True) if values is None else load_weights(values, game)
+    return value_search(weights, game, depth)
+
+
+class Luck:
+    """A listener that adds up each seat's luck in each game of a block."""
+
+    def __init__(self, search: Search, games: int) -> None:
+        self._search = search
+        self.total = np.zeros((games, search.game.num_players))
+
+    def __call__(self, games: Array, positions: Array, moves: Array, agent: Agent | None) -> None:
+        arrays = self._search.game.arrays
+        if agent is None:
+            expansion = arrays.expand(positions)
+            odds, values = expansion.probability, self._search.values(expansion.positions)
+        elif has_probabilities(agent) and not getattr(agent, "deterministic", False):
+            table = probabilities_of(agent, self._search.game, positions)
+            if not (random := table.max(axis=1) < 1).any():
+                return
+            games, moves, choices = games[random], moves[random], self._search.choices(positions.compress(random))
+            expansion, values = choices.expansion, choices.values
+            odds = table[random][expansion.parent, expansion.move]
+        else:
+            return
+        surprise = (expansion.move == moves[expansion.parent]) - odds
+        first = np.searchsorted(expansion.parent, np.arange(len(games)))
+        self.total[games] += np.add.reduceat(surprise[:, None] * values, first)

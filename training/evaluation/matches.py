@@ -1,0 +1,169 @@
+"""Plays games to their end, with chance as explicit moves that listeners can follow."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+import agents
+from agents.agent import MAX_BATCH, actions_of
+from agents.values import scores_of
+from envs import Game, checks, records, streams
+from envs.kernels import Array
+from envs.opponents import Agent, is_spec
+from envs.slots import DEFAULT_MAX_STEPS
+from training.evaluation.statistics import Tally
+
+MAX_GAMES = 10**8
+
+
+class Listener(Protocol):
+    def __call__(self, games: Array, positions: Array, moves: Array, agent: Agent | None) -> None:
+        """Hear that `moves` are about to be made in some `games` of a block, by `agent` or by chance (None)."""
+
+
+class Block(NamedTuple):
+    """Part of a match. Blocks have a fixed size and their own seeds, so it cannot matter who plays which."""
+
+    seed: int
+    first: int
+    size: int
+
+
+class Games(NamedTuple):
+    """How G games went."""
+
+    seating: Array
+    rewards: Array
+    length: Array
+    truncated: Array
+
+    def seats_of(self, index: int) -> Array:
+        """Return the seat (G,) that the lineup's agent `index` held."""
+        return (self.seating == index).argmax(axis=1)
+
+    def tally(self, index: int, scores: Array | None = None) -> Tally:
+        """Sum up one agent's results, or its entries of other `scores` (G, players)."""
+        seats, scores = self.seats_of(index), scores_of(self.rewards) if scores is None else scores
+        return Tally.of(scores[np.arange(len(seats)), seats], seats, self.seating.shape[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """What `play_games` returns."""
+
+    score: Array
+    """(players,): each agent's score, in the lineup's order. A win counts 1 and a draw 1/players."""
+    low: Array
+    high: Array
+    """(players,): with `low`, a 95% interval for the score."""
+    seating: Array
+    """(games, players): which agent of the lineup held each seat."""
+    rewards: Array
+    """(games, players) float32, by seat."""
+    length: Array
+    """(games,): the actions of all seats."""
+    truncated: Array
+    """(games,): cut off at 1,000 actions, and scored as a draw."""
+    moves: list[list[int]] | None = None
+    """With `record=True`, each game's actions and chance outcomes, for `game.replay`."""
+
+
+class MoveLog:
+    """A listener that keeps the moves of a block."""
+
+    def __init__(self) -> None:
+        self._games: list[Array] = []
+        self._moves: list[Array] = []
+
+    def __call__(self, games: Array, positions: Array, moves: Array, agent: Agent | None) -> None:
+        self._games.append(games)
+        self._moves.append(moves.copy())
+
+    def by_game(self) -> list[list[int]]:
+        games = np.concatenate(self._games)
+        moves = np.concatenate(self._moves)[np.argsort(games, kind="stable")]
+        return [part.tolist() for part in np.split(moves, np.cumsum(np.bincount(games))[:-1])]
+
+
+def blocks(games: int, players: int, seed: int, match: int = 0) -> Iterator[Block]:
+    """Split a match into blocks of whole rotations."""
+    size = MAX_BATCH // players * players
+    for number, first in enumerate(range(0, games, size)):
+        yield Block(streams.derive_seed(seed, match, number), first, min(size, games - first))
+
+
+def seat_agents(
+    game: Game, lineup: Sequence[Any], block: Block, make: Callable[[Any, Game, int], Agent] = agents.make
+) -> list[Agent]:
+    """Make a block's agents afresh. Seats with one spec share one agent, which then acts on larger batches."""
+    made: list[Agent] = []
+    for index, source in enumerate(lineup):
+        same = [k for k in range(index) if lineup[k] is source or (is_spec(source) and lineup[k] == source)]
+        made.append(made[same[0]] if same else make(source, game, streams.derive_seed(block.seed, index) >> 32))
+    return made
+
+
+def play_block(
+    game: Game, lineup: Sequence[Agent], block: Block, rotate: bool = True, listeners: Sequence[Listener] = ()
+) -> Games:
+    """Play a block. In game `g` of a rotating match, the lineup's agent `i` holds seat `(i + g) % players`."""
+    arrays, players = game.arrays, game.num_players
+    shifts = (block.first + np.arange(block.size)) * rotate
+    seating = (np.arange(players) - shifts[:, None]) % players
+    owners = np.array([next(k for k, other in enumerate(lineup) if other is agent) for agent in lineup])[seating]
+    dice = streams.make_streams(block.seed, block.size, streams.Purpose.DICE)
+    length, truncated = np.zeros(block.size, np.int64), np.zeros(block.size, np.bool_)
+    rewards = np.zeros((block.size, players), np.float32)
+
+    live, positions = np.arange(block.size), records.repeat(game.pack([game.start()]), block.size)
+    while len(live):
+        status = arrays.status(positions)
+        cut = ~status.is_terminal & ~status.is_chance & (length[live] >= DEFAULT_MAX_STEPS)
+        if (done := status.is_terminal | cut).any():
+            rewards[live[done]], truncated[live[cut]] = status.rewards[done], True
+            live, positions = live[~done], positions.compress(~done)
+        elif len(rows := np.flatnonzero(status.is_chance)):
+            before = positions.take(rows)
+            outcomes = arrays.outcomes(before, dice, live[rows])
+            for listen in listeners:
+                listen(live[rows], before, outcomes, None)
+            records.put(positions, rows, arrays.children(before, outcomes))
+        else:
+            actions, owner = np.empty(len(live), np.int64), owners[live, status.player]
+            for index in np.flatnonzero(np.bincount(owner)).tolist():
+                before = positions.take(rows := np.flatnonzero(owner == index))
+                actions[rows] = actions_of(lineup[index], game, before)
+                for listen in listeners:
+                    listen(live[rows], before, actions[rows], lineup[index])
+            arrays.play(positions, actions)
+            length[live] += 1
+    return Games(seating, rewards, length, truncated)
+
+
+def check_lineup(game: Game, lineup: object) -> list[Any]:
+    if not isinstance(game, Game):
+        raise ValueError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
+    return checks.sequence(
+        lineup, f"the lineup, an agent or spec for each of the {game.num_players} seats,", game.num_players
+    )
+
+
+def play_games(
+    game: Game, lineup: Sequence[Any], games: int, seed: int | None = 0, rotate: bool = True, record: bool = False
+) -> Result:
+    """Play `games` games to their end and score each of `lineup`, an agent or spec for each seat.
+
+    With `rotate` the lineup moves on by one seat after every game, and all seats weigh equally in a score.
+    """
+    lineup, seed = check_lineup(game, lineup), streams.check_seed(seed)
+    rotate, record = checks.boolean(rotate, "rotate"), checks.boolean(record, "record")
+    parts, moves = [], []
+    for block in blocks(checks.whole_number(games, "games", 1, MAX_GAMES), game.num_players, seed):
+        log = MoveLog()
+        parts.append(play_block(game, seat_agents(game, lineup, block), block, rotate, [log] * record))
+        moves += log.by_game() if record else []
+    played = Games(*map(np.concatenate, zip(*parts, strict=True)))
+    score, low, high = np.transpose([played.tally(index).estimate() for index in range(len(lineup))])
+    return Result(score, low, high, *played, moves=moves if record else None)

@@ -1,0 +1,139 @@
+"""Records of games: one line of JSON for each."""
+
+import itertools
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from envs import Game, checks, formats, records, typed
+from envs.kernels import Array
+from envs.registry import restore_game
+
+MAX_LINE = 2**20
+MAX_FILE_BYTES = 2**32
+_KEYS = ("format", "game", "index", "seats", "moves", "rewards", "truncated")
+_CHUNK = 4096
+
+
+class GameRecord(NamedTuple):
+    game: Game
+    number: int
+    """The file's key `index`."""
+    seats: Sequence[str]
+    """A label for each seat."""
+    moves: Sequence[int]
+    """Actions and chance outcomes."""
+    rewards: Sequence[float]
+    truncated: bool
+    """The moves stop before the game's end."""
+
+    def line(self) -> str:
+        values = (formats.FORMAT, self.game.describe(), *self[1:])
+        return json.dumps(dict(zip(_KEYS, values, strict=True)), separators=(",", ":")) + "\n"
+
+
+def _parse(line: str, games: dict[str, Game]) -> GameRecord:
+    if len(line) > MAX_LINE:
+        raise ValueError("it is longer than the limit of 1 MB for one game")
+    try:
+        data: Any = json.loads(line)
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ValueError(f"it is cut off or is not JSON ({getattr(error, 'msg', 'too deep')})") from None
+    if isinstance(data, dict) and "format" in data:
+        formats.check_format(data["format"])
+    data = checks.exact_keys(data, _KEYS, "record key")
+    if (key := json.dumps(data["game"])) not in games:
+        games[key] = restore_game(data["game"])
+    game, moves = games[key], data["moves"]
+    if not isinstance(moves, list) or not all(type(move) is int and 0 <= move < 2**31 for move in moves):
+        raise ValueError(f"moves must be a list of actions and outcomes, not {checks.show(moves)}")
+    seats = checks.sequence(data["seats"], "seats", game.num_players)
+    if not all(isinstance(label, str) for label in seats):
+        raise ValueError(f"seats must be labels, not {checks.show(seats)}")
+    rewards = checks.sequence(data["rewards"], "rewards", game.num_players)
+    return GameRecord(
+        game,
+        checks.whole_number(data["index"], "index", 0, 2**62),
+        seats,
+        moves,
+        [checks.real_number(reward, "a reward", -1, 1) for reward in rewards],
+        checks.boolean(data["truncated"], "truncated"),
+    )
+
+
+def read_records(path: Path) -> Iterator[tuple[int, GameRecord]]:
+    """Yield each line's number and record. The moves are not yet checked against the rules."""
+    games: dict[str, Game] = {}
+    number = 0
+    with typed.open_text(path, "record") as stream:
+        try:
+            for number in itertools.count(1):
+                if not (line := stream.readline(MAX_LINE + 1)):
+                    break
+                if line.strip("\ufeff \t\n"):
+                    yield number, _parse(line.lstrip("\ufeff"), games)
+        except ValueError as error:
+            reason = "it is not text" if isinstance(error, UnicodeError) else error
+            raise ValueError(f"{path}, line {number}: {reason}") from None
+    if not games:
+        raise ValueError(f"{path} is empty: it holds no game")
+
+
+def replay_records(path: Path, lines: Sequence[tuple[int, GameRecord]]) -> dict[str, Array]:
+    """Replay records of one game side by side, check them, and return their decisions. Episodes count from 0."""
+    game, size = lines[0][1].game, len(lines)
+    lengths = np.array([len(record.moves) for _, record in lines])
+    moves = np.fromiter(itertools.chain.from_iterable(record.moves for _, record in lines), np.int64)
+    starts, current = np.cumsum(lengths) - lengths, records.repeat(game.pack([game.start()]), size)
+    before = records.repeat(current[:1], len(moves))
+    for t in range(lengths.max()):
+        live = np.flatnonzero(lengths > t)
+        records.put(before, starts[live] + t, positions := current.take(live))
+        if (bad := game.arrays.play(positions, moves[starts[live] + t], check=True)) >= 0:
+            reason = game.unpack(positions[bad]).why_not(moves[starts[live[bad]] + t])
+            raise ValueError(f"{path}, line {lines[live[bad]][0]}: illegal move at moves[{t}]: {reason}")
+        records.put(current, live, positions)
+
+    end, truncated = game.arrays.status(current), np.array([record.truncated for _, record in lines])
+    claimed = np.array([record.rewards for _, record in lines])
+    if (wrong := (end.is_terminal == truncated) | (np.abs(claimed - end.rewards) > 1e-3).any(axis=1)).any():
+        raise ValueError(
+            f"{path}, line {lines[wrong.argmax()][0]}: rewards and truncated do not match where the moves end"
+        )
+    status = game.arrays.status(before)
+    episode, player = np.repeat(np.arange(size), lengths)[~status.is_chance], status.player[~status.is_chance]
+    return {
+        "episode": episode,
+        "position": before.compress(~status.is_chance),
+        "player": player,
+        "action": moves[~status.is_chance],
+        "return": end.rewards[episode, player],
+        "truncated": truncated[episode],
+    }
+
+
+def load_records(path: str | os.PathLike[str]) -> dict[str, Array]:
+    """Return a record file's decisions as flat arrays (M,), in order, for offline learning.
+
+    The keys are `episode` (the game's place in the file), `position` (packed), `player`, `action`, `return` (that
+    player's final reward) and `truncated` (that game was cut off).
+    """
+    file = typed.path(os.fspath(path))
+    if file.is_file() and file.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(f"{file} is larger than the limit of {MAX_FILE_BYTES // 2**30} GB: split it by lines")
+    reader, game = read_records(file), None
+    parts: list[dict[str, Array]] = []
+    while lines := list(itertools.islice(reader, _CHUNK)):
+        game = game or lines[0][1].game
+        for number, record in lines:
+            if record.game != game:
+                raise ValueError(
+                    f"{file}, line {number}: it is another game than the first line's, or has other options"
+                )
+        parts.append(replay_records(file, lines))
+        parts[-1]["episode"] += _CHUNK * (len(parts) - 1)
+    return {key: records.concatenate([part[key] for part in parts]) for key in parts[0]}

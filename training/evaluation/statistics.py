@@ -1,0 +1,90 @@
+"""Scores and their 95% intervals, from games in which an agent took each seat in turn."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv, stdtrit
+
+from envs.kernels import Array
+
+TAIL = 0.025
+
+
+class Estimate(NamedTuple):
+    score: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """One agent's scores, summed up for each seat, so that memory does not grow with the games."""
+
+    games: Array
+    total: Array
+    squares: Array
+
+    @classmethod
+    def of(cls, scores: Array, seats: Array, players: int) -> "Tally":
+        return cls(*(np.bincount(seats, weights, players) for weights in (None, scores, scores**2)))
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.games + other.games, self.total + other.total, self.squares + other.squares)
+
+    def _played(self) -> tuple[Array, Array, Array]:
+        played = self.games > 0
+        return self.games[played], self.total[played], self.squares[played]
+
+    @property
+    def by_seat(self) -> list[float]:
+        games, total, _ = self._played()
+        return (total / games).tolist()
+
+    @property
+    def score(self) -> float:
+        """The mean over the seats, each with equal weight."""
+        return float(np.mean(self.by_seat))
+
+    @property
+    def variance(self) -> float:
+        """The variance of `score`. Differences between the seats are no part of it, since seats are balanced."""
+        games, total, squares = self._played()
+        within = np.maximum(squares - total**2 / games, 0) / np.maximum(games - 1, 1)
+        return float(np.mean(within / games) / len(games))
+
+    @property
+    def _cautious(self) -> "Tally":
+        """Each seat is lent one win and one loss, so that a short or one-sided match is not taken for a sure one."""
+        lent = self.games > 0
+        return Tally(self.games + 2 * lent, self.total + lent, self.squares + lent)
+
+    @property
+    def cautious_variance(self) -> float:
+        """The variance of `score`, which is never zero."""
+        games, total, squares = self._cautious._played()
+        return float(np.mean((squares / games - (total / games) ** 2) / (games - 2)) / len(games))
+
+    @property
+    def effective_games(self) -> float:
+        """How many independent wins or losses would tell as much."""
+        return self._cautious.score * (1 - self._cautious.score) / self.cautious_variance
+
+    def estimate(self) -> Estimate:
+        """Return the Clopper-Pearson interval at the effective number of games (Korn and Graubard's method)."""
+        score, games = self.score, self.effective_games
+        wins, losses = score * games, (1 - score) * games
+        low = betaincinv(wins, losses + 1, TAIL) if wins > 0 else 0.0
+        high = betaincinv(wins + 1, losses, 1 - TAIL) if losses > 0 else 1.0
+        return Estimate(score, float(low), float(high))
+
+    @property
+    def corrected_variance(self) -> float:
+        """The variance of `score` if luck was taken out. It allows for one game, unseen so far, that is 0.2 off."""
+        return self.variance + (0.2 / self.games.sum()) ** 2
+
+    def corrected_estimate(self) -> Estimate:
+        """Return Student's interval, for scores with luck taken out, which are no longer wins and losses."""
+        freedom = self.games.sum() - np.count_nonzero(self.games)
+        margin = stdtrit(freedom, 1 - TAIL) * np.sqrt(self.corrected_variance) if freedom else np.inf
+        return Estimate(*np.clip([self.score, self.score - margin, self.score + margin], 0, 1).tolist())

@@ -1,0 +1,1 @@
+"""`python -m training.ppo`: a policy network, by masked PPO."""

@@ -1,0 +1,76 @@
+"""A run folder: who may write it, and what its files are called."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from agents.weights import WEIGHTS_FILE
+from envs import formats
+
+CONFIG_FILE = "config.toml"
+_LOCK = ".lock"
+
+
+def require_empty(path: Path, advice: str) -> None:
+    if path.exists() and not path.is_dir():
+        raise ValueError(f"{path} is a file, not a folder. Choose another --out.")
+    if path.exists() and any(e.name != _LOCK and e.suffix != formats.PARTIAL for e in path.iterdir()):
+        raise ValueError(f"{path} is not empty, and nothing is overwritten. {advice}")
+
+
+def new_folder(name: str) -> Path:
+    """Make and return the first of runs/NAME-1, runs/NAME-2, ... that does not exist."""
+    Path("runs").mkdir(exist_ok=True)
+    for number in itertools.count(1):
+        try:
+            (path := Path("runs", f"{name}-{number}")).mkdir()
+        except FileExistsError:
+            continue
+        break
+    return path
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Be the only process that writes a folder. The system frees the lock if the process dies."""
+    path.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path / _LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise ValueError(f"another process is writing {path}. Stop it, or wait until it ends.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / CONFIG_FILE
+        self.weights = path / WEIGHTS_FILE
+        self.state = path / "resume.safetensors"
+        self.summary = path / "summary.json"
+        self.progress = path / "progress.csv"
+        self.events = path / "events.out.tfevents.flyflea"
+        self.curve = path / "curve.png"
+        self.checkpoints = path / "checkpoints"
+
+    def checkpoint(self, steps: int) -> Path:
+        return self.checkpoints / f"{steps:012}.safetensors"
+
+    def tidy(self) -> None:
+        """Remove the half-written files that a killed process left."""
+        for folder in (self.path, self.checkpoints):
+            for partial in folder.glob(f".*{formats.PARTIAL}"):
+                partial.unlink()
+
+    def read_summary(self) -> dict[str, Any] | None:
+        """Return the summary, which only a finished run has."""
+        keys = ("game", "steps", "seconds", "steps_per_second", "scores", "intervals", "games")
+        return formats.read_json(self.summary, *keys) if self.summary.exists() else None

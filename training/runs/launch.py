@@ -1,0 +1,140 @@
+"""From a trainer's command line to a finished run. Every refusal comes before anything is written."""
+
+import dataclasses
+import math
+import pkgutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from agents.catalogue import load_weights
+from agents.weights import Weights, flatten
+from envs import extras, formats
+from training.cli import settings
+from training.cli.command import command_line
+from training.cli.terminal import say, title
+from training.runs import results
+from training.runs.config import RunConfig, require_choices
+from training.runs.folder import RunFolder, locked, new_folder, require_empty
+from training.runs.signals import Stopped, deferred_signals
+
+if TYPE_CHECKING:
+    from training.runs.learner import Learner
+
+_Config = TypeVar("_Config", bound=RunConfig)
+
+
+def new_config(cls: type[_Config], given: Mapping[str, Any]) -> _Config:
+    """Return the checked settings of a new run."""
+    config = cls(**given)
+    game = config.make_game()
+    if config.init:
+        start = load_weights(config.init, game)
+        if start.kind != cls.kind:
+            raise ValueError(
+                f"--init {config.init} is a {start.kind} network, but {cls.trainer} trains a {cls.kind} network"
+            )
+        if "widths" in given and config.widths != start.widths:
+            raise ValueError(f"--widths {config.widths} differs from those of --init, {start.widths}: leave it out")
+        config = dataclasses.replace(config, widths=start.widths)
+    config.check(game)
+    require_choices(game)
+    return config.anchored()
+
+
+def read_config(cls: type[_Config], folder: RunFolder) -> tuple[_Config, dict[str, Any]]:
+    """Return the settings that a run was started with, also as they were given."""
+    if not folder.config.is_file():
+        raise ValueError(f"{folder.path} is no run folder: it has no {folder.config.name}")
+    table = settings.read_toml(folder.config)
+    saved = cls.read(table, folder.config)
+    if missing := [key for key in ("format", "trainer", "game", "options") if key not in table]:
+        raise ValueError(f"{folder.config} is cut off or is not a run's: it lacks {', '.join(missing)}")
+    return cls(**saved), saved
+
+
+def changed_settings(before: RunConfig, after: RunConfig) -> list[str]:
+    old, new = flatten(before.table()), flatten(after.table())
+    return [key.removeprefix("options.") for key in old | new if old.get(key) != new.get(key)]
+
+
+def _resumed_config(cls: type[_Config], folder: RunFolder, given: Mapping[str, Any]) -> _Config:
+    """Return a run's own settings. Any that are `given` as well must be the same."""
+    config, saved = read_config(cls, folder)
+    config.make_game()
+    try:
+        changed = changed_settings(config, cls(**settings.merged(saved, given)).anchored()) if given else []
+    except ValueError:  # The saved options do not even fit what was given.
+        changed = [key for key, value in given.items() if value != saved.get(key)]
+    if changed:
+        raise ValueError(
+            f"a resumed run keeps its settings, but these differ: {', '.join(map(settings.flag, changed))}. To train "
+            f"on with other settings, start a new run with --init {folder.path}"
+        )
+    return config
+
+
+def make_learner(config: RunConfig, start: Weights | None) -> "Learner":
+    extras.require("train", f"training.{config.trainer}")
+    return pkgutil.resolve_name(config.learner)(config, config.make_game(), start)
+
+
+def train(
+    config: RunConfig,
+    path: Path | None,
+    resume: bool,
+    shown: bool = True,
+    pause_after: float = math.inf,
+    on_record: RunConfig | None = None,
+) -> RunFolder:
+    """Carry a run to its end in `path`, or by default in a new folder under runs/.
+
+    It returns early at the first checkpoint after `pause_after` seconds. If `config` names copies of the run's
+    files, `on_record` has the settings that the weights should tell of.
+    """
+    advice = f"Choose another --out, or go on with a run there by --resume {path}"
+    if path is not None and not resume:
+        require_empty(path, advice)
+    game, from_state = config.make_game(), path is not None and RunFolder(path).state.exists()
+    learner = make_learner(config, load_weights(config.init, game) if config.init and not from_state else None)
+    from training.runs.loop import Run
+
+    folder = RunFolder(path or new_folder(f"{config.trainer}-{game.name}-{game.num_players}p"))
+    with locked(folder.path), threadpool_limits(config.threads, "blas"):
+        if not resume:
+            require_empty(folder.path, advice)
+            formats.write_whole(folder.config, config.toml())
+        elif folder.read_summary():
+            return folder
+        run = Run(learner, on_record or config, folder, shown)
+        try:
+            if shown:
+                say(f"{'Resuming' if resume else 'Training'} {config.trainer} on {title(game)} in {folder.path}")
+            run.train(pause_after)
+            if learner.steps < config.steps:
+                return folder
+            with deferred_signals(patience=0):
+                run.history.draw(f"{config.trainer} on {title(game)}", game.num_players)
+                summary = results.summarise(config, run.weights(), learner.steps, run.history.last("seconds"))
+            formats.write_whole(folder.summary, formats.json_text(summary))
+        except Stopped as stop:
+            say(f"Stopped and saved. Go on with:  {command_line(config.trainer, '--resume', folder.path)}")
+            raise SystemExit(128 + stop.number) from None
+        except OSError as error:
+            resume_command = command_line(config.trainer, "--resume", folder.path)
+            raise OSError(f"{error}. The last checkpoint is whole; go on with:  {resume_command}") from None
+    return folder
+
+
+def main(cls: type[RunConfig], arguments: Sequence[str]) -> None:
+    given = settings.parse_flags(cls, f"python -m training.{cls.trainer}", arguments)
+    if file := given.pop("config", None):
+        given = settings.merged(cls.read(settings.read_toml(file), file), given)
+    out, resume = given.pop("out", None), given.pop("resume", None)
+    if resume and out and out.resolve() != resume.resolve():
+        raise ValueError(f"--resume goes on in its own folder, so it takes no --out. For a new run use --init {resume}")
+    config = _resumed_config(cls, RunFolder(resume), given) if resume else new_config(cls, given)
+    folder = train(config, resume or out, resume is not None)
+    results.print_summary(folder.read_summary() or {}, config.make_game(), folder)

@@ -1,0 +1,114 @@
+"""The training loop: learn, evaluate, record and save, until the run is done or told to stop."""
+
+import hashlib
+import time
+from typing import Any
+
+from agents.learned import from_weights
+from agents.scripted import yardsticks
+from agents.shipped import game_flags
+from agents.weights import Weights, load_arrays, save_arrays
+from envs import streams
+from envs.kernels import Array
+from training.cli.command import command_line
+from training.cli.terminal import progress_bar, say
+from training.evaluation.matches import play_games
+from training.runs.config import RunConfig
+from training.runs.folder import RunFolder
+from training.runs.history import COUNTS, SCORE, History
+from training.runs.learner import DivergedError, Learner
+from training.runs.signals import deferred_signals
+
+_CHECKPOINT_SECONDS = 60
+_MAX_STATE_BYTES = 2**34
+
+
+def _checksum(arrays: dict[str, Array]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(name.encode() + arrays[name].tobytes())
+    return digest.hexdigest()
+
+
+class Run:
+    """A learner and the folder that it writes."""
+
+    def __init__(self, learner: Learner, config: RunConfig, folder: RunFolder, shown: bool = True) -> None:
+        self.learner, self.folder, self.shown = learner, folder, shown
+        self.config, self.game = config, learner.game
+        columns = (*COUNTS, "seconds", *learner.losses, *(SCORE + name for name in yardsticks(self.game)))
+        self.history = History(folder, columns, self._restore(len(columns)) if folder.state.exists() else None)
+
+    def weights(self) -> Weights:
+        command = command_line(self.config.trainer, *game_flags(self.game), *self.config.flags())
+        return self.learner.weights({"command": command, "seed": self.config.seed, "steps": self.learner.steps})
+
+    def _settings_digest(self) -> str:
+        """Identify the settings. Those that name files are left out, since the files may have moved."""
+        table = {key: value for key, value in self.config.table().items() if key not in self.config.file_settings}
+        return hashlib.sha256(repr(sorted(table.items())).encode()).hexdigest()
+
+    def _restore(self, columns: int) -> Array:
+        try:
+            arrays, metadata = load_arrays(self.folder.state, _MAX_STATE_BYTES)
+            if metadata.get("checksum") != _checksum(arrays):
+                raise ValueError("it is damaged: its checksum is wrong")
+            if metadata.get("settings") != self._settings_digest():
+                raise ValueError(
+                    f"{self.folder.config.name} was changed. To use other settings, start anew with --init"
+                )
+            self.learner.restore(arrays)
+            return arrays["progress"].reshape(-1, columns)
+        except ValueError as error:
+            raise ValueError(f"cannot resume from {self.folder.state}: {error}") from None
+
+    def save(self) -> None:
+        """Write a checkpoint. The state comes last, so whatever it refers to is on the disk before it."""
+        weights, arrays = self.weights(), self.learner.state() | {"progress": self.history.array()}
+        self.folder.checkpoints.mkdir(exist_ok=True)
+        weights.save(self.folder.checkpoint(self.learner.steps))
+        weights.save(self.folder.weights)
+        metadata: dict[str, Any] = {"checksum": _checksum(arrays), "settings": self._settings_digest()}
+        save_arrays(self.folder.state, arrays, metadata)
+
+    def _evaluate(self) -> dict[str, float]:
+        agent, scores = from_weights(self.learner.weights(), self.game), {}
+        seed = streams.derive_seed(self.config.seed, self.learner.iteration, 1)
+        for name in yardsticks(self.game):
+            lineup = [agent, *[f"{name}:"] * (self.game.num_players - 1)]
+            scores[name] = float(play_games(self.game, lineup, self.config.eval_games, seed).score[0])
+        if self.shown:
+            say(f"{self.learner.steps:>14,} steps, against " + ", ".join(f"{k} {v:.3f}" for k, v in scores.items()))
+        return {SCORE + name: score for name, score in scores.items()}
+
+    def train(self, pause_after: float) -> None:
+        """Learn until the run is done, or up to the first checkpoint after `pause_after` seconds."""
+        learner, config, history = self.learner, self.config, self.history
+        self.folder.tidy()
+        history.rewrite()
+        started = saved_at = time.monotonic()
+        every = config.checkpoint_every
+        with deferred_signals() as signals, progress_bar("training", config.steps, learner.steps, self.shown) as show:
+            learner.warm_up()
+            show(min(learner.steps, config.steps))
+            while learner.steps < config.steps:
+                before, began = learner.steps, time.perf_counter()
+                try:
+                    row = learner.iterate()
+                except DivergedError as error:
+                    kept = "The last good checkpoint is kept" if self.folder.state.exists() else "Nothing was saved yet"
+                    raise ValueError(f"{error}. {kept} in {self.folder.path}. Try a lower --learning-rate.") from None
+                row["seconds"] = history.last("seconds") + time.perf_counter() - began
+                steps = min(learner.steps, config.steps)
+                if steps * config.evaluations // config.steps > before * config.evaluations // config.steps:
+                    row |= self._evaluate()
+                history.add(row | {"steps": learner.steps, "games": learner.games})
+                show(steps)
+
+                due = steps // every > before // every if every else time.monotonic() > saved_at + _CHECKPOINT_SECONDS
+                stopping = bool(signals)
+                if due or stopping or learner.wants_checkpoint or steps == config.steps:
+                    self.save()
+                    saved_at = time.monotonic()
+                if stopping or saved_at > started + pause_after:
+                    break

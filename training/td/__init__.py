@@ -1,0 +1,1 @@
+"""`python -m training.td`: a value network, by TD(lambda) self-play."""

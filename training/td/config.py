@@ -1,0 +1,19 @@
+"""TD's settings."""
+
+from dataclasses import dataclass
+
+from agents.weights import VALUE
+from training.cli.settings import setting
+from training.runs.config import RunConfig
+
+
+@dataclass(frozen=True, kw_only=True)
+class TDConfig(RunConfig):
+    """Train a value network by TD(lambda) self-play. Its agent plays the action after which its value is highest."""
+
+    trainer = "td"
+    kind = VALUE
+    learner = "training.td.learner:TD"
+
+    td_lambda: float = setting(0.6, "0 trusts the next value, 1 only the result", low=0, high=1)
+    exploration: float = setting(0.03, "the share of actions that are random", low=0, high=1)
