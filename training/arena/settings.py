@@ -1,0 +1,43 @@
+"""The arena's flags."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from training.cli.settings import setting
+from training.workers.pools import WorkerSettings
+
+DEFAULT_GAMES = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArenaSettings(WorkerSettings):
+    """Play each agent against copies of each other one, with the seats rotated. With no specs, the yardsticks."""
+
+    specs: tuple[str, ...] = setting(
+        (),
+        "a name, a run folder, a weights file, file.py:callable or module:callable",
+        shown="[LABEL=]SPEC",
+        positional=True,
+    )
+    games: int | None = setting(
+        None,
+        f"games for each ordered pair (default: {DEFAULT_GAMES}) or for each of --tables (default: that many in all)",
+        high=10**10,
+    )
+    against: tuple[str, ...] = setting((), "play only against this agent", shown="SPEC")
+    tables: int | None = setting(None, "instead, sample this many balanced tables of different agents", high=10**6)
+    exact: bool = setting(False, "solve instead of sampling, if the game has a solver")
+    reduce_luck: bool = setting(False, "subtract what the cards, throws and random choices were worth")
+    values: str | None = setting(None, "the value network for --reduce-luck (default: the game's own)", shown="SPEC")
+    json: Path | None = setting(None, "write the results as JSON", shown="FILE")
+    report: Path | None = setting(None, "write the results as one HTML page", shown="FILE.html")
+    record: Path | None = setting(None, "write every game, one on each line", shown="FILE.jsonl")
+    timeout: float | None = setting(None, "the limit for each call of an agent", low=1e-3, high=1e6, shown="SECONDS")
+
+    def __post_init__(self) -> None:
+        if self.exact and (self.reduce_luck or self.record):
+            raise ValueError("--exact plays no games, so it goes with neither --reduce-luck nor --record")
+        if self.tables and self.against:
+            raise ValueError("--tables mixes all agents, so it does not go with --against")
+        if self.values and not self.reduce_luck:
+            raise ValueError("--values is for --reduce-luck: add that flag")

@@ -1,0 +1,173 @@
+"""One way to submit a task, whoever runs it. A task whose worker is lost is run again."""
+
+import collections
+import logging
+import multiprocessing
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from envs import extras
+from training.cli.settings import GameSettings, setting
+
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
+_RETRIES = 5
+SPAWN = multiprocessing.get_context("spawn")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerSettings(GameSettings):
+    workers: int | None = setting(None, "local processes (default: 1); with Ray, tasks at a time", high=4096)
+    ray_address: str | None = setting(None, "run the tasks on this Ray cluster", shown="ADDRESS")
+
+
+def follow_parent() -> None:
+    """Make this child process end with its parent, even after kill -9, and leave Ctrl-C to the parent."""
+
+    def watch(parent: Any) -> None:
+        parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, args=[multiprocessing.parent_process()], daemon=True).start()
+
+
+def _run(function: Callable[[_Task], _Result], task: _Task) -> _Result:
+    with threadpool_limits(1, "blas"):  # The same arithmetic everywhere, and no fight over the cores.
+        return function(task)
+
+
+class Pool:
+    """Runs each task at once, in this process."""
+
+    size = 1
+    """How many tasks to keep submitted."""
+    shares_disk = True
+
+    def submit(self, function: Callable[[_Task], _Result], task: _Task) -> Future[_Result]:
+        future: Future[_Result] = Future()
+        future.set_result(_run(function, task))
+        return future
+
+    def map(self, function: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> Iterator[tuple[_Task, _Result]]:
+        """Yield each task with its result, in order. Only a few are under way, so memory stays flat."""
+        waiting: collections.deque[tuple[_Task, Future[_Result]]] = collections.deque()
+        for task in tasks:
+            waiting.append((task, self.submit(function, task)))
+            if len(waiting) >= self.size:
+                yield waiting[0][0], waiting.popleft()[1].result()
+        yield from ((task, future.result()) for task, future in waiting)
+
+    def close(self) -> None:
+        """Stop all work."""
+
+
+class _Processes(Pool):
+    def __init__(self, workers: int) -> None:
+        self._workers, self.size = workers, 2 * workers
+        self._lock = threading.RLock()
+        self._executor: ProcessPoolExecutor | None = self._start()
+
+    def _start(self) -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(self._workers, SPAWN, initializer=follow_parent)
+
+    def submit(self, function: Callable[[_Task], _Result], task: _Task) -> Future[_Result]:
+        future: Future[_Result] = Future()
+        threading.Thread(target=self._see_through, args=(function, task, future), daemon=True).start()
+        return future
+
+    def _see_through(self, function: Callable[[_Task], _Result], task: _Task, future: Future[_Result]) -> None:
+        for _ in range(1 + _RETRIES):
+            try:
+                with self._lock:
+                    if (executor := self._executor) is None:
+                        break
+                    attempt = executor.submit(_run, function, task)
+                future.set_result(attempt.result())
+                return
+            except BrokenProcessPool:
+                with self._lock:
+                    if self._executor is executor:
+                        self._executor = self._start()
+            except BaseException as error:
+                future.set_exception(error)
+                return
+        future.set_exception(
+            OSError(f"a task's worker died {1 + _RETRIES} times. Is there memory for so many --workers?")
+        )
+
+    def close(self) -> None:
+        with self._lock:
+            executor, self._executor = self._executor, None
+        if executor is not None:
+            for process in list(executor._processes.values()):  # Python 3.14 has kill_workers() for this.
+                process.kill()
+            executor.shutdown(cancel_futures=True)
+
+
+class _Ray(Pool):
+    shares_disk = False
+
+    def __init__(self, address: str, workers: int | None) -> None:
+        extras.require("ray", "--ray-address")
+        _require_reachable(address)
+        import ray
+
+        self._ray, self._workers = ray, workers
+        try:
+            ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+        except (ConnectionError, RuntimeError) as error:
+            raise ValueError(f"cannot join the Ray cluster at {address}: {error}") from None
+        self._remote = ray.remote(num_cpus=1, max_retries=_RETRIES)(_run)
+
+    @property
+    def size(self) -> int:  # type: ignore[override]
+        return self._workers or 2 * max(1, int(self._ray.cluster_resources().get("CPU", 1)))
+
+    def submit(self, function: Callable[[_Task], _Result], task: _Task) -> Future[_Result]:
+        future: Future[_Result] = Future()
+
+        def settle(done: Future[_Result]) -> None:
+            if (error := done.exception()) is None:
+                future.set_result(done.result())
+            else:  # The task's own error, without Ray's traceback around it.
+                future.set_exception(getattr(error, "cause", None) or OSError(f"Ray lost a task for good: {error}"))
+
+        self._remote.remote(function, task).future().add_done_callback(settle)
+        return future
+
+    def close(self) -> None:
+        self._ray.shutdown()
+
+
+def _require_reachable(address: str) -> None:
+    """Refuse a wrong address in seconds; Ray itself would try for minutes."""
+    if address == "auto":
+        return
+    host, _, port = address.removeprefix("ray://").rpartition(":")
+    if not host or not port.isdecimal() or int(port) > 65535:
+        raise ValueError(f"--ray-address must be auto, HOST:PORT or ray://HOST:PORT, not {address}")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
+    except OSError as error:
+        raise ValueError(f"no Ray cluster answers at {address} ({error}). Start one with `ray start --head`.") from None
+
+
+@contextmanager
+def open_pool(settings: WorkerSettings) -> Iterator[Pool]:
+    if settings.ray_address:
+        pool: Pool = _Ray(settings.ray_address, settings.workers)
+    else:
+        pool = _Processes(settings.workers) if settings.workers and settings.workers > 1 else Pool()
+    with closing(pool):
+        yield pool
