@@ -1,4 +1,11 @@
-"""Agents for the games of `envs`. Importing this loads no torch."""
+"""flyflea's agents for the games of `envs`. Importing this loads no torch."""
+
+# ruff: noqa: E402
+import runpy
+from pathlib import Path
+
+# A folder of the user's may hide flyflea's `envs`, so the check for that is loaded by its path.
+runpy.run_path(str(Path(__file__).parent.with_name("envs") / "extras.py"))["require_own_on_import"]("envs")
 
 from agents.agent import from_policy, from_sb3
 from agents.catalogue import make

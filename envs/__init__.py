@@ -1,4 +1,4 @@
-"""Games, positions and batches of games. Importing this loads neither torch nor a drawing library."""
+"""flyflea's games, positions and batches of games. Importing this loads neither torch nor a drawing library."""
 
 from envs.batch import Batch, Step
 from envs.bits import allow

@@ -1,6 +1,13 @@
-"""Errors for parts of the installation that are missing or hidden."""
+"""Errors for parts of the installation that are missing or hidden.
+
+`agents` and `training` run this file by its path, since `envs` itself may be hidden. So it imports none of the three.
+"""
 
 import importlib.util
+import json
+import re
+import shlex
+import sys
 from pathlib import Path
 
 _MODULES = {
@@ -20,19 +27,58 @@ def require(extra: str, purpose: str, *modules: str) -> None:
     missing = [name for name in modules or _MODULES[extra] if importlib.util.find_spec(name) is None]
     if missing:
         raise MissingExtraError(
-            f"{purpose} needs {', '.join(missing)}. Install flyflea's extra `{extra}`: in a clone of flyflea, "
-            f'run  pip install ".[{extra}]"'
+            f"{purpose} needs {', '.join(missing)}. Install flyflea's extra `{extra}`: {_install_command(extra)}"
         )
+
+
+def _install_command(extra: str) -> str:
+    """Name the place that flyflea was installed from: it is not on PyPI, where its name could be anybody's."""
+    from importlib.metadata import distributions  # Slow to import, and needed for this error only.
+    from urllib.parse import urlsplit
+    from urllib.request import url2pathname
+
+    pip = [sys.executable, "-m", "pip", "install"]
+    for record in filter(None, (each.read_text("direct_url.json") for each in distributions(name="flyflea"))):
+        origin = json.loads(record)
+        url = urlsplit(origin["url"])
+        if url.scheme == "file" and not Path(url2pathname(url.path)).exists():
+            continue
+        if vcs := origin.get("vcs_info"):
+            return shlex.join([*pip, f"flyflea[{extra}] @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"])
+        if origin.get("dir_info", {}).get("editable"):
+            return shlex.join([*pip, "--editable", f"{url2pathname(url.path)}[{extra}]"])
+        return shlex.join([*pip, f"flyflea[{extra}] @ {origin['url']}"])
+    return f"in a clone of flyflea, run {shlex.join([*pip, f'.[{extra}]'])}"
 
 
 def require_own(package: str) -> None:
     """Refuse to go on if `import package` would find something other than flyflea's package of that name."""
-    ours = Path(__file__).resolve().parent.parent / package
+    ours = Path(__file__).parent.parent / package / "__init__.py"
+    # Distributions of the same name share one folder, where the last to be installed overwrites this file.
+    if not ours.is_file() or b"flyflea" not in ours.read_bytes():
+        raise MissingExtraError(
+            f"{ours.parent} should be flyflea's package `{package}`, but it is gone or another distribution has "
+            "overwritten it. Install flyflea again, in an environment of its own."
+        )
     spec = importlib.util.find_spec(package)
     if spec is None:
-        raise MissingExtraError(f"flyflea's package `{package}` is missing from {ours.parent}: reinstall flyflea")
-    found = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or package)).resolve()
-    if found != ours:
+        raise MissingExtraError(f"flyflea's package `{package}` is not on Python's path: add {ours.parent.parent}")
+    if Path(spec.origin or "").resolve() != ours.resolve():
+        found = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or package)).absolute()
         raise MissingExtraError(
-            f"{found} hides flyflea's package `{package}`. Rename it, or run from a folder that does not hold it."
+            f"{found} hides flyflea's package `{package}`. Rename it, or keep it off Python's path: run from another "
+            "folder, or with `python -P`."
         )
+
+
+def require_own_on_import(*packages: str) -> None:
+    """Check `packages` from an `__init__.py`. A command has no error handler that early, so it is ended here."""
+    try:
+        for package in packages:
+            require_own(package)
+    except MissingExtraError as error:
+        # While `python -m` imports a module's packages, the module's name is in `orig_argv` only.
+        if sys.argv[:1] == ["-m"] and re.match(r"(-\w*m)?training\.", sys.orig_argv[-len(sys.argv)]):
+            print(f"error: {error}", file=sys.stderr)
+            raise SystemExit(2) from None
+        raise
