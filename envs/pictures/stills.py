@@ -25,9 +25,9 @@ MIN_WIDTH, MAX_WIDTH = 16, 4096
 
 def require(game: Game, purpose: str, *modules: str) -> None:
     """Refuse to go on unless the game has a drawing and `modules` are installed."""
-    if "drawing" in game.parts:
-        extras.require("pictures", purpose, *modules)
-    game.part("drawing", "str(position) and the render mode 'ansi' show it as text.")
+    if "drawing" not in game.parts:  # Asking for a part that is there would import it.
+        game.part("drawing", "str(position) and the render mode 'ansi' show it as text.")
+    extras.require("pictures", purpose, *modules)
 
 
 def check_position(position: object) -> Position:
