@@ -1,0 +1,187 @@
+"""What happened in one game: each seat's chances, every decision judged, and the result as luck and skill."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.exact.players import equilibrium
+from agents.exact.solver import is_solvable
+from agents.search.expectimax import Search, SearchAgent
+from agents.shipped import shipped_weights
+from envs import Game, Position, checks, typed
+from envs.kernels import Array
+from training.evaluation.luck import Luck, judge
+from training.evaluation.records import GameRecord, read_records, replay_records
+
+MAX_MOVES = 20_000
+_ROUNDING = 1e-6
+"""A smaller loss is no mistake: a float32 network's outputs change that much with the size of the batch."""
+
+Ranking = list[tuple[int, float]]
+"""Every legal action with the mover's expected score after it, the best first."""
+
+
+class Decision(NamedTuple):
+    """One action of a game, and what else could have been played."""
+
+    number: int
+    """Its place in the moves, from 0."""
+    seat: int
+    action: int
+    ranking: Ranking
+    loss: float
+    """How much more the best action was worth to the mover."""
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """What `analyse` returns. Values are expected scores: a win counts 1 and a draw 1/players.
+
+    For each seat, `start + luck + skill` is `result`.
+    """
+
+    exact: bool
+    source: str
+    """A sentence that says where the values come from."""
+    start: Array
+    """(players,): what each seat was worth before the first move."""
+    luck: Array
+    """(players,): what the cards or throws were worth, each over the average of all that could have come."""
+    skill: Array
+    """(players,): the rest, which is what everybody's decisions did to each seat, and any error of the values."""
+    result: Array
+    """(players,): the final scores, or the chances where an unfinished game stops."""
+    lost: Array
+    """(players,): the sum of each seat's own losses."""
+    positions: list[Position] = field(repr=False)
+    """The position before each move, and the last."""
+    chances: Array = field(repr=False)
+    """(positions, players): each seat's expected score in each of them."""
+    decisions: list[Decision] = field(repr=False)
+
+    def mistakes(self, seat: int | None = None) -> list[Decision]:
+        """Return the decisions that lost something, of one seat or of all, the worst first."""
+        if seat is not None:
+            checks.whole_number(seat, "seat", 0, len(self.start) - 1)
+        made = [decision for decision in self.decisions if decision.loss and seat in (None, decision.seat)]
+        return sorted(made, key=lambda decision: -decision.loss)
+
+
+class _OwnPlay(Search):
+    """An agent's search, with decisions valued by the odds that the agent really gives its actions.
+
+    The equilibrium mixes some equally good actions unevenly, and which one it takes matters to the other seats.
+    """
+
+    def __init__(self, agent: SearchAgent) -> None:
+        super().__init__(agent.game, agent.search.leaves, agent.search.depth, tolerance=agent.search.tolerance)
+        self._agent = agent
+
+    def values(self, positions: Array) -> Array:
+        values, status = super().values(positions), self.game.arrays.status(positions)
+        if len(rows := np.flatnonzero(~status.is_chance & ~status.is_terminal)):
+            parent, move, _, children = self.game.arrays.expand(positions.take(rows))
+            odds = self._agent.probabilities(positions.take(rows))[parent, move]
+            values[rows] = 0
+            np.add.at(values, rows[parent], odds[:, None] * self.values(children))
+        return values
+
+
+class Analyst:
+    """Judges one game's positions by the value network `values`, or else by the best values at hand."""
+
+    def __init__(self, game: Game, values: str | None = None) -> None:
+        self._game, self.exact = game, values is None and is_solvable(game)
+        self._search = _OwnPlay(equilibrium(game)) if self.exact else judge(game, values, depth=1)
+        searched = "searched to the end of the turn"
+        if self.exact:
+            self.source = "Exact: from the solver, for the best play by every seat from each position on."
+        elif values is not None:
+            self.source = f"Estimated by the value network {values}, {searched}."
+        elif changed := shipped_weights("value", game, transfer=True).changed_options(game):
+            self.source = (
+                f"Estimated by the nearest shipped value network, {searched}. "
+                f"It was trained with other options: {'; '.join(changed)}."
+            )
+        else:
+            self.source = f"Estimated by expert: the shipped value network, {searched}."
+
+    def rank(self, positions: list[Position]) -> list[Ranking]:
+        """Rank the actions of positions that await a decision."""
+        if not positions:
+            return []
+        choices = self._search.choices(self._game.pack(positions))
+        actions, values = (np.split(each, choices.first[1:]) for each in (choices.expansion.move, choices.own))
+        return [
+            sorted(zip(some.tolist(), worth.tolist(), strict=True), key=lambda pair: -pair[1])
+            for some, worth in zip(actions, values, strict=True)
+        ]
+
+    def analyse(self, moves: list[int]) -> Analysis:
+        if len(moves) > MAX_MOVES:
+            raise ValueError(f"a game of {len(moves):,} moves is too long to analyse: the limit is {MAX_MOVES:,}")
+        game = self._game
+        positions = game.replay(moves)
+        packed = game.pack(positions)
+        at_chance, chances = game.arrays.status(packed).is_chance, self._search.values(packed)
+
+        # Luck has mean zero only if a chance position is worth the average of its outcomes, so it is given that value.
+        drawn = np.flatnonzero(at_chance[:-1])
+        luck = Luck(self._search, len(moves))
+        if len(drawn):
+            luck(drawn, packed.take(drawn), np.array(moves)[drawn], None)
+            chances[drawn] = chances[drawn + 1] - luck.total[drawn]
+
+        decided = np.flatnonzero(~at_chance[:-1]).tolist()
+        decisions, lost = [], np.zeros(game.num_players)
+        for number, ranking in zip(decided, self.rank([positions[number] for number in decided]), strict=True):
+            seat, action = positions[number].player, int(moves[number])
+            loss = ranking[0][1] - dict(ranking)[action]
+            decisions.append(Decision(number, seat, action, ranking, loss if loss > _ROUNDING else 0.0))
+            lost[seat] += decisions[-1].loss
+        start, result, luck_sum = chances[0], chances[-1], luck.total.sum(axis=0)
+        skill = result - start - luck_sum
+        return Analysis(self.exact, self.source, start, luck_sum, skill, result, lost, positions, chances, decisions)
+
+
+def find_record(path: Path, index: int) -> GameRecord:
+    """Return the game at place `index` of a record file, from 0, checked against the rules."""
+    checks.whole_number(index, "index", 0)
+    place = 0
+    for place, line in enumerate(read_records(path)):
+        if place == index:
+            replay_records(path, [line])
+            return line[1]
+    raise ValueError(f"{path} has no game {index}: give an index from 0 to {place}")
+
+
+def analyse(
+    game: Game | str | os.PathLike[str],
+    moves: Iterable[int] | None = None,
+    *,
+    index: int | None = None,
+    values: str | os.PathLike[str] | None = None,
+) -> Analysis:
+    """Analyse one game, finished or not: `analyse(game, moves)`, or `analyse("games.jsonl", index=3)`.
+
+    Args:
+        moves: actions and chance outcomes from the start, as in a record or from `play_games(..., record=True)`.
+        index: which game of a record file, from 0. By default the first.
+        values: the spec of a value network. By default the solver's exact values where the game has a solver, and
+            else those of `expert`, or of the shipped network with the nearest options.
+    """
+    if isinstance(game, str | os.PathLike) and moves is None:
+        record = find_record(typed.path(os.fspath(game)), 0 if index is None else index)
+        game, moves = record.game, record.moves
+    elif not isinstance(game, Game) or not isinstance(moves, Iterable) or index is not None:
+        raise ValueError(
+            "analyse takes a game and its moves, or a record file and an index, "
+            f"not {checks.show(game)} with moves={checks.show(moves)} and index={checks.show(index)}"
+        )
+    if values is not None and not isinstance(values, str | os.PathLike):
+        raise ValueError(f"values must be the spec of a value network, not {checks.show(values)}")
+    return Analyst(game, None if values is None else os.fspath(values)).analyse(list(moves))
