@@ -1,0 +1,236 @@
+"""The page's API and its guards, through Starlette's test client."""
+
+import json
+import re
+import threading
+
+import pytest
+from starlette.testclient import TestClient
+
+import envs
+import training
+from training.play import api, table
+from training.play.lobby import Lobby
+from training.play.server import make_app
+
+FLIES = envs.make_game("fliegenschmaus", flies=1)
+HOME = "http://127.0.0.1:8642"
+JSON = {"Content-Type": "application/json"}
+
+
+def connect(*specs, seed=0):
+    return TestClient(make_app(Lobby(FLIES, specs or ["random"], seed, {"flies": 1})), base_url=HOME)
+
+
+@pytest.fixture(scope="module")
+def client():
+    return connect()
+
+
+class Tab:
+    def __init__(self, client, **choice):
+        self.client, self.state = client, client.post("/api/tables", json=choice).json()
+        self.path = f"/api/tables/{self.state['id']}"
+
+    def send(self, name, **fields):
+        return self.client.post(f"{self.path}/{name}", json={"revision": self.state["revision"]} | fields)
+
+    def do(self, name, **fields):
+        self.state = self.send(name, **fields).raise_for_status().json()
+        return self
+
+    def wait(self):
+        while not self.state["actions"] and not self.state["ending"]:
+            self.do("advance")
+        return self
+
+    def play(self, choice=0):
+        return self.do("play", action=self.state["actions"][choice]["action"]).wait()
+
+    def is_unchanged(self):
+        return self.client.get(self.path).json() == self.state
+
+
+def refused(response, status, reason):
+    return response.status_code == status and reason in response.json()["error"]
+
+
+def test_a_whole_game_is_saved_as_a_record(client, tmp_path):
+    tab = Tab(client, seats=["random", "human"]).wait()
+    while not tab.state["ending"]:
+        assert tab.state["player"] == 1
+        tab.play(-1)
+    assert refused(tab.send("advance"), 400, "over")
+    (path := tmp_path / "game.jsonl").write_text(client.get(f"{tab.path}/record").text)
+    assert json.loads(path.read_text())["seats"] == ["random", "human"]
+    assert not training.load_records(path)["truncated"].any()
+    assert tab.send("analysis").json()["chances"] == training.analyse(path).chances.tolist()
+
+
+def test_a_stale_doubled_or_illegal_click_changes_nothing(client):
+    tab = Tab(client)
+    assert refused(tab.send("play", action=0), 400, "not your move")
+    assert refused(tab.send("undo"), 400, "nothing to undo")
+    legal = [choice["action"] for choice in tab.wait().state["actions"]]
+    assert refused(tab.send("advance"), 400, "has to move first")
+    for action in (min(set(range(44)) - set(legal)), -1, 10**30, True, float(legal[0]), "0", None, [0]):
+        assert refused(tab.send("play", action=action), 400, "not legal")
+    assert tab.is_unchanged()
+
+    seen = tab.state["revision"]
+    tab.do("play", action=legal[0])
+    assert refused(tab.send("play", action=legal[0], revision=seen), 409, "earlier position")
+    tab.do("undo")  # The same position, but a click made before the undo is still stale.
+    assert refused(tab.send("play", action=legal[0], revision=seen), 409, "earlier position")
+    assert tab.is_unchanged()
+
+
+def test_undo_rolls_nothing_again(client):
+    def cards(state):
+        return [move["name"] for move in state["log"] if move["chance"]]
+
+    for _ in range(5):
+        tab = Tab(client).wait().play()
+        before, after = tab.state, tab.play().state
+        assert tab.do("undo").state["log"] == before["log"]
+        assert tab.play().state["log"] == after["log"]
+        other = tab.do("undo").play(-1).state
+        assert all(a == b for a, b in zip(cards(other), cards(after), strict=False))
+
+
+def test_two_tabs_do_not_disturb_each_other():
+    alone = Tab(connect()).wait().play().play().state["log"]
+    first = Tab(client := connect())
+    second = Tab(client).wait().play(-1)
+    assert first.wait().play().play().state["log"] == alone
+    assert second.is_unchanged()
+    assert Tab(connect(seed=1)).wait().play().play().state["log"] != alone
+
+
+def test_the_game_unused_for_longest_is_closed(monkeypatch):
+    monkeypatch.setattr(api, "MAX_TABLES", 2)
+    old, idle = Tab(client := connect()), Tab(client)
+    old.wait()
+    assert Tab(client).is_unchanged()
+    assert old.is_unchanged()
+    assert refused(idle.send("advance"), 404, "closed")
+
+
+def test_an_endless_game_is_cut_off(client, monkeypatch):
+    monkeypatch.setattr(table, "DEFAULT_MAX_STEPS", 3)
+    tab = Tab(client, seats=["random", "random"]).wait()
+    assert "cut off" in tab.state["ending"]
+    assert client.get(f"{tab.path}/record").json()["truncated"]
+
+
+def test_a_hint_ranks_the_legal_actions(client):
+    tab = Tab(client).wait()
+    hint = tab.send("hint").json()
+    assert sorted(each["action"] for each in hint["ranking"]) == [each["action"] for each in tab.state["actions"]]
+    assert "nearest shipped" in hint["source"]
+    assert tab.is_unchanged()
+
+
+def test_the_page_names_no_file_or_module(client, tmp_path):
+    (code := tmp_path / "agent.py").write_text("open(__file__ + '.ran', 'w')")
+    for spec in (f"{code}:make", "os:getcwd", str(tmp_path), "mcts:simulations=9", f"expectimax:network={code}", {}):
+        assert refused(client.post("/api/tables", json={"seats": ["human", spec]}), 400, "unknown player")
+    assert refused(client.post("/api/tables", json={"game": f"{code}:make"}), 400, "unknown game")
+    assert list(tmp_path.iterdir()) == [code]
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (b"{", "not JSON"),
+        (b"\xff", "not JSON"),
+        (b"[" * 9000, "not JSON"),
+        (b"[]", "mapping"),
+        (b'{"options": {}}', "unknown field"),
+        (b'{"seats": ["human"]}', "2 or 3 or 4 players"),
+        (b'{"seats": "ab"}', "list"),
+        (b'{"seats": ["human", "equilibrium"]}', "no exact solver"),
+    ],
+    ids=range(8),
+)
+def test_a_bad_request_says_why(client, body, reason):
+    assert refused(client.post("/api/tables", content=body, headers=JSON), 400, reason)
+
+
+def test_bad_commands(client):
+    tab = Tab(client)
+    assert refused(tab.send("resign"), 404, "no command")
+    assert refused(tab.send("play"), 400, "missing field: action")
+    assert refused(tab.send("advance", revision="0"), 400, "whole number")
+    assert refused(tab.send("board", number=1), 400, "from 0 to 0")
+    assert client.get("/server.py").status_code == client.get("/..%2Fserver.py").status_code == 404
+    assert tab.is_unchanged()
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "site.example"},
+        {"Host": "127.0.0.1.site.example:8642"},
+        {"Host": "site.example", "Origin": "http://site.example"},
+        {"Origin": "http://site.example"},
+        {"Origin": "http://127.0.0.1:8643"},
+        {"Origin": "null"},
+    ],
+)
+def test_foreign_requests_are_refused(client, headers):
+    tab = Tab(client)
+    assert refused(client.get("/", headers=headers), 403, next(iter(headers)))
+    assert client.post(f"{tab.path}/advance", json={"revision": 0}, headers=headers).status_code == 403
+    assert tab.is_unchanged()
+    assert client.get("/", headers={"Host": "localhost:9", "Origin": "http://localhost:9"}).status_code == 200
+
+
+def test_oversized_requests_and_forms_are_refused(client):
+    padded = b"{}" + b" " * 20_000
+    assert refused(client.post("/api/tables", content=padded, headers=JSON), 413, "limit")
+    assert refused(client.post("/api/tables", content=iter([padded]), headers=JSON), 413, "limit")
+    assert refused(client.post("/api/tables", content=b"{}", headers={"Content-Type": "text/plain"}), 415, "json")
+
+
+def test_the_page_may_fetch_nothing_from_elsewhere(client):
+    page = client.get("/")
+    policy = page.headers["Content-Security-Policy"]
+    assert "default-src 'none'" in policy
+    assert "http" not in policy
+    assert [client.get(name).status_code for name in re.findall(r'"(\w+\.(?:js|css))"', page.text)] == [200, 200]
+
+
+@pytest.mark.parametrize(
+    ("act", "reason"), [("1 / 0", "ZeroDivisionError"), ("exit(3)", "SystemExit"), ("[99]", "99 is illegal")]
+)
+def test_an_agent_that_fails_gets_a_message(tmp_path, act, reason):
+    (code := tmp_path / "bad.py").write_text(
+        f"from sys import exit\nclass Bad:\n def __init__(s, *_): pass\n def act(s, p): return {act}"
+    )
+    tab = Tab(connect(f"bad={code}:Bad", "human")).do("advance")
+    assert refused(response := tab.send("advance"), 400, reason)
+    assert "bad (seat 0)" in response.json()["error"]
+    assert tab.is_unchanged()
+
+
+def test_an_agent_that_hangs_holds_up_only_its_own_game(monkeypatch):
+    entered, released, ask = threading.Event(), threading.Event(), table.actions_of
+
+    def hang(*arguments):
+        entered.set()
+        released.wait(60)
+        return ask(*arguments)
+
+    monkeypatch.setattr(table, "actions_of", hang)
+    monkeypatch.setattr(api, "_PATIENCE_SECONDS", 0)
+    with connect() as client:
+        stuck = Tab(client, seats=["random", "human"]).do("advance")
+        (thread := threading.Thread(target=stuck.do, args=["advance"])).start()
+        assert entered.wait(60)
+        assert refused(stuck.send("advance"), 503, "still waiting")
+        assert Tab(client).wait().state["actions"]
+        assert thread.is_alive()
+        released.set()
+        thread.join()
+    assert len(stuck.state["log"]) == 2

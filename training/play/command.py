@@ -1,0 +1,79 @@
+"""The command `training.play`."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from envs import Game, extras, make_game
+from envs.streams import MAX_SEED
+from training.cli import settings
+from training.cli.settings import GameSettings, setting
+from training.cli.terminal import say
+from training.evaluation.analysis import Analyst, find_record
+from training.play import terminal
+from training.play.lobby import Lobby
+
+_QUIET_SECONDS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlaySettings(GameSettings):
+    """Play against agents, watch them, or analyse a recorded game, in a browser or in the terminal."""
+
+    specs: tuple[str, ...] = setting(
+        (),
+        "an agent or `human` for each seat in turn. With fewer, you take seat 0 and they repeat (default: expert)",
+        shown="[LABEL=]SPEC",
+        positional=True,
+    )
+    seed: int | None = setting(  # type: ignore[assignment]
+        None, "the same seed gives the same cards and throws (default: a new one)", low=0, high=MAX_SEED
+    )
+    terminal: bool = setting(False, "play in this terminal instead of a browser")
+    replay: Path | None = setting(None, "analyse a game from this record file", shown="FILE")
+    index: int = setting(0, "which game of the file, counted from 0", low=0, high=2**62, shown="K")
+    values: str | None = setting(
+        None, "the value network for hints and analysis (default: the game's own)", shown="SPEC"
+    )
+    port: int = setting(8642, "the port on 127.0.0.1; 0 takes any free one", low=0, high=65535)
+    no_browser: bool = setting(False, "only print the page's address")
+
+
+def _chosen_options(game: Game) -> dict[str, object]:
+    """Return the options that are not at their default. A default may depend on the number of players."""
+    defaults = make_game(game.name, **{key: value for key, value in game.options.items() if key == "players"}).options
+    return {key: value for key, value in game.options.items() if value != defaults.get(key)}
+
+
+def _lobby(flags: PlaySettings) -> Lobby:
+    record = None if flags.replay is None else find_record(flags.replay, flags.index)
+    game = flags.make_game() if record is None else record.game
+    if flags.terminal and len(flags.specs) > game.num_players:
+        raise ValueError(f"{len(flags.specs)} players do not fit {game.num_players} seats: give fewer, or --players")
+    excuse = threading.Timer(_QUIET_SECONDS, say, ["Making the agents. Solving a large game can take a minute."])
+    excuse.start()
+    try:
+        if flags.values:
+            Analyst(game, flags.values)  # A network that does not fit should show now, and not at the first hint.
+        return Lobby(game, flags.specs, flags.seed, _chosen_options(game), flags.values, record)
+    finally:
+        excuse.cancel()
+
+
+def main(arguments: Sequence[str]) -> int:
+    given = settings.parse_flags(PlaySettings, "python -m training.play", arguments)
+    flags = PlaySettings(**given)
+    if "index" in given and not flags.replay:
+        raise ValueError("--index picks a game of a record file: add --replay FILE")
+    if flags.replay and (clashes := [key for key in ("game", "players", "option") if key in given]):
+        raise ValueError(f"--replay takes the game from its file: leave out {settings.flag(clashes[0])}")
+    if flags.terminal:
+        return terminal.play(_lobby(flags))
+
+    extras.require("play", "Playing in a browser, that is without --terminal,")
+    from training.play import server
+
+    with server.listen(flags.port) as listener:
+        server.serve(_lobby(flags), listener, browse=not flags.no_browser)
+    return 0

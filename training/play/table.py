@@ -1,0 +1,149 @@
+"""One game in progress, one move at a time. The page and the terminal both play through it."""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.agent import actions_of
+from agents.user_code import describe_failure
+from envs import Game, Position, streams
+from envs.opponents import Agent
+from envs.slots import DEFAULT_MAX_STEPS
+from training.evaluation.analysis import Analysis, Analyst, Ranking
+from training.evaluation.records import GameRecord
+
+
+class Player(NamedTuple):
+    label: str
+    agent: Agent | None
+    """None for a person."""
+
+
+class Move(NamedTuple):
+    seat: int
+    is_chance: bool
+    name: str
+
+
+class Table:
+    """A request that is refused raises a ValueError and changes nothing.
+
+    Undo gives no second chance: the n-th card or throw always uses the same random number, and an agent that meets
+    a position again at the same move repeats its answer.
+    """
+
+    def __init__(self, game: Game, players: Sequence[Player], seed: int, values: str | None = None) -> None:
+        self.game, self.players = game, players
+        self.positions = [game.start()]
+        self.moves: list[int] = []
+        self.log: list[Move] = []
+        self.revision = 0
+        """Counts the changes, so that a request made for an earlier state can be told apart."""
+        self.is_replay = False
+        self._seed, self._values = seed, values
+        self._answers: dict[tuple[int, Position], int] = {}
+
+    @classmethod
+    def of_record(cls, record: GameRecord, values: str | None = None) -> "Table":
+        table = cls(record.game, [Player(label, None) for label in record.seats], 0, values)
+        for move in record.moves:
+            table._push(move)
+        table.is_replay = True
+        return table
+
+    @property
+    def position(self) -> Position:
+        return self.positions[-1]
+
+    @property
+    def ending(self) -> str | None:
+        """How the game ended, or None while it goes on."""
+        if self.position.is_terminal:
+            rewards = self.position.rewards()
+            return f"{self.name(int(rewards.argmax()))} wins." if rewards.any() else "The game is a draw."
+        if self.is_replay:
+            return "The record stops before the end of the game."
+        if sum(not move.is_chance for move in self.log) >= DEFAULT_MAX_STEPS:
+            return f"The game is cut off after {DEFAULT_MAX_STEPS:,} actions."
+        return None
+
+    @property
+    def awaits_person(self) -> bool:
+        return not self.ending and not self.position.is_chance and self.players[self.position.player].agent is None
+
+    @property
+    def undo_to(self) -> int | None:
+        """The number of the move that undo takes back to: a person's last action, or any action if all are agents."""
+        people = [seat for seat, player in enumerate(self.players) if player.agent is None]
+        own = [n for n, move in enumerate(self.log) if not move.is_chance and (move.seat in people or not people)]
+        return own[-1] if own and not self.is_replay else None
+
+    def name(self, seat: int) -> str:
+        return f"{self.players[seat].label} (seat {seat})"
+
+    def play(self, action: int) -> None:
+        """Play a person's action."""
+        self._require_person()
+        self._push(action)
+
+    def advance(self) -> None:
+        """Play one move that is no person's: a card, a throw or an agent's action."""
+        self._require_going()
+        if self.awaits_person:
+            raise ValueError(f"{self.name(self.position.player)} has to move first")
+        self._push(self._draw() if self.position.is_chance else self._ask())
+
+    def undo(self) -> None:
+        if (number := self.undo_to) is None:
+            raise ValueError("a record cannot be changed" if self.is_replay else "there is nothing to undo")
+        del self.moves[number:], self.log[number:], self.positions[number + 1 :]
+        self.revision += 1
+
+    @functools.cached_property
+    def analyst(self) -> Analyst:
+        return Analyst(self.game, self._values)
+
+    def hint(self) -> Ranking:
+        self._require_person()
+        return self.analyst.rank([self.position])[0]
+
+    def analyse(self) -> Analysis:
+        return self.analyst.analyse(self.moves)
+
+    def record(self) -> GameRecord:
+        labels, end = [player.label for player in self.players], self.position
+        return GameRecord(self.game, 0, labels, list(self.moves), end.rewards().tolist(), not end.is_terminal)
+
+    def _require_going(self) -> None:
+        if self.ending:
+            raise ValueError("the game is over")
+
+    def _require_person(self) -> None:
+        self._require_going()
+        if not self.awaits_person:
+            raise ValueError("it is not your move")
+
+    def _push(self, move: int) -> None:
+        before = self.position
+        self.positions.append(before.child(move))
+        name = self.game.outcome_name if before.is_chance else self.game.action_name
+        self.log.append(Move(before.player, before.is_chance, name(move)))
+        self.moves.append(move)
+        self.revision += 1
+
+    def _draw(self) -> int:
+        seed = streams.derive_seed(self._seed, sum(move.is_chance for move in self.log))
+        dice = streams.make_streams(seed, 1, streams.Purpose.DICE)
+        return int(self.game.arrays.outcomes(self.game.pack([self.position]), dice, np.zeros(1, np.int64))[0])
+
+    def _ask(self) -> int:
+        seat, key = self.position.player, (len(self.moves), self.position)
+        if key not in self._answers:
+            try:
+                answer = actions_of(self.players[seat].agent, self.game, self.game.pack([self.position]))
+            except (Exception, SystemExit) as error:
+                raise ValueError(f"the agent {self.name(seat)} failed with {describe_failure(error)}") from error
+            self._answers[key] = int(answer[0])
+        return self._answers[key]

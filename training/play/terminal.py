@@ -1,0 +1,206 @@
+"""Plays and analyses a game as text."""
+
+import io
+import sys
+from collections.abc import Callable
+
+from envs import checks, typed
+from training.cli import outputs
+from training.cli.terminal import plain, print_table, say, title
+from training.evaluation.analysis import Ranking
+from training.play.lobby import Lobby
+
+_WORST = 5
+_HELP = """\
+a number     play the action with that number; its name works too
+hint         rank the legal actions
+undo         take back your last action; the same cards and throws come again
+analyse      the game so far: luck, skill and the worst mistakes
+moves        every move, with each seat's chances after it
+show N       the position before move N, with its actions ranked
+save FILE    write the game as a record
+new          begin another game
+quit         leave"""
+
+
+def _lines(text: object) -> str:
+    return "\n".join(map(plain, str(text).split("\n")))
+
+
+def _percent(value: float) -> str:
+    return f"{100 * value:z6.2f}%"
+
+
+def _points(value: float) -> str:
+    return f"{100 * value:+z7.2f}"
+
+
+class _Session:
+    def __init__(self, lobby: Lobby) -> None:
+        self._lobby, self._table = lobby, lobby.first()
+        self._shown = -1
+        self.is_stuck = False
+        """An agent has failed, and the game has not moved since."""
+        self._introduce()
+
+    def catch_up(self) -> None:
+        """Play on until a person is needed, and show the position if it is new."""
+        table = self._table
+        self.is_stuck = False
+        try:
+            while not table.ending and not table.awaits_person:
+                table.advance()
+                self._announce()
+        except ValueError as error:
+            self.is_stuck = True
+            say(f"{error}. Press Enter to ask it again, or type undo, save FILE, new or quit.")
+        if self._shown == table.revision:
+            return
+        self._shown = table.revision
+        print(f"\n{_lines(table.position)}\n")
+        if table.awaits_person:
+            for number, action in enumerate(table.position.legal_actions(), 1):
+                print(f"{number:>4}  {plain(table.game.action_name(action))}")
+        elif table.ending:
+            print(plain(table.ending))
+            try:
+                for part in (self._moves, self._analyse) if table.is_replay else (self._analyse,):
+                    print()
+                    part()
+            except ValueError as error:
+                say(f"There is no analysis: {error}")
+            print("\nType show N, moves, save FILE, new or quit.")
+
+    def prompt(self) -> str:
+        table = self._table
+        return f"{plain(table.name(table.position.player)) if table.awaits_person else ''}> "
+
+    def obey(self, line: str) -> bool:
+        """Do what a line says. Return whether to go on."""
+        word, _, rest = line.strip().partition(" ")
+        word = word.lower()
+        plain_words: dict[str, Callable[[], None]] = {
+            "hint": self._hint,
+            "undo": self._table.undo,
+            "analyse": self._analyse,
+            "analyze": self._analyse,
+            "moves": self._moves,
+            "new": self._new,
+            "help": lambda: print(_HELP),
+            "?": lambda: print(_HELP),
+        }
+        if word in ("quit", "exit", "q"):
+            return False
+        if word == "save":
+            self._save(rest.strip())
+        elif word == "show":
+            self._show(rest)
+        elif word in plain_words and not rest:
+            plain_words[word]()
+        elif word:
+            self._play(line.strip())
+        return True
+
+    def _introduce(self) -> None:
+        table = self._table
+        print(plain(f"{title(table.game)}: {', '.join(map(table.name, range(table.game.num_players)))}"))
+        print("Type help for the commands.\n")
+
+    def _announce(self) -> None:
+        move = self._table.log[-1]
+        print(plain(f"{self._table.name(move.seat)} {'gets' if move.is_chance else 'plays'}: {move.name}"))
+
+    def _play(self, text: str) -> None:
+        table = self._table
+        legal = table.position.legal_actions() if table.awaits_person else []
+        choices = {str(number): action for number, action in enumerate(legal, 1)}
+        choices |= {checks.fold(table.game.action_name(action)): action for action in legal}
+        if (key := text if text.lstrip("+-").isdigit() else checks.fold(text)) not in choices:
+            numbers = f"a number from 1 to {len(legal)}, or " if legal else ""
+            raise ValueError(f"{checks.show(text)} is no legal action and no command. Type {numbers}help.")
+        table.play(choices[key])
+        self._announce()
+
+    def _new(self) -> None:
+        self._table, self._shown = self._lobby.open(), -1
+        self._introduce()
+
+    def _save(self, name: str) -> None:
+        if not name:
+            raise ValueError("save needs a file, as in: save game.jsonl")
+        outputs.require_writable({"the record": (path := typed.path(name))})
+        outputs.write(path, self._table.record().line())
+        print(plain(f"Saved as {path}"))
+
+    def _hint(self) -> None:
+        ranking = self._table.hint()
+        print(plain(self._table.analyst.source))
+        self._rank(ranking)
+
+    def _rank(self, ranking: Ranking, played: int | None = None) -> None:
+        legal, best = sorted(dict(ranking)), ranking[0][1]
+        rows = [
+            [
+                legal.index(action) + 1,
+                self._table.game.action_name(action) + " (played)" * (action == played),
+                _percent(value),
+                _points(value - best),
+            ]
+            for action, value in ranking
+        ]
+        print_table(["", "action", "chances", "points"], rows)
+
+    def _show(self, text: str) -> None:
+        table = self._table
+        number = checks.whole_number(typed.count(text), "the move to show", 0, len(table.moves))
+        position = table.positions[number]
+        print(f"\n{_lines(position)}\n")
+        if position.legal_actions():
+            self._rank(table.analyst.rank([position])[0], table.moves[number] if number < len(table.moves) else None)
+
+    def _moves(self) -> None:
+        table = self._table
+        rows = [
+            [number, table.name(move.seat), "chance: " * move.is_chance + move.name, *map(_percent, chances)]
+            for number, (move, chances) in enumerate(zip(table.log, table.analyse().chances[1:], strict=True))
+        ]
+        print_table(["move", "player", "", *(f"seat {seat}" for seat in range(table.game.num_players))], rows)
+
+    def _analyse(self) -> None:
+        table, analysis = self._table, self._table.analyse()
+        print(plain(analysis.source), end="\n\n")
+        columns = zip(analysis.start, analysis.luck, analysis.skill, analysis.result, analysis.lost, strict=True)
+        rows: list[list[object]] = [
+            [table.name(seat), _percent(start), _points(luck), _points(skill), _percent(result), _points(-lost)]
+            for seat, (start, luck, skill, result, lost) in enumerate(columns)
+        ]
+        last = "result" if table.position.is_terminal else "now"
+        print_table(["player", "start", "luck", "skill", last, "own mistakes"], rows)
+        name = table.game.action_name
+        rows = [
+            [each.number, table.name(each.seat), name(each.action), name(each.ranking[0][0]), _points(-each.loss)]
+            for each in analysis.mistakes()[:_WORST]
+        ]
+        print("\nThe worst mistakes:" if rows else "\nNobody made a mistake.")
+        if rows:
+            print_table(["move", "player", "played", "best", "points"], rows)
+
+
+def play(lobby: Lobby) -> int:
+    """Obey standard input until it ends. Return 1 if the game was left at an agent that failed."""
+    if isinstance(sys.stdin, io.TextIOWrapper):
+        sys.stdin.reconfigure(errors="replace")
+    session = _Session(lobby)
+    while True:
+        session.catch_up()
+        try:
+            if not session.obey(input(session.prompt())):
+                break
+        except EOFError:
+            print()
+            break
+        except BrokenPipeError:
+            raise
+        except (ValueError, OSError) as error:
+            say(str(error))
+    return int(session.is_stuck)
