@@ -44,7 +44,8 @@ def _install_command(extra: str) -> str:
         if url.scheme == "file" and not Path(url2pathname(url.path)).exists():
             continue
         if vcs := origin.get("vcs_info"):
-            return shlex.join([*pip, f"flyflea[{extra}] @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"])
+            place = origin["url"].replace("file:///", "file://localhost/")  # Older pips refuse it without a host.
+            return shlex.join([*pip, f"flyflea[{extra}] @ {vcs['vcs']}+{place}@{vcs['commit_id']}"])
         if origin.get("dir_info", {}).get("editable"):
             return shlex.join([*pip, "--editable", f"{url2pathname(url.path)}[{extra}]"])
         return shlex.join([*pip, f"flyflea[{extra}] @ {origin['url']}"])
