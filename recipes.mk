@@ -1,0 +1,41 @@
+# `make recipes` runs every script in examples/, each framework in an environment of its own under .venvs/.
+# `make recipe-rllib` runs one, and ARGS goes to its script: make recipe-sb3 ARGS="100000 --seed 1"
+PYTHON ?= python3
+
+FRAMEWORKS := sb3 torchrl tianshou rllib
+pinned = $(shell grep -E '^($(1))==' requirements.txt)
+PINS_sb3 = $(call pinned,sb3_contrib|stable_baselines3|gymnasium)
+PINS_torchrl = torchrl==0.15.0 tensordict==0.15.7 $(call pinned,gymnasium)
+PINS_tianshou = tianshou==2.1.0 $(call pinned,gymnasium)
+# RLlib pins an older gymnasium itself.
+PINS_rllib = 'ray[rllib]==2.61.0'
+
+RECIPES := $(addprefix recipe-,third-game torch $(FRAMEWORKS))
+.PHONY: recipes $(RECIPES)
+
+recipes: $(RECIPES)
+
+recipe-third-game: .venvs/sb3/installed
+	$(<D)/bin/python examples/third_game.py
+
+recipe-torch: .venvs/sb3/installed
+	$(<D)/bin/python examples/torch_self_play.py $(ARGS)
+
+recipe-sb3: .venvs/sb3/installed
+	$(<D)/bin/python examples/sb3_ppo.py $(ARGS)
+
+recipe-torchrl: .venvs/torchrl/installed
+	$(<D)/bin/python examples/torchrl_ppo.py $(ARGS)
+
+recipe-tianshou: .venvs/tianshou/installed
+	$(<D)/bin/python examples/tianshou_dqn.py $(ARGS)
+
+recipe-rllib: .venvs/rllib/installed
+	scripts/loopback.sh $(<D)/bin/python examples/rllib_ppo.py $(ARGS) || { [ $$? -eq 77 ] && echo "RLlib is skipped"; }
+
+# torch comes first, so that no framework chooses another build of it.
+.venvs/%/installed: recipes.mk requirements.txt pyproject.toml
+	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet $(call pinned,torch)
+	$(@D)/bin/pip install --quiet $(PINS_$*) $(call pinned,torch|numba|numpy|pettingzoo|scipy) --editable .
+	touch $@
