@@ -6,6 +6,7 @@ import numpy as np
 
 from agents.exact import solver
 from agents.exact.sweep import TIE
+from agents.scripted import Random
 from agents.search.expectimax import Search, SearchAgent
 from envs import Game
 from envs.kernels import Array
@@ -14,35 +15,64 @@ _kept: dict[Hashable, "TableValues"] = {}
 
 
 class TableValues:
-    """The values of chance positions, from one table for all seats or one for each."""
+    """The values of chance positions, from one solution for all seats or one for each."""
 
-    def __init__(self, game: Game, tables: list[Array]) -> None:
-        self.game, self.tables = game, tables
+    def __init__(self, game: Game, solutions: list[solver.Solution]) -> None:
+        self.game, self.solutions = game, solutions
+        self.bytes = sum(solution.table.nbytes for solution in solutions)
 
     def __call__(self, positions: Array) -> Array:
-        values = [solver.look_up(self.game, table, positions) for table in self.tables]
+        values = [solver.look_up(self.game, solution.table, positions) for solution in self.solutions]
         return values[0] if len(values) == 1 else np.stack([own[:, seat] for seat, own in enumerate(values)], axis=1)
 
 
-def _search(game: Game, key: Hashable, count: int, solve: Callable[[int], Array]) -> Search:
+class _Equilibrium(SearchAgent):
+    def __init__(self, values: TableValues, seed: int | None) -> None:
+        super().__init__(_search(values), seed)
+        self._mixed = values.solutions[0].mixed
+        self._blocks = np.array([block for block, _ in self._mixed], np.int64)
+
+    def _odds(self, positions: Array) -> Array:
+        odds, (blocks, nodes) = super()._odds(positions), solver.numbers(self.game, positions)
+        for row in np.flatnonzero(np.isin(blocks, self._blocks)):
+            if (mixed := self._mixed.get((blocks[row], nodes[row]))) is not None:
+                odds[row, self.game.arrays.masks(positions[row : row + 1])[0]] = mixed
+        return odds
+
+
+def _search(values: TableValues, tolerance: float = TIE) -> Search:
+    return Search(values.game, values, depth=1, tolerance=tolerance)
+
+
+def _values(game: Game, key: Hashable, count: int, solve: Callable[[int], solver.Solution]) -> TableValues:
     needed = solver.require_solvable(game, count)
     values = _kept.pop((game, key), None)
     if values is None:
-        while _kept and needed + sum(t.nbytes for v in _kept.values() for t in v.tables) > solver.memory_limit():
+        while _kept and needed + sum(each.bytes for each in _kept.values()) > solver.memory_limit():
             del _kept[next(iter(_kept))]
         values = TableValues(game, [solve(hero) for hero in range(count)])
     _kept[game, key] = values  # Last, as the most recently used.
-    return Search(game, values, depth=1, tolerance=TIE)
+    return values
+
+
+def _equilibrium_values(game: Game) -> TableValues:
+    return _values(game, None, 1, lambda hero: solver.solve(game, [None] * game.num_players))
 
 
 def equilibrium_search(game: Game) -> Search:
     """Return exact values and choices for when every seat plays `equilibrium`."""
-    return _search(game, None, 1, lambda hero: solver.solve(game, [None] * game.num_players))
+    return _search(_equilibrium_values(game))
+
+
+def random_play_search(game: Game) -> Search:
+    """Return exact values for when every seat plays at random: every action counts as best."""
+    values = _values(game, "random play", 1, lambda hero: solver.solve(game, [Random(game)] * game.num_players))
+    return _search(values, tolerance=np.inf)
 
 
 def equilibrium(game: Game, seed: int | None = 0) -> SearchAgent:
-    """Return the agent that maximises its own score, given that all do so and break ties uniformly."""
-    return SearchAgent(equilibrium_search(game), seed)
+    """Return the agent that maximises its own score in every position, given that all seats do the same."""
+    return _Equilibrium(_equilibrium_values(game), seed)
 
 
 def exact_best_response(game: Game, seed: int | None, opponent: object, key: Hashable) -> SearchAgent:
@@ -50,9 +80,9 @@ def exact_best_response(game: Game, seed: int | None, opponent: object, key: Has
     solver.require_exact_agent(game, opponent, "the agent to respond to")
     seats, alike = range(game.num_players), solver.plays_seats_alike(opponent)
 
-    def solve(hero: int) -> Array:
+    def solve(hero: int) -> solver.Solution:
         return solver.solve(game, [None if seat == hero else opponent for seat in seats], hero)
 
-    agent = SearchAgent(_search(game, key, 1 if alike else len(seats), solve), seed)
+    agent = SearchAgent(_search(_values(game, key, 1 if alike else len(seats), solve)), seed)
     agent.plays_seats_alike = alike
     return agent

@@ -7,13 +7,13 @@ chance nodes are stored. Blocks are solved in stages, and a stage leads only to 
 
 import itertools
 import os
-import warnings
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from agents.agent import MAX_BATCH, probabilities_of
+from agents.exact.mixing import mix
 from agents.exact.sweep import BEST, OVER, Edges, Odds, sweep
 from agents.values import turned
 from envs import Game, checks, typed
@@ -85,7 +85,7 @@ def _positions(game: Game, blocks: Array, nodes: Array, player: int = 0) -> tupl
     return out, classes
 
 
-def _numbers(game: Game, positions: Array) -> tuple[Array, Array]:
+def numbers(game: Game, positions: Array) -> tuple[Array, Array]:
     blocks, nodes = np.empty(len(positions), np.int64), np.empty(len(positions), np.int64)
     game.bind(_number, "rules", "numbering")(positions, blocks, nodes)
     return blocks, nodes
@@ -93,7 +93,7 @@ def _numbers(game: Game, positions: Array) -> tuple[Array, Array]:
 
 def look_up(game: Game, table: Array, positions: Array) -> Array:
     """Return a table's values (N, players), by seat, for chance positions."""
-    return turned(table[_numbers(game, positions)], -positions["player"])
+    return turned(table[numbers(game, positions)], -positions["player"])
 
 
 def _odds(game: Game, blocks: Array, chances: int) -> Odds:
@@ -103,7 +103,7 @@ def _odds(game: Game, blocks: Array, chances: int) -> Odds:
     odds = Odds(np.zeros(shape[:2], np.int64), np.zeros(shape, np.int64), np.zeros(shape))
     for kind, example in zip(kinds, examples, strict=True):
         expansion = game.arrays.expand(_positions(game, blocks[[example]], np.arange(chances))[0])
-        targets = _numbers(game, expansion.positions)[1]
+        targets = numbers(game, expansion.positions)[1]
         for node in range(chances):
             own = expansion.parent == node
             distinct, merged = np.unique(targets[own], return_inverse=True)
@@ -160,13 +160,61 @@ def _edges(game: Game, blocks: Array, nodes: Array, askers: Sequence[tuple[Any, 
         for k, (agent, seat) in enumerate(askers):
             seated = _positions(game, blocks, nodes, seat)[0] if seat else positions
             weight[k, open_edges] = _ask(game, agent, seated.compress(free))[rows, move[open_edges]]
-    block, node = _numbers(game, children)
+    block, node = numbers(game, children)
     turns = np.where(block == OVER, 0, children["player"].astype(np.int64))
     return Edges(np.concatenate([[0], np.cumsum(counts)]), block, node, turns, weight), classes
 
 
-def solve(game: Game, lineup: Sequence[Any], hero: int = 0, progress: Progress | None = None) -> Array:
-    """Return a table (blocks, chance nodes, players) for `look_up`.
+class Solution(NamedTuple):
+    table: Array
+    """(blocks, chance nodes, players), for `look_up`."""
+    mixed: dict[tuple[int, int], Array]
+    """By block and node: the odds of the legal actions, where the equilibrium needs others than even ones."""
+
+
+class _Chunk:
+    """Some stages in a row, with their actions expanded."""
+
+    def __init__(
+        self, game: Game, solution: Solution, odds: Odds, blocks: Array, bounds: Array, askers: Sequence[tuple[Any, int]]
+    ) -> None:
+        self._game, self._solution, self._odds, self._blocks, self._bounds = game, solution, odds, blocks, bounds
+        _, self._chances, self._nodes = game.part("numbering").shape(game)
+        self._edges, self._classes = _edges(game, blocks, np.arange(self._chances, self._nodes), askers)
+        rows = int(np.diff(bounds).max()) * self._nodes
+        self._work = np.empty((rows * (1 + game.num_actions), game.num_players))
+        self._links = np.empty(rows * game.num_actions, np.int64)
+        self._scratch = self._work, self._links, np.empty(rows, np.bool_), np.empty((rows + 1, 2), np.int64)
+
+    def _sweep(self, bounds: Array, edges: Edges, policies: Array) -> int:
+        known = self._solution.table, self._blocks, bounds, self._classes, self._nodes, self._odds
+        return bind(sweep)(*known, edges, policies, *self._scratch)
+
+    def solve(self, policies: Array) -> None:
+        bounds = self._bounds
+        while (stuck := self._sweep(bounds, self._edges, policies)) >= 0:
+            if (policies != BEST).any():
+                raise ValueError(f"the values of {self._game!r} do not settle: with these agents a game may never end")
+            self._mix(bounds[stuck : stuck + 2])
+            bounds = bounds[stuck + 1 :]
+
+    def _mix(self, stage: Array) -> None:
+        choices = self._nodes - self._chances
+        first = self._edges.first[stage[0] * choices : stage[1] * choices + 1]
+        edges, own = self._edges._replace(weight=np.empty((1, len(self._edges.block)))), slice(first[0], first[-1])
+
+        def values_of(odds: Array) -> Array:
+            edges.weight[0, own] = odds
+            self._sweep(stage, edges, np.zeros(self._game.num_players, np.int64))
+            return self._work[self._links[: len(odds)], -edges.turns[own]]
+
+        for k in np.flatnonzero(mix(values_of, first - first[0])[1]).tolist():
+            key = int(self._blocks[stage[0] + k // choices]), self._chances + k % choices
+            self._solution.mixed[key] = edges.weight[0, first[k] : first[k + 1]].copy()
+
+
+def solve(game: Game, lineup: Sequence[Any], hero: int = 0, progress: Progress | None = None) -> Solution:
+    """Solve the game for a lineup, with an agent or None for each seat.
 
     If `lineup` is all None, every seat plays its best and the table holds the score of each. Otherwise it holds
     the score of the seat `hero`, against the agents in the other seats; the hero plays its best if it is None.
@@ -184,16 +232,10 @@ def solve(game: Game, lineup: Sequence[Any], hero: int = 0, progress: Progress |
 
     count, chances, nodes = numbering.shape(game)
     order, stage = numbering.stages(game)
-    table, odds, unsettled = np.empty((count, chances, players)), _odds(game, order, chances), 0
+    solution, odds = Solution(np.empty((count, chances, players)), {}), _odds(game, order, chances)
     for bounds in _chunks(stage, max(1, _CHUNK_NODES // nodes)):
-        blocks = order[bounds[0] : bounds[-1]]
-        edges, classes = _edges(game, blocks, np.arange(chances, nodes), list(askers.values()))
-        rows = int(np.diff(bounds).max()) * nodes
-        work, links = np.empty((rows * (1 + game.num_actions), players)), np.empty(rows * game.num_actions, np.int64)
-        scratch = work, links, np.empty(rows, np.bool_), np.empty((rows + 1, 2), np.int64)
-        unsettled += bind(sweep)(table, blocks, bounds - bounds[0], classes, nodes, odds, edges, policies, *scratch)
+        chunk = _Chunk(game, solution, odds, order[bounds[0] : bounds[-1]], bounds - bounds[0], list(askers.values()))
+        chunk.solve(policies)
         if progress:
             progress(bounds[-1] / count)
-    if unsettled:
-        warnings.warn(f"{unsettled} stages of {game!r} did not settle, so its solution is not exact", stacklevel=2)
-    return table
+    return solution

@@ -15,7 +15,7 @@ TIE = 1e-10
 """Actions whose values are this close count as equal."""
 OVER = -1
 _SETTLED = 1e-14
-_MAX_SWEEPS = 500
+_MAX_SWEEPS = 60
 
 
 class Odds(NamedTuple):
@@ -95,10 +95,10 @@ def sweep(
 ) -> int:
     """Fill `table` (blocks, chance nodes, columns) for the stages `blocks[bounds[k]:bounds[k + 1]]`.
 
-    Each column follows its own of `policies`. Return the number of stages that did not settle.
+    Each column follows its own of `policies`. Stop after a stage that does not settle and return its index, else -1.
     """
     chances, columns = table.shape[1], table.shape[2]
-    choices, unsettled = nodes - chances, 0
+    choices = nodes - chances
     for k in range(len(bounds) - 1):
         stage, offset = blocks[bounds[k] : bounds[k + 1]], bounds[k]
         begin, rows = edges.first[offset * choices], len(stage) * nodes
@@ -140,9 +140,10 @@ def sweep(
                 todo[kept, 0], todo[kept, 1] = b, node
                 kept += rests
             count = kept
-        unsettled += change > _SETTLED
         for b in range(len(stage)):
             for node in range(chances):
                 for column in range(columns):
                     table[stage[b], node, column] = work[b * nodes + node, column]
-    return unsettled
+        if change > _SETTLED:
+            return k
+    return -1

@@ -3,6 +3,7 @@
 A block is a set of tiles, and a node within it the fleas on each dog and how many must still jump.
 """
 
+import functools
 from itertools import product
 
 import numpy as np
@@ -30,7 +31,7 @@ def _nodes(players: int) -> list[tuple[int, ...]]:
 
 
 def _tables() -> tuple[Array, Array]:
-    numbers = np.full((MAX_PLAYERS + 1, MAX_DICE + 2, (FLEAS + 1) ** MAX_PLAYERS), -1, np.int16)
+    numbers = np.full((MAX_PLAYERS + 1, FLEAS + 2, (FLEAS + 1) ** MAX_PLAYERS), -1, np.int16)
     nodes = np.zeros((MAX_PLAYERS + 1, len(_nodes(MAX_PLAYERS)), 1 + FLEAS), np.int8)
     for players in range(2, MAX_PLAYERS + 1):
         for node, (jumping, *counts) in enumerate(_nodes(players)):
@@ -42,6 +43,7 @@ def _tables() -> tuple[Array, Array]:
 _NUMBERS, _NODES = _tables()
 
 
+@functools.cache
 def shape(game: Game) -> tuple[int, int, int]:
     """Return the number of blocks, of chance nodes in a block, and of all its nodes."""
     options = game.options
@@ -70,7 +72,7 @@ def stages(game: Game) -> tuple[Array, Array]:
 
 @rule
 def number(s: Record, options: Record) -> tuple[int, int]:
-    """Return the block and node of a position that is not over."""
+    """Return the block and node of a position that is not over. The node is -1 if no throw leads there."""
     players, counts, block, key = len(s["tiles"]), rules.census(s), 0, 0
     for k in range(players - 1, -1, -1):
         seat = wide(seat_after(s["player"], k, players))

@@ -13,7 +13,7 @@ from training.arena.settings import ArenaSettings
 from training.cli import outputs, settings
 from training.cli.command import command_line
 from training.cli.terminal import progress_bar
-from training.evaluation.luck import judge
+from training.evaluation.luck import luck_judge
 from training.workers.hosts import close_hosts, make_guarded
 from training.workers.parcels import Parcel
 from training.workers.pools import open_pool
@@ -37,7 +37,7 @@ def _try_out(flags: ArenaSettings, game: Game, entrants: list[Entrant]) -> None:
                 raise ValueError(f"{label}: {error}") from None
     if flags.reduce_luck:
         try:
-            judge(game, flags.values)
+            luck_judge(game, flags.values)
         except ValueError as error:
             raise ValueError(f"--reduce-luck needs a value network, which --values can name: {error}") from None
 

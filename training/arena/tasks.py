@@ -12,7 +12,7 @@ from envs import Game
 from envs.kernels import Array
 from envs.opponents import Agent
 from training.evaluation.exact import rotation_scores
-from training.evaluation.luck import Luck, judge
+from training.evaluation.luck import Luck, luck_judge
 from training.evaluation.matches import Block, Games, Listener, MoveLog, play_block, seat_agents
 from training.evaluation.statistics import Tally
 from training.workers.hosts import HostedAgent, make_guarded
@@ -84,7 +84,7 @@ def perform(task: Task) -> Outcome | Fault:
 
 def _play(task: Task, lineup: list[Agent]) -> Outcome:
     values = task.values.open() if task.values else None
-    luck = Luck(judge(task.game, values), task.block.size) if task.reduce_luck else None
+    luck = Luck(luck_judge(task.game, values), task.block.size) if task.reduce_luck else None
     log = MoveLog() if task.record else None
     listeners: list[Listener] = [listener for listener in (luck, log) if listener]
     games = play_block(task.game, lineup, task.block, listeners=listeners)

@@ -28,7 +28,7 @@ def part_of(progress: Progress | None, index: int, parts: int) -> Progress | Non
 
 
 def _at_start(game: Game, lineup: Sequence[Any], hero: int, progress: Progress | None) -> Array:
-    return solver.look_up(game, solver.solve(game, lineup, hero, progress), game.pack([game.start()]))[0]
+    return solver.look_up(game, solver.solve(game, lineup, hero, progress).table, game.pack([game.start()]))[0]
 
 
 def rotation_scores(game: Game, lineup: Sequence[Any], index: int, progress: Progress | None = None) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from agents.agent import probabilities_of
 from agents.catalogue import load_weights
-from agents.exact.players import equilibrium_search
+from agents.exact.players import equilibrium_search, random_play_search
 from agents.exact.solver import is_solvable
 from agents.learned import value_search
 from agents.search.expectimax import Search
@@ -24,6 +24,15 @@ def judge(game: Game, values: str | None = None, depth: int = 0) -> Search:
         return equilibrium_search(game)
     weights = shipped_weights("value", game, transfer=True) if values is None else load_weights(values, game)
     return value_search(weights, game, depth)
+
+
+def luck_judge(game: Game, values: str | None = None) -> Search:
+    """Return the values to take luck out with.
+
+    From the solver these are the values of random play. They lie between those of any two choices, so for agents
+    that are not the equilibrium they leave less noise than its values do.
+    """
+    return random_play_search(game) if values is None and is_solvable(game) else judge(game, values)
 
 
 class Luck:
