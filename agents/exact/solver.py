@@ -176,7 +176,13 @@ class _Chunk:
     """Some stages in a row, with their actions expanded."""
 
     def __init__(
-        self, game: Game, solution: Solution, odds: Odds, blocks: Array, bounds: Array, askers: Sequence[tuple[Any, int]]
+        self,
+        game: Game,
+        solution: Solution,
+        odds: Odds,
+        blocks: Array,
+        bounds: Array,
+        askers: Sequence[tuple[Any, int]],
     ) -> None:
         self._game, self._solution, self._odds, self._blocks, self._bounds = game, solution, odds, blocks, bounds
         _, self._chances, self._nodes = game.part("numbering").shape(game)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.agent import PolicyAgent, one_hot
+from agents.exact.solver import numbers
 from agents.values import Values, scores_of
 from envs import Batch, Game, checks
 from envs.arrays import Expansion
@@ -13,6 +14,8 @@ from envs.kernels import Array
 MAX_DEPTH = 16
 MAX_LEAVES = 10**9
 _CHUNK = 4096  # Positions expanded at a time on each level, which bounds the memory.
+_MAX_KNOWN = 300_000
+_Known = dict[tuple[int, bytes], list[float]]  # Values that one search has found, by depth and position.
 
 
 class Choices(NamedTuple):
@@ -49,13 +52,14 @@ class Search:
 
     def choices(self, positions: Array) -> Choices:
         """Rate the moves of one or more positions that are not over."""
-        return self._choices(positions, self.depth, self.game.arrays.status(positions).is_chance)
+        return self._choices(positions, self.depth, self.game.arrays.status(positions).is_chance, {})
 
     def values(self, positions: Array) -> Array:
         """Return each seat's expected score (N, players) in any positions. Decisions are searched."""
         status = self.game.arrays.status(positions)
         values = self._judge(positions, status.is_chance)
-        self._fill(values, positions, ~status.is_chance & ~status.is_terminal, self.depth)
+        deciding = ~status.is_chance & ~status.is_terminal
+        values[deciding] = self._search(positions.compress(deciding), self.depth, {})
         return values
 
     def _judge(self, positions: Array, wanted: Array) -> Array:
@@ -67,7 +71,7 @@ class Search:
             values[rows] = self.leaves(positions.take(rows))
         return values
 
-    def _choices(self, positions: Array, depth: int, at_chance: Array) -> Choices:
+    def _choices(self, positions: Array, depth: int, at_chance: Array, known: _Known) -> Choices:
         expansion = self.game.arrays.expand(positions)
         parent, children = expansion.parent, expansion.positions
         status = self.game.arrays.status(children)
@@ -85,24 +89,36 @@ class Search:
             values = self._judge(children, ~deeper | crowded)
             ranked = np.lexsort((-values[moves, mover], parent))
             pruned[ranked] = crowded & (moves - first[parent] >= self.width)
-        self._fill(values, children, deeper & ~pruned & ~turn_ends, depth)
-        self._fill(values, children, deeper & ~pruned & turn_ends, depth - 1, merge=True)
+        this_turn, next_turn = deeper & ~pruned & ~turn_ends, deeper & ~pruned & turn_ends
+        values[this_turn] = self._search(children.compress(this_turn), depth, known)
+        values[next_turn] = self._search_turns(children.compress(next_turn), depth - 1, known)
         return Choices(expansion, values, np.where(pruned, -np.inf, values[moves, mover]), first)
 
-    def _fill(self, values: Array, positions: Array, wanted: Array, depth: int, merge: bool = False) -> None:
-        """Search the `wanted` positions and write their values. With `merge`, equal ones are searched once."""
-        if not wanted.any():
-            return
-        todo, back = positions.compress(wanted), slice(None)
-        if merge:
-            distinct, back = np.unique(todo.view((np.void, todo.itemsize)), return_inverse=True)  # type: ignore[assignment]
-            todo = distinct.view(todo.dtype)
-        found = [self._back_up(todo[at : at + _CHUNK], depth) for at in range(0, len(todo), _CHUNK)]
-        values[wanted] = np.concatenate(found)[back]
+    def _search(self, positions: Array, depth: int, known: _Known) -> Array:
+        found = [self._back_up(positions[at : at + _CHUNK], depth, known) for at in range(0, len(positions), _CHUNK)]
+        return np.concatenate(found) if found else np.zeros((0, self.game.num_players))
 
-    def _back_up(self, positions: Array, depth: int) -> Array:
+    def _search_turns(self, positions: Array, depth: int, known: _Known) -> Array:
+        """Search positions that begin a turn. Many lines of play meet in these, so each is searched once."""
+        if not len(positions):
+            return self._search(positions, depth, known)
+        alike = positions
+        if "numbering" in self.game.parts:
+            alike = np.column_stack([*numbers(self.game, positions), positions["player"]])
+        as_bytes = np.frombuffer(alike.tobytes(), (np.void, alike.nbytes // len(alike)))
+        distinct, examples, back = np.unique(as_bytes, return_index=True, return_inverse=True)
+        keys = [(depth, key) for key in distinct.tolist()]
+        values = np.array([known.get(key, (np.nan,) * self.game.num_players) for key in keys])
+        new = np.flatnonzero(np.isnan(values[:, 0]))
+        values[new] = self._search(positions.take(examples[new]), depth, known)
+        if len(known) > _MAX_KNOWN:
+            known.clear()
+        known.update(zip((keys[row] for row in new), values[new].tolist(), strict=True))
+        return values[back]
+
+    def _back_up(self, positions: Array, depth: int, known: _Known) -> Array:
         at_chance = self.game.arrays.status(positions).is_chance
-        choices = self._choices(positions, depth, at_chance)
+        choices = self._choices(positions, depth, at_chance, known)
         expansion = choices.expansion
         weights = np.where(at_chance[expansion.parent], expansion.probability, choices.best(self.tolerance))
         totals = np.add.reduceat(choices.values * weights[:, None], choices.first)
