@@ -52,7 +52,8 @@ class Contest:
         done = written = 0
         results = pool.map(perform, self._tasks(with_files=not pool.shares_disk))
         for number, own in itertools.groupby(results, lambda pair: pair[0].match):
-            mark, total = record.tell() if record else 0, None
+            mark = record.tell() if record else 0
+            total: list[Any] = []
             for task, result in own:
                 if isinstance(result, Fault):
                     self.faults.setdefault(number, result)

@@ -1,6 +1,7 @@
 """The training loop: learn, evaluate, record and save, until the run is done or told to stop."""
 
 import hashlib
+import json
 import time
 from typing import Any
 
@@ -43,17 +44,18 @@ class Run:
         command = command_line(self.config.trainer, *game_flags(self.game), *self.config.flags())
         return self.learner.weights({"command": command, "seed": self.config.seed, "steps": self.learner.steps})
 
-    def _settings_digest(self) -> str:
-        """Identify the settings. Those that name files are left out, since the files may have moved."""
-        table = {key: value for key, value in self.config.table().items() if key not in self.config.file_settings}
-        return hashlib.sha256(repr(sorted(table.items())).encode()).hexdigest()
+    def _settings(self) -> dict[str, Any]:
+        """Return the settings as JSON holds them. Those that name files are left out, since files may have moved."""
+        table = self.config.table()
+        return json.loads(json.dumps({key: table[key] for key in table if key not in self.config.file_settings}))
 
     def _restore(self, columns: int) -> Array:
         try:
             arrays, metadata = load_arrays(self.folder.state, _MAX_STATE_BYTES)
-            if metadata.get("checksum") != _checksum(arrays):
+            saved = metadata.get("settings")
+            if metadata.get("checksum") != _checksum(arrays) or not isinstance(saved, dict):
                 raise ValueError("it is damaged: its checksum is wrong")
-            if metadata.get("settings") != self._settings_digest():
+            if self._settings() | saved != self._settings():  # A setting that came later is no change.
                 raise ValueError(
                     f"{self.folder.config.name} was changed. To use other settings, start anew with --init"
                 )
@@ -68,7 +70,7 @@ class Run:
         self.folder.checkpoints.mkdir(exist_ok=True)
         weights.save(self.folder.checkpoint(self.learner.steps))
         weights.save(self.folder.weights)
-        metadata: dict[str, Any] = {"checksum": _checksum(arrays), "settings": self._settings_digest()}
+        metadata: dict[str, Any] = {"checksum": _checksum(arrays), "settings": self._settings()}
         save_arrays(self.folder.state, arrays, metadata)
 
     def _evaluate(self) -> dict[str, float]:

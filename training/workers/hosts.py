@@ -100,6 +100,9 @@ class HostedAgent:
             worked, answer = False, f"{what} passed the timeout of {timeout:g} s"
         except pebble.ProcessExpired as error:
             worked, answer = False, f"its process exited with status {error.exitcode} during {what}"
+        except RuntimeError:  # The pool is broken, since its process went while it had no call.
+            _hosts.pop(self.spec, None)
+            worked, answer = False, f"its process exited before {what}"
         if not worked:
             raise AgentError(self, answer)
         return answer

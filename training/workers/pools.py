@@ -128,7 +128,7 @@ class _Ray(Pool):
             ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
         except (ConnectionError, RuntimeError) as error:
             raise ValueError(f"cannot join the Ray cluster at {address}: {error}") from None
-        self._remote = ray.remote(num_cpus=1, max_retries=_RETRIES)(_run)
+        self._remote: Any = ray.remote(num_cpus=1, max_retries=_RETRIES)(_run)
 
     @property
     def size(self) -> int:  # type: ignore[override]
