@@ -1,0 +1,94 @@
+import functools
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import agents
+import envs
+import training
+from agents.exact.players import equilibrium_search
+from agents.learned import value_search
+from agents.search import expectimax
+from agents.search.expectimax import Search
+from agents.values import scores_of
+from examples.third_game import Pig
+from tests.tools import FLEAS, FLIES, SHORT, midgame, random_weights
+
+
+def plain_expectimax(game, leaves, width):
+    """The same search, one position at a time."""
+
+    def leaf(position):
+        return scores_of(position.rewards()) if position.is_terminal else leaves(game.pack([position]))[0]
+
+    @functools.cache
+    def value(position, turns):
+        if position.is_terminal or turns == 0:
+            return leaf(position)
+
+        def onward(child):
+            return value(child, turns - (child.is_chance or child.player != position.player))
+
+        if position.is_chance:
+            return sum(odds * onward(position.child(outcome)) for outcome, odds in position.chance_outcomes())
+        children = [position.child(action) for action in position.legal_actions()]
+        children = sorted(children, key=lambda child: -leaf(child)[position.player])[:width]
+        return max(map(onward, children), key=lambda values: values[position.player])
+
+    return value
+
+
+@pytest.mark.parametrize(
+    ("game", "depth", "width"), [(FLIES, 1, None), (FLIES, 2, 2), (FLEAS, 2, None), (Pig(target=10), 4, None)]
+)
+def test_batched_search_matches_a_plain_one(game, depth, width, monkeypatch):
+    monkeypatch.setattr(expectimax, "_CHUNK", 7)
+    table = np.random.default_rng(0).random((*game.observation_shape, game.num_players))
+
+    def leaves(positions):
+        return np.sin(game.observe(positions, 0) @ table * 10) / 3 + 0.5
+
+    positions, plain = midgame(game, 90)[::9].copy(), plain_expectimax(game, leaves, width)
+    expected = [plain(game.unpack(record), depth) for record in positions]
+    assert Search(game, leaves, depth, width).values(positions) == pytest.approx(np.array(expected))
+
+
+def test_deep_expectimax_agrees_with_the_solver_whatever_its_network():
+    positions = midgame(SHORT, 30)
+    exact = equilibrium_search(SHORT).choices(positions).own
+    errors = [
+        np.abs(value_search(random_weights("value", SHORT), SHORT, depth).choices(positions).own - exact).mean()
+        for depth in (1, 9)
+    ]
+    assert errors[0] > 0.1
+    assert errors[1] < 1e-3
+
+
+def test_search_memory_does_not_grow_with_the_positions():
+    agent, peaks = agents.make("expert", FLIES), []
+    for size in (5000, 15_000):
+        positions = midgame(FLIES, size)
+        tracemalloc.start()
+        agent.act(positions)
+        peaks.append(tracemalloc.get_traced_memory()[1] - size * 44 * 16)  # Less the probabilities.
+        tracemalloc.stop()
+    assert peaks[1] < 1.3 * peaks[0]
+
+
+def test_mcts_gets_stronger_with_its_budget_and_beats_greedy():
+    game = envs.make_game("fliegenschmaus", flies=2)
+    weak, strong = (training.play_games(game, [f"mcts:simulations={n}", "greedy"], 200) for n in (3, 300))
+    assert weak.high[0] < 0.5 < strong.low[0]
+
+
+def test_mcts_plays_for_its_own_seat_among_three():
+    positions = midgame(SHORT, 400)
+    positions = positions[SHORT.action_masks(positions).sum(axis=1) > 1]
+    choices = equilibrium_search(SHORT).choices(positions)
+
+    def regret(spec):
+        played = choices.expansion.move == agents.make(spec, SHORT).act(positions)[choices.expansion.parent]
+        return (choices.own[choices.first_best()] - choices.own[played]).mean()
+
+    assert regret("mcts:simulations=3000") < regret("random") / 10

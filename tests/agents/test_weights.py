@@ -1,0 +1,112 @@
+import hashlib
+import json
+import pickle
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+import agents
+import envs
+from agents.weights import Weights, load_arrays, save_arrays
+from tests.tools import FLEAS, FLIES, ROOT, midgame, random_weights
+
+
+@pytest.fixture
+def file(tmp_path):
+    random_weights("policy", FLEAS).save(tmp_path / "w.safetensors")
+    return tmp_path / "w.safetensors"
+
+
+def test_a_saved_policy_plays_its_most_likely_action(file):
+    (w0, b0), (w1, b1) = random_weights("policy", FLEAS).layers
+    positions = midgame(FLEAS)
+    logits = (np.maximum(FLEAS.observe(positions) @ w0.T + b0, 0) @ w1.T + b1)[:, :4]
+    expected = np.where(FLEAS.action_masks(positions), logits, -np.inf).argmax(axis=1)
+    assert (agents.make(file, FLEAS).act(positions) == expected).all()
+
+
+def test_other_options_need_transfer_and_other_games_are_refused(file):
+    agents.make(file, envs.make_game("floh_am_po", start_fleas=[5, 4, 3]))
+    longer = envs.make_game("floh_am_po", road_tiles=20)
+    with pytest.raises(ValueError, match=r"road_tiles was 14, not 20.*transfer=true"):
+        agents.make(file, longer)
+    assert len(agents.make(f"{file}:transfer=true", longer).act(midgame(longer))) == 200
+    for game in (FLIES, envs.make_game("floh_am_po", players=4)):
+        with pytest.raises(ValueError, match="trained for floh_am_po with 3 players"):
+            agents.make(f"{file}:transfer=true", game)
+
+
+def _rewrite(change):
+    def damage(path):
+        arrays, metadata = load_arrays(path)
+        change(arrays, metadata)
+        save_arrays(path, arrays, metadata)
+
+    return damage
+
+
+class _Bomb:
+    def __reduce__(self):
+        return pytest.fail, ("loading weights ran code",)
+
+
+@pytest.mark.parametrize(
+    ("damage", "complaint"),
+    [
+        (lambda path: path.write_bytes(b""), "empty"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-9]), "cut off"),
+        (lambda path: path.write_bytes(pickle.dumps(_Bomb())), "no safetensors file"),
+        (lambda path: safetensors.numpy.save_file({"x": np.zeros(1)}, path), "did not write it"),
+        (_rewrite(lambda arrays, metadata: metadata.update(format=2)), "upgrade flyflea"),
+        (_rewrite(lambda arrays, metadata: metadata["game"].update(version=7)), "not version 7"),
+        (_rewrite(lambda arrays, metadata: metadata["game"].update(name="os:system")), "unknown game"),
+        (_rewrite(lambda arrays, metadata: arrays["layers.0.bias"].fill(np.nan)), "NaN"),
+        (_rewrite(lambda arrays, metadata: arrays.pop("layers.1.bias")), "missing"),
+        (_rewrite(lambda arrays, _: arrays.update({"layers.0.weight": np.zeros((8, 3), np.float32)})), "shapes"),
+    ],
+)
+def test_damaged_weights_name_the_cause(file, damage, complaint):
+    damage(file)
+    with pytest.raises(ValueError, match=f"cannot load weights from .*w.safetensors.*{complaint}"):
+        agents.make(file, FLEAS)
+
+
+def test_randomly_damaged_weights_play_or_raise_a_value_error(file):
+    sound, rng, positions, played = file.read_bytes(), np.random.default_rng(0), midgame(FLEAS, 5), 0
+    for _ in range(400):
+        damaged = bytearray(sound)
+        damaged[rng.integers(700)] = rng.choice(list(b'0129-"[]{},:eF\xff'))
+        file.write_bytes(damaged)
+        with suppress(ValueError):
+            assert FLEAS.action_masks(positions)[range(5), agents.make(file, FLEAS).act(positions)].all()
+            played += 1
+    assert 0 < played < 400
+
+
+SHIPPED = sorted(ROOT.glob("envs/*/weights/*.safetensors"))
+
+
+def test_released_networks_never_change():
+    digests = {path.relative_to(ROOT).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest() for path in SHIPPED}
+    assert digests == json.loads(Path(__file__).with_name("shipped.json").read_text())
+    assert sum(path.stat().st_size for path in SHIPPED) < 10**7
+
+
+def test_every_standard_game_has_its_networks_and_their_commands():
+    games = [envs.make_game("fliegenschmaus", players=n) for n in (2, 3, 4)]
+    games += [envs.make_game("floh_am_po", players=n, advanced=a) for n in (3, 4) for a in (False, True)]
+    found = [Weights.load(path) for path in SHIPPED]
+    assert {(w.kind, w.game) for w in found} == {(kind, game) for kind in ("policy", "value") for game in games}
+    for weights in found:
+        assert f"--seed {weights.origin['seed']}" in weights.origin["command"]
+        assert "/" not in weights.origin["command"]
+
+
+def test_without_a_fitting_network_the_error_gives_the_command():
+    game = envs.make_game("fliegenschmaus", deck={"swatter": 5})
+    with pytest.raises(ValueError, match=r"training\.td --game fliegenschmaus --players 2 --option deck\.swatter=5"):
+        agents.make("expert", game)
+    assert len(agents.make("expert:transfer=true", game).act(midgame(game, 3))) == 3

@@ -1,0 +1,67 @@
+"""The manual's Python runs, its TOML and commands parse, and its links lead somewhere."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from tests.tools import ROOT
+from training.arena.settings import ArenaSettings
+from training.cli import settings
+from training.exploit.command import ExploitSettings
+from training.ppo.config import PPOConfig
+from training.runs.launch import new_config
+from training.sweep.plan import SweepSettings, plan
+from training.td.config import TDConfig
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SETTINGS = {
+    "ppo": PPOConfig,
+    "td": TDConfig,
+    "arena": ArenaSettings,
+    "exploit": ExploitSettings,
+    "sweep": SweepSettings,
+}
+
+
+def _blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if _blocks(page, "python")], ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    namespace = {"__name__": "example"}
+    for block in _blocks(page, "python"):
+        if named := re.match(r"# (\w+\.py)\n", block):
+            Path(named[1]).write_text(block)
+        exec(compile(block, page.name, "exec"), namespace)
+
+
+def test_the_commands_flags_exist():
+    lines = [line for page in PAGES for block in _blocks(page, "sh") for line in block.splitlines()]
+    commands = [shlex.split(line, comments=True)[2:] for line in lines if line.startswith("python -m training.")]
+    known = [(SETTINGS.get(module.partition(".")[2]), words) for module, *words in commands if "--help" not in words]
+    assert len([cls(**settings.parse_flags(cls, "", words)).make_game() for cls, words in known if cls]) > 10
+
+
+def test_the_configuration_files_are_valid(tmp_path):
+    run, sweep = _blocks(ROOT / "docs/training.md", "toml")
+    assert (
+        new_config(PPOConfig, PPOConfig.read(tomllib.loads(run), tmp_path)).make_game().options["deck"]["swatter"] == 5
+    )
+    (tmp_path / "sweep.toml").write_text(sweep)
+    assert len(plan({"config": tmp_path / "sweep.toml"})[1]) == 30
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], f"{file}#{anchor}"

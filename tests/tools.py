@@ -1,0 +1,58 @@
+"""Small things that tests of agents and training share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import envs
+from agents.weights import Weights, network_shape
+
+ROOT = Path(__file__).parent.parent
+FLIES = envs.make_game("fliegenschmaus")
+FLEAS = envs.make_game("floh_am_po")
+SHORT = envs.make_game("floh_am_po", road_tiles=3)
+SHORT_FLAGS = ("--game", "floh_am_po", "--option", "road_tiles=3")
+TINY = ("--games", 32, "--rollout", 8, "--minibatch", 64, "--widths", 16, "--evaluations", 0, "--final-games", 12)
+"""Flags for a run whose iterations take 256 steps each."""
+
+
+def midgame(game, size=200, seed=0):
+    """Return packed positions that await a decision, from all stages of random games."""
+    batch = envs.Batch(game, size, seed=seed)
+    batch.reset()
+    for step in range(90):
+        batch.step(batch.random_actions(), where=np.arange(size) % 90 > step)
+    return batch.positions
+
+
+def random_weights(kind, game, seed=0):
+    rng, (inputs, outputs) = np.random.default_rng(seed), network_shape(kind, game)
+    shapes = [(8, inputs), (outputs, 8)]
+    return Weights(kind, game, [(rng.standard_normal(s, np.float32), np.zeros(s[0], np.float32)) for s in shapes])
+
+
+def contents(folder):
+    """Return every file's bytes, to show that nothing was touched."""
+    return {path: path.read_bytes() for path in Path(folder).rglob("[!.]*") if path.is_file()}
+
+
+def start(*arguments, **keywords):
+    """Start Python in another process, with this checkout on its path."""
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "env": environment}
+    return subprocess.Popen([sys.executable, *map(str, arguments)], **pipes | keywords)
+
+
+def python(code):
+    out, err = (process := start("-c", code)).communicate()
+    assert process.returncode == 0, err
+    return out.strip()
+
+
+def assert_refused(ran, *words):
+    assert (ran.status, ran.out) == (2, ""), ran.err
+    assert "Traceback" not in ran.err
+    assert all(word in ran.err for word in words), ran.err

@@ -1,0 +1,74 @@
+import json
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+import training
+from tests.tools import FLEAS, FLIES
+from training.evaluation.records import GameRecord
+
+
+def _lines(game, games=6):
+    result = training.play_games(game, ["random"] * game.num_players, games, record=True)
+    seats, pairs = ["é"] * game.num_players, zip(result.moves, result.rewards.tolist(), strict=True)
+    return [GameRecord(game, k, seats, moves, rewards, False).line() for k, (moves, rewards) in enumerate(pairs)]
+
+
+def _load(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "games.jsonl").write_bytes(text.encode(encoding))
+    return training.load_records(tmp_path / "games.jsonl")
+
+
+def test_every_decision_comes_with_its_players_return(tmp_path):
+    data, expected = _load(tmp_path, "".join(lines := _lines(FLEAS))), []
+    for episode, line in enumerate(map(json.loads, lines)):
+        for position, move in zip(FLEAS.replay(line["moves"]), line["moves"], strict=False):
+            if not position.is_chance:
+                expected.append((episode, position, position.player, move, line["rewards"][position.player]))
+    columns = data["episode"], map(FLEAS.unpack, data["position"]), data["player"], data["action"], data["return"]
+    assert list(zip(*columns, strict=True)) == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+def test_records_as_editors_save_them(tmp_path, encoding):
+    clean = _load(tmp_path, text := "".join(_lines(FLIES)))
+    saved = _load(tmp_path, "\r\n" + text.replace("\n", "\r\n \r\n"), encoding)
+    assert all(saved[key].tobytes() == clean[key].tobytes() for key in clean)
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (lambda line: line["moves"].insert(1, 43), r"illegal move at moves\[1\].*legal actions"),
+        (lambda line: line["moves"].append(0), "the game is over"),
+        (lambda line: line["moves"].pop(), "do not match"),
+        (lambda line: line.update(rewards=[0.5, 0.5]), "do not match"),
+        (lambda line: line.update(format=2, more=1), "upgrade flyflea"),
+        (lambda line: line.pop("seats"), "missing record key: seats"),
+        (lambda line: line["game"]["options"].update(flies=3), "another game"),
+    ],
+)
+def test_a_wrong_line_is_named(tmp_path, change, complaint):
+    lines = _lines(FLIES)
+    change(line := json.loads(lines[2]))
+    with pytest.raises(ValueError, match=f"line 4: .*{complaint}"):
+        _load(tmp_path, "".join(["\n", *lines[:2], json.dumps(line) + "\n", *lines[3:]]))
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"), [("", "empty"), ("a,b\n", "not JSON"), ('{"format": 1, "ga', "cut off")]
+)
+def test_other_files_are_refused(tmp_path, text, complaint):
+    with pytest.raises(ValueError, match=complaint):
+        _load(tmp_path, text)
+
+
+def test_randomly_damaged_records_load_or_raise_a_value_error(tmp_path):
+    rng, sound, loaded = np.random.default_rng(0), "".join(_lines(FLEAS, 2)), 0
+    for at in rng.integers(len(sound), size=400):
+        with suppress(ValueError):
+            data = _load(tmp_path, sound[:at] + rng.choice([*'019-"[]{},:.e\n', "null", "9" * 30]) + sound[at + 1 :])
+            assert FLEAS.action_masks(data["position"])[np.arange(len(data["action"])), data["action"]].all()
+            loaded += 1
+    assert 0 < loaded < 400

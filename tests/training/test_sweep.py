@@ -1,0 +1,149 @@
+import csv
+import os
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+import agents
+from tests.tools import FLEAS, ROOT, assert_refused, contents, midgame, random_weights, start
+from training.sweep import legs
+from training.workers.parcels import Parcel
+from training.workers.pools import WorkerSettings, open_pool
+
+SWEEP = """
+game = "Floh am Po"
+steps = 1024
+games = 32
+rollout = 8
+widths = [16]
+evaluations = 0
+final_games = 30
+exact_seconds = 0
+checkpoint_every = 512
+seeds = 2
+against = ["random", "@mine=agent/mine.py:make"]
+
+[options]
+road_tiles = 5
+
+[grid]
+opponent = [["past", "agent/mine.py:make"]]
+advanced = [false, true]
+"""
+
+
+@pytest.fixture
+def sweep(command):
+    Path("sweep.toml").write_text(SWEEP)
+    Path("agent").mkdir()
+    Path("agent/name.py").write_text("NAME = 'greedy'")
+    Path("agent/mine.py").write_text("import agents, name\ndef make(game, seed): return agents.make(name.NAME, game)")
+    return lambda *arguments: command("sweep", "--config", "sweep.toml", *arguments)
+
+
+def _results(folder):
+    files = [Path(folder, "results.csv"), *sorted(Path(folder).rglob("policy.safetensors"))]
+    return [path.read_bytes() for path in files]
+
+
+def test_a_sweep_is_ordinary_runs_and_a_second_call_does_only_what_is_missing(sweep, command, monkeypatch):
+    monkeypatch.setattr(legs, "_SHORTEST_SECONDS", 0)  # So each run takes two legs.
+    ran = sweep("--out", "a")
+    rows = list(csv.DictReader(Path("a/results.csv").read_text().splitlines()))
+    assert [(row["advanced"], row["seed"], row["opponent"]) for row in rows] == [
+        (advanced, seed, opponent)
+        for advanced in ("false", "true")
+        for seed in "01"
+        for opponent in ("random", "'@mine")
+    ]
+    assert f"{(float(rows[0]['score']) + float(rows[2]['score'])) / 2:.4f}" in ran.out
+    assert Path("a/results.png").stat().st_size > 5000
+
+    last, first = Path("a", rows[-1]["run"]), Path("a", rows[0]["run"])
+    command("ppo", "--config", last / "config.toml", "--out", "alone")
+    assert Path("alone/policy.safetensors").read_bytes() == (last / "policy.safetensors").read_bytes()
+
+    results, stamp = _results("a"), (first / "policy.safetensors").stat().st_mtime_ns
+    shutil.rmtree(last)
+    assert "3 of 4 runs are done" in sweep("--out", "a").err
+    assert (_results("a"), (first / "policy.safetensors").stat().st_mtime_ns) == (results, stamp)
+
+    before = contents("a")
+    assert_refused(sweep("--out", "a", "--steps", 2048), "other settings: steps")
+    assert_refused(sweep("--out", "agent"), "not empty")
+    assert contents("a") == before
+
+
+def test_a_sweep_survives_the_loss_of_its_driver(sweep):
+    sweep("--out", "alone")
+    driver = start("-m", "training.sweep", "--config", "sweep.toml", "--out", "killed", "--workers", 2)
+    while not list(Path("killed").rglob("summary.json")):
+        assert driver.poll() is None, driver.communicate()
+        time.sleep(0.005)
+    driver.kill()
+    driver.communicate(timeout=60)  # The pipes close only when the workers have gone too.
+    assert sweep("--out", "killed").status == 0
+    assert _results("killed") == _results("alone")
+
+
+def test_a_sweep_and_the_arena_on_a_ray_cluster_that_loses_a_node(sweep, command):
+    pytest.importorskip("ray")
+    arena = ["agent/mine.py:make", "mcts:simulations=2", "--game", "floh_am_po", "--games", "300", "--json"]
+    script = [ROOT / "scripts/loopback.sh", sys.executable, Path(__file__).with_name("on_ray.py"), *arena, "ray.json"]
+    ran = subprocess.run(
+        script, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": str(ROOT)}, timeout=600
+    )
+    if ran.returncode == 77:
+        pytest.skip(ran.stderr)
+    assert ran.returncode == 0, ran.stderr
+    sweep("--out", "alone")
+    command("arena", *arena, "alone.json")
+    assert _results("ray") == _results("alone")
+    assert Path("ray.json").read_bytes() == Path("alone.json").read_bytes()
+
+
+def test_parcels_work_where_the_files_are_not(sweep):
+    Path("run").mkdir()
+    random_weights("value", FLEAS).save(Path("run/policy.safetensors"))
+    texts, positions = ["agent/mine.py:make", "run:depth=1", "expectimax:network=run"], midgame(FLEAS)
+    expected = [agents.make(text, FLEAS).act(positions).tolist() for text in texts]
+    parcels = pickle.dumps([Parcel.of(text, with_files=True) for text in texts])
+    shutil.rmtree("run")
+    shutil.rmtree("agent")
+    assert [agents.make(parcel.open(), FLEAS).act(positions).tolist() for parcel in pickle.loads(parcels)] == expected
+
+
+def test_a_lost_workers_task_is_run_again(tmp_path):
+    script = f"[ -e {tmp_path}/seen ] || {{ touch {tmp_path}/seen; kill -{signal.SIGKILL.value} $PPID; }}"
+    with open_pool(WorkerSettings(workers=2)) as pool:
+        assert [status for _, status in pool.map(os.system, [script, "exit 1"])] == [0, 256]
+
+
+def test_one_failed_run_does_not_stop_the_others(sweep):
+    Path("sweep.toml").write_text(SWEEP.replace("advanced = [false, true]", "learning_rate = [1e30, 0.001]"))
+    ran = sweep("--seeds", 1)
+    assert ran.status == 1
+    assert "NaN" in ran.err
+    assert len(Path("runs/sweep-sweep/results.csv").read_text().splitlines()) == 3
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("entrpy = [1]", ["'entropy'"]),
+        ("entropy = 1", ["must be a list"]),
+        ("players = [3, 2]", ["choice"]),
+        ("seed = [1]", ["--seeds"]),
+        (f"epochs = {list(range(1, 100))}\nrollout = {list(range(1, 100))}", ["limit is 10,000"]),
+    ],
+)
+def test_a_wrong_grid_is_refused_before_anything_runs(sweep, line, words):
+    Path("sweep.toml").write_text(SWEEP + line)
+    assert_refused(sweep(), *words)
+    assert not Path("runs").exists()
