@@ -1,0 +1,1 @@
+"""`make bench`: flyflea beside its nearest peers."""

@@ -1,0 +1,172 @@
+"""How fast games step, agents decide and the solver solves."""
+
+import resource
+import tracemalloc
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import agents
+import envs
+from agents.exact.solver import solve
+from benchmarks.speed import peers
+from benchmarks.speed.timing import Row, Work, alone, interleaved
+from envs.kernels import Array
+
+FLIES, FLEAS = envs.make_game("fliegenschmaus"), envs.make_game("floh_am_po")
+GAMES = {"Fliegenschmaus": FLIES, "Floh am Po": FLEAS}
+_PGX, _STEPS = "Pgx connect_four", "steps/s"
+
+
+def _mixed(game: envs.Game, size: int, threads: int = 1) -> envs.Batch:
+    """Return a batch whose games are at all stages, as in a long run."""
+    small = envs.Batch(game, min(size, 4096))
+    small.reset()
+    for _ in range(500):
+        small.step(small.random_actions())
+    batch = envs.Batch(game, size, threads=threads)
+    batch.reset(positions=np.resize(small.positions, size))
+    return batch
+
+
+def _random_play(batch: envs.Batch) -> Work:
+    return lambda: len(batch.step(batch.random_actions()).player)
+
+
+def _writing_outputs(batch: envs.Batch) -> Work:
+    step = batch.step(batch.random_actions())
+    return lambda: min(len(np.ones_like(array)) for array in step)
+
+
+def _self_play(spec: str) -> Work:
+    agent, batch = agents.make(spec, FLIES), _mixed(FLIES, 4096)
+    return lambda: len(batch.step(agent.act(batch.positions)).player)
+
+
+def batch() -> list[Row]:
+    works = {name: _random_play(_mixed(game, 4096)) for name, game in GAMES.items()}
+    works |= {f"writing {name}": _writing_outputs(_mixed(game, 4096)) for name, game in GAMES.items()}
+    works |= {name: peers.open_spiel_play(name) for name in ("pig", "maedn")}
+    r = interleaved(works | {"heuristic": _self_play("heuristic"), _PGX: peers.pgx_connect_four(4096)})
+    return [
+        Row("Batch of 4,096, Fliegenschmaus", _PGX, _STEPS, r["Fliegenschmaus"], r[_PGX], at_least=4),
+        Row("Batch of 4,096, Floh am Po", _PGX, _STEPS, r["Floh am Po"], r[_PGX], at_least=6),
+        Row("heuristic against itself", _PGX, _STEPS, r["heuristic"], r[_PGX], at_least=0.1),
+        *(Row(f"Batch, {name}", "only writing its outputs", _STEPS, r[name], r[f"writing {name}"]) for name in GAMES),
+        Row("Batch, Fliegenschmaus", "OpenSpiel maedn from Python", _STEPS, r["Fliegenschmaus"], r["maedn"]),
+        Row("Batch, Floh am Po", "OpenSpiel pig from Python", _STEPS, r["Floh am Po"], r["pig"]),
+    ]
+
+
+def threads() -> list[Row]:
+    rows = []
+    for name, game in GAMES.items():
+        one, two = (_mixed(game, 65_536, count) for count in (1, 2))
+        for _ in range(50):
+            steps = [each.step(each.random_actions()) for each in (one, two)]
+            if not all(map(np.array_equal, *steps)):
+                raise AssertionError("two threads played other games than one")
+        r = interleaved({"one": _random_play(one), "two": _random_play(two)}, rounds=11)
+        rows.append(Row(f"two threads at 65,536, {name}", "one thread", _STEPS, r["two"], r["one"], at_least=1.6))
+    return rows
+
+
+def scale() -> list[Row]:
+    rows = []
+    for name, game in GAMES.items():
+        r = interleaved({str(size): _random_play(_mixed(game, size)) for size in (100_000, 1_000_000)}, rounds=5)
+        large, small = ([1e9 / each for each in r[size]] for size in ("1000000", "100000"))
+        tracemalloc.start()
+        (games := envs.Batch(game, 1_000_000)).reset()
+        tracemalloc.reset_peak()
+        step = games.step(actions := games.random_actions())
+        own = tracemalloc.get_traced_memory()[1] - sum(array.nbytes for array in (*step, actions))
+        tracemalloc.stop()
+        rows += [
+            Row(f"a step at 1M games, {name}", "at 100,000", "ns a game", large, small, at_most=2),
+            alone(f"memory beyond the results, {name}", "bytes a game", [own / 1e6], at_most=300),
+        ]
+    return rows
+
+
+def _turns(env: Any) -> Work:
+    def work() -> float:
+        env.reset()
+        steps = 0
+        for agent in env.agent_iter():
+            observation, _, terminated, truncated, _ = env.last()
+            playing = not (terminated or truncated)
+            env.step(env.action_space(agent).sample(observation["action_mask"]) if playing else None)
+            steps += playing
+        return steps
+
+    return work
+
+
+def _vector_play(step: Callable[[Array], object], masks: Callable[[], Any]) -> Work:
+    def work() -> float:
+        step(actions := np.asarray(masks()).argmax(axis=1))
+        return len(actions)
+
+    return work
+
+
+def adapters() -> list[Row]:
+    import gymnasium
+    import pettingzoo
+    from sb3_contrib.common.maskable.utils import get_action_masks
+    from stable_baselines3.common.vec_env import DummyVecEnv
+
+    from envs.adapters.sb3 import make_vec_env
+
+    works = {name: _turns(pettingzoo.make("aec", f"flyflea/{game.name}-v0")) for name, game in GAMES.items()}
+    works["connect"] = _turns(pettingzoo.make("aec", "classic/connect_four-v3"))
+    name = "flyflea/Fliegenschmaus-v0"
+    dummy, sb3, gym = (
+        DummyVecEnv([lambda: gymnasium.make(name)] * 1024),
+        make_vec_env(FLIES, 1024),
+        gymnasium.make_vec(name, 1024),
+    )
+    for env in (dummy, sb3, gym):
+        env.reset()
+    works["dummy"] = _vector_play(dummy.step, lambda: get_action_masks(dummy))
+    works["SB3"] = _vector_play(sb3.step, lambda: get_action_masks(sb3))
+    works["Gymnasium"] = _vector_play(gym.step, gym.action_masks)  # type: ignore[attr-defined]
+    r = interleaved(works)
+    return [
+        *(
+            Row(f"PettingZoo env(), {k}", "PettingZoo connect_four_v3", _STEPS, r[k], r["connect"], at_least=2)
+            for k in GAMES
+        ),
+        *(
+            Row(f"{k} vector env of 1,024", "DummyVecEnv", _STEPS, r[k], r["dummy"], at_least=10)
+            for k in ("SB3", "Gymnasium")
+        ),
+    ]
+
+
+def solver() -> list[Row]:
+    game = envs.make_game("floh_am_po", players=4)
+
+    def work() -> float:
+        blocks, nodes, _ = solve(game, [None] * 4).table.shape
+        return float(blocks * nodes)
+
+    work()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3  # Before JAX is loaded.
+    pgx = peers.pgx_connect_four(4096)
+    r = interleaved({"solver": work, _PGX: pgx}, rounds=3, seconds=2)
+    return [
+        Row("solving four-player Floh am Po", _PGX, "positions/s", r["solver"], r[_PGX], at_least=0.25),
+        alone("the solving process's peak memory", "MB", [peak], at_most=1000),
+    ]
+
+
+def mcts() -> list[Row]:
+    agent, positions = agents.make("mcts:simulations=1000", FLIES), _mixed(FLIES, 200).positions
+    choices = positions[FLIES.action_masks(positions).sum(axis=1) > 1][:100]
+    r = interleaved({"ours": lambda: 1000 * len(agent.act(choices)), "theirs": peers.open_spiel_mcts(1000)}, rounds=5)
+    return [
+        Row("mcts, Fliegenschmaus", "OpenSpiel C++ MCTS on maedn", "simulations/s", r["ours"], r["theirs"], at_least=3)
+    ]
