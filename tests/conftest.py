@@ -14,7 +14,7 @@ class Ran(NamedTuple):
 
 
 @pytest.fixture
-def command(capfd, tmp_path, monkeypatch):
+def command(capfd, tmp_path, tmp_path_factory, monkeypatch):
     """Return a function that runs `python -m training.NAME ...` in this process, in a scratch folder."""
     import importlib
 
@@ -25,6 +25,7 @@ def command(capfd, tmp_path, monkeypatch):
 
     trainers = {cls.trainer: functools.partial(launch.main, cls) for cls in (PPOConfig, TDConfig)}
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
 
     def run(name, *arguments):
         capfd.readouterr()

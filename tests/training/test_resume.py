@@ -4,6 +4,7 @@ import csv
 import errno
 import os
 import random
+import shlex
 import signal
 import time
 from pathlib import Path
@@ -112,3 +113,18 @@ def test_what_resume_refuses(command):
         assert_refused(command("ppo", "--resume", "run"), word)
         assert contents("run") == damaged
         path.write_bytes(before[path])
+
+
+@pytest.mark.parametrize("flag", ["--opponent", "--potential"])
+def test_a_run_folder_runs_no_code_that_this_user_has_not_named(command, monkeypatch, flag):
+    Path("mine.py").write_text(
+        "import agents\n"
+        "def opponent(game, seed): return agents.make('random', game)\n"
+        "def potential(positions): return positions['flies'][:, :, 8]"
+    )
+    command("ppo", *TINY, "--steps", 256, "--out", "run", flag, f"mine.py:{flag[2:]}")
+    assert command("ppo", "--resume", "run").status == 0
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("another user").absolute()))
+    refusal = command("ppo", "--resume", "run")
+    assert_refused(refusal, "may not run code")
+    assert command("ppo", *shlex.split(refusal.err.partition("training.ppo")[2])).status == 0

@@ -47,6 +47,12 @@ class PPOConfig(RunConfig):
         if self.potential:
             Potential(self.potential, game)(game.pack([game.start()] * 2))
 
+    def code(self) -> dict[str, tuple[str, ...]]:
+        risky = any(specs.parse(spec).runs_code for spec in self.opponent if spec not in (SELF, PAST))
+        return ({"opponent": self.opponent} if risky else {}) | (
+            {"potential": (self.potential,)} if self.potential else {}
+        )
+
     def anchored(self) -> Self:
         def anchor(spec: str) -> str:
             return checks.fold(spec) if checks.fold(spec) in (SELF, PAST) else str(specs.parse(spec).anchored())

@@ -15,7 +15,7 @@ from training.cli import settings
 from training.cli.settings import GameSettings, flag, setting
 from training.cli.terminal import title
 
-MAX_LAYERS, MAX_WIDTH, MAX_ROLLOUT = 8, 4096, 2**22
+MAX_LAYERS, MAX_WIDTH, MAX_ROLLOUT, MAX_ACTIVATIONS = 8, 4096, 2**22, 2**28
 _NOT_STORED = ("out", "resume", "config", "option", "players")
 
 
@@ -67,9 +67,17 @@ class RunConfig(GameSettings):
             raise ValueError(f"--widths must list 1 to {MAX_LAYERS} layers, not {len(self.widths)}")
         if self.games * self.rollout > MAX_ROLLOUT:
             raise ValueError(f"--games times --rollout is {self.games * self.rollout:,}; the limit is {MAX_ROLLOUT:,}")
+        if (activations := max(self.games, self.minibatch) * sum(self.widths)) > MAX_ACTIVATIONS:
+            raise ValueError(
+                f"--games or --minibatch times the sum of --widths is {activations:,}; the limit is {MAX_ACTIVATIONS:,}"
+            )
 
     def check(self, game: Game) -> None:
         """Refuse what cannot work, without loading torch."""
+
+    def code(self) -> dict[str, tuple[str, ...]]:
+        """Return the settings that run users' code, with their values."""
+        return {}
 
     def anchored(self) -> Self:
         """Return these settings with absolute paths, so that the run resumes from any folder."""

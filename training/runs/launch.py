@@ -15,7 +15,7 @@ from envs import extras, formats
 from training.cli import settings
 from training.cli.command import command_line
 from training.cli.terminal import say, title
-from training.runs import results
+from training.runs import consent, results
 from training.runs.config import RunConfig, require_choices
 from training.runs.folder import RunFolder, locked, new_folder, require_empty
 from training.runs.signals import Stopped, deferred_signals
@@ -41,7 +41,10 @@ def new_config(cls: type[_Config], given: Mapping[str, Any]) -> _Config:
         config = dataclasses.replace(config, widths=start.widths)
     config.check(game)
     require_choices(game)
-    return config.anchored()
+    config = config.anchored()
+    for values in config.code().values():
+        consent.remember(repr(values))
+    return config
 
 
 def read_config(cls: type[_Config], folder: RunFolder) -> tuple[_Config, dict[str, Any]]:
@@ -72,6 +75,13 @@ def _resumed_config(cls: type[_Config], folder: RunFolder, given: Mapping[str, A
         raise ValueError(
             f"a resumed run keeps its settings, but these differ: {', '.join(map(settings.flag, changed))}. To train "
             f"on with other settings, start a new run with --init {folder.path}"
+        )
+    unnamed = {key: v for key, v in config.code().items() if key not in given and not consent.was_named(repr(v))}
+    if unnamed:
+        flags = [word for key, values in unnamed.items() for value in values for word in (settings.flag(key), value)]
+        raise ValueError(
+            f"{folder.config} names code that you have not trained with here, and a run folder may not run code by "
+            f"itself. If you trust it, name it:  {command_line(cls.trainer, '--resume', folder.path, *flags)}"
         )
     return config
 
@@ -120,11 +130,12 @@ def train(
                 summary = results.summarise(config, run.weights(), learner.steps, run.history.last("seconds"))
             formats.write_whole(folder.summary, formats.json_text(summary))
         except Stopped as stop:
-            say(f"Stopped and saved. Go on with:  {command_line(config.trainer, '--resume', folder.path)}")
+            again = command_line(config.trainer, "--resume", folder.path)
+            say(f"Stopped and saved. Go on with:  {again}" if shown else "Stopped. Run the same command to go on.")
             raise SystemExit(128 + stop.number) from None
         except OSError as error:
-            resume_command = command_line(config.trainer, "--resume", folder.path)
-            raise OSError(f"{error}. The last checkpoint is whole; go on with:  {resume_command}") from None
+            again = command_line(config.trainer, "--resume", folder.path) if shown else "the same command"
+            raise OSError(f"{error}. The last checkpoint is whole; go on with:  {again}") from None
     return folder
 
 
