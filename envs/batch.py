@@ -59,6 +59,8 @@ class Batch:
     ) -> None:
         self.threads = checks.whole_number(threads, "threads", 1, MAX_THREADS)
         self._slots = Slots(game, size, seed, max_steps, skip_forced)
+        self._plays_at_random = False
+        self._picks: Array | None = None
 
     @property
     def game(self) -> Game:
@@ -94,6 +96,7 @@ class Batch:
         starts = None if positions is None else slots.starts(positions, chosen)
         if seed is not None:
             slots.seed(seed, chosen)
+        self._picks = None
         slots.deal(chosen, starts)
         view = slots.blank_view()
         share(lambda span: slots.look(*view, span), self.size, self.threads)
@@ -106,10 +109,15 @@ class Batch:
         moves, chosen = checks.integers(actions, "actions", self.size), self._where(where)
         slots.require_legal(moves, chosen)
         view, (endings, rewards) = slots.blank_view(), slots.blank_results()
+        # Who asked for random actions will ask again. Picking them now saves waking the threads a second time.
+        self._picks = picks = np.empty(self.size, np.int64) if self._plays_at_random else None
+        self._plays_at_random = False
 
         def work(span: slice) -> None:
             slots.advance(moves, chosen, endings, rewards, restart=True, span=span)
             slots.look(*view, span)
+            if picks is not None:
+                slots.pick(picks, span)
 
         share(work, self.size, self.threads)
         return Step.of(view, endings, rewards)
@@ -117,8 +125,10 @@ class Batch:
     def random_actions(self) -> Array:
         """Return a uniformly random legal action (N,) for each game, without disturbing the dice."""
         self._slots.require_started()
-        actions = np.empty(self.size, np.int64)
-        share(lambda span: self._slots.pick(actions, span), self.size, self.threads)
+        actions, self._picks, self._plays_at_random = self._picks, None, True
+        if actions is None:
+            self._slots.pick(actions := np.empty(self.size, np.int64))
+        self._slots.picked += 1
         return actions
 
     def _where(self, where: ArrayLike | None) -> Array:

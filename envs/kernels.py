@@ -121,6 +121,31 @@ def bind(kernel: Callable[..., Any], modules: tuple[ModuleType, ...] = (), types
     bound.__qualname__ = f"{owner}_{kernel.__name__}_{digest}"
     compile_ = functools.partial(numba.njit, bound, nogil=True, error_model="numpy")
     try:
-        return compile_(cache=digest is not None)
+        compiled = compile_(cache=digest is not None)
     except RuntimeError:  # No folder for the cache is writable.
         return compile_()
+    if digest and all(module.__name__.startswith("envs.") for module in modules):
+        _load_quickly(compiled)
+    return compiled
+
+
+def _load_quickly(compiled: Any) -> None:
+    """Spare a load from the cache the half second in which numba imports its whole compiler, and scipy with it.
+
+    Our own rules need only numba's runtime. Other people's might need more, so they take the usual way, as does
+    any numba whose cache is built otherwise.
+    """
+    cache = getattr(compiled, "_cache", None)
+    if cache is None or not hasattr(cache, "_load_overload"):
+        return
+
+    def load(signature: Any, context: Any) -> Any:
+        from numba.core.runtime import rtsys
+
+        rtsys.initialize(context)
+        try:
+            return cache._load_overload(signature, context)
+        except OSError:
+            return None
+
+    cache.load_overload = load

@@ -11,7 +11,7 @@ from envs.arrays import draw_outcome, find_legal, pay
 from envs.game import Game
 from envs.kernels import Array, rule
 from envs.position import Position
-from envs.streams import Purpose, below, make_streams
+from envs.streams import Purpose, make_streams, peek_below
 
 MAX_SIZE = 2**24
 DEFAULT_MAX_STEPS = 1000
@@ -32,13 +32,12 @@ class _Mode(IntEnum):
     DEAL = 2  # Play no action; bring a new game to its first decision.
 
 
+_SLOT = np.dtype([("dice", np.uint64, 2), ("picks", np.uint64, 2), ("steps", np.int64)], align=True)
+
+
 @functools.cache
-def _slot_dtype(words: int) -> np.dtype[np.void]:
-    # As fields of a record, the set of actions has a length that the compiler knows.
-    return np.dtype(
-        [("dice", np.uint64, 2), ("picks", np.uint64, 2), ("steps", np.int64), ("legal", np.int64, (words,))],
-        align=True,
-    )
+def _legal_dtype(words: int) -> np.dtype[np.void]:
+    return np.dtype([("words", np.int64, (words,))], align=True)  # In a record, the compiler knows their number.
 
 
 @rule
@@ -47,6 +46,7 @@ def _advance(
     options: Array,
     positions: Array,
     slots: Array,
+    sets: Array,
     finals: Array,
     start: Array,
     actions: Array,
@@ -62,7 +62,7 @@ def _advance(
     for i in range(len(positions)):
         if not where[i]:
             continue
-        s, slot = positions[i], slots[i]
+        s, slot, legal = positions[i], slots[i], sets[i]["words"]
         deals = int(mode == _Mode.DEAL)
         action = -1 if deals else actions[i]
         while True:
@@ -71,7 +71,7 @@ def _advance(
                 slot["steps"] += 1
             while rules.is_chance(s):
                 rules.resolve(s, o, draw_outcome(rules, s, o, slot["dice"]))
-            find_legal(rules, s, o, slot["legal"])
+            find_legal(rules, s, o, legal)
             if rules.is_over(s) or slot["steps"] >= max_steps:
                 if deals == 0:  # A game that ends before anybody chose goes unreported.
                     finals[i] = positions[i]
@@ -86,37 +86,37 @@ def _advance(
                     return False
                 positions[i] = start[0]
                 slot["steps"], action = 0, -1
-            elif skip_forced and bits.count(slot["legal"]) == 1:
-                action = bits.nth(slot["legal"], 0)
+            elif skip_forced and bits.count(legal) == 1:
+                action = bits.nth(legal, 0)
             else:
                 break
     return True
 
 
 @rule
-def _first_illegal(options: Array, slots: Array, actions: Array, where: Array) -> int:
-    for i in range(len(slots)):
-        if where[i] and not bits.allows(slots[i]["legal"], actions[i]):
+def _first_illegal(options: Array, sets: Array, actions: Array, where: Array) -> int:
+    for i in range(len(sets)):
+        if where[i] and not bits.allows(sets[i]["words"], actions[i]):
             return i
     return -1
 
 
 @rule
-def _pick(options: Array, slots: Array, out: Array) -> None:
+def _pick(options: Array, slots: Array, sets: Array, ahead: int, out: Array) -> None:
     for i in range(len(slots)):
-        legal = slots[i]["legal"]
-        out[i] = bits.nth(legal, below(slots[i]["picks"], bits.count(legal)))
+        legal = sets[i]["words"]
+        out[i] = bits.nth(legal, peek_below(slots[i]["picks"], ahead, bits.count(legal)))
 
 
 @rule
 def _look(
-    observation: Any, options: Array, positions: Array, slots: Array, observations: Array, masks: Array, players: Array
+    observation: Any, options: Array, positions: Array, sets: Array, observations: Array, masks: Array, players: Array
 ) -> None:
     for i in range(len(positions)):
         player = np.int64(np.uint8(positions[i]["player"]))
         observation.observe(positions[i], options[0], player, observations[i])
         players[i] = player
-        bits.spread(slots[i]["legal"], masks[i])
+        bits.spread(sets[i]["words"], masks[i])
 
 
 class Slots:
@@ -134,7 +134,11 @@ class Slots:
         self._start = game.pack([game.start()])
         self.positions = records.repeat(self._start, self.size)
         self.finals = records.repeat(self._start, self.size)
-        self.state = np.zeros(self.size, _slot_dtype(game.arrays.words))
+        self.state = np.zeros(self.size, _SLOT)
+        # Apart from `state`, so that checking actions does not pull other threads' slots out of their caches.
+        self.legal = np.zeros(self.size, _legal_dtype(game.arrays.words))
+        self.picked = 0
+        """How many rounds of `pick` have been used. The caller counts them."""
         self.seed(seed, self.everywhere)
         if skip_forced and self.size > 1:  # A game without choices is refused now, not at the first reset.
             Slots(game, 1, 0, max_steps, skip_forced).deal()
@@ -142,6 +146,7 @@ class Slots:
     def seed(self, seed: object, where: Array) -> None:
         dice, picks = (make_streams(seed, self.size, purpose) for purpose in (Purpose.DICE, Purpose.RANDOM_ACTIONS))
         np.copyto(self.state["dice"], dice, where=where[:, None])
+        picks[:, 1] -= np.uint64(self.picked)
         np.copyto(self.state["picks"], picks, where=where[:, None])
 
     def starts(self, positions: object, where: Array) -> Array:
@@ -178,7 +183,7 @@ class Slots:
             raise NotResetError("no game has started: call reset() first")
 
     def require_legal(self, actions: Array, where: Array) -> None:
-        slot = self.game.bind(_first_illegal)(self.state, actions, where)
+        slot = self.game.bind(_first_illegal)(self.legal, actions, where)
         if slot >= 0:
             raise ValueError(f"slot {slot}: {self.position(slot).why_not(actions[slot])}")
 
@@ -192,6 +197,7 @@ class Slots:
         if not self.game.bind(_advance, "rules")(
             self.positions[span],
             self.state[span],
+            self.legal[span],
             self.finals[span],
             self._start,
             actions[span],
@@ -219,11 +225,11 @@ class Slots:
     def look(self, observations: Array, masks: Array, players: Array, span: slice = EVERY) -> None:
         """Write what the player to move sees and may do."""
         look = self.game.bind(_look, "observation")
-        look(self.positions[span], self.state[span], observations[span], bits.as_rows(masks[span]), players[span])
+        look(self.positions[span], self.legal[span], observations[span], bits.as_rows(masks[span]), players[span])
 
     def pick(self, out: Array, span: slice = EVERY) -> None:
-        """Write a uniformly random legal action for each game."""
-        self.game.bind(_pick)(self.state[span], out[span])
+        """Write a uniformly random legal action for each game, the same until `picked` goes up."""
+        self.game.bind(_pick)(self.state[span], self.legal[span], self.picked + 1, out[span])
 
     def position(self, slot: int) -> Position:
         return Position(self.game, self.positions[slot : slot + 1].tobytes())

@@ -31,21 +31,28 @@ def _mix(x: Array) -> Array:
 
 
 @rule
-def _next(stream: Array) -> Array:
-    stream[1] += np.uint64(1)
-    return _mix(stream[0] + stream[1] * _GOLDEN)
+def _word(stream: Array, ahead: int) -> Array:
+    return _mix(stream[0] + (stream[1] + np.uint64(ahead)) * _GOLDEN)
+
+
+@rule
+def peek_below(stream: Array, ahead: int, bound: int) -> int:
+    """Return what the `ahead`-th call of `below` from now will draw."""
+    return wide(((_word(stream, ahead) >> np.uint64(20)) * np.uint64(bound)) >> np.uint64(44))
 
 
 @rule
 def below(stream: Array, bound: int) -> int:
     """Draw an integer from 0 to `bound - 1`, for a bound up to 2**20. Odds are off by 2**-44 at most."""
-    return wide(((_next(stream) >> np.uint64(20)) * np.uint64(bound)) >> np.uint64(44))
+    stream[1] += np.uint64(1)
+    return peek_below(stream, 0, bound)
 
 
 @rule
 def uniform(stream: Array) -> float:
     """Draw a float from [0, 1)."""
-    return wide(_next(stream) >> np.uint64(11)) * 2.0**-53
+    stream[1] += np.uint64(1)
+    return wide(_word(stream, 0) >> np.uint64(11)) * 2.0**-53
 
 
 def check_seed(seed: object) -> int:

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 MAX_THREADS = 256
 _MIN_SLICE = 4096  # Below this, waking a thread costs more than it saves.
+_HEAD_START = 3072  # The caller takes this much more. It starts first, and should end last so as never to sleep.
 
 
 @functools.cache
@@ -24,7 +25,8 @@ def share(work: Callable[[slice], None], size: int, threads: int) -> None:
     if threads <= 1:
         work(slice(None))
         return
-    spans = [slice(size * k // threads, size * (k + 1) // threads) for k in range(threads)]
+    edges = [0, *(_HEAD_START + (size - _HEAD_START) * k // threads for k in range(1, threads + 1))]
+    spans = list(map(slice, edges, edges[1:]))
     others = [_pool(os.getpid()).submit(work, span) for span in spans[1:]]
     try:
         work(spans[0])

@@ -67,7 +67,7 @@ def threads() -> list[Row]:
             steps = [each.step(each.random_actions()) for each in (one, two)]
             if not all(map(np.array_equal, *steps)):
                 raise AssertionError("two threads played other games than one")
-        r = interleaved({"one": _random_play(one), "two": _random_play(two)}, rounds=11)
+        r = interleaved({"one": _random_play(one), "two": _random_play(two)}, rounds=31, seconds=0.1)
         rows.append(Row(f"two threads at 65,536, {name}", "one thread", _STEPS, r["two"], r["one"], at_least=1.6))
     return rows
 

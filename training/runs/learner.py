@@ -115,6 +115,7 @@ class Learner:
         return {
             "games.positions": slots.positions.view(np.uint8),
             "games.slots": slots.state.view(np.uint8),
+            "games.legal": slots.legal.view(np.uint8),
             "games.seats": seating.seats,
             "games.owners": seating.owners,
             "games.seat_streams": seating.seat_streams,
