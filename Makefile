@@ -23,7 +23,7 @@ bench: .venvs/bench/installed
 soak ladder: $(VENV)
 	$(BIN)/python -m benchmarks.$@ $(ARGS)
 
-include recipes.mk
+include recipes.mk notebooks.mk
 
 .venvs/bench/installed: requirements.txt benchmarks/requirements.txt
 	$(PYTHON) -m venv $(@D)
