@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from agents import specs
 from agents.exact.players import equilibrium, exact_best_response
@@ -19,7 +20,7 @@ from envs import Game, checks
 from envs.opponents import Agent, check_agent, is_spec
 from envs.streams import check_seed
 
-_EXPERT_SEARCH = [{"depth": 1}]
+_EXPERT_SEARCH: list[dict[str, Any]] = [{"depth": 2, "width": 3, "margin": 0.03}]
 """The search of each version of `expert`, over the value network of the same version."""
 
 
@@ -36,20 +37,21 @@ def _expectimax(
     seed: int,
     depth: int = 1,
     width: int | None = None,
+    margin: float | None = None,
     network: str = "value:",
     version: int | None = None,
     transfer: bool = False,
 ) -> Agent:
-    check_budget(game, depth, width)
+    check_budget(game, depth, width, margin)
     weights = _weights(specs.parse(network), game, version, transfer)
-    return from_weights(weights, game, seed, transfer=transfer, depth=depth, width=width)
+    return from_weights(weights, game, seed, transfer=transfer, depth=depth, width=width, margin=margin)
 
 
 def _expert(game: Game, seed: int, version: int = len(_EXPERT_SEARCH) - 1, transfer: bool = False) -> Agent:
     search = _EXPERT_SEARCH[checks.whole_number(version, "version", 0, len(_EXPERT_SEARCH) - 1)]
     if "numbering" in game.parts:
         return equilibrium(game, seed)
-    return _expectimax(game, seed, search["depth"], search.get("width"), version=version, transfer=transfer)
+    return _expectimax(game, seed, version=version, transfer=transfer, **search)
 
 
 def _best_response(game: Game, seed: int, against: str = "random:") -> Agent:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from agents.agent import PolicyAgent, one_hot, softmax
-from agents.search.expectimax import Search, SearchAgent, check_budget
+from agents.search.expectimax import Pruning, Search, SearchAgent, check_budget
 from agents.values import NetworkValues
 from agents.weights import POLICY, Weights
 from envs import Game, checks
@@ -26,10 +26,10 @@ class NetworkAgent(PolicyAgent):
         return one_hot(logits.argmax(axis=1), self.game.num_actions)
 
 
-def value_search(weights: Weights, game: Game, depth: int, width: int | None = None) -> Search:
+def value_search(weights: Weights, game: Game, depth: int, pruning: Pruning | None = None) -> Search:
     if weights.kind == POLICY:
         raise ValueError("this needs a value network, as from python -m training.td, not a policy network")
-    return Search(game, NetworkValues(game, weights.forward), depth, width)
+    return Search(game, NetworkValues(game, weights.forward), depth, pruning)
 
 
 def from_weights(
@@ -40,14 +40,15 @@ def from_weights(
     transfer: bool = False,
     depth: int | None = None,
     width: int | None = None,
+    margin: float | None = None,
 ) -> PolicyAgent:
     """Return the agent for a network. A value network plays the action after which its own value is highest."""
     weights.require_fit(game, checks.boolean(transfer, "transfer"))
-    if weights.kind == POLICY and depth is None and width is None:
+    if depth is None and (width is not None or margin is not None):
+        raise ValueError("width and margin prune a search, so they need a depth as well")
+    if weights.kind == POLICY and depth is None:
         return NetworkAgent(weights, game, seed, sample)
     if sample is not False:
         raise ValueError("sample is a setting of policy networks, and does not go with a value network or a search")
-    if depth is None and width is not None:
-        raise ValueError("width prunes a search, so it needs a depth as well")
-    depth, width = (0, None) if depth is None else check_budget(game, depth, width)
-    return SearchAgent(value_search(weights, game, depth, width), seed)
+    budget = (0, None) if depth is None else check_budget(game, depth, width, margin)
+    return SearchAgent(value_search(weights, game, *budget), seed)

@@ -21,8 +21,8 @@ _STANDARD = {
     "fliegenschmaus": [{"players": n} for n in (2, 3, 4)],
     "floh_am_po": [{"players": n, "advanced": advanced} for n in (3, 4) for advanced in (False, True)],
 }
-_QUICK = ("expert", "value", "ppo", "heuristic", "greedy", "random")
-_SLOW = ("expectimax:depth=2,width=2", "mcts:simulations=1000", "mcts:simulations=100")
+_QUICK = ("expert", "expectimax", "value", "ppo", "heuristic", "greedy", "random")
+_SLOW = ("mcts:simulations=1000", "mcts:simulations=100")
 
 
 def _arena(*arguments: object) -> dict[str, Any]:

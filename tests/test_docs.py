@@ -38,7 +38,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     for block in _blocks(page, "python"):
         if named := re.match(r"# (\w+\.py)\n", block):
             Path(named[1]).write_text(block)
-        exec(compile(block, page.name, "exec"), namespace)
+        exec(compile(block, page.name, "exec"), {} if named else namespace)
 
 
 def test_the_commands_flags_exist():

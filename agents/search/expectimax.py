@@ -38,6 +38,21 @@ class Choices(NamedTuple):
         return np.minimum.reduceat(np.where(self.best(), np.arange(len(self.own)), len(self.own)), self.first)
 
 
+class Pruning(NamedTuple):
+    """At each decision, follow only the `width` actions that look best, and only those within `margin` of the best."""
+
+    width: int | None = None
+    margin: float | None = None
+
+    def drops(self, own: Array, parent: Array, first: Array) -> Array:
+        dropped = np.zeros(len(own), np.bool_)
+        if self.width is not None:
+            dropped[np.lexsort((-own, parent))] = np.arange(len(own)) - first[parent] >= self.width
+        if self.margin is not None:
+            dropped |= own < np.maximum.reduceat(own, first)[parent] - self.margin
+        return dropped
+
+
 class Search:
     """Every player takes what is best for its own seat; moves within `tolerance` of the best count equally.
 
@@ -46,13 +61,14 @@ class Search:
     """
 
     def __init__(
-        self, game: Game, leaves: Values, depth: int, width: int | None = None, tolerance: float = 0.0
+        self, game: Game, leaves: Values, depth: int, pruning: Pruning | None = None, tolerance: float = 0.0
     ) -> None:
-        self.game, self.leaves, self.depth, self.width, self.tolerance = game, leaves, depth, width, tolerance
+        self.game, self.leaves, self.depth, self.tolerance = game, leaves, depth, tolerance
+        self.pruning = pruning or Pruning()
 
     def choices(self, positions: Array) -> Choices:
         """Rate the moves of one or more positions that are not over."""
-        return self._choices(positions, self.depth, self.game.arrays.status(positions).is_chance, {})
+        return self._choices(positions, self.depth, self.game.arrays.status(positions).is_chance, None)
 
     def values(self, positions: Array) -> Array:
         """Return each seat's expected score (N, players) in any positions. Decisions are searched."""
@@ -71,7 +87,7 @@ class Search:
             values[rows] = self.leaves(positions.take(rows))
         return values
 
-    def _choices(self, positions: Array, depth: int, at_chance: Array, known: _Known) -> Choices:
+    def _choices(self, positions: Array, depth: int, at_chance: Array, known: _Known | None) -> Choices:
         expansion = self.game.arrays.expand(positions)
         parent, children = expansion.parent, expansion.positions
         status = self.game.arrays.status(children)
@@ -82,13 +98,15 @@ class Search:
         turn_ends = status.is_chance | (status.player != mover)
         deeper = ~status.is_terminal & (depth - turn_ends > 0)
         pruned = np.zeros(len(parent), np.bool_)
-        if self.width is None:
+        if self.pruning == Pruning():
             values = self._judge(children, ~deeper)
         else:
-            crowded = ~by_chance & (np.diff(first, append=len(parent))[parent] > self.width)
+            crowded = ~by_chance & (np.diff(first, append=len(parent))[parent] > 1)
             values = self._judge(children, ~deeper | crowded)
-            ranked = np.lexsort((-values[moves, mover], parent))
-            pruned[ranked] = crowded & (moves - first[parent] >= self.width)
+            pruned = crowded & self.pruning.drops(values[moves, mover], parent, first)
+            if known is None:  # At the root only the choice matters, and one action that is left needs no search.
+                deeper &= np.bincount(parent, ~pruned)[parent] > 1
+        known = {} if known is None else known
         this_turn, next_turn = deeper & ~pruned & ~turn_ends, deeper & ~pruned & turn_ends
         values[this_turn] = self._search(children.compress(this_turn), depth, known)
         values[next_turn] = self._search_turns(children.compress(next_turn), depth - 1, known)
@@ -147,8 +165,8 @@ class SearchAgent(PolicyAgent):
         return odds
 
 
-def check_budget(game: Game, depth: object, width: object) -> tuple[int, int | None]:
-    """Return `depth` and `width`, or refuse a search that would not finish."""
+def check_budget(game: Game, depth: object, width: object, margin: object) -> tuple[int, Pruning]:
+    """Return the depth and the pruning, or refuse a search that would not finish."""
     turns = checks.whole_number(depth, "depth", 1, MAX_DEPTH)
     kept = None if width is None else checks.whole_number(width, "width", 1)
     # A game small enough to number repeats its positions so often that merging them keeps any depth in reach.
@@ -157,7 +175,7 @@ def check_budget(game: Game, depth: object, width: object) -> tuple[int, int | N
             f"depth={turns} would judge about {leaves:.0e} positions for each decision, and the limit is "
             f"{MAX_LEAVES:.0e}. Use a smaller depth, or prune with width=2."
         )
-    return turns, kept
+    return turns, Pruning(kept, None if margin is None else checks.real_number(margin, "margin", 0, 1))
 
 
 def _leaves(game: Game, depth: int, width: int | None) -> float:

@@ -10,13 +10,13 @@ import training
 from agents.exact.players import equilibrium_search
 from agents.learned import value_search
 from agents.search import expectimax
-from agents.search.expectimax import Search
+from agents.search.expectimax import Pruning, Search
 from agents.values import scores_of
 from examples.third_game import Pig
 from tests.tools import FLEAS, FLIES, SHORT, midgame, random_weights
 
 
-def plain_expectimax(game, leaves, width):
+def plain_expectimax(game, leaves, width, margin):
     """The same search, one position at a time."""
 
     def leaf(position):
@@ -34,24 +34,29 @@ def plain_expectimax(game, leaves, width):
             return sum(odds * onward(position.child(outcome)) for outcome, odds in position.chance_outcomes())
         children = [position.child(action) for action in position.legal_actions()]
         children = sorted(children, key=lambda child: -leaf(child)[position.player])[:width]
+        children = [
+            c for c in children if leaf(c)[position.player] >= leaf(children[0])[position.player] - (margin or 1)
+        ]
         return max(map(onward, children), key=lambda values: values[position.player])
 
     return value
 
 
 @pytest.mark.parametrize(
-    ("game", "depth", "width"), [(FLIES, 1, None), (FLIES, 2, 2), (FLEAS, 2, None), (Pig(target=10), 4, None)]
+    ("game", "depth", "pruning"),
+    [(FLIES, 1, ()), (FLIES, 2, (2,)), (FLIES, 2, (3, 0.1)), (FLEAS, 2, ()), (Pig(target=10), 4, ())],
 )
-def test_batched_search_matches_a_plain_one(game, depth, width, monkeypatch):
+def test_batched_search_matches_a_plain_one(game, depth, pruning, monkeypatch):
+    pruning = Pruning(*pruning)
     monkeypatch.setattr(expectimax, "_CHUNK", 7)
     table = np.random.default_rng(0).random((*game.observation_shape, game.num_players))
 
     def leaves(positions):
         return np.sin(game.observe(positions, 0) @ table * 10) / 3 + 0.5
 
-    positions, plain = midgame(game, 90)[::9].copy(), plain_expectimax(game, leaves, width)
+    positions, plain = midgame(game, 90)[::9].copy(), plain_expectimax(game, leaves, *pruning)
     expected = [plain(game.unpack(record), depth) for record in positions]
-    assert Search(game, leaves, depth, width).values(positions) == pytest.approx(np.array(expected))
+    assert Search(game, leaves, depth, pruning).values(positions) == pytest.approx(np.array(expected))
 
 
 def test_deep_expectimax_agrees_with_the_solver_whatever_its_network():
@@ -66,7 +71,7 @@ def test_deep_expectimax_agrees_with_the_solver_whatever_its_network():
 
 
 def test_search_memory_does_not_grow_with_the_positions():
-    agent, peaks = agents.make("expert", FLIES), []
+    agent, peaks = agents.make("expectimax", FLIES), []
     for size in (5000, 15_000):
         positions = midgame(FLIES, size)
         tracemalloc.start()

@@ -108,7 +108,7 @@ class Analyst:
                 f"It was trained with other options: {'; '.join(changed)}."
             )
         else:
-            self.source = f"Estimated by expert: the shipped value network, {searched}."
+            self.source = f"Estimated by expert's value network, {searched}."
 
     def rank(self, positions: list[Position]) -> list[Ranking]:
         """Rank the actions of positions that await a decision."""
