@@ -1,7 +1,7 @@
 """PPO from all the learner's seats at once."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -98,7 +98,7 @@ class PPO(Learner):
             last_values=self._outlook(slots.positions),
             final_values=finals,
             gamma=self.config.gamma,
-            lam=self.config.gae_lambda,
+            lam=cast(float, self.config.gae_lambda),
         )
         columns = observations, actions, values, log_odds, gains, gains + values, masks
         return Rollout(*(column.reshape(length * slots.size, *column.shape[2:]) for column in columns))

@@ -4,7 +4,7 @@ Its `learn()` is not used: it shuffles with numpy's global generator and loops o
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import torch
 from gymnasium import spaces
@@ -74,7 +74,7 @@ class Update:
             batch_size=config.minibatch,
             n_epochs=config.epochs,
             clip_range=config.clip,
-            ent_coef=config.entropy,
+            ent_coef=cast(float, config.entropy),
             vf_coef=config.value_weight,
             max_grad_norm=config.max_grad_norm,
             rollout_buffer_class=_Rollouts,  # type: ignore[arg-type]
