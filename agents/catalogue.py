@@ -20,8 +20,8 @@ from envs import Game, checks
 from envs.opponents import Agent, check_agent, is_spec
 from envs.streams import check_seed
 
-_EXPERT_SEARCH: list[dict[str, Any]] = [{"depth": 2, "width": 3, "margin": 0.03}]
-"""The search of each version of `expert`, over the value network of the same version."""
+_EXPERT_SEARCH: list[dict[int, dict[str, Any]]] = [{2: {"depth": 2, "width": 3, "margin": 0.03}}]
+"""For each version of `expert`, over the value network of that version: its search by players, if not of depth 1."""
 
 
 def _ppo(game: Game, seed: int, version: int | None = None, sample: bool = False, transfer: bool = False) -> Agent:
@@ -51,7 +51,7 @@ def _expert(game: Game, seed: int, version: int = len(_EXPERT_SEARCH) - 1, trans
     search = _EXPERT_SEARCH[checks.whole_number(version, "version", 0, len(_EXPERT_SEARCH) - 1)]
     if "numbering" in game.parts:
         return equilibrium(game, seed)
-    return _expectimax(game, seed, version=version, transfer=transfer, **search)
+    return _expectimax(game, seed, version=version, transfer=transfer, **search.get(game.num_players, {}))
 
 
 def _best_response(game: Game, seed: int, against: str = "random:") -> Agent:

@@ -104,6 +104,8 @@ class Weights:
             path = path / WEIGHTS_FILE
         try:
             arrays, metadata = load_arrays(path)
+            if "kind" not in metadata:
+                raise ValueError(f"it holds no network. A run's weights are in its {WEIGHTS_FILE}")
             kind = checks.pick(metadata.get("kind"), (POLICY, VALUE), "kind of network")
             game = restore_game(metadata.get("game"))
             return cls(kind, game, read_layers(arrays, *network_shape(kind, game)), metadata.get("origin", {}))
@@ -115,7 +117,8 @@ class Weights:
         if not self.can_transfer_to(game):
             raise ValueError(
                 f"this network was trained for {self.game.name} with {self.game.num_players} players, "
-                f"not for {game.name} with {game.num_players}"
+                f"not for {game.name} with {game.num_players}. Commands choose that game by "
+                f"--game {self.game.name} --players {self.game.num_players}."
             )
         if (changed := self.changed_options(game)) and not checks.boolean(transfer, "transfer"):
             raise ValueError(

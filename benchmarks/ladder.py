@@ -44,17 +44,19 @@ def _pace(spec: str, game: envs.Game) -> float:
 
 
 def rungs(game: envs.Game, games: int, slow_games: int, workers: int) -> None:
-    """Every agent plays against copies of the heuristic, which is at Elo 0. Scores are exact where they can be."""
+    """Every agent plays against copies of the heuristic, which is at Elo 0. Scores are exact where that is quick."""
     common = ["--against", "heuristic", *game_flags(game), "--workers", workers]
     runs: list[list[object]]
     quick, slow = [spec for spec in _QUICK if spec != "heuristic"], list(_SLOW)
-    if "numbering" in game.parts:
+    if "numbering" not in game.parts:
+        quick = [spec for spec in quick if spec != "expectimax" or game.num_players == 2]  # Else it is the expert.
+        runs = [[*quick, "--games", games], [*slow, "--games", slow_games]]
+    else:  # With four players an exact score takes up to a minute for each agent.
+        method = ["--exact"] if game.num_players < 4 else ["--reduce-luck", "--games", games]
         runs = [
-            [*quick, "best_response:against=heuristic", "--exact"],
+            [*quick, "best_response:against=heuristic", *method],
             [*slow, "--reduce-luck", "--games", 4 * slow_games],
         ]
-    else:
-        runs = [[*quick, "--games", games], [*slow, "--games", slow_games]]
     rows = [(1 / game.num_players, "heuristic", "by symmetry", 0.0)]
     for results in (_arena(*run, *common) for run in runs):
         for match, rating in zip(results["matches"], results["ratings"], strict=False):
@@ -72,7 +74,7 @@ def main() -> None:
     parser.add_argument("--game", nargs="+", choices=list(_STANDARD), default=list(_STANDARD))
     parser.add_argument("--games", type=int, default=20_000, help="for each quick agent")
     parser.add_argument(
-        "--slow-games", type=int, default=500, help="for each slow search; four times that with a solver"
+        "--slow-games", type=int, default=300, help="for each slow search; four times that with a solver"
     )
     parser.add_argument("--workers", type=int, default=1)
     flags = parser.parse_args()

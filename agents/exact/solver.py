@@ -39,7 +39,9 @@ def memory_limit() -> float:
 def require_solvable(game: Game, tables: int = 1) -> int:
     """Refuse a game that cannot be solved, before anything is allocated. Return the bytes of `tables` tables."""
     if "numbering" not in game.parts:
-        raise ValueError(f"{game.name} has no exact solver. {_SAMPLE_INSTEAD} For a strong agent use expert or mcts.")
+        raise ValueError(
+            f"{game.name} has no exact solver. {_SAMPLE_INSTEAD} For a strong agent use mcts, or a shipped expert."
+        )
     blocks, chances, _ = game.part("numbering").shape(game)
     needed = tables * blocks * chances * game.num_players * 8
     if needed > memory_limit():

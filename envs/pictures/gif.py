@@ -4,10 +4,9 @@ import io
 import os
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
-from envs import checks
+from envs import checks, typed
 from envs.pictures import stills
 from envs.position import Position
 
@@ -33,7 +32,7 @@ def save_gif(
     """
     if not isinstance(path, str | os.PathLike):
         raise ValueError(f"path must be a file's path, not {checks.show(path)}")
-    path, overwrite = Path(path), checks.boolean(overwrite, "overwrite")
+    path, overwrite = typed.path(os.fspath(path)), checks.boolean(overwrite, "overwrite")
     if path.is_dir() or not path.parent.is_dir():
         raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")
     if os.path.lexists(path) and not overwrite:

@@ -115,6 +115,19 @@ def test_what_resume_refuses(command):
         path.write_bytes(before[path])
 
 
+@pytest.mark.parametrize(
+    "lost", [["resume.safetensors"], ["resume.safetensors", "summary.json"], ["policy.safetensors"]], ids=str
+)
+def test_a_run_that_lost_a_file_is_not_trained_over(command, lost):
+    command("ppo", *TINY, "--steps", 512, "--checkpoint-every", 1, "--out", "run")
+    assert_refused(command("arena", "random", "--json", "run/summary.json"), "exists")
+    for name in lost:
+        Path("run", name).unlink()
+    before = contents("run")
+    assert_refused(command("ppo", "--resume", "run"), f"{lost[0]} is missing")
+    assert contents("run") == before
+
+
 @pytest.mark.parametrize("flag", ["--opponent", "--potential"])
 def test_a_run_folder_runs_no_code_that_this_user_has_not_named(command, monkeypatch, flag):
     Path("mine.py").write_text(

@@ -74,6 +74,9 @@ def test_a_sweep_is_ordinary_runs_and_a_second_call_does_only_what_is_missing(sw
     assert "3 of 4 runs are done" in sweep("--out", "a").err
     assert (_results("a"), (first / "policy.safetensors").stat().st_mtime_ns) == (results, stamp)
 
+    sweep("--out", "a", "--seeds", 1)
+    assert Path("a/results.1.csv").read_bytes() == results[0]
+
     before = contents("a")
     assert_refused(sweep("--out", "a", "--steps", 2048), "other settings: steps")
     assert_refused(sweep("--out", "agent"), "not empty")

@@ -159,6 +159,8 @@ def test_a_loss_that_turns_nan_stops_the_run_and_keeps_good_checkpoints(command)
         (["--option", "flys=2"], ["'flies'"]),
         (["--option", "flies"], ["KEY=VALUE"]),
         (["--option", "deck.swater=1"], ["'swatter'"]),
+        (["--players", 3, "--option", "players=4"], ["--players is 3"]),
+        (["--out", "full/notes.py/run"], ["cannot make the folder"]),
         (["--players", 5], ["from 2 to 4"]),
         (["--steps", "1.5"], ["--steps"]),
         (["--entropy", "nan"], ["--entropy"]),

@@ -10,12 +10,13 @@ from typing import IO
 
 from envs import formats
 from training.cli.terminal import say
+from training.runs.folder import CONFIG_FILE, SUMMARY_FILE
 
 _OUR_START = re.compile(rb'\{\s*"format":\s*\d+,\s*"(seed|game)"|<!doctype html>\s*<html[^>]* data-flyflea-format=|$')
 
 
 def _is_earlier_result(path: Path) -> bool:
-    if not path.is_file():
+    if not path.is_file() or (path.name == SUMMARY_FILE and path.with_name(CONFIG_FILE).exists()):
         return False
     with path.open("rb") as stream:
         return _OUR_START.match(stream.read(100)) is not None
@@ -28,7 +29,9 @@ def require_writable(outputs: Mapping[str, Path | None]) -> None:
         raise ValueError(f"{' and '.join(paths)} must name different files")
     for flag, path in paths.items():
         if path.exists() and not _is_earlier_result(path):
-            raise ValueError(f"cannot write {flag} {path}: it exists and is no result of flyflea's. Use another name.")
+            raise ValueError(
+                f"cannot write {flag} {path}: it exists and is no earlier result of this kind. Use another name."
+            )
         if not path.parent.is_dir():
             raise ValueError(f"cannot write {flag} {path}: there is no folder {path.parent}")
         try:
@@ -44,8 +47,12 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
     with formats.replacing(path) as stream:
         yield stream
         if path.exists() and path.stat().st_size:
-            names = (path.with_name(f"{path.stem}.{number}{path.suffix}") for number in itertools.count(1))
-            say(f"The earlier {path} is kept as {path.rename(next(name for name in names if not name.exists()))}")
+            set_aside(path)
+
+
+def set_aside(path: Path) -> None:
+    names = (path.with_name(f"{path.stem}.{number}{path.suffix}") for number in itertools.count(1))
+    say(f"The earlier {path} is kept as {path.rename(next(name for name in names if not name.exists()))}")
 
 
 def write(path: Path, text: str) -> None:

@@ -51,6 +51,8 @@ class GameSettings:
                     raise ValueError(f"the option {name} is not a table, so it has no part {last}")
             table[last] = value
         if self.players is not None:
+            if options.get("players", self.players) != self.players:
+                raise ValueError(f"--players is {self.players}, but the option players is {options['players']}")
             options["players"] = self.players
         return make_game(self.game, **options)
 
@@ -101,7 +103,7 @@ def checked(cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(options, Mapping):
         raise ValueError(f"options must be a table of the game's options, not {checks.show(options)}")
     result = {key: _coerce(value, kinds[key], fields[key].metadata, flag(key)) for key, value in values.items()}
-    return merged({"option": option_flags(options)} if options else {}, result)
+    return result | ({"option": (*option_flags(options), *result.get("option", ()))} if options else {})
 
 
 def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -109,6 +111,12 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for layer in layers:
         options = (*result.get("option", ()), *layer.get("option", ()))
+        if "players" in layer:  # It takes the place of an earlier layer's option of that name.
+            earlier = result.get("option", ())
+            options = (*(text for text in earlier if not text.startswith("players=")), *layer.get("option", ()))
+            result.pop("option", None)
+        elif any(text.startswith("players=") for text in layer.get("option", ())):
+            result.pop("players", None)
         result |= dict(layer) | ({"option": options} if options else {})
     return result
 

@@ -11,7 +11,7 @@ import filelock
 from agents.weights import WEIGHTS_FILE
 from envs import formats
 
-CONFIG_FILE = "config.toml"
+CONFIG_FILE, SUMMARY_FILE = "config.toml", "summary.json"
 _LOCK = ".lock"
 
 
@@ -37,7 +37,10 @@ def new_folder(name: str) -> Path:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Be the only process that writes a folder. The system frees the lock if the process dies."""
-    path.mkdir(parents=True, exist_ok=True)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ValueError(f"cannot make the folder {path}: {error.strerror}. Choose another --out.") from None
     lock = filelock.FileLock(path / _LOCK)
     try:
         lock.acquire(blocking=False)
@@ -55,7 +58,7 @@ class RunFolder:
         self.config = path / CONFIG_FILE
         self.weights = path / WEIGHTS_FILE
         self.state = path / "resume.safetensors"
-        self.summary = path / "summary.json"
+        self.summary = path / SUMMARY_FILE
         self.progress = path / "progress.csv"
         self.events = path / "events.out.tfevents.flyflea"
         self.curve = path / "curve.png"
@@ -63,6 +66,15 @@ class RunFolder:
 
     def checkpoint(self, steps: int) -> Path:
         return self.checkpoints / f"{steps:012}.safetensors"
+
+    def require_resumable(self) -> None:
+        """Refuse to start again over a run that has lost its state. A kill in the first save leaves one checkpoint."""
+        if not self.state.exists() and (self.summary.exists() or len(list(self.checkpoints.glob("[0-9]*"))) > 1):
+            raise ValueError(
+                f"{self.state} is missing, so the run cannot go on. Start a new one with --init {self.path}"
+            )
+        if self.summary.exists() and not self.weights.exists():
+            raise ValueError(f"{self.weights} is missing. Copy the last file of {self.checkpoints} to that name.")
 
     def tidy(self) -> None:
         """Remove the half-written files that a killed process left."""
@@ -73,4 +85,7 @@ class RunFolder:
     def read_summary(self) -> dict[str, Any] | None:
         """Return the summary, which only a finished run has."""
         keys = ("game", "steps", "seconds", "steps_per_second", "scores", "intervals", "games")
-        return formats.read_json(self.summary, *keys) if self.summary.exists() else None
+        try:
+            return formats.read_json(self.summary, *keys) if self.summary.exists() else None
+        except ValueError as error:
+            raise ValueError(f"{error}. If you remove that file, resuming the run writes it again.") from None

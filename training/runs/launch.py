@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import pkgutil
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from agents.catalogue import load_weights
+from agents.shipped import game_flags
 from agents.weights import Weights, flatten
 from envs import extras, formats
 from training.cli import settings
@@ -66,7 +68,7 @@ def changed_settings(before: RunConfig, after: RunConfig) -> list[str]:
 def _resumed_config(cls: type[_Config], folder: RunFolder, given: Mapping[str, Any]) -> _Config:
     """Return a run's own settings. Any that are `given` as well must be the same."""
     config, saved = read_config(cls, folder)
-    config.make_game()
+    folder.require_resumable()
     try:
         changed = changed_settings(config, cls(**settings.merged(saved, given)).anchored()) if given else []
     except ValueError:  # The saved options do not even fit what was given.
@@ -74,7 +76,8 @@ def _resumed_config(cls: type[_Config], folder: RunFolder, given: Mapping[str, A
     if changed:
         raise ValueError(
             f"a resumed run keeps its settings, but these differ: {', '.join(map(settings.flag, changed))}. To train "
-            f"on with other settings, start a new run with --init {folder.path}"
+            f"on with other settings, start a new run with --init {folder.path} "
+            f"{shlex.join(game_flags(config.make_game()))}"
         )
     unnamed = {key: v for key, v in config.code().items() if key not in given and not consent.was_named(repr(v))}
     if unnamed:
@@ -104,7 +107,8 @@ def train(
     It returns early at the first checkpoint after `pause_after` seconds. If `config` names copies of the run's
     files, `on_record` has the settings that the weights should tell of.
     """
-    advice = f"Choose another --out, or go on with a run there by --resume {path}"
+    holds_run = path is not None and RunFolder(path).config.exists()
+    advice = "Choose another --out" + (f", or go on with that run by --resume {path}" if holds_run else ".")
     if path is not None and not resume:
         require_empty(path, advice)
     game, from_state = config.make_game(), path is not None and RunFolder(path).state.exists()

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from envs import formats
+from training.cli.outputs import set_aside
 from training.cli.terminal import interval, plain, print_table
 from training.evaluation.statistics import TAIL
 from training.sweep.plan import PlannedRun, show
@@ -59,6 +60,8 @@ def write_csv(path: Path, rows: list[Row]) -> None:
     for run, opponent, figures in rows:
         own = [run.config.seed, opponent, *(figures[key] for key in _COLUMNS[2:6]), run.name, formats.FORMAT]
         writer.writerow(map(_as_text, [*map(show, run.cell.values()), *own]))
+    if path.exists() and set(path.read_bytes().splitlines()) - set(text.getvalue().encode().splitlines()):
+        set_aside(path)  # It has rows that this sweep no longer has.
     formats.write_whole(path, text.getvalue())
 
 
