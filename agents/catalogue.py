@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from agents import specs
+from agents.exact.limits import require_solvable
 from agents.exact.players import equilibrium, exact_best_response
-from agents.exact.solver import require_solvable
 from agents.learned import from_weights
 from agents.scripted import Greedy, Heuristic, Random
 from agents.search.expectimax import check_budget

@@ -24,10 +24,9 @@ def whole_number(value: object, what: str, low: int, high: int | None = None) ->
         number = int(value)
         if low <= number and (high is None or number <= high):
             return number
-    if isinstance(value, float) and value.is_integer():
-        raise ValueError(f"{what} must be a whole number of type int, not the float {show(value)}")
     bounds = f"of {low:,} or more" if high is None else f"from {low:,} to {high:,}"
-    raise ValueError(f"{what} must be a whole number {bounds}, not {show(value)}")
+    kind = "the float " if isinstance(value, float) else ""
+    raise ValueError(f"{what} must be a whole number {bounds}, not {kind}{show(value)}")
 
 
 def real_number(value: object, what: str, low: float, high: float) -> float:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from agents.exact import solver
+from agents.exact.limits import memory_limit, plays_seats_alike, require_exact_agent, require_solvable
+from agents.exact.numbers import look_up, numbers
 from agents.exact.sweep import TIE
 from agents.scripted import Random
 from agents.search.expectimax import Search, SearchAgent
@@ -22,7 +24,7 @@ class TableValues:
         self.bytes = sum(solution.table.nbytes for solution in solutions)
 
     def __call__(self, positions: Array) -> Array:
-        values = [solver.look_up(self.game, solution.table, positions) for solution in self.solutions]
+        values = [look_up(self.game, solution.table, positions) for solution in self.solutions]
         return values[0] if len(values) == 1 else np.stack([own[:, seat] for seat, own in enumerate(values)], axis=1)
 
 
@@ -33,7 +35,7 @@ class _Equilibrium(SearchAgent):
         self._blocks = np.array([block for block, _ in self._mixed], np.int64)
 
     def _odds(self, positions: Array) -> Array:
-        odds, (blocks, nodes) = super()._odds(positions), solver.numbers(self.game, positions)
+        odds, (blocks, nodes) = super()._odds(positions), numbers(self.game, positions)
         for row in np.flatnonzero(np.isin(blocks, self._blocks)):
             if (mixed := self._mixed.get((blocks[row], nodes[row]))) is not None:
                 odds[row, self.game.arrays.masks(positions[row : row + 1])[0]] = mixed
@@ -45,10 +47,10 @@ def _search(values: TableValues, tolerance: float = TIE) -> Search:
 
 
 def _values(game: Game, key: Hashable, count: int, solve: Callable[[int], solver.Solution]) -> TableValues:
-    needed = solver.require_solvable(game, count)
+    needed = require_solvable(game, count)
     values = _kept.pop((game, key), None)
     if values is None:
-        while _kept and needed + sum(each.bytes for each in _kept.values()) > solver.memory_limit():
+        while _kept and needed + sum(each.bytes for each in _kept.values()) > memory_limit():
             del _kept[next(iter(_kept))]
         values = TableValues(game, [solve(hero) for hero in range(count)])
     _kept[game, key] = values  # Last, as the most recently used.
@@ -77,8 +79,8 @@ def equilibrium(game: Game, seed: int | None = 0) -> SearchAgent:
 
 def exact_best_response(game: Game, seed: int | None, opponent: object, key: Hashable) -> SearchAgent:
     """Return the agent that scores most against copies of `opponent`, whose tables are kept under `key`."""
-    solver.require_exact_agent(game, opponent, "the agent to respond to")
-    seats, alike = range(game.num_players), solver.plays_seats_alike(opponent)
+    require_exact_agent(game, opponent, "the agent to respond to")
+    seats, alike = range(game.num_players), plays_seats_alike(opponent)
 
     def solve(hero: int) -> solver.Solution:
         return solver.solve(game, [None if seat == hero else opponent for seat in seats], hero)

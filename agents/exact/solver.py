@@ -6,105 +6,31 @@ chance nodes are stored. Blocks are solved in stages, and a stage leads only to 
 """
 
 import itertools
-import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.agent import MAX_BATCH, probabilities_of
+from agents.exact.limits import ask, plays_seats_alike, require_solvable
 from agents.exact.mixing import mix
+from agents.exact.numbers import numbers, positions_at
 from agents.exact.sweep import BEST, OVER, Edges, Odds, sweep
-from agents.values import turned
-from envs import Game, checks, typed
-from envs.kernels import Array, bind, rule
-from envs.opponents import has_probabilities
+from envs import Game
+from envs.kernels import Array, bind
 
 Progress = Callable[[float], None]
 """It is told the share of the work that is done."""
 
-_LIMIT_VARIABLE = "FLYFLEA_SOLVER_GB"
-_DEFAULT_LIMIT_GB = 4
 _CHUNK_NODES = 30_000
-_PROBES = 256
-_SAMPLE_INSTEAD = "Sample games instead: the arena without --exact, or training.play_games."
-
-
-def memory_limit() -> float:
-    """Return the most bytes that solved tables may take."""
-    given = typed.value(os.environ.get(_LIMIT_VARIABLE, str(_DEFAULT_LIMIT_GB)))
-    return checks.real_number(given, _LIMIT_VARIABLE, 0, 10_000) * 1e9
-
-
-def require_solvable(game: Game, tables: int = 1) -> int:
-    """Refuse a game that cannot be solved, before anything is allocated. Return the bytes of `tables` tables."""
-    if "numbering" not in game.parts:
-        raise ValueError(
-            f"{game.name} has no exact solver. {_SAMPLE_INSTEAD} For a strong agent use mcts, or a shipped expert."
-        )
-    blocks, chances, _ = game.part("numbering").shape(game)
-    needed = tables * blocks * chances * game.num_players * 8
-    if needed > memory_limit():
-        raise ValueError(
-            f"solving {game!r} needs {needed / 1e9:,.1f} GB of memory, and the limit is {memory_limit() / 1e9:g} GB "
-            f"(set {_LIMIT_VARIABLE} to change it). Use a smaller board or fewer players. {_SAMPLE_INSTEAD}"
-        )
-    return needed
-
-
-def is_solvable(game: Game) -> bool:
-    try:
-        return require_solvable(game) > 0
-    except ValueError:
-        return False
-
-
-def plays_seats_alike(agent: object) -> bool:
-    return getattr(agent, "plays_seats_alike", False) is True
-
-
-@rule
-def _place(numbering: Any, options: Array, blocks: Array, nodes: Array, player: int, out: Array, kinds: Array) -> None:
-    for b in range(len(blocks)):
-        for k in range(len(nodes)):
-            numbering.place(out[b * len(nodes) + k], options[0], blocks[b], nodes[k], player)
-        kinds[b] = numbering.odds_class(out[b * len(nodes)], options[0])
-
-
-@rule
-def _number(rules: Any, numbering: Any, options: Array, positions: Array, blocks: Array, nodes: Array) -> None:
-    for i in range(len(positions)):
-        if rules.is_over(positions[i]):
-            blocks[i], nodes[i] = OVER, positions[i]["winner"]
-        else:
-            blocks[i], nodes[i] = numbering.number(positions[i], options[0])
-
-
-def _positions(game: Game, blocks: Array, nodes: Array, player: int = 0) -> tuple[Array, Array]:
-    """Return a position for each of `nodes` in each of `blocks`, and each block's class of odds."""
-    out, classes = np.empty(len(blocks) * len(nodes), game.dtype), np.empty(len(blocks), np.int64)
-    game.bind(_place, "numbering")(blocks, nodes, player, out, classes)
-    return out, classes
-
-
-def numbers(game: Game, positions: Array) -> tuple[Array, Array]:
-    blocks, nodes = np.empty(len(positions), np.int64), np.empty(len(positions), np.int64)
-    game.bind(_number, "rules", "numbering")(positions, blocks, nodes)
-    return blocks, nodes
-
-
-def look_up(game: Game, table: Array, positions: Array) -> Array:
-    """Return a table's values (N, players), by seat, for chance positions."""
-    return turned(table[numbers(game, positions)], -positions["player"])
 
 
 def _odds(game: Game, blocks: Array, chances: int) -> Odds:
     """Work out by the rules where chance leads, in one block of each class."""
-    kinds, examples = np.unique(_positions(game, blocks, np.zeros(1, np.int64))[1], return_index=True)
+    kinds, examples = np.unique(positions_at(game, blocks, np.zeros(1, np.int64))[1], return_index=True)
     shape = (kinds.max() + 1, chances, game.num_outcomes)
     odds = Odds(np.zeros(shape[:2], np.int64), np.zeros(shape, np.int64), np.zeros(shape))
     for kind, example in zip(kinds, examples, strict=True):
-        expansion = game.arrays.expand(_positions(game, blocks[[example]], np.arange(chances))[0])
+        expansion = game.arrays.expand(positions_at(game, blocks[[example]], np.arange(chances))[0])
         targets = numbers(game, expansion.positions)[1]
         for node in range(chances):
             own = expansion.parent == node
@@ -113,33 +39,6 @@ def _odds(game: Game, blocks: Array, chances: int) -> Odds:
             odds.node[kind, node, :size] = distinct
             odds.probability[kind, node, :size] = np.bincount(merged, expansion.probability[own])
     return odds
-
-
-def _ask(game: Game, agent: Any, positions: Array) -> Array:
-    """Return an agent's probabilities, and refuse it if it is seen to use what the numbering drops."""
-
-    def answer(some: Array) -> Array:
-        return probabilities_of(agent, game, some)
-
-    numbering, rng = game.part("numbering"), np.random.default_rng(len(positions))
-    probes = positions.take(rng.integers(len(positions), size=_PROBES))
-    if not np.allclose(answer(probes), answer(numbering.disguise(probes, rng)), atol=1e-6, rtol=0):
-        raise ValueError(
-            f"this agent tells {numbering.DROPPED} apart, or answers the same position differently, so it has no "
-            f"exact score. Base it on the observation. {_SAMPLE_INSTEAD}"
-        )
-    return np.concatenate([answer(positions[at : at + MAX_BATCH]) for at in range(0, len(positions), MAX_BATCH)])
-
-
-def require_exact_agent(game: Game, agent: object, name: str = "this agent") -> None:
-    """Refuse, quickly, an agent that cannot be scored exactly."""
-    if not has_probabilities(agent):
-        raise ValueError(f"{name} has no method probabilities(positions), so it has no exact score. {_SAMPLE_INSTEAD}")
-    count, chances, nodes = game.part("numbering").shape(game)
-    blocks = np.random.default_rng(0).integers(count, size=8)
-    positions = _positions(game, blocks, np.arange(chances, nodes))[0]
-    if len(choices := positions.compress(game.arrays.masks(positions).sum(axis=1) > 1)):
-        _ask(game, agent, choices)
 
 
 def _chunks(stage: Array, size: int) -> Iterator[Array]:
@@ -152,7 +51,7 @@ def _chunks(stage: Array, size: int) -> Iterator[Array]:
 
 def _edges(game: Game, blocks: Array, nodes: Array, askers: Sequence[tuple[Any, int]]) -> tuple[Edges, Array]:
     """Expand the decision `nodes` of `blocks`, with the odds that each (agent, seat) gives to each action."""
-    positions, classes = _positions(game, blocks, nodes)
+    positions, classes = positions_at(game, blocks, nodes)
     parent, move, _, children = game.arrays.expand(positions)
     counts = np.bincount(parent)
     weight, free = np.ones((len(askers), len(parent))), counts > 1
@@ -160,8 +59,8 @@ def _edges(game: Game, blocks: Array, nodes: Array, askers: Sequence[tuple[Any, 
         open_edges = np.flatnonzero(free[parent])
         rows = (np.cumsum(free) - 1)[parent[open_edges]]
         for k, (agent, seat) in enumerate(askers):
-            seated = _positions(game, blocks, nodes, seat)[0] if seat else positions
-            weight[k, open_edges] = _ask(game, agent, seated.compress(free))[rows, move[open_edges]]
+            seated = positions_at(game, blocks, nodes, seat)[0] if seat else positions
+            weight[k, open_edges] = ask(game, agent, seated.compress(free))[rows, move[open_edges]]
     block, node = numbers(game, children)
     turns = np.where(block == OVER, 0, children["player"].astype(np.int64))
     return Edges(np.concatenate([[0], np.cumsum(counts)]), block, node, turns, weight), classes

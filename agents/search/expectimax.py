@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.agent import PolicyAgent, one_hot
-from agents.exact.solver import numbers
+from agents.exact.numbers import numbers
 from agents.values import Values, scores_of
 from envs import Batch, Game, checks
 from envs.arrays import Expansion

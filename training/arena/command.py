@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 
 from agents.agent import AgentError
-from agents.exact.solver import require_exact_agent, require_solvable
+from agents.exact.limits import require_exact_agent, require_solvable
 from envs import Game, formats
 from training.arena import report, results, tables
 from training.arena.contest import Contest

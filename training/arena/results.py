@@ -50,7 +50,7 @@ def _figures(standing: Standing | ExactStanding) -> dict[str, Any]:
         zip(_COUNTS, (games, *counts, actions / games), strict=True)
     )
     if corrected:
-        figures |= {"plain_score": plain.score, "counts_for": plain.cautious_variance / corrected.corrected_variance}
+        figures |= {"plain_score": plain.score, "counts_for": corrected.counts_for(plain)}
     return figures
 
 

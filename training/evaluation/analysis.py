@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agents.exact.limits import is_solvable
 from agents.exact.players import equilibrium
-from agents.exact.solver import is_solvable
 from agents.search.expectimax import Search, SearchAgent
 from agents.shipped import shipped_weights
 from envs import Game, Position, checks, typed

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from agents.exact import solver
+from agents.exact.limits import plays_seats_alike, require_exact_agent, require_solvable
+from agents.exact.numbers import look_up
 from agents.exact.solver import Progress
 from envs import Game
 from envs.kernels import Array
@@ -15,10 +17,10 @@ from training.evaluation.matches import Block, check_lineup, seat_agents
 
 def exact_agents(game: Game, sources: Sequence[Any]) -> list[Any]:
     """Make agents, and refuse at once a game or an agent that cannot be scored exactly."""
-    solver.require_solvable(game)
+    require_solvable(game)
     made = seat_agents(game, sources, Block(0, 0, 0))
     for source, agent in zip(sources, made, strict=True):
-        solver.require_exact_agent(game, agent, str(source) if is_spec(source) else type(source).__name__)
+        require_exact_agent(game, agent, str(source) if is_spec(source) else type(source).__name__)
     return made
 
 
@@ -28,14 +30,14 @@ def part_of(progress: Progress | None, index: int, parts: int) -> Progress | Non
 
 
 def _at_start(game: Game, lineup: Sequence[Any], hero: int, progress: Progress | None) -> Array:
-    return solver.look_up(game, solver.solve(game, lineup, hero, progress).table, game.pack([game.start()]))[0]
+    return look_up(game, solver.solve(game, lineup, hero, progress).table, game.pack([game.start()]))[0]
 
 
 def rotation_scores(game: Game, lineup: Sequence[Any], index: int, progress: Progress | None = None) -> Array:
     """Return what `lineup[index]` scores in each seat as the lineup rotates. If it is None, the best possible."""
     seats = range(game.num_players)
     lineups = [[lineup[(seat - hero + index) % len(seats)] for seat in seats] for hero in seats]
-    if all(agent is None or solver.plays_seats_alike(agent) for agent in lineup):
+    if all(agent is None or plays_seats_alike(agent) for agent in lineup):
         return _at_start(game, lineups[0], 0, progress)
     return np.array([_at_start(game, lineups[h], h, part_of(progress, h, len(seats)))[h] for h in seats])
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from agents.agent import probabilities_of
 from agents.catalogue import load_weights
+from agents.exact.limits import is_solvable
 from agents.exact.players import equilibrium_search, random_play_search
-from agents.exact.solver import is_solvable
 from agents.learned import value_search
 from agents.search.expectimax import Search
 from agents.shipped import shipped_weights

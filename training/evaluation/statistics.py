@@ -78,13 +78,19 @@ class Tally:
         high = betaincinv(wins + 1, losses, 1 - TAIL) if losses > 0 else 1.0
         return Estimate(score, float(low), float(high))
 
-    @property
-    def corrected_variance(self) -> float:
-        """The variance of `score` if luck was taken out. It allows for one game, unseen so far, that is 0.2 off."""
-        return self.variance + (0.2 / self.games.sum()) ** 2
+    def corrected_variance(self, surprise: float) -> float:
+        """The variance of `score` if luck was taken out, allowing for one unseen game that is `surprise` off."""
+        return float(self.variance + (surprise / self.games.sum()) ** 2)
+
+    def counts_for(self, plain: "Tally") -> float:
+        """How many `plain` games one of these, with luck taken out, is worth. It stays finite if no noise is left."""
+        return plain.cautious_variance / self.corrected_variance(0.1)
 
     def corrected_estimate(self) -> Estimate:
-        """Return Student's interval, for scores with luck taken out, which are no longer wins and losses."""
+        """Return Student's interval, for scores with luck taken out, which are no longer wins and losses.
+
+        Most such scores lie close together and a few far out, which a short match may not have seen yet.
+        """
         freedom = self.games.sum() - np.count_nonzero(self.games)
-        margin = stdtrit(freedom, 1 - TAIL) * np.sqrt(self.corrected_variance) if freedom else np.inf
+        margin = stdtrit(freedom, 1 - TAIL) * np.sqrt(self.corrected_variance(0.6)) if freedom else np.inf
         return Estimate(*np.clip([self.score, self.score - margin, self.score + margin], 0, 1).tolist())

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from agents.exact.solver import Progress, is_solvable
+from agents.exact.limits import is_solvable
+from agents.exact.solver import Progress
 from agents.learned import from_weights
 from agents.scripted import yardsticks
 from agents.shipped import game_flags

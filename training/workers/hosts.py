@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 import agents
 from agents import specs
 from agents.agent import AgentError
-from agents.exact.solver import plays_seats_alike
+from agents.exact.limits import plays_seats_alike
 from agents.scripted import yardsticks
 from agents.user_code import describe_failure
 from envs import Batch, Game
