@@ -33,5 +33,5 @@ def start() -> list[Row]:
         raise AssertionError("a cold start did not say that it was compiling")
     return [
         Row("import envs, make a game, take a step", "import numba", "s", [*ours], [*theirs], at_most=3),
-        alone("the same with an empty cache", "s", [cold]),
+        alone("the first step with an empty cache", "s", [cold]),
     ]
