@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from envs.fliegenschmaus.notation import SPOT_NAMES
 from envs.fliegenschmaus.pieces import (
     BRUSH,
     CARDS,
@@ -66,10 +67,9 @@ _SHARE = (np.arange(MAX_FLIES + 1) / MAX_FLIES).astype(np.float32)
 def names(players: int) -> list[str]:
     seats = RELATIVE_SEATS[:players]
     face = [*(f"carries {seat}" for seat in seats), "swatter"]
-    spots = ["start", *(f"pad {pad}" for pad in range(1, PADS + 1)), "feast"]
     flights = [" and ".join(seats[k] for k in group) or "nobody" for group in _flight_groups(players)]
     return [
-        *(f"flies of {seat} on {spot}" for seat in seats for spot in spots),
+        *(f"flies of {seat} on {spot}" for seat in seats for spot in SPOT_NAMES),
         *(f"pad {pad} {entry}" for pad in range(1, PADS + 1) for entry in face),
         *(f"card {entry}" for entry in face),
         *(f"phase {Phase(phase).name.lower()}" for phase in range(_PHASES)),

@@ -110,13 +110,12 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """Combine checked settings; later ones win. Game options add up, since each names its own key."""
     result: dict[str, Any] = {}
     for layer in layers:
-        options = (*result.get("option", ()), *layer.get("option", ()))
+        earlier, own = result.pop("option", ()), layer.get("option", ())
         if "players" in layer:  # It takes the place of an earlier layer's option of that name.
-            earlier = result.get("option", ())
-            options = (*(text for text in earlier if not text.startswith("players=")), *layer.get("option", ()))
-            result.pop("option", None)
-        elif any(text.startswith("players=") for text in layer.get("option", ())):
+            earlier = [text for text in earlier if not text.startswith("players=")]
+        elif any(text.startswith("players=") for text in own):
             result.pop("players", None)
+        options = (*earlier, *own)
         result |= dict(layer) | ({"option": options} if options else {})
     return result
 
