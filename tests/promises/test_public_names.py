@@ -1,0 +1,106 @@
+"""Every name, argument and flag that a release offered is still there.
+
+A release adds its own file to `released/`, and those that are there never change.
+"""
+
+import importlib
+import inspect
+import json
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import gymnasium
+import pettingzoo
+import pytest
+
+import agents
+import envs
+import training
+
+RELEASES = [json.loads(file.read_text()) for file in sorted(Path(__file__).with_name("released").glob("*.json"))]
+MODULES = (
+    *("envs", "agents", "training", "envs.fliegenschmaus_v0", "envs.floh_am_po_v0"),
+    *("envs.adapters.sb3", "envs.pictures", "envs.pictures.canvas"),
+)
+
+
+def owners():
+    """Return the public modules, and an example of each kind of object whose members the manual lists."""
+    found = {name: importlib.import_module(name) for name in MODULES}
+    game, flies = envs.make_game("floh_am_po", road_tiles=3), envs.make_game("fliegenschmaus")
+    batch, result = envs.Batch(game, 2), training.play_games(game, ["random"] * 3, 1, record=True)
+    step, analysis = batch.reset(), training.analyse(game, result.moves[0])
+    adapters = {
+        "aec": pettingzoo.make("aec", "flyflea/floh_am_po-v0"),
+        "parallel": pettingzoo.make("parallel", "flyflea/fliegenschmaus-v0"),
+        "gymnasium": gymnasium.make("flyflea/FlohAmPo-v0"),
+        "vector": gymnasium.make_vec("flyflea/Fliegenschmaus-v0", 2),
+        "sb3": found["envs.adapters.sb3"].make_vec_env(game),
+    }
+    for env in adapters.values():
+        env.reset()
+    canvas = found["envs.pictures.canvas"]
+    return (
+        found
+        | adapters
+        | {"game": game, "position": game.start(), "batch": batch, "step": step, "result": result}
+        | {"status": game.status(batch.positions), "expansion": game.expand(batch.positions)}
+        | {"analysis": analysis, "decision": analysis.decisions[0], "agent": agents.make("random", game)}
+        | {"canvas": canvas.Canvas(100, ""), "box": canvas.Box(0, 0, 1, 1), "seat": canvas.SEATS[0]}
+        | {f"{each.name} {part}": each.part(part) for each in (game, flies) for part in each.parts}
+        | {f"{each.name} factory": type(each) for each in (game, flies)}
+    )
+
+
+def arguments(value):
+    """Describe a callable's parameters as [name, kind, default]. Anything else has None."""
+    if not callable(value) or inspect.ismodule(value) or (inspect.isclass(value) and issubclass(value, Exception)):
+        return None
+    parameters = inspect.signature(value).parameters.values()
+    return [[p.name, p.kind.name, None if p.default is p.empty else repr(p.default)] for p in parameters]
+
+
+def flags(command, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [command, "--help"])
+    with pytest.raises(SystemExit):
+        runpy.run_module(command, run_name="__main__")
+    return set(re.findall(r"^  (--[a-z-]+)", capsys.readouterr().out, re.MULTILINE))
+
+
+def _assert_compatible(then, now, where):
+    """A call that worked still works: old parameters keep their place and default, and new ones are optional."""
+    by_position = [each for each in then if each[1] in ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")]
+    assert now[: len(by_position)] == by_position, where
+    assert all(each in now for each in then if each[1] == "KEYWORD_ONLY"), where
+    assert {each[1] for each in then} <= {each[1] for each in now}, where
+    assert all(each[2] is not None or each[1].startswith("VAR") for each in now if each not in then), where
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release["commit"])
+def test_names_and_arguments(release):
+    examples = owners()
+    for package, names in release["all"].items():
+        assert set(names) <= set(examples[package].__all__), package
+    for owner, members in release["members"].items():
+        for name, then in members.items():
+            value = examples[owner] if name == "()" else getattr(examples[owner], name)
+            if then is not None:
+                _assert_compatible(then, arguments(value), f"{owner}.{name}")
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release["commit"])
+def test_flags(release, monkeypatch, capsys):
+    for command, then in release["flags"].items():
+        assert set(then) <= flags(command, monkeypatch, capsys), command
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release["commit"])
+def test_specs_with_their_settings_and_the_adapters_keywords(release):
+    game = envs.make_game("floh_am_po", road_tiles=3)
+    (batch := envs.Batch(game, 2)).reset()
+    for spec in release["specs"]:
+        assert agents.make(spec, game).act(batch.positions).shape == (2,), spec
+    for keywords in release["adapter keywords"]:
+        assert gymnasium.make("flyflea/FlohAmPo-v0", **keywords).reset(seed=0)[1]["action_mask"].any(), keywords
