@@ -5,11 +5,13 @@ import runpy
 from pathlib import Path
 
 # A folder of the user's may hide flyflea's `envs`, so the check for that is loaded by its path.
-runpy.run_path(str(Path(__file__).parent.with_name("envs") / "extras.py"))["require_own_on_import"]("envs")
+runpy.run_path(str(Path(__file__).parents[1] / "envs/support/extras.py"))["require_own_on_import"]("envs")
 
 from agents.agent import from_policy, from_sb3
-from agents.catalogue import make
-from agents.check import check
-from envs.opponents import Agent
+from agents.loading.catalogue import make
+from agents.loading.check import check
+from envs.batch.opponents import Agent
+
+DISTRIBUTION = "flyflea"  # Other distributions have a package of this name too.
 
 __all__ = ["Agent", "check", "from_policy", "from_sb3", "make"]

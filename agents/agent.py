@@ -6,20 +6,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from envs import Game, checks, records, streams
-from envs.kernels import Array
-from envs.opponents import check_probabilities
+from envs import Game
+from envs.batch.opponents import check_probabilities
+from envs.engine import bytewise, streams
+from envs.support import Array, UsageError, checks
 
 MAX_BATCH = 4096
 """Evaluation hands an agent at most this many positions at a time."""
 
 
-class AgentError(ValueError):
+class AgentError(UsageError):
     """An agent broke the rules, raised, exited or took too long."""
 
-    def __init__(self, agent: object, reason: str) -> None:
+    def __init__(self, agent: object, reason: str, trace: str = "") -> None:
         super().__init__(agent, reason)
-        self.agent, self.reason = agent, reason
+        self.agent, self.reason, self.trace = agent, reason, trace
 
     def __str__(self) -> str:
         return self.reason
@@ -32,7 +33,7 @@ def decisions(game: Game, positions: Array) -> Array:
     if (idle := status.is_chance | status.is_terminal).any():
         index = int(idle.argmax())
         state = "awaits chance" if status.is_chance[index] else "is over"
-        raise ValueError(f"an agent needs positions that await a decision, but position {index} {state}")
+        raise UsageError(f"an agent needs positions that await a decision, but position {index} {state}")
     return positions
 
 
@@ -42,34 +43,34 @@ def check_actions(given: object, masks: Array) -> Array:
     inside = actions.clip(0, masks.shape[1] - 1)
     if (illegal := (inside != actions) | ~masks[np.arange(len(masks)), inside]).any():
         row = illegal.argmax()
-        raise ValueError(
+        raise UsageError(
             f"action {actions[row]} is illegal; the legal actions are {np.flatnonzero(masks[row]).tolist()}"
         )
     return actions
 
 
 def actions_of(agent: Any, game: Game, positions: Array) -> Array:
-    """Ask an agent that is not trusted for its actions."""
-    return _checked(agent, check_actions, agent.act(records.copy(positions)), game.arrays.masks(positions))
+    """Ask an agent for its actions, and check them."""
+    return _checked(agent, check_actions, agent.act(bytewise.copy(positions)), game.arrays.masks(positions))
 
 
 def probabilities_of(agent: Any, game: Game, positions: Array) -> Array:
-    """Ask an agent that is not trusted for its probabilities."""
-    answer = agent.probabilities(records.copy(positions))
+    """Ask an agent for its probabilities, and check them."""
+    answer = agent.probabilities(bytewise.copy(positions))
     return _checked(agent, check_probabilities, answer, game.arrays.masks(positions))
 
 
 def _checked(agent: Any, check: Callable[[object, Array], Array], answer: object, masks: Array) -> Array:
     try:
         return check(answer, masks)
-    except ValueError as error:
+    except UsageError as error:
         raise AgentError(agent, str(error)) from None
 
 
 def one_hot(actions: Array, width: int) -> Array:
-    odds = np.zeros((len(actions), width))
-    odds[np.arange(len(actions)), actions] = 1
-    return odds
+    probs = np.zeros((len(actions), width))
+    probs[np.arange(len(actions)), actions] = 1
+    return probs
 
 
 def evenly(chosen: Array) -> Array:
@@ -78,15 +79,15 @@ def evenly(chosen: Array) -> Array:
 
 
 def softmax(logits: Array) -> Array:
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    probs = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return probs / probs.sum(axis=1, keepdims=True)
 
 
 class PolicyAgent:
-    """An agent with known probabilities. A subclass writes `_odds`."""
+    """An agent with known probabilities. A subclass writes `_probabilities`."""
 
     plays_seats_alike = True
-    """Turning the table changes nothing for this agent, so one exact solution serves every seat."""
+    """This agent plays the same from every seat, so one exact solution serves every seat."""
     deterministic = False
     """It is known to make no random choices."""
 
@@ -94,17 +95,17 @@ class PolicyAgent:
         self.game = game
         self._stream = streams.make_streams(streams.check_seed(seed), 1, streams.Purpose.AGENT)
 
-    def _odds(self, positions: Array) -> Array:
+    def _probabilities(self, positions: Array) -> Array:
         raise NotImplementedError
 
     def probabilities(self, positions: Array) -> Array:
         """Return the distribution (N, A) that `act` draws from."""
-        return self._odds(decisions(self.game, positions))
+        return self._probabilities(decisions(self.game, positions))
 
     def act(self, positions: Array) -> Array:
         """Return a legal action (N,) for each packed position."""
-        odds = self.probabilities(positions)
-        return streams.choose(odds, streams.uniforms(self._stream, np.zeros(len(odds), np.int64)))
+        probs = self.probabilities(positions)
+        return streams.choose(probs, streams.uniforms(self._stream, np.zeros(len(probs), np.int64)))
 
 
 class _FunctionAgent(PolicyAgent):
@@ -112,9 +113,9 @@ class _FunctionAgent(PolicyAgent):
         super().__init__(game, seed)
         self._policy = policy
 
-    def _odds(self, positions: Array) -> Array:
+    def _probabilities(self, positions: Array) -> Array:
         masks = self.game.arrays.masks(positions)
-        answer = np.asarray(self._policy(self.game.arrays.observe(positions), masks.copy()))
+        answer = checks.array(self._policy(self.game.arrays.observe(positions), masks.copy()), "a policy's answer")
         if answer.ndim == 1:
             return one_hot(check_actions(answer, masks), self.game.num_actions)
         return check_probabilities(answer, masks)
@@ -126,17 +127,17 @@ def from_policy(f: Callable[[Array, Array], ArrayLike], game: Game, seed: int | 
     `f` returns probabilities (N, A), which are scaled to sum to 1, or actions (N,) if it is deterministic.
     """
     if not callable(f) or not isinstance(game, Game):
-        raise ValueError(f"from_policy takes a function and a game, not {checks.show(f)} and {checks.show(game)}")
+        raise UsageError(f"from_policy takes a function and a game, not {checks.show(f)} and {checks.show(game)}")
     return _FunctionAgent(f, game, seed)
 
 
 def from_sb3(model: Any, game: Game, seed: int | None = 0, sample: bool = False) -> PolicyAgent:
     """Make an agent from a `MaskablePPO` model. It plays its most likely action unless told to `sample`."""
     if not hasattr(getattr(model, "policy", None), "get_distribution"):
-        raise ValueError(f"from_sb3 takes a MaskablePPO model, not {checks.show(model)}")
+        raise UsageError(f"from_sb3 takes a MaskablePPO model, not {checks.show(model)}")
     trained = (model.observation_space.shape, getattr(model.action_space, "n", None))
     if trained != (game.observation_shape, game.num_actions):
-        raise ValueError(
+        raise UsageError(
             f"the model takes observations {trained[0]} and has {trained[1]} actions, "
             f"but {game!r} has {game.observation_shape} and {game.num_actions}"
         )

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from agents.agent import PolicyAgent, evenly
-from envs import Game, bits
-from envs.arrays import find_legal
-from envs.kernels import Array, rule
+from envs import Game
+from envs.engine import bits, rule
+from envs.engine.arrays import find_legal
+from envs.support import Array
 
 _SCRATCH = 4
 
@@ -19,7 +20,7 @@ def yardsticks(game: Game) -> tuple[str, ...]:
 
 @rule
 def _best_actions(
-    rules: Any, part: Any, options: Array, positions: Array, greedy: bool, scratch: Array, sets: Array, odds: Array
+    rules: Any, part: Any, options: Array, positions: Array, greedy: bool, scratch: Array, sets: Array, probs: Array
 ) -> None:
     o, legal, spare, best = options[0], sets[0], sets[1], sets[2]
     for i in range(len(positions)):
@@ -36,14 +37,11 @@ def _best_actions(
             if rating == top:
                 bits.allow(best, action)
         for rank in range(bits.count(best)):
-            odds[i, bits.nth(best, rank)] = 1 / bits.count(best)
+            probs[i, bits.nth(best, rank)] = 1 / bits.count(best)
 
 
 class Random(PolicyAgent):
-    def __init__(self, game: Game, seed: int | None = 0) -> None:
-        super().__init__(game, seed)
-
-    def _odds(self, positions: Array) -> Array:
+    def _probabilities(self, positions: Array) -> Array:
         return evenly(self.game.arrays.masks(positions))
 
 
@@ -54,12 +52,12 @@ class Heuristic(PolicyAgent):
         super().__init__(game, seed)
         game.part("yardsticks", "Use random or mcts instead.")
 
-    def _odds(self, positions: Array) -> Array:
+    def _probabilities(self, positions: Array) -> Array:
         game = self.game
-        odds = np.zeros((len(positions), game.num_actions))
+        probs = np.zeros((len(positions), game.num_actions))
         scratch, sets = np.empty(_SCRATCH, game.dtype), np.zeros((3, game.arrays.words), np.int64)
-        game.bind(_best_actions, "rules", "yardsticks")(positions, self._greedy, scratch, sets, odds)
-        return odds
+        game.bind(_best_actions, "rules", "yardsticks")(positions, self._greedy, scratch, sets, probs)
+        return probs
 
 
 class Greedy(Heuristic):

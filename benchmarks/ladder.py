@@ -12,10 +12,10 @@ from threadpoolctl import threadpool_limits
 
 import agents
 import envs
-from agents.shipped import game_flags
+from agents.messages import game_flags, title
 from benchmarks.speed.timing import rate
 from training.arena.command import main as arena
-from training.cli.terminal import interval, title
+from training.cli.terminal import interval
 
 _STANDARD = {
     "fliegenschmaus": [{"players": n} for n in (2, 3, 4)],

@@ -1,11 +1,13 @@
 """flyflea's games, positions and batches of games. Importing this loads neither torch nor a drawing library."""
 
-from envs.batch import Batch, Step
-from envs.bits import allow
+from envs.batch.batch import Batch, Step
+from envs.engine import allow, rule
 from envs.game import Game, MissingPartError
-from envs.kernels import rule
 from envs.position import Position
 from envs.registry import game_names, make_game, register_game
+from envs.support import UsageError
+
+DISTRIBUTION = "flyflea"  # Other distributions have a package of this name too.
 
 __all__ = [
     "Batch",
@@ -13,6 +15,7 @@ __all__ = [
     "MissingPartError",
     "Position",
     "Step",
+    "UsageError",
     "allow",
     "game_names",
     "make_game",

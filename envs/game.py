@@ -11,15 +11,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from envs import checks, kernels, records
-from envs.arrays import Arrays, Expansion, Status
-from envs.kernels import Array, Record
+from envs.engine import bytewise, kernels
+from envs.engine.arrays import Arrays, Expansion, Status
 from envs.position import Position
+from envs.support import Array, Record, UsageError, checks, prefixed
 
 _SHARED_FIELDS = ("player", "winner")
 
 
-class MissingPartError(ValueError):
+class MissingPartError(UsageError):
     """The game does not offer an optional part."""
 
 
@@ -58,9 +58,9 @@ class Game:
     ) -> None:
         fields: Mapping[str, Any] = start.dtype.fields or {}
         if start.shape != (1,) or any(field not in fields for field in _SHARED_FIELDS):
-            raise ValueError(f"start must be a structured array of shape (1,) with the fields {_SHARED_FIELDS}")
+            raise UsageError(f"start must be a structured array of shape (1,) with the fields {_SHARED_FIELDS}")
         if sum(field[0].itemsize for field in fields.values()) != start.dtype.itemsize:
-            raise ValueError("positions are compared by their bytes, so their dtype must have no padding")
+            raise UsageError("positions are compared by their bytes, so their dtype must have no padding")
         self._options = json.loads(json.dumps(options))
         self._key = (self.name, self.version, json.dumps(options, sort_keys=True))
         self._start = start.tobytes()
@@ -72,7 +72,7 @@ class Game:
         self.num_actions, self.num_outcomes = len(action_names), len(outcome_names)
         self.observation_names = tuple(observation_names)
         self.observation_shape = (len(observation_names),)
-        self.arrays = Arrays(self)
+        self.arrays = Arrays(self.bind, self.num_players, self.num_actions, self.num_outcomes, len(observation_names))
 
     @property
     def options(self) -> dict[str, Any]:
@@ -102,10 +102,8 @@ class Game:
         """Return every position from the start on. `moves` holds actions and chance outcomes alike."""
         positions = [self.start()]
         for number, move in enumerate(moves):
-            try:
+            with prefixed(f"move {number} cannot be replayed: "):
                 positions.append(positions[-1].child(move))
-            except ValueError as error:
-                raise ValueError(f"move {number} cannot be replayed: {error}") from None
         return positions
 
     # Notation. A subclass may replace these three with something that reads better.
@@ -124,7 +122,7 @@ class Game:
             except (TypeError, ValueError, OverflowError):
                 fits = False
             if not fits:
-                raise ValueError(f"{field} must fit {self.dtype[field]}, not be {checks.show(value)}")
+                raise UsageError(f"{field} must fit {self.dtype[field]}, not be {checks.show(value)}")
         return record
 
     def write_text(self, record: Record) -> str:
@@ -138,28 +136,28 @@ class Game:
         data = bytearray()
         for position in positions:
             if not isinstance(position, Position) or position.game != self:
-                raise ValueError(f"can only pack positions of {self!r}, not {checks.show(position)}")
+                raise UsageError(f"can only pack positions of {self!r}, not {checks.show(position)}")
             data += bytes(position)
         return np.frombuffer(data, self.dtype)
 
     def unpack(self, record: Record) -> Position:
         """Return one element of a packed array as a `Position`."""
         if np.ndim(record) != 0:
-            raise ValueError("unpack takes one packed position, such as positions[0]")
+            raise UsageError("unpack takes one packed position, such as positions[0]")
         return Position(self, self.check(np.asarray(record).reshape(1)).tobytes())
 
     def check(self, positions: Array) -> Array:
         """Return packed `positions` as kernels need them, or say what is wrong. Kernels check no bounds."""
         if not isinstance(positions, np.ndarray) or positions.dtype != self.dtype or positions.ndim != 1:
-            raise ValueError(
+            raise UsageError(
                 f"expected packed positions of {self.name} for {self.num_players} players, an array (N,) as from "
                 f"game.pack([...]), not {checks.show(positions)}"
             )
-        positions = positions.view(self.dtype, np.ndarray) if positions.flags.carray else records.copy(positions)
-        index, fault = self.arrays.first_fault(positions)
+        positions = positions.view(self.dtype, np.ndarray) if positions.flags.carray else bytewise.copy(positions)
+        index, fault = self.arrays.first_fault(positions) if hasattr(self.part("rules"), "fault") else (-1, 0)
         if fault:
             which = f" at index {index}" if len(positions) > 1 else ""
-            raise ValueError(f"invalid position{which}: {self.faults.get(fault, f'fault {fault}')}")
+            raise UsageError(f"invalid position{which}: {self.faults.get(fault, f'fault {fault}')}")
         return positions
 
     def observe(self, positions: Array, seats: Array | int | None = None) -> Array:
@@ -183,10 +181,10 @@ class Game:
 
     def children(self, positions: Array, moves: Array) -> Array:
         """Return the positions (N,) after one action or chance outcome each. Chance is left unresolved."""
-        children = records.copy(self.check(positions))
+        children = bytewise.copy(self.check(positions))
         moves = checks.integers(moves, "moves", len(children))
         if (index := self.arrays.play(children, moves, check=True)) >= 0:
-            raise ValueError(f"position {index}: {self.unpack(children[index]).why_not(moves[index])}")
+            raise UsageError(f"position {index}: {self.unpack(children[index]).why_not(moves[index])}")
         return children
 
     def expand(self, positions: Array) -> Expansion:

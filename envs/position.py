@@ -1,11 +1,12 @@
 """One immutable position."""
 
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from envs.checks import show, whole_number
-from envs.kernels import Array
+from envs.support import Array, UsageError
+from envs.support.checks import show, whole_number
 
 if TYPE_CHECKING:
     from envs.game import Game
@@ -59,7 +60,7 @@ class Position:
             packed = self._packed()
             if self._game.arrays.play(packed, np.array([move], np.int64), check=True) < 0:
                 return Position(self._game, packed.tobytes())
-        raise ValueError(self.why_not(move))
+        raise UsageError(self.why_not(move))
 
     def why_not(self, move: object) -> str:
         """Explain that `move` is illegal here, and list the legal ones."""
@@ -93,12 +94,9 @@ class Position:
 
     def _repr_svg_(self) -> str | None:
         """Return the picture for a notebook, or None, which makes it show text instead."""
-        from envs import extras, game, pictures
-
-        try:
-            return pictures.svg(self)
-        except (game.MissingPartError, extras.MissingExtraError):
+        if "drawing" not in self._game.parts or importlib.util.find_spec("drawsvg") is None:
             return None
+        return self._game.part("drawing").draw(self, None).svg(False)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Position) and self._data == other._data and self._game == other._game

@@ -18,12 +18,12 @@ def command(capfd, tmp_path, tmp_path_factory, monkeypatch):
     """Return a function that runs `python -m training.NAME ...` in this process, in a scratch folder."""
     import importlib
 
+    from training.cli import trainer
     from training.cli.command import status_of
     from training.ppo.config import PPOConfig
-    from training.runs import launch
     from training.td.config import TDConfig
 
-    trainers = {cls.trainer: functools.partial(launch.main, cls) for cls in (PPOConfig, TDConfig)}
+    trainers = {cls.trainer: functools.partial(trainer.main, cls) for cls in (PPOConfig, TDConfig)}
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
 

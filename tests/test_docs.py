@@ -9,7 +9,7 @@ import pytest
 
 from tests.tools import ROOT
 from training.arena.settings import ArenaSettings
-from training.cli import settings
+from training.cli.flags import parse_flags
 from training.exploit.command import ExploitSettings
 from training.ppo.config import PPOConfig
 from training.runs.launch import new_config
@@ -45,7 +45,7 @@ def test_the_commands_flags_exist():
     lines = [line for page in PAGES for block in _blocks(page, "sh") for line in block.splitlines()]
     commands = [shlex.split(line, comments=True)[2:] for line in lines if line.startswith("python -m training.")]
     known = [(SETTINGS.get(module.partition(".")[2]), words) for module, *words in commands if "--help" not in words]
-    assert len([cls(**settings.parse_flags(cls, "", words)).make_game() for cls, words in known if cls]) > 10
+    assert len([cls(**parse_flags(cls, "", words)).make_game() for cls, words in known if cls]) > 10
 
 
 def test_the_configuration_files_are_valid(tmp_path):

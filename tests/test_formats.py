@@ -9,7 +9,7 @@ import pytest
 
 import agents
 import training
-from agents.weights import Weights
+from agents.networks.weights import Weights
 from tests.tools import SHORT, SHORT_FLAGS, midgame
 
 SAMPLES = sorted(Path(__file__).with_name("samples").glob("format-*"))

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 import pytest
 
-from envs import extras
+from envs.support import extras
 
 ROOT = Path(__file__).parent.parent
 PACKAGES = ("envs", "agents", "training")
@@ -167,11 +167,11 @@ def test_a_package_overwritten_by_another_distribution_is_named(site, tmp_path):
 def test_kernels_compile_where_no_cache_can_be_written(site, tmp_path):
     # Permissions do not stop root, but a file in the place of each cache folder stops everybody.
     frozen = shutil.copytree(site, tmp_path / "site", ignore=shutil.ignore_patterns("__pycache__"))
-    (frozen / "envs" / "__pycache__").touch()
+    (frozen / "envs/engine/__pycache__").touch()
     (tmp_path / "home").touch()
     env = {key: value for key, value in os.environ.items() if not key.startswith(("NUMBA_", "XDG_"))}
     env |= {"PYTHONPATH": str(frozen), "HOME": str(tmp_path / "home")}
-    script = "import envs; print(envs.make_game('floh_am_po').start().is_terminal, envs.streams.make_streams(0, 1, 0))"
+    script = "import envs; print(envs.make_game('floh_am_po').start().is_terminal)"
     result = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "compiling" in result.stderr

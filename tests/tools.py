@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import envs
-from agents.weights import Weights, network_shape
+from agents.networks.weights import Weights, network_shape
 
 ROOT = Path(__file__).parent.parent
 FLIES = envs.make_game("fliegenschmaus")

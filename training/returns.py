@@ -1,10 +1,9 @@
-"""Advantages for games in which several seats take turns, sometimes twice in a row."""
+"""Generalised advantage estimation (GAE) for games in which several seats take turns, sometimes twice in a row."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from envs import checks
-from envs.kernels import Array
+from envs.support import Array, UsageError, checks
 
 
 def advantages(
@@ -33,16 +32,16 @@ def advantages(
 
     Where a value to go on from is NaN or not given, the seat's last decision gets an advantage of zero.
     """
-    paid = np.asarray(rewards, np.float64)
+    paid = checks.array(rewards, "rewards", np.float64)
     if paid.ndim != 3:
-        raise ValueError(f"rewards must have shape (T, N, seats), not {paid.shape}")
+        raise UsageError(f"rewards must have shape (T, N, seats), not {paid.shape}")
     steps, size, seats = paid.shape
     gamma, lam = checks.real_number(gamma, "gamma", 0, 1), checks.real_number(lam, "lam", 0, 1)
     actors, expected = _shaped(players, "players", (steps, size)), _shaped(values, "values", (steps, size))
     over = _shaped(terminated, "terminated", (steps, size)).astype(np.bool_)
     cut = _shaped(truncated, "truncated", (steps, size)).astype(np.bool_) & ~over
     if actors.size and (actors.dtype.kind not in "iu" or actors.min() < 0 or actors.max() >= seats):
-        raise ValueError(f"players must be integers from 0 to {seats - 1}")
+        raise UsageError(f"players must be integers from 0 to {seats - 1}")
     finals = None if final_values is None else _shaped(final_values, "final_values", paid.shape)
 
     # For each seat, going backwards: the value and advantage of its next decision, and what it is paid until then.
@@ -56,16 +55,16 @@ def advantages(
             trace[ended] = collected[ended] = 0.0
         collected += paid[t]
         own = np.arange(size) * seats + actors[t].astype(np.int64)
-        gain = collected.take(own) + gamma * (ahead.take(own) + lam * trace.take(own)) - expected[t]
-        result[t] = gain = np.where(np.isnan(ahead.take(own)), 0.0, gain)
+        estimate = collected.take(own) + gamma * (ahead.take(own) + lam * trace.take(own)) - expected[t]
+        result[t] = estimate = np.where(np.isnan(ahead.take(own)), 0.0, estimate)
         ahead.put(own, expected[t])
-        trace.put(own, gain)
+        trace.put(own, estimate)
         collected.put(own, 0.0)
     return result
 
 
 def _shaped(given: ArrayLike, what: str, shape: tuple[int, ...]) -> Array:
-    array = np.asarray(given)
+    array = checks.array(given, what)
     if array.shape != shape:
-        raise ValueError(f"{what} must have shape {shape} to go with rewards, not {array.shape}")
+        raise UsageError(f"{what} must have shape {shape} to go with rewards, not {array.shape}")
     return array

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from agents.agent import MAX_BATCH, probabilities_of
-from agents.exact.numbers import positions_at
-from envs import Game, checks, typed
-from envs.kernels import Array
-from envs.opponents import has_probabilities
+from agents.numbering import positions_at
+from envs import Game
+from envs.batch.opponents import has_probabilities
+from envs.support import Array, UsageError, checks, parsing
 
 _LIMIT_VARIABLE = "FLYFLEA_SOLVER_GB"
 _DEFAULT_LIMIT_GB = 4
@@ -19,20 +19,24 @@ _SAMPLE_INSTEAD = "Sample games instead: the arena without --exact, or training.
 
 def memory_limit() -> float:
     """Return the most bytes that solved tables may take."""
-    given = typed.value(os.environ.get(_LIMIT_VARIABLE, str(_DEFAULT_LIMIT_GB)))
+    given = parsing.value(os.environ.get(_LIMIT_VARIABLE, str(_DEFAULT_LIMIT_GB)))
     return checks.real_number(given, _LIMIT_VARIABLE, 0, 10_000) * 1e9
+
+
+def _table_bytes(game: Game) -> int:
+    blocks, chances, _ = game.part("numbering").shape(game)
+    return blocks * chances * game.num_players * 8
 
 
 def require_solvable(game: Game, tables: int = 1) -> int:
     """Refuse a game that cannot be solved, before anything is allocated. Return the bytes of `tables` tables."""
     if "numbering" not in game.parts:
-        raise ValueError(
+        raise UsageError(
             f"{game.name} has no exact solver. {_SAMPLE_INSTEAD} For a strong agent use mcts, or a shipped expert."
         )
-    blocks, chances, _ = game.part("numbering").shape(game)
-    needed = tables * blocks * chances * game.num_players * 8
+    needed = tables * _table_bytes(game)
     if needed > memory_limit():
-        raise ValueError(
+        raise UsageError(
             f"solving {game!r} needs {needed / 1e9:,.1f} GB of memory, and the limit is {memory_limit() / 1e9:g} GB "
             f"(set {_LIMIT_VARIABLE} to change it). Use a smaller board or fewer players. {_SAMPLE_INSTEAD}"
         )
@@ -40,10 +44,7 @@ def require_solvable(game: Game, tables: int = 1) -> int:
 
 
 def is_solvable(game: Game) -> bool:
-    try:
-        return require_solvable(game) > 0
-    except ValueError:
-        return False
+    return "numbering" in game.parts and _table_bytes(game) <= memory_limit()
 
 
 def plays_seats_alike(agent: object) -> bool:
@@ -59,7 +60,7 @@ def ask(game: Game, agent: Any, positions: Array) -> Array:
     numbering, rng = game.part("numbering"), np.random.default_rng(len(positions))
     probes = positions.take(rng.integers(len(positions), size=_PROBES))
     if not np.allclose(answer(probes), answer(numbering.disguise(probes, rng)), atol=1e-6, rtol=0):
-        raise ValueError(
+        raise UsageError(
             f"this agent tells {numbering.DROPPED} apart, or answers the same position differently, so it has no "
             f"exact score. Base it on the observation. {_SAMPLE_INSTEAD}"
         )
@@ -69,7 +70,7 @@ def ask(game: Game, agent: Any, positions: Array) -> Array:
 def require_exact_agent(game: Game, agent: object, name: str = "this agent") -> None:
     """Refuse, quickly, an agent that cannot be scored exactly."""
     if not has_probabilities(agent):
-        raise ValueError(f"{name} has no method probabilities(positions), so it has no exact score. {_SAMPLE_INSTEAD}")
+        raise UsageError(f"{name} has no method probabilities(positions), so it has no exact score. {_SAMPLE_INSTEAD}")
     count, chances, nodes = game.part("numbering").shape(game)
     blocks = np.random.default_rng(0).integers(count, size=8)
     positions = positions_at(game, blocks, np.arange(chances, nodes))[0]

@@ -5,13 +5,13 @@ from collections.abc import Callable, Hashable
 import numpy as np
 
 from agents.exact import solver
+from agents.exact.iteration import TIE
 from agents.exact.limits import memory_limit, plays_seats_alike, require_exact_agent, require_solvable
-from agents.exact.numbers import look_up, numbers
-from agents.exact.sweep import TIE
+from agents.numbering import look_up, numbers
 from agents.scripted import Random
 from agents.search.expectimax import Search, SearchAgent
 from envs import Game
-from envs.kernels import Array
+from envs.support import Array
 
 _kept: dict[Hashable, "TableValues"] = {}
 
@@ -34,12 +34,12 @@ class _Equilibrium(SearchAgent):
         self._mixed = values.solutions[0].mixed
         self._blocks = np.array([block for block, _ in self._mixed], np.int64)
 
-    def _odds(self, positions: Array) -> Array:
-        odds, (blocks, nodes) = super()._odds(positions), numbers(self.game, positions)
+    def _probabilities(self, positions: Array) -> Array:
+        probs, (blocks, nodes) = super()._probabilities(positions), numbers(self.game, positions)
         for row in np.flatnonzero(np.isin(blocks, self._blocks)):
             if (mixed := self._mixed.get((blocks[row], nodes[row]))) is not None:
-                odds[row, self.game.arrays.masks(positions[row : row + 1])[0]] = mixed
-        return odds
+                probs[row, self.game.arrays.masks(positions[row : row + 1])[0]] = mixed
+        return probs
 
 
 def _search(values: TableValues, tolerance: float = TIE) -> Search:
@@ -57,15 +57,6 @@ def _values(game: Game, key: Hashable, count: int, solve: Callable[[int], solver
     return values
 
 
-def _equilibrium_values(game: Game) -> TableValues:
-    return _values(game, None, 1, lambda hero: solver.solve(game, [None] * game.num_players))
-
-
-def equilibrium_search(game: Game) -> Search:
-    """Return exact values and choices for when every seat plays `equilibrium`."""
-    return _search(_equilibrium_values(game))
-
-
 def random_play_search(game: Game) -> Search:
     """Return exact values for when every seat plays at random: every action counts as best."""
     values = _values(game, "random play", 1, lambda hero: solver.solve(game, [Random(game)] * game.num_players))
@@ -74,7 +65,7 @@ def random_play_search(game: Game) -> Search:
 
 def equilibrium(game: Game, seed: int | None = 0) -> SearchAgent:
     """Return the agent that maximises its own score in every position, given that all seats do the same."""
-    return _Equilibrium(_equilibrium_values(game), seed)
+    return _Equilibrium(_values(game, None, 1, lambda hero: solver.solve(game, [None] * game.num_players)), seed)
 
 
 def exact_best_response(game: Game, seed: int | None, opponent: object, key: Hashable) -> SearchAgent:

@@ -1,4 +1,4 @@
-"""Solves a game backwards, by its rules and its part `numbering`.
+"""Solves a game by backward induction, by its rules and its part `numbering`.
 
 The numbering sorts positions into blocks of equal shape, seen from the player to move. A block's chance nodes come
 first and stay inside it; its decision nodes lead to earlier ones, or to the chance node that begins a turn. Only
@@ -11,34 +11,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agents.exact.iteration import BEST, Edges, Transitions, sweep
 from agents.exact.limits import ask, plays_seats_alike, require_solvable
 from agents.exact.mixing import mix
-from agents.exact.numbers import numbers, positions_at
-from agents.exact.sweep import BEST, OVER, Edges, Odds, sweep
+from agents.numbering import OVER, numbers, positions_at
 from envs import Game
-from envs.kernels import Array, bind
+from envs.engine import bind
+from envs.support import Array, UsageError
 
 Progress = Callable[[float], None]
 """It is told the share of the work that is done."""
 
+_Askers = Sequence[tuple[Any, int]]  # Agents, each with the seat that it is asked for.
 _CHUNK_NODES = 30_000
 
 
-def _odds(game: Game, blocks: Array, chances: int) -> Odds:
+def _transitions(game: Game, blocks: Array, chances: int) -> Transitions:
     """Work out by the rules where chance leads, in one block of each class."""
     kinds, examples = np.unique(positions_at(game, blocks, np.zeros(1, np.int64))[1], return_index=True)
     shape = (kinds.max() + 1, chances, game.num_outcomes)
-    odds = Odds(np.zeros(shape[:2], np.int64), np.zeros(shape, np.int64), np.zeros(shape))
+    chance = Transitions(np.zeros(shape[:2], np.int64), np.zeros(shape, np.int64), np.zeros(shape))
     for kind, example in zip(kinds, examples, strict=True):
         expansion = game.arrays.expand(positions_at(game, blocks[[example]], np.arange(chances))[0])
         targets = numbers(game, expansion.positions)[1]
         for node in range(chances):
             own = expansion.parent == node
             distinct, merged = np.unique(targets[own], return_inverse=True)
-            odds.size[kind, node] = size = len(distinct)
-            odds.node[kind, node, :size] = distinct
-            odds.probability[kind, node, :size] = np.bincount(merged, expansion.probability[own])
-    return odds
+            chance.size[kind, node] = size = len(distinct)
+            chance.node[kind, node, :size] = distinct
+            chance.probability[kind, node, :size] = np.bincount(merged, expansion.probability[own])
+    return chance
 
 
 def _chunks(stage: Array, size: int) -> Iterator[Array]:
@@ -49,8 +51,8 @@ def _chunks(stage: Array, size: int) -> Iterator[Array]:
         yield bounds[low : high + 1]
 
 
-def _edges(game: Game, blocks: Array, nodes: Array, askers: Sequence[tuple[Any, int]]) -> tuple[Edges, Array]:
-    """Expand the decision `nodes` of `blocks`, with the odds that each (agent, seat) gives to each action."""
+def _edges(game: Game, blocks: Array, nodes: Array, askers: _Askers) -> tuple[Edges, Array]:
+    """Expand the decision `nodes` of `blocks`, with the probability that each (agent, seat) gives to each action."""
     positions, classes = positions_at(game, blocks, nodes)
     parent, move, _, children = game.arrays.expand(positions)
     counts = np.bincount(parent)
@@ -70,22 +72,16 @@ class Solution(NamedTuple):
     table: Array
     """(blocks, chance nodes, players), for `look_up`."""
     mixed: dict[tuple[int, int], Array]
-    """By block and node: the odds of the legal actions, where the equilibrium needs others than even ones."""
+    """By block and node: the probabilities of the legal actions, where the equilibrium mixes them unevenly."""
 
 
 class _Chunk:
     """Some stages in a row, with their actions expanded."""
 
     def __init__(
-        self,
-        game: Game,
-        solution: Solution,
-        odds: Odds,
-        blocks: Array,
-        bounds: Array,
-        askers: Sequence[tuple[Any, int]],
+        self, game: Game, solution: Solution, chance: Transitions, blocks: Array, bounds: Array, askers: _Askers
     ) -> None:
-        self._game, self._solution, self._odds, self._blocks, self._bounds = game, solution, odds, blocks, bounds
+        self._game, self._solution, self._chance, self._blocks, self._bounds = game, solution, chance, blocks, bounds
         _, self._chances, self._nodes = game.part("numbering").shape(game)
         self._edges, self._classes = _edges(game, blocks, np.arange(self._chances, self._nodes), askers)
         rows = int(np.diff(bounds).max()) * self._nodes
@@ -94,14 +90,14 @@ class _Chunk:
         self._scratch = self._work, self._links, np.empty(rows, np.bool_), np.empty((rows + 1, 2), np.int64)
 
     def _sweep(self, bounds: Array, edges: Edges, policies: Array) -> int:
-        known = self._solution.table, self._blocks, bounds, self._classes, self._nodes, self._odds
+        known = self._solution.table, self._blocks, bounds, self._classes, self._nodes, self._chance
         return bind(sweep)(*known, edges, policies, *self._scratch)
 
     def solve(self, policies: Array) -> None:
         bounds = self._bounds
         while (stuck := self._sweep(bounds, self._edges, policies)) >= 0:
             if (policies != BEST).any():
-                raise ValueError(f"the values of {self._game!r} do not settle: with these agents a game may never end")
+                raise UsageError(f"the values of {self._game!r} do not settle: with these agents a game may never end")
             self._mix(bounds[stuck : stuck + 2])
             bounds = bounds[stuck + 1 :]
 
@@ -110,10 +106,10 @@ class _Chunk:
         first = self._edges.first[stage[0] * choices : stage[1] * choices + 1]
         edges, own = self._edges._replace(weight=np.empty((1, len(self._edges.block)))), slice(first[0], first[-1])
 
-        def values_of(odds: Array) -> Array:
-            edges.weight[0, own] = odds
+        def values_of(probs: Array) -> Array:
+            edges.weight[0, own] = probs
             self._sweep(stage, edges, np.zeros(self._game.num_players, np.int64))
-            return self._work[self._links[: len(odds)], -edges.turns[own]]
+            return self._work[self._links[: len(probs)], -edges.turns[own]]
 
         for k in np.flatnonzero(mix(values_of, first - first[0])[1]).tolist():
             key = int(self._blocks[stage[0] + k // choices]), self._chances + k % choices
@@ -139,9 +135,9 @@ def solve(game: Game, lineup: Sequence[Any], hero: int = 0, progress: Progress |
 
     count, chances, nodes = numbering.shape(game)
     order, stage = numbering.stages(game)
-    solution, odds = Solution(np.empty((count, chances, players)), {}), _odds(game, order, chances)
+    solution, chance = Solution(np.empty((count, chances, players)), {}), _transitions(game, order, chances)
     for bounds in _chunks(stage, max(1, _CHUNK_NODES // nodes)):
-        chunk = _Chunk(game, solution, odds, order[bounds[0] : bounds[-1]], bounds - bounds[0], list(askers.values()))
+        chunk = _Chunk(game, solution, chance, order[bounds[0] : bounds[-1]], bounds - bounds[0], list(askers.values()))
         chunk.solve(policies)
         if progress:
             progress(bounds[-1] / count)

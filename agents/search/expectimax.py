@@ -1,15 +1,15 @@
-"""Expectimax over a value function, with one value for each seat, batched across positions."""
+"""Expectimax over a value function, batched across positions. Decisions are backed up by max-n."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from agents.agent import PolicyAgent, one_hot
-from agents.exact.numbers import numbers
-from agents.values import Values, scores_of
-from envs import Batch, Game, checks
-from envs.arrays import Expansion
-from envs.kernels import Array
+from agents.numbering import numbers
+from agents.scores import Values, scores_of
+from envs import Batch, Game
+from envs.engine.arrays import Expansion
+from envs.support import Array, UsageError, checks
 
 MAX_DEPTH = 16
 MAX_LEAVES = 10**9
@@ -54,7 +54,7 @@ class Pruning(NamedTuple):
 
 
 class Search:
-    """Every player takes what is best for its own seat; moves within `tolerance` of the best count equally.
+    """Max-n: every player takes what is best for its own seat. Moves within `tolerance` of the best count equally.
 
     A turn ends when chance or another player is next. Depth 1 searches the rest of this turn, and depth 0
     judges the position after each action.
@@ -150,19 +150,19 @@ class SearchAgent(PolicyAgent):
         super().__init__(search.game, seed)
         self.search, self.deterministic = search, not search.tolerance
 
-    def _odds(self, positions: Array) -> Array:
-        odds = self.game.arrays.masks(positions).astype(np.float64)
-        free = np.flatnonzero(odds @ np.ones(self.game.num_actions) > 1)
+    def _probabilities(self, positions: Array) -> Array:
+        probs = self.game.arrays.masks(positions).astype(np.float64)
+        free = np.flatnonzero(probs @ np.ones(self.game.num_actions) > 1)
         for at in range(0, len(free), _CHUNK):
             rows = free[at : at + _CHUNK]
             choices = self.search.choices(positions.take(rows))
             parent, move = choices.expansion.parent, choices.expansion.move
             if self.search.tolerance:
                 best = choices.best(self.search.tolerance)
-                odds[rows[parent], move] = best / np.bincount(parent, best)[parent]
+                probs[rows[parent], move] = best / np.bincount(parent, best)[parent]
             else:
-                odds[rows] = one_hot(move[choices.first_best()], self.game.num_actions)
-        return odds
+                probs[rows] = one_hot(move[choices.first_best()], self.game.num_actions)
+        return probs
 
 
 def check_budget(game: Game, depth: object, width: object, margin: object) -> tuple[int, Pruning]:
@@ -171,7 +171,7 @@ def check_budget(game: Game, depth: object, width: object, margin: object) -> tu
     kept = None if width is None else checks.whole_number(width, "width", 1)
     # A game small enough to number repeats its positions so often that merging them keeps any depth in reach.
     if turns > 2 and "numbering" not in game.parts and (leaves := _leaves(game, turns, kept)) > MAX_LEAVES:
-        raise ValueError(
+        raise UsageError(
             f"depth={turns} would judge about {leaves:.0e} positions for each decision, and the limit is "
             f"{MAX_LEAVES:.0e}. Use a smaller depth, or prune with width=2."
         )

@@ -1,4 +1,4 @@
-"""Monte Carlo tree search with random rollouts, chance nodes and a reward for each seat."""
+"""Monte Carlo tree search (UCT) with random rollouts, chance nodes and max-n backups."""
 
 import math
 from typing import Any
@@ -6,25 +6,19 @@ from typing import Any
 import numpy as np
 
 from agents.agent import decisions
-from envs import Game, bits, checks, streams
-from envs.arrays import draw_outcome, find_legal
-from envs.kernels import Array, Record, rule
-from envs.slots import DEFAULT_MAX_STEPS
+from envs import Game
+from envs.batch.slots import DEFAULT_MAX_STEPS
+from envs.engine import bits, rule, streams
+from envs.engine.arrays import draw_outcome, find_legal
+from envs.support import Array, Record, checks
 
 MAX_SIMULATIONS = 10**7
 _NONE = -1
 
 # Children are a linked list, so a tree takes one node for each simulation whatever the number of moves.
 _NODE = np.dtype(
-    [
-        ("parent", np.int32),
-        ("child", np.int32),
-        ("sibling", np.int32),
-        ("move", np.int32),
-        ("mover", np.int32),
-        ("visits", np.int32),
-        ("score", np.float64),  # The mover's, summed over the visits.
-    ]
+    [(field, np.int32) for field in ("parent", "child", "sibling", "move", "mover", "visits")]
+    + [("score", np.float64)]  # The mover's, summed over the visits.
 )
 
 

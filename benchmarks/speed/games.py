@@ -12,7 +12,7 @@ import envs
 from agents.exact.solver import solve
 from benchmarks.speed import peers
 from benchmarks.speed.timing import Row, Work, alone, interleaved
-from envs.kernels import Array
+from envs.support import Array
 
 FLIES, FLEAS = envs.make_game("fliegenschmaus"), envs.make_game("floh_am_po")
 GAMES = {"Fliegenschmaus": FLIES, "Floh am Po": FLEAS}

@@ -10,7 +10,7 @@ from sb3_contrib import MaskablePPO
 
 import agents
 import training
-from agents.learned import from_weights
+from agents.networks.learned import from_weights
 from benchmarks.speed.games import FLIES
 from benchmarks.speed.timing import Row, Work, alone, interleaved
 from envs.adapters.sb3 import make_vec_env

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks.speed.timing import Row
-from envs import formats
+from envs.support import formats
 from training.cli.terminal import print_table
 
 _PACKAGES = ("numba", "numpy", "torch", "jax", "pgx", "open_spiel", "pettingzoo", "sb3_contrib")

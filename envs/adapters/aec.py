@@ -7,13 +7,12 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from envs import checks
 from envs.adapters import common
 from envs.adapters.rendering import RENDER_FPS, Renderer, working_modes
+from envs.batch.slots import DEFAULT_MAX_STEPS, Ending, Slots
 from envs.game import Game
-from envs.kernels import Array
 from envs.position import Position
-from envs.slots import DEFAULT_MAX_STEPS, Ending, Slots
+from envs.support import Array, UsageError, checks
 
 
 class TurnEnv(common.CopiesDeeply, AECEnv):
@@ -95,7 +94,7 @@ class TurnEnv(common.CopiesDeeply, AECEnv):
         slots.require_started()
         if not self._running:
             if not self.agents:
-                raise ValueError("the game is over and every agent has left: call reset()")
+                raise UsageError("the game is over and every agent has left: call reset()")
             self._was_dead_step(action)
             return
         action = common.one_action(action, self.game)
@@ -111,7 +110,7 @@ class TurnEnv(common.CopiesDeeply, AECEnv):
     def _refuse(self, action: int) -> None:
         reason = f"{self.agent_selection}: {self.position.why_not(action)}"
         if not self._forfeits:
-            raise ValueError(reason)
+            raise UsageError(reason)
         warnings.warn(f"illegal move, so the game is forfeited by {reason}", stacklevel=3)
         rewards = [common.FORFEIT_REWARD if agent == self.agent_selection else 0.0 for agent in self.agents]
         self._end(rewards, Ending.TERMINATED)

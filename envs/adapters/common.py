@@ -7,12 +7,11 @@ from typing import Any, Self
 import numpy as np
 from gymnasium import spaces
 
-from envs import checks
+from envs.batch.slots import Slots
 from envs.game import Game
-from envs.kernels import Array
 from envs.position import Position
 from envs.registry import make_game
-from envs.slots import Slots
+from envs.support import Array, UsageError, checks
 
 FORFEIT_REWARD = -1.0
 
@@ -29,7 +28,7 @@ def resolve_game(game: Game | str, options: Mapping[str, Any]) -> Game:
     if not isinstance(game, Game):
         return make_game(game, **options)
     if options:
-        raise ValueError(f"a game object already has its options, so {', '.join(options)} cannot be given as well")
+        raise UsageError(f"a game object already has its options, so {', '.join(options)} cannot be given as well")
     return game
 
 
@@ -47,7 +46,7 @@ def one_action(action: object, game: Game) -> int:
 def reset_option(options: Mapping[str, Any] | None, key: str) -> Any:
     """Return one of `reset`'s options, or None."""
     if options is not None and not isinstance(options, Mapping):
-        raise ValueError(f'options must be a dict such as {{"position": ...}}, not {checks.show(options)}')
+        raise UsageError(f'options must be a dict such as {{"position": ...}}, not {checks.show(options)}')
     return None if options is None else options.get(key)
 
 

@@ -6,12 +6,11 @@ from typing import Any
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from envs import checks
 from envs.adapters.aec import TurnEnv
 from envs.adapters.common import CopiesDeeply
 from envs.game import Game
-from envs.kernels import Array
 from envs.position import Position
+from envs.support import Array, UsageError, checks
 
 
 class ParallelTurnEnv(CopiesDeeply, ParallelEnv):
@@ -47,9 +46,9 @@ class ParallelTurnEnv(CopiesDeeply, ParallelEnv):
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
         env, agent = self._env, self.agent_selection
         if not self.agents:
-            raise ValueError("the game is over: call reset()")
+            raise UsageError("the game is over: call reset()")
         if not isinstance(actions, Mapping) or agent not in actions:
-            raise ValueError(f"actions must be a dict with an action for {agent}, not {checks.show(actions)}")
+            raise UsageError(f"actions must be a dict with an action for {agent}, not {checks.show(actions)}")
         env.step(actions[agent])
         if env.terminations[agent] or env.truncations[agent]:
             self.agents = []

@@ -3,11 +3,10 @@
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from envs import checks
-from envs.extras import MissingExtraError
 from envs.game import Game, MissingPartError
 from envs.pictures import stills
 from envs.position import Position
+from envs.support import checks, extras
 
 if TYPE_CHECKING:
     from envs.pictures.window import Window
@@ -58,7 +57,7 @@ def working_modes(game: Game) -> list[str]:
     """Return the modes that work for this game and installation. Env checkers try each mode that an env lists."""
     modes = []
     for mode in RENDER_MODES:
-        with suppress(MissingPartError, MissingExtraError):
+        with suppress(MissingPartError, extras.MissingExtraError):
             Renderer(game, mode)
             modes.append(mode)
     return modes

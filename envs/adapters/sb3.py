@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from envs import extras
 from envs.adapters import common
-from envs.adapters.learner import LearnerGames, ShowsPositions
 from envs.adapters.rendering import RENDER_FPS, working_modes
+from envs.adapters.single_agent_games import ShowsPositions, SingleAgentGames
+from envs.engine.streams import check_seed
 from envs.game import Game
-from envs.kernels import Array
-from envs.streams import check_seed
+from envs.support import Array, UsageError, extras
 
 extras.require("train", "envs.adapters.sb3", "stable_baselines3")
 
@@ -24,7 +23,7 @@ __all__ = ["make_vec_env"]
 class GameVecEnv(ShowsPositions, VecEnv):
     """Single-agent envs that reset in the step that ends them, as a `DummyVecEnv` of plain envs does."""
 
-    def __init__(self, games: LearnerGames) -> None:
+    def __init__(self, games: SingleAgentGames) -> None:
         self._games = games
         self._actions: Any = None
         self.render_mode = games.renderer.mode
@@ -33,7 +32,7 @@ class GameVecEnv(ShowsPositions, VecEnv):
 
     def reset(self) -> Array:
         if any(options != self._options[0] for options in self._options):
-            raise ValueError("these envs reset together, so they must all get the same options")
+            raise UsageError("these envs reset together, so they must all get the same options")
         seeds = self._seeds if any(seed is not None for seed in self._seeds) else None
         self._games.reset(seeds, self._games.slots.everywhere, self._options[0])
         self._reset_seeds()
@@ -76,7 +75,7 @@ class GameVecEnv(ShowsPositions, VecEnv):
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if indices is not None:
-            raise ValueError("these envs share their attributes, so one cannot be set for some of them")
+            raise UsageError("these envs share their attributes, so one cannot be set for some of them")
         setattr(self, attr_name, value)
 
     def env_is_wrapped(self, wrapper_class: type[Any], indices: VecEnvIndices = None) -> list[bool]:
@@ -94,8 +93,8 @@ class GameVecEnv(ShowsPositions, VecEnv):
 
 
 def make_vec_env(game: Game | str, n_envs: int = 1, seed: int | None = 0, **arguments: Any) -> GameVecEnv:
-    """Return `n_envs` single-agent envs; env `i` is seeded with `seed + i`. See `LearnerGames` for the arguments."""
-    env = GameVecEnv(LearnerGames(game, n_envs, **arguments))
+    """Return `n_envs` single-agent envs; env `i` is seeded with `seed + i`. `SingleAgentGames` has the arguments."""
+    env = GameVecEnv(SingleAgentGames(game, n_envs, **arguments))
     if seed is not None:
         env.seed(check_seed(seed))
     return env

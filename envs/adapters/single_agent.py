@@ -7,16 +7,16 @@ import numpy as np
 from gymnasium import spaces
 
 from envs.adapters import common
-from envs.adapters.learner import LearnerGames
 from envs.adapters.rendering import RENDER_FPS, RENDER_MODES, working_modes
+from envs.adapters.single_agent_games import SingleAgentGames
+from envs.engine.streams import check_seed
 from envs.game import Game
-from envs.kernels import Array
 from envs.position import Position
-from envs.streams import check_seed
+from envs.support import Array
 
 
 class SingleAgentEnv(common.CopiesDeeply, gymnasium.Env[Array, Any]):
-    """The learner holds one seat, and the opponents move inside its step. See `LearnerGames` for the arguments.
+    """The learner holds one seat, and the opponents move inside its step. See `SingleAgentGames` for the arguments.
 
     The mask is in `action_masks()` as bools, and in `info["action_mask"]` as int8, which `Discrete.sample` takes.
     """
@@ -24,7 +24,7 @@ class SingleAgentEnv(common.CopiesDeeply, gymnasium.Env[Array, Any]):
     metadata = {"render_modes": RENDER_MODES, "render_fps": RENDER_FPS}  # noqa: RUF012
 
     def __init__(self, game: Game | str, **arguments: Any) -> None:
-        self._games = LearnerGames(game, 1, **arguments)
+        self._games = SingleAgentGames(game, 1, **arguments)
         self.game, self.render_mode = self._games.game, self._games.renderer.mode
         self.metadata = self.metadata | {"render_modes": working_modes(self.game)}
         self.observation_space = common.observation_box(self.game)

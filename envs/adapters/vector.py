@@ -7,16 +7,15 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from envs import checks
 from envs.adapters import common
-from envs.adapters.learner import LearnerGames, ShowsPositions
 from envs.adapters.rendering import RENDER_FPS, working_modes
+from envs.adapters.single_agent_games import ShowsPositions, SingleAgentGames
 from envs.game import Game
-from envs.kernels import Array
+from envs.support import Array, checks
 
 
 class GameVectorEnv(ShowsPositions, VectorEnv[Any, Any, Any]):
-    """`num_envs` single-agent envs in one. See `LearnerGames` for the other arguments.
+    """`num_envs` single-agent envs in one. See `SingleAgentGames` for the other arguments.
 
     Against opponents that have probabilities it gives what `SyncVectorEnv` gives for the same seed.
     """
@@ -31,7 +30,7 @@ class GameVectorEnv(ShowsPositions, VectorEnv[Any, Any, Any]):
         if not isinstance(autoreset_mode, AutoresetMode):
             modes = [mode.value for mode in AutoresetMode]
             autoreset_mode = AutoresetMode(checks.pick(autoreset_mode, modes, "autoreset_mode"))
-        self._games = LearnerGames(game, num_envs, **arguments)
+        self._games = SingleAgentGames(game, num_envs, **arguments)
         self.num_envs, self.autoreset_mode = self._games.size, autoreset_mode
         self.render_mode = self._games.renderer.mode
         self.metadata = {

@@ -4,57 +4,21 @@ from itertools import pairwise
 
 import drawsvg as dw
 
-from envs.fliegenschmaus import notation, rules
+from envs.fliegenschmaus import notation, pieces, rules
 from envs.fliegenschmaus.notation import ACTION_NAMES, SPOT_NAMES
-from envs.fliegenschmaus.pieces import (
-    BRUSH,
-    CARDS,
-    COLOURS,
-    FEAST,
-    FIRST_MOVE,
-    FIRST_SWAP,
-    KINDS,
-    NO_CARD,
-    PADS,
-    PAIRS,
-    SCENT,
-    START,
-    SWATTER,
-    Phase,
-)
-from envs.kernels import Record
-from envs.pictures.canvas import (
-    ALARM,
-    INK,
-    LINE,
-    MARGIN,
-    MUTED,
-    SAND,
-    SEATS,
-    TOP,
-    WHITE,
-    WIDTH,
-    Box,
-    Canvas,
-    Point,
-    arrow,
-    chevron,
-    crown,
-    emblem,
-    group,
-    path,
-    rect,
-    text,
-)
+from envs.fliegenschmaus.pieces import BRUSH, FEAST, FIRST_MOVE, FIRST_SWAP, NO_CARD, SCENT, START, SWATTER, Phase
+from envs.pictures.canvas import Box, Canvas, Point, arrow, chevron, crown, emblem, group, path, rect, text
 from envs.pictures.stills import LastMove
+from envs.pictures.style import ALARM, INK, LINE, MARGIN, MUTED, SAND, SEATS, TOP, WHITE, WIDTH
 from envs.position import Position
+from envs.support import Record
 
 _BOARD = Box(MARGIN, TOP, WIDTH - 2 * MARGIN, 402)
 _SPOTS = _BOARD.snake(3, 3, gap=18)
 _TRAY = Box(MARGIN, _BOARD.y + _BOARD.height + MARGIN, _BOARD.width, 114)
 _CARD = Box(-24, -36, 48, 72)
-_LETTERS = [colour[0].upper() for colour in COLOURS]
-_FILLS = ["#e3ecd9", *[WHITE] * PADS, "#fdebc8"]
+_LETTERS = [colour[0].upper() for colour in pieces.COLOURS]
+_FILLS = ["#e3ecd9", *[WHITE] * pieces.PADS, "#fdebc8"]
 _WING, _CARD_BACK = "#e2f1f8", "#4b4468"
 
 
@@ -117,7 +81,7 @@ def _draw_tray(canvas: Canvas, s: Record) -> None:
 
     # A flight card counts for each player whom it carries.
     stock = [
-        (emblem(seat, _LETTERS[seat]), sum(deck[card] for card in range(KINDS) if rules.carries(card, seat)))
+        (emblem(seat, _LETTERS[seat]), sum(deck[card] for card in range(pieces.KINDS) if rules.carries(card, seat)))
         for seat in range(len(s["flies"]))
     ] + [(group(_symbol(card), scale=0.72), deck[card]) for card in (SWATTER, BRUSH, SCENT)]
     shelf = Box(x + 148, y + 32, _TRAY.width - 158, 72)
@@ -129,13 +93,17 @@ def _draw_tray(canvas: Canvas, s: Record) -> None:
 def _draw_last(canvas: Canvas, before: Record, move: int) -> str:
     """Mark the move that was played at `before`, and return it in words."""
     seat = int(before["player"])
-    who, colour = COLOURS[seat], SEATS[seat].colour
+    who, colour = pieces.COLOURS[seat], SEATS[seat].colour
     if before["phase"] == Phase.DRAW:
-        return f"{who} drew the card {CARDS[move]}"
+        return f"{who} drew the card {pieces.CARDS[move]}"
     spots = _spots_of(move)
     if move < FIRST_SWAP:
         swatted = before["flies"][:, spots[0]].sum() if before["card"] == SWATTER else 0
-        deed = f"swatted {swatted} {'flies' if swatted > 1 else 'fly'}" if swatted else f"put {CARDS[before['card']]}"
+        deed = (
+            f"swatted {swatted} {'flies' if swatted > 1 else 'fly'}"
+            if swatted
+            else f"put {pieces.CARDS[before['card']]}"
+        )
         news = f"{deed} on pad {spots[0]}"
         arrows = [_arrow(spots[0], START, ALARM)] if swatted else []
     elif move < FIRST_MOVE:
@@ -161,7 +129,7 @@ def _spots_of(action: int) -> tuple[int, ...]:
     if action < FIRST_SWAP:
         return (action + 1,)
     if action < FIRST_MOVE:
-        return tuple(PAIRS[action - FIRST_SWAP].tolist())
+        return tuple(pieces.PAIRS[action - FIRST_SWAP].tolist())
     spot, further = divmod(action - FIRST_MOVE, 2)
     return spot, min(spot + 1 + further, FEAST)
 

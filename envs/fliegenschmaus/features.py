@@ -5,11 +5,11 @@ Saved value networks depend on these, so they never change within a version of t
 
 import numpy as np
 
+from envs.engine import rule, seat_after, wide
 from envs.fliegenschmaus import rules
 from envs.fliegenschmaus.pieces import FEAST, MAX_FLIES, SCENT, SPOTS, SWATTER
 from envs.game import Game
-from envs.kernels import Array, Record, rule, wide
-from envs.seats import seat_after
+from envs.support import Array, Record
 
 _CAP = 6
 _STEPS = (1, 2, 3, 4, 6, 8)

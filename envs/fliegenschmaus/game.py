@@ -5,11 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from envs import checks
 from envs.fliegenschmaus import notation, observation, pieces
 from envs.fliegenschmaus.pieces import CARDS, NO_CARD, Phase
 from envs.game import Game
-from envs.kernels import Record
+from envs.support import Record, checks
 
 
 class Fliegenschmaus(Game):

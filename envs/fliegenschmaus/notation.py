@@ -5,31 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from envs import checks
-from envs.fliegenschmaus.pieces import (
-    CARDS,
-    COLOURS,
-    FEAST,
-    MAX_COPIES,
-    MAX_FLIES,
-    NO_CARD,
-    PADS,
-    PAIRS,
-    SPOTS,
-    SWATTER,
-    Phase,
-    position_dtype,
-)
+from envs.engine.seats import read_turn, seat_or_none
+from envs.fliegenschmaus import pieces
+from envs.fliegenschmaus.pieces import CARDS, COLOURS, NO_CARD, PADS, PAIRS, SPOTS, SWATTER, Phase, position_dtype
 from envs.fliegenschmaus.rules import Fault
-from envs.kernels import Record
-from envs.notation import read_turn, seat_or_none
+from envs.support import Record, checks
 
 SPOT_NAMES = ("start", *(f"pad {pad}" for pad in range(1, PADS + 1)), "feast")
 
 ACTION_NAMES = (
     *(f"place on pad {pad}" for pad in range(1, PADS + 1)),
     *(f"swap pads {a} and {b}" for a, b in PAIRS.tolist()),
-    *(f"fly from {spot} by {distance}" for spot in SPOT_NAMES[:FEAST] for distance in (1, 2)),
+    *(f"fly from {spot} by {distance}" for spot in SPOT_NAMES[: pieces.FEAST] for distance in (1, 2)),
 )
 
 FAULTS: dict[int, str] = {
@@ -56,7 +43,7 @@ _TASKS = {
 def read_deck(deck: object) -> dict[str, int]:
     """Check a mapping from cards to counts."""
     counts = checks.known_keys(deck, CARDS, "card in deck")
-    return {card: checks.whole_number(count, f"deck[{card!r}]", 0, MAX_COPIES) for card, count in counts.items()}
+    return {card: checks.whole_number(count, f"deck[{card!r}]", 0, pieces.MAX_COPIES) for card, count in counts.items()}
 
 
 def _card_name(card: int) -> str | None:
@@ -85,7 +72,9 @@ def read_dict(d: Mapping[str, Any], players: int) -> Record:
     s["card"] = _read_card(d["card"], CARDS, "card")
     for seat, row in enumerate(checks.sequence(d["flies"], "flies", players)):
         counts = checks.sequence(row, f"flies[{seat}]", SPOTS)
-        s["flies"][seat] = [checks.whole_number(count, f"a count in flies[{seat}]", 0, MAX_FLIES) for count in counts]
+        s["flies"][seat] = [
+            checks.whole_number(count, f"a count in flies[{seat}]", 0, pieces.MAX_FLIES) for count in counts
+        ]
     pads = checks.sequence(d["pads"], "pads", PADS)
     s["pads"] = [_read_card(card, CARDS[: SWATTER + 1], "card for pads") for card in pads]
     deck = read_deck(d["deck"])

@@ -2,24 +2,12 @@
 
 import numpy as np
 
+from envs.engine import RELATIVE_SEATS, rule, seat_after, wide
+from envs.fliegenschmaus import pieces
 from envs.fliegenschmaus.notation import SPOT_NAMES
-from envs.fliegenschmaus.pieces import (
-    BRUSH,
-    CARDS,
-    COLOURS,
-    KINDS,
-    MAX_CARDS,
-    MAX_FLIES,
-    PADS,
-    SCENT,
-    SHOWS,
-    SPOTS,
-    SWATTER,
-    Phase,
-)
+from envs.fliegenschmaus.pieces import COLOURS, KINDS, MAX_CARDS, MAX_FLIES, PADS, SCENT, SHOWS, SPOTS, SWATTER, Phase
 from envs.fliegenschmaus.rules import pile
-from envs.kernels import Array, Record, rule, wide
-from envs.seats import RELATIVE_SEATS, seat_after
+from envs.support import Array, Record
 
 _SEATS = len(COLOURS)
 _PHASES = Phase.OVER.value  # At the end no phase is set.
@@ -75,7 +63,7 @@ def names(players: int) -> list[str]:
         *(f"phase {Phase(phase).name.lower()}" for phase in range(_PHASES)),
         *(f"turn of {seat}" for seat in seats),
         *(f"pile carries {flight}" for flight in flights),
-        *(f"pile {CARDS[card]}" for card in (SWATTER, BRUSH, SCENT)),
+        *(f"pile {pieces.CARDS[card]}" for card in (SWATTER, pieces.BRUSH, SCENT)),
         "pile size",
     ]
 

@@ -4,23 +4,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from envs.fliegenschmaus.pieces import (
-    FEAST,
-    FIRST_MOVE,
-    FIRST_SWAP,
-    KINDS,
-    NO_CARD,
-    PADS,
-    PAIRS,
-    PHASE_OF_CARD,
-    SHOWS,
-    SPOTS,
-    START,
-    SWATTER,
-    Phase,
-)
-from envs.kernels import Array, Record, rule, wide
-from envs.seats import seat_after
+from envs.engine import rule, seat_after, wide
+from envs.fliegenschmaus import pieces
+from envs.fliegenschmaus.pieces import FEAST, FIRST_MOVE, FIRST_SWAP, KINDS, NO_CARD, PADS, PAIRS, START, SWATTER, Phase
+from envs.support import Array, Record
 
 SWATTED = -1
 NEVER = 99
@@ -80,7 +67,7 @@ def ticket_outcome(s: Record, options: Record, ticket: int) -> int:
 def resolve(s: Record, options: Record, card: int) -> None:
     s["deck"][card] -= 1
     s["card"] = card
-    s["phase"] = PHASE_OF_CARD[card]
+    s["phase"] = pieces.PHASE_OF_CARD[card]
 
 
 @rule
@@ -125,7 +112,7 @@ def _swap(s: Record, a: int, b: int) -> None:
 @rule
 def carries(card: int, seat: int) -> bool:
     """Tell whether `card` is a flight card that shows the colour of `seat`."""
-    return SHOWS[card] >> seat & 1 == 1
+    return pieces.SHOWS[card] >> seat & 1 == 1
 
 
 @rule
@@ -225,11 +212,11 @@ def fault(s: Record, options: Record) -> int:
     if wrong or not NO_CARD <= card < KINDS:
         return Fault.RANGE.value
     holds_card = (phase >= Phase.PLACE.value) & (phase <= Phase.SCENT.value)
-    if (holds_card != (card != NO_CARD)) | (holds_card & (PHASE_OF_CARD[card] != phase)):
+    if (holds_card != (card != NO_CARD)) | (holds_card & (pieces.PHASE_OF_CARD[card] != phase)):
         return Fault.CARD.value
     for seat in range(players):
         total = 0
-        for spot in range(SPOTS):
+        for spot in range(pieces.SPOTS):
             total += wide(s["flies"][seat, spot])
             wrong |= s["flies"][seat, spot] < 0
         if wrong or total != options["flies"]:

@@ -3,10 +3,10 @@
 Each takes `scratch`, a few spare records, and returns a number; the agent picks among the highest.
 """
 
-from envs.bits import lowest
+from envs.engine import lowest, rule, wide
 from envs.fliegenschmaus import rules
 from envs.fliegenschmaus.pieces import FEAST, FIRST_MOVE, SPOTS, Phase
-from envs.kernels import Array, Record, rule, wide
+from envs.support import Array, Record
 
 _WIN = 1_000_000
 _CAP_WITH_CARDS, _CAP_WITHOUT = 6, 99

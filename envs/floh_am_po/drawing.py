@@ -6,34 +6,14 @@ from itertools import pairwise
 import drawsvg as dw
 import numpy as np
 
+from envs.engine import seat_after
 from envs.floh_am_po import notation
 from envs.floh_am_po.pieces import CENTRE, FLEAS, RUN
-from envs.kernels import Record
-from envs.pictures.canvas import (
-    ALARM,
-    INK,
-    LINE,
-    MARGIN,
-    MUTED,
-    SAND,
-    SEATS,
-    TOP,
-    WHITE,
-    WIDTH,
-    Box,
-    Canvas,
-    Point,
-    chevron,
-    crown,
-    emblem,
-    group,
-    path,
-    rect,
-    text,
-)
+from envs.pictures.canvas import Box, Canvas, Point, chevron, crown, emblem, group, path, rect, text
 from envs.pictures.stills import LastMove
+from envs.pictures.style import ALARM, INK, LINE, MARGIN, MUTED, SAND, SEATS, TOP, WHITE, WIDTH
 from envs.position import Position
-from envs.seats import seat_after
+from envs.support import Record
 
 _INNER = WIDTH - 2 * MARGIN
 _FLEA_COLOURS = ("#7b4bb7", "#c85a12", "#0f8389", "#c93c8a", "#7a5230", "#4c5563")

@@ -3,11 +3,11 @@
 Saved value networks depend on these, so they never change within a version of the game.
 """
 
+from envs.engine import rule, seat_after, wide
 from envs.floh_am_po import rules
 from envs.floh_am_po.pieces import FLEAS, MAX_DICE
 from envs.game import Game
-from envs.kernels import Array, Record, rule, wide
-from envs.seats import seat_after
+from envs.support import Array, Record
 
 _NEAR = 10
 

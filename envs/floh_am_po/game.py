@@ -5,10 +5,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from envs import checks
 from envs.floh_am_po import notation, observation, pieces
 from envs.game import Game
-from envs.kernels import Record
+from envs.support import Record, UsageError, checks
 
 
 class FlohAmPo(Game):
@@ -38,7 +37,7 @@ class FlohAmPo(Game):
         given = range(players) if start_fleas is None else checks.sequence(start_fleas, "start_fleas", players)
         colours = [checks.whole_number(colour, "a colour in start_fleas", 0, pieces.FLEAS - 1) for colour in given]
         if len(set(colours)) < players:
-            raise ValueError(f"start_fleas must give each seat a different colour, not {colours}")
+            raise UsageError(f"start_fleas must give each seat a different colour, not {colours}")
         self.destination = road_tiles + 1
 
         start = np.zeros(1, pieces.position_dtype(players))

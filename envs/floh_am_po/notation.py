@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from envs import checks
+from envs.engine.seats import read_seat, read_turn, seat_or_none
 from envs.floh_am_po.pieces import CENTRE, FLEAS, MAX_PLAYERS, Phase, position_dtype
 from envs.floh_am_po.rules import Fault
-from envs.kernels import Record
-from envs.notation import read_seat, read_turn, seat_or_none
+from envs.support import Record, UsageError, checks
 
 ACTION_NAMES = ("run", *(f"flea to the dog {k} seat{'s' * (k > 1)} on" for k in range(1, MAX_PLAYERS)))
 
@@ -43,10 +42,10 @@ def read_dict(d: Mapping[str, Any], players: int, destination: int) -> Record:
     s["tiles"] = [checks.whole_number(tile, "each of tiles", 0, destination) for tile in tiles]
     s["fleas"] = [read_seat(seat, "each of fleas", players) for seat in checks.sequence(d["fleas"], "fleas", FLEAS)]
     if not isinstance(d["jumping"], list | tuple):
-        raise ValueError(f"jumping must be a list of colours, not {checks.show(d['jumping'])}")
+        raise UsageError(f"jumping must be a list of colours, not {checks.show(d['jumping'])}")
     jumping = [checks.whole_number(colour, "a colour in jumping", 0, FLEAS - 1) for colour in d["jumping"]]
     if jumping != sorted(set(jumping)):
-        raise ValueError(f"jumping must list different colours in ascending order, not {checks.show(jumping)}")
+        raise UsageError(f"jumping must list different colours in ascending order, not {checks.show(jumping)}")
     s["jumping"][jumping] = 1
     return s
 

@@ -8,12 +8,11 @@ from itertools import product
 
 import numpy as np
 
-from envs.bits import ones
+from envs.engine import ones, rule, seat_after, wide
 from envs.floh_am_po import rules
 from envs.floh_am_po.pieces import CENTRE, FLEAS, MAX_DICE, MAX_PLAYERS, Phase
 from envs.game import Game
-from envs.kernels import Array, Record, rule, wide
-from envs.seats import seat_after
+from envs.support import Array, Record
 
 DROPPED = "flea colours"
 _ROLLING = -1  # In place of the number of fleas that jump, before the throw.
@@ -100,7 +99,7 @@ def place(s: Record, options: Record, block: int, node: int, player: int) -> Non
 
 @rule
 def odds_class(s: Record, options: Record) -> int:
-    """Blocks of one class have the same odds of going from each chance node to each other node."""
+    """Blocks of one class have the same probabilities of going from each chance node to each other node."""
     return rules.dice(s, options)
 
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from envs.bits import ones
+from envs.engine import RELATIVE_SEATS, ones, rule, seat_after, wide
 from envs.floh_am_po.pieces import CENTRE, FLEAS, MAX_ROAD, Phase
 from envs.floh_am_po.rules import census, fleas_on, jumpers
-from envs.kernels import Array, Record, rule, wide
-from envs.seats import RELATIVE_SEATS, seat_after
+from envs.support import Array, Record
 
 # One scale cannot serve both the last throw and a road of 100 tiles, so a distance is given on three.
 _REACHES = (FLEAS, 16, MAX_ROAD + 1)

@@ -4,10 +4,9 @@ from enum import IntEnum
 
 import numpy as np
 
-from envs.bits import lowest
+from envs.engine import lowest, rule, seat_after, wide
 from envs.floh_am_po.pieces import CENTRE, FLEAS, MAX_DICE, MAX_PLAYERS, RUN, Phase
-from envs.kernels import Array, Record, rule, wide
-from envs.seats import seat_after
+from envs.support import Array, Record
 
 _THROWS = FLEAS ** np.arange(MAX_DICE + 1)
 _FACES = np.arange(_THROWS[-1]) // _THROWS[:-1, None] % FLEAS  # A throw's digits in base six are its dice.
@@ -93,7 +92,7 @@ def legal_actions(s: Record, options: Record, legal: Array) -> None:
 @rule
 def act(s: Record, options: Record, action: int) -> None:
     player, players = wide(np.uint8(s["player"])), len(s["tiles"])
-    # Whether a flea jumps is a coin toss to the processor, so running "gives" a flea to where it already is.
+    # A branch on whether a flea jumps is mispredicted too often. So action 0 moves a flea by zero seats instead.
     colours = jumpers(s)
     colour = np.uint8(lowest(colours | 1 << FLEAS - 1))
     s["fleas"][colour] += wide(seat_after(player, action, players)) - player

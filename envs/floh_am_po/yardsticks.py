@@ -1,8 +1,8 @@
 """How the fixed yardsticks rate an action in Floh am Po. These never change, so that scores stay comparable."""
 
+from envs.engine import rule, seat_after, wide
 from envs.floh_am_po.pieces import MAX_PLAYERS
-from envs.kernels import Array, Record, rule, wide
-from envs.seats import seat_after
+from envs.support import Array, Record
 
 
 @rule

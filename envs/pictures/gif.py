@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from envs import checks, typed
 from envs.pictures import stills
 from envs.position import Position
+from envs.support import UsageError, checks, parsing
 
 _COLOURS = 96
 _FRAMES_AT_THE_END = 4
@@ -31,16 +31,16 @@ def save_gif(
         overwrite: replace a file that is already at `path`.
     """
     if not isinstance(path, str | os.PathLike):
-        raise ValueError(f"path must be a file's path, not {checks.show(path)}")
-    path, overwrite = typed.path(os.fspath(path)), checks.boolean(overwrite, "overwrite")
+        raise UsageError(f"path must be a file's path, not {checks.show(path)}")
+    path, overwrite = parsing.path(os.fspath(path)), checks.boolean(overwrite, "overwrite")
     if path.is_dir() or not path.parent.is_dir():
-        raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")
+        raise UsageError(f"cannot write {path}: it must be a file in a folder that exists")
     if os.path.lexists(path) and not overwrite:
-        raise ValueError(f"{path} exists: choose another path, or pass overwrite=True")
+        raise UsageError(f"{path} exists: choose another path, or pass overwrite=True")
     milliseconds = checks.whole_number(milliseconds, "milliseconds", 20, 60_000)
     shown = [stills.check_position(position) for position in positions] if isinstance(positions, Iterable) else []
     if len({position.game for position in shown}) != 1:
-        raise ValueError("positions must be a list of one or more positions, all of one game with the same options")
+        raise UsageError("positions must be a list of one or more positions, all of one game with the same options")
 
     lasts = [None, *map(_move_between, shown, shown[1:])]
     frames = [stills.png(position, last, width) for position, last in zip(shown, lasts, strict=True)]

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from envs import checks, extras
 from envs.game import Game
-from envs.kernels import Array
 from envs.position import Position
+from envs.support import Array, UsageError, checks, extras
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -32,7 +31,7 @@ def require(game: Game, purpose: str, *modules: str) -> None:
 
 def check_position(position: object) -> Position:
     if not isinstance(position, Position):
-        raise ValueError(f"expected a Position, as from game.replay or game.unpack, not {checks.show(position)}")
+        raise UsageError(f"expected a Position, as from game.replay or game.unpack, not {checks.show(position)}")
     return position
 
 
@@ -41,14 +40,14 @@ def svg(position: Position, last: LastMove | None = None, *, targets: bool = Fal
 
     Args:
         last: `(position before, move)`, to show the dice thrown and what just moved.
-        targets: add click targets for the legal actions, as the package's docstring describes.
+        targets: add click targets for the legal actions, as docs/pictures.md describes.
     """
     game = check_position(position).game
     require(game, "A picture", "drawsvg")
     if last is not None:
         before, move = checks.sequence(last, "last (the position before, and the move)", 2)
         if check_position(before).child(move) != position:
-            raise ValueError(f"the last move, {move}, does not lead to this position")
+            raise UsageError(f"the last move, {move}, does not lead to this position")
         last = before, int(move)
     return game.part("drawing").draw(position, last).svg(checks.boolean(targets, "targets"))
 

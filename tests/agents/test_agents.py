@@ -7,6 +7,7 @@ import pytest
 
 import agents
 import envs
+from envs import UsageError
 from examples.third_game import Pig
 from tests.tools import FLEAS, FLIES, SHORT, midgame
 
@@ -41,9 +42,9 @@ def test_an_agent_plays_legally_and_repeatably(game, spec):
 
 @pytest.mark.parametrize("spec", ["random", "heuristic", "mcts", "value"])
 def test_an_agent_needs_decisions(spec):
-    with pytest.raises(ValueError, match="awaits chance"):
+    with pytest.raises(UsageError, match="awaits chance"):
         agents.make(spec, FLEAS).act(FLEAS.pack([FLEAS.start()]))
-    with pytest.raises(ValueError, match="packed positions"):
+    with pytest.raises(UsageError, match="packed positions"):
         agents.make(spec, FLEAS).act(midgame(FLIES, 2))
 
 
@@ -73,7 +74,7 @@ def test_a_deterministic_policy_sees_the_movers_observation():
     ],
 )
 def test_a_wrong_policy_is_told_why(answer, complaint):
-    with pytest.raises(ValueError, match=complaint):
+    with pytest.raises(UsageError, match=complaint):
         agents.from_policy(lambda observations, masks: answer(masks), FLIES).act(midgame(FLIES))
 
 
@@ -88,7 +89,7 @@ def test_from_sb3_plays_what_the_model_predicts():
     )
     assert (agents.from_sb3(model, FLIES).act(positions) == predicted).all()
     assert agents.from_sb3(model, FLIES, sample=True).probabilities(positions).max(axis=1).min() < 0.2
-    with pytest.raises(ValueError, match="actions"):
+    with pytest.raises(UsageError, match="actions"):
         agents.from_sb3(model, FLEAS)
 
 
@@ -126,12 +127,12 @@ def _scribble(positions):
     ],
 )
 def test_check_says_what_is_wrong(agent, complaint):
-    with pytest.raises(ValueError, match=complaint):
+    with pytest.raises(UsageError, match=complaint):
         agents.check(agent, FLIES)
 
 
 def test_check_passes_a_sound_agent_and_finds_an_unseeded_one(tmp_path):
     assert agents.check("heuristic", FLIES) is None
     (tmp_path / "a.py").write_text("import agents\ndef make(game, seed): return agents.make('random', game, None)")
-    with pytest.raises(ValueError, match="one seed"):
+    with pytest.raises(UsageError, match="one seed"):
         agents.check(f"{tmp_path}/a.py:make", FLIES)

@@ -7,11 +7,11 @@ import pytest
 import agents
 import envs
 import training
-from agents.exact.players import equilibrium_search
-from agents.learned import value_search
+from agents.exact.players import equilibrium
+from agents.networks.learned import value_search
+from agents.scores import scores_of
 from agents.search import expectimax
 from agents.search.expectimax import Pruning, Search
-from agents.values import scores_of
 from examples.third_game import Pig
 from tests.tools import FLEAS, FLIES, SHORT, midgame, random_weights
 
@@ -61,7 +61,7 @@ def test_batched_search_matches_a_plain_one(game, depth, pruning, monkeypatch):
 
 def test_deep_expectimax_agrees_with_the_solver_whatever_its_network():
     positions = midgame(SHORT, 30)
-    exact = equilibrium_search(SHORT).choices(positions).own
+    exact = equilibrium(SHORT).search.choices(positions).own
     errors = [
         np.abs(value_search(random_weights("value", SHORT), SHORT, depth).choices(positions).own - exact).mean()
         for depth in (1, 9)
@@ -90,7 +90,7 @@ def test_mcts_gets_stronger_with_its_budget_and_beats_greedy():
 def test_mcts_plays_for_its_own_seat_among_three():
     positions = midgame(SHORT, 400)
     positions = positions[SHORT.action_masks(positions).sum(axis=1) > 1]
-    choices = equilibrium_search(SHORT).choices(positions)
+    choices = equilibrium(SHORT).search.choices(positions)
 
     def regret(spec):
         played = choices.expansion.move == agents.make(spec, SHORT).act(positions)[choices.expansion.parent]

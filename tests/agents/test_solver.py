@@ -8,7 +8,8 @@ import pytest
 import agents
 import envs
 import training
-from agents.values import scores_of
+from agents.scores import scores_of
+from envs import UsageError
 from tests.tools import FLEAS, SHORT
 from training.evaluation.exact import exact_agents, scores_by_seat
 
@@ -113,12 +114,12 @@ def test_what_cannot_be_exact_is_refused(monkeypatch):
             odds = self.game.action_masks(positions) * (1.0 + positions["jumping"][:, :4])
             return odds / odds.sum(axis=1, keepdims=True)
 
-    with pytest.raises(ValueError, match="tells flea colours apart"):
+    with pytest.raises(UsageError, match="tells flea colours apart"):
         training.exact_scores(FLEAS, [Colourful(FLEAS), "random", "random"])
-    with pytest.raises(ValueError, match=r"mcts has no method probabilities.*play_games"):
+    with pytest.raises(UsageError, match=r"mcts has no method probabilities.*play_games"):
         training.exact_scores(FLEAS, ["mcts", "random", "random"])
-    with pytest.raises(ValueError, match=r"699\.3 GB of memory, and the limit is 4 GB"):
+    with pytest.raises(UsageError, match=r"699\.3 GB of memory, and the limit is 4 GB"):
         agents.make("equilibrium", envs.make_game("floh_am_po", players=4, road_tiles=100))
     monkeypatch.setenv("FLYFLEA_SOLVER_GB", "0.001")
-    with pytest.raises(ValueError, match=r"limit is 0\.001 GB"):
+    with pytest.raises(UsageError, match=r"limit is 0\.001 GB"):
         agents.make("best_response", FLEAS)

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import agents
-from agents import specs
+from agents.loading import specs
+from envs import UsageError
 from tests.tools import FLEAS, FLIES, midgame, random_weights
 
 
@@ -48,7 +49,7 @@ def test_awkward_paths_take_settings_and_labels(folder):
 
 def test_a_word_that_is_a_name_and_a_run_folder_is_refused():
     _run_folder("ppo")
-    with pytest.raises(ValueError, match=r"\./ppo for the folder, ppo: for the agent"):
+    with pytest.raises(UsageError, match=r"\./ppo for the folder, ppo: for the agent"):
         agents.make("ppo", FLIES)
     for text in ("./ppo", "ppo:"):
         assert specs.parse(str(specs.parse(text))) == specs.parse(text)
@@ -80,7 +81,7 @@ def test_a_word_that_is_a_name_and_a_run_folder_is_refused():
     ],
 )
 def test_a_wrong_spec_names_the_cause(spec, complaint):
-    with pytest.raises(ValueError, match=complaint):
+    with pytest.raises(UsageError, match=complaint):
         agents.make(spec, FLIES)
 
 
@@ -107,9 +108,9 @@ def test_two_files_never_get_each_others_neighbours():
     ("source", "complaint"),
     [("def make(", "SyntaxError"), ("raise SystemExit", "SystemExit"), ("def make(g, s):\n 1/0", "a.py, line 2")],
 )
-def test_a_broken_file_is_a_value_error(source, complaint):
+def test_a_broken_file_is_a_usage_error(source, complaint):
     Path("a.py").write_text(source)
-    with pytest.raises(ValueError, match=complaint):
+    with pytest.raises(UsageError, match=complaint):
         agents.make("a.py:make", FLIES)
 
 
@@ -138,6 +139,6 @@ _PIECES = [
 @given(
     st.lists(st.sampled_from([*_PIECES, "simulations", "1e9", "sample", "true", "x" * 300]), max_size=7).map("".join)
 )
-def test_a_damaged_spec_gives_an_agent_or_a_value_error(text):
-    with suppress(ValueError):
+def test_a_damaged_spec_gives_an_agent_or_a_usage_error(text):
+    with suppress(UsageError):
         assert agents.make(specs.split_label(text)[1], FLEAS).act(midgame(FLEAS, 1)).shape == (1,)

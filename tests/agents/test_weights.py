@@ -10,7 +10,8 @@ import safetensors.numpy
 
 import agents
 import envs
-from agents.weights import Weights, load_arrays, save_arrays
+from agents.networks.weights import Weights, load_arrays, save_arrays
+from envs import UsageError
 from tests.tools import FLEAS, FLIES, ROOT, midgame, random_weights
 
 
@@ -31,11 +32,11 @@ def test_a_saved_policy_plays_its_most_likely_action(file):
 def test_other_options_need_transfer_and_other_games_are_refused(file):
     agents.make(file, envs.make_game("floh_am_po", start_fleas=[5, 4, 3]))
     longer = envs.make_game("floh_am_po", road_tiles=20)
-    with pytest.raises(ValueError, match=r"road_tiles was 14, not 20.*transfer=true"):
+    with pytest.raises(UsageError, match=r"road_tiles was 14, not 20.*transfer=true"):
         agents.make(file, longer)
     assert len(agents.make(f"{file}:transfer=true", longer).act(midgame(longer))) == 200
     for game in (FLIES, envs.make_game("floh_am_po", players=4)):
-        with pytest.raises(ValueError, match="trained for floh_am_po with 3 players"):
+        with pytest.raises(UsageError, match="trained for floh_am_po with 3 players"):
             agents.make(f"{file}:transfer=true", game)
 
 
@@ -70,17 +71,17 @@ class _Bomb:
 )
 def test_damaged_weights_name_the_cause(file, damage, complaint):
     damage(file)
-    with pytest.raises(ValueError, match=f"cannot load weights from .*w.safetensors.*{complaint}"):
+    with pytest.raises(UsageError, match=f"cannot load weights from .*w.safetensors.*{complaint}"):
         agents.make(file, FLEAS)
 
 
-def test_randomly_damaged_weights_play_or_raise_a_value_error(file):
+def test_randomly_damaged_weights_play_or_raise_a_usage_error(file):
     sound, rng, positions, played = file.read_bytes(), np.random.default_rng(0), midgame(FLEAS, 5), 0
     for _ in range(400):
         damaged = bytearray(sound)
         damaged[rng.integers(700)] = rng.choice(list(b'0129-"[]{},:eF\xff'))
         file.write_bytes(damaged)
-        with suppress(ValueError):
+        with suppress(UsageError):
             assert FLEAS.action_masks(positions)[range(5), agents.make(file, FLEAS).act(positions)].all()
             played += 1
     assert 0 < played < 400
@@ -107,6 +108,6 @@ def test_every_standard_game_has_its_networks_and_their_commands():
 
 def test_without_a_fitting_network_the_error_gives_the_command():
     game = envs.make_game("fliegenschmaus", deck={"swatter": 5})
-    with pytest.raises(ValueError, match=r"training\.td --game fliegenschmaus --players 2 --option deck\.swatter=5"):
+    with pytest.raises(UsageError, match=r"training\.td --game fliegenschmaus --players 2 --option deck\.swatter=5"):
         agents.make("expert", game)
     assert len(agents.make("expert:transfer=true", game).act(midgame(game, 3))) == 3

@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 
 import envs
+from envs import UsageError
 from tests.envs.variants import assert_same, every_game, every_variant, make, over, sample
 
 
@@ -148,7 +149,7 @@ def test_games_start_from_given_positions(game):
     batch.reset(where=where, positions=packed)
     assert_same(batch.positions, packed)
     for given, cause in [(sample(game)[-1], "over"), (packed[:3], "one for each"), ({}, "expected packed")]:
-        with pytest.raises(ValueError, match=cause):
+        with pytest.raises(UsageError, match=cause):
             batch.reset(seed=1, positions=given)
     assert_same(batch.positions, packed)
     batch.step(batch.random_actions())
@@ -179,7 +180,7 @@ def test_an_illegal_action_moves_no_game(game):
         actions = batch.random_actions()
         untouched.random_actions()
         actions[5] = action
-        with pytest.raises(ValueError, match=f"slot 5: action {action} ") as refusal:
+        with pytest.raises(UsageError, match=f"slot 5: action {action} ") as refusal:
             batch.step(actions)
         assert str(legal) in str(refusal.value)
     assert_same(history(batch), history(untouched))
@@ -211,7 +212,7 @@ def test_actions_may_be_any_integers(convert):
     ],
 )
 def test_bad_arguments_name_their_cause(call, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(UsageError, match=cause):
         call(make("flies2"))
 
 
@@ -275,7 +276,7 @@ def test_skip_forced_is_the_same_game_with_forced_actions_played(game, max_steps
 
 @pytest.mark.parametrize("size", [1, 8])
 def test_skip_forced_refuses_a_game_without_choices(size):
-    with pytest.raises(ValueError, match="nobody had a choice"):
+    with pytest.raises(UsageError, match="nobody had a choice"):
         started(make("fleas2"), size, skip_forced=True)
 
 

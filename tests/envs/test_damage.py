@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from envs import UsageError
 from tests.envs.variants import TWINS, over, sample
 
 games = over("flies2-walls", "flies4", "fleas3-advanced", "pig2")
@@ -47,7 +48,7 @@ def test_a_damaged_dict(game, data):
     state = sample(game)[-data.draw(st.integers(1, 20))].to_dict()
     try:
         position = game.position(damaged(state, data))
-    except ValueError:
+    except UsageError:
         return
     assert_playable(position)
 
@@ -63,6 +64,6 @@ def test_damaged_or_random_bytes(game, data):
     raw[at : at + len(patch)] = patch
     try:
         position = game.unpack(np.frombuffer(raw, game.dtype)[0])
-    except ValueError:
+    except UsageError:
         return
     assert_playable(position)

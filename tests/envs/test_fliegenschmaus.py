@@ -3,6 +3,7 @@
 import pytest
 
 import envs
+from envs import UsageError
 from tests.envs.variants import only
 from tests.twins.fliegenschmaus import SWAPS
 
@@ -192,7 +193,7 @@ def test_a_wall_is_no_lock_while_cards_are_left_or_one_player_is_past_it():
     ],
 )
 def test_a_malformed_position_names_its_fault(change, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(UsageError, match=cause):
         board(**change)
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 import envs
+from envs import UsageError
 
 GAME = envs.make_game("floh_am_po")
 RUN = 0
@@ -102,7 +103,7 @@ def test_two_players_never_have_a_choice():
     ],
 )
 def test_a_malformed_position_names_its_fault(change, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(UsageError, match=cause):
         road(**change)
 
 

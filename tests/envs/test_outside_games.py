@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import envs
+from envs import UsageError
 from tests.envs.wide_game import Wide
 
 ROOT = Path(__file__).parents[2]
@@ -25,11 +26,11 @@ def run(code, folder, **variables):
 def test_more_than_64_actions():
     game = Wide()
     assert game.start().legal_actions() == game.expand(game.pack([game.start()])).move.tolist() == LEGAL
-    with pytest.raises(ValueError, match="not legal"):
+    with pytest.raises(UsageError, match="not legal"):
         game.start().child(64)
     batch = envs.Batch(game, 1000)
     assert np.flatnonzero(batch.reset().action_mask[-1]).tolist() == LEGAL
-    with pytest.raises(ValueError, match="not legal"):
+    with pytest.raises(UsageError, match="not legal"):
         batch.step(np.full(1000, 128))
     actions = batch.random_actions()
     assert np.unique(actions).tolist() == LEGAL

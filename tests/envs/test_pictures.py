@@ -16,12 +16,12 @@ from pettingzoo.test import render_test
 from PIL import Image
 
 import envs
-from envs import pictures
+from envs import UsageError, pictures
 from envs.adapters import rendering
 from envs.adapters.aec import TurnEnv
-from envs.extras import MissingExtraError
 from envs.floh_am_po.game import FlohAmPo
 from envs.pictures.canvas import Box, Canvas
+from envs.support.extras import MissingExtraError
 
 FLIES, DOGS = envs.make_game("fliegenschmaus"), envs.make_game("floh_am_po")
 SVG = "{http://www.w3.org/2000/svg}"
@@ -187,9 +187,9 @@ def test_a_gif_has_each_position_with_its_last_move(tmp_path):
 def test_a_gif_replaces_a_file_only_when_asked(tmp_path):
     path = tmp_path / "game.gif"
     path.write_text("mine")
-    with pytest.raises(ValueError, match="overwrite=True"):
+    with pytest.raises(UsageError, match="overwrite=True"):
         pictures.save_gif([DOGS.start()], path)
-    with pytest.raises(ValueError, match="width"):
+    with pytest.raises(UsageError, match="width"):
         pictures.save_gif([DOGS.start()], path, width=0, overwrite=True)
     assert path.read_text() == "mine"
     pictures.save_gif([DOGS.start()], path, overwrite=True)
@@ -212,7 +212,7 @@ def test_a_gif_replaces_a_file_only_when_asked(tmp_path):
     ],
 )
 def test_bad_input_is_refused(call, message, tmp_path):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(UsageError, match=message):
         call(tmp_path / "new")
     assert not list(tmp_path.iterdir())
 

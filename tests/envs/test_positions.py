@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import envs
+from envs import UsageError
 from tests.envs.variants import assert_same, every_game, every_variant, make, sample
 
 
@@ -75,7 +76,7 @@ def test_a_position_never_changes(game):
 def test_positions_of_different_games_differ():
     short, long = (envs.make_game("floh_am_po", road_tiles=tiles) for tiles in (5, 6))
     assert short.start() != long.start()
-    with pytest.raises(ValueError, match="can only pack positions of"):
+    with pytest.raises(UsageError, match="can only pack positions of"):
         short.pack([long.start()])
 
 
@@ -85,7 +86,7 @@ def test_only_legal_moves_have_a_child(game):
         legal = [move for move, _ in moves_of(position)]
         numbers = set(range(-1, max(game.num_actions, game.num_outcomes) + 1)) - set(legal)
         for move in [*numbers, 2**31, 2**70, 1.0, "1", True, None]:
-            with pytest.raises(ValueError, match=r"is not (legal|possible)") as refusal:
+            with pytest.raises(UsageError, match=r"is not (legal|possible)") as refusal:
                 position.child(move)
             assert (str(legal) if legal else "the game is over") in str(refusal.value)
 
@@ -97,7 +98,7 @@ def test_replay_gives_every_position_or_names_the_bad_move(game):
         moves.append(moves_of(positions[-1])[-1][0])
         positions.append(positions[-1].child(moves[-1]))
     assert game.replay(np.array(moves)) == positions
-    with pytest.raises(ValueError, match="move 6 cannot be replayed"):
+    with pytest.raises(UsageError, match="move 6 cannot be replayed"):
         game.replay([*moves, 99])
 
 
@@ -149,11 +150,11 @@ def test_malformed_arrays_are_refused(game):
     other = make("flies3")
     for method in methods:
         for given in (None, sample(game), packed[0], packed.reshape(1, -1), np.zeros(3), other.pack([other.start()])):
-            with pytest.raises(ValueError, match="expected packed positions"):
+            with pytest.raises(UsageError, match="expected packed positions"):
                 method(given)
-        with pytest.raises(ValueError, match="invalid position at index 7"):
+        with pytest.raises(UsageError, match="invalid position at index 7"):
             method(damaged)
-    with pytest.raises(ValueError, match="one packed position"):
+    with pytest.raises(UsageError, match="one packed position"):
         game.unpack(packed)
 
 
@@ -162,14 +163,14 @@ def test_bad_moves_and_seats_are_refused(game):
     packed = game.pack([game.start()] * 3)
     legal = moves_of(game.start())[0][0]
     for moves, cause in [([legal, legal, 99], "position 2: .* 99"), ([legal], "shape"), ([0.0] * 3, "integers")]:
-        with pytest.raises(ValueError, match=cause):
+        with pytest.raises(UsageError, match=cause):
             game.children(packed, moves)
     assert_same(packed, game.pack([game.start()] * 3))
     for seat in (-1, game.num_players, 0.5):
-        with pytest.raises(ValueError, match="seat"):
+        with pytest.raises(UsageError, match="seat"):
             game.observe(packed, seat)
-        with pytest.raises(ValueError, match="seat"):
+        with pytest.raises(UsageError, match="seat"):
             game.start().observation(seat)
     for name in (game.action_name, game.outcome_name):
-        with pytest.raises(ValueError, match="from 0 to"):
+        with pytest.raises(UsageError, match="from 0 to"):
             name(-1)

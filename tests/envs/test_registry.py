@@ -3,6 +3,7 @@
 import pytest
 
 import envs
+from envs import UsageError
 from examples.third_game import Pig
 
 
@@ -45,7 +46,7 @@ def test_names_are_read_as_people_type_them(name):
     ],
 )
 def test_a_bad_name_or_option_says_what_is_allowed(name, options, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(UsageError, match=cause):
         envs.make_game(name, **options)
 
 
@@ -54,7 +55,7 @@ def test_a_bad_name_or_option_says_what_is_allowed(name, options, cause):
 )
 def test_a_bad_registration_changes_nothing(name, factory, cause):
     before = envs.game_names()
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(UsageError, match=cause):
         envs.register_game(name, factory)
     assert envs.game_names() == before
 

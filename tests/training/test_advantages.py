@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from envs import UsageError
 from training import advantages
 
 
@@ -46,5 +47,5 @@ def test_gamma_counts_a_seats_own_decisions_and_rewards_add_up_between_them():
 
 @pytest.mark.parametrize("wrong", [{"last_values": [0.0]}, {"lam": 2}, {"final_values": np.zeros((1, 2))}])
 def test_wrong_arguments_are_named(wrong):
-    with pytest.raises(ValueError, match=next(iter(wrong))):
+    with pytest.raises(UsageError, match=next(iter(wrong))):
         gae([0], [0.0], **wrong)

@@ -5,8 +5,9 @@ import pytest
 
 import envs
 import training
-from agents.shipped import shipped_weights
-from agents.values import scores_of
+from agents.networks.shipped import shipped_weights
+from agents.scores import scores_of
+from envs import UsageError
 from tests.envs.variants import make, only, random_moves
 from training.evaluation.records import GameRecord
 
@@ -112,9 +113,9 @@ def test_a_line_of_a_record_file(tmp_path):
     path.write_text("".join(lines))
     assert training.analyse(path).positions == DOGS.replay(games[0])
     assert training.analyse(str(path), index=1).positions == DOGS.replay(games[1])
-    with pytest.raises(ValueError, match="line 3: illegal move"):
+    with pytest.raises(UsageError, match="line 3: illegal move"):
         training.analyse(path, index=2)
-    with pytest.raises(ValueError, match="from 0 to 2"):
+    with pytest.raises(UsageError, match="from 0 to 2"):
         training.analyse(path, index=3)
 
 
@@ -132,5 +133,5 @@ def test_a_line_of_a_record_file(tmp_path):
     ],
 )
 def test_bad_input(arguments, keywords, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(UsageError, match=message):
         training.analyse(*arguments, **keywords)

@@ -105,7 +105,7 @@ def test_results_do_not_depend_on_the_workers(arena):
 
 def test_unruly_agents_are_faults_and_the_rest_finish(arena):
     Path("unruly.py").write_text(UNRULY)
-    reasons = {"raise": "KeyError", "exit": "exited", "die": "status 3", "hang": "timeout", "cheat": "illegal"}
+    reasons = {"raise": "KeyError", "exit": "SystemExit", "die": "status 3", "hang": "timeout", "cheat": "illegal"}
     rivals = [word for fault in reasons for word in ("--against", f"{fault}=unruly.py:make:fault={fault}")]
     flags = ("--against", "fine=unruly.py:make", "--games", 6, "--timeout", 3, "--record", "games.jsonl")
     data = arena("greedy", *rivals, *flags, status=1)

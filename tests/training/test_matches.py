@@ -4,11 +4,14 @@ import pytest
 import agents
 import envs
 import training
-from agents.values import scores_of
+from agents.exact.players import equilibrium
+from agents.scores import scores_of
+from agents.search.expectimax import Search
+from envs import UsageError
 from examples.third_game import Pig
 from tests.tools import FLEAS, FLIES, SHORT
 from training.evaluation import ratings
-from training.evaluation.luck import Luck, judge
+from training.evaluation.luck import Luck
 from training.evaluation.matches import Block, play_block
 from training.evaluation.statistics import Tally
 
@@ -70,7 +73,7 @@ def test_a_game_that_never_ends_is_cut_off_as_a_draw():
     [(["random"], 2, "each of the 2 seats"), ("random", 2, "lineup"), (["random"] * 2, 0, "games")],
 )
 def test_bad_arguments(lineup, games, complaint):
-    with pytest.raises(ValueError, match=complaint):
+    with pytest.raises(UsageError, match=complaint):
         training.play_games(FLIES, lineup, games)
 
 
@@ -94,8 +97,8 @@ def test_intervals_stay_honest_when_all_games_end_alike():
 
 def test_luck_has_mean_zero_by_any_values_and_good_ones_remove_the_noise():
     lineup, block = [agents.make(name, SHORT) for name in ("random", "heuristic", "heuristic")], Block(0, 0, 4095)
-    good, poor = Luck(judge(SHORT), 4095), Luck(judge(SHORT, "value:transfer=true"), 4095)
-    poor._search.leaves = lambda positions: np.sin(positions["tiles"] + positions["fleas"][:, :3])
+    arbitrary = Search(SHORT, lambda positions: np.sin(positions["tiles"] + positions["fleas"][:, :3]), depth=0)
+    good, poor = Luck(equilibrium(SHORT).search, 4095), Luck(arbitrary, 4095)
     games = play_block(SHORT, lineup, block, listeners=[good, poor])
     for luck in (good, poor):
         assert (np.abs(luck.total.mean(axis=0)) < 3.5 * luck.total.std(axis=0) / 64).all()

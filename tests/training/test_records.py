@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import training
+from envs import UsageError
 from tests.tools import FLEAS, FLIES
 from training.evaluation.records import GameRecord
 
@@ -52,7 +53,7 @@ def test_records_as_editors_save_them(tmp_path, encoding):
 def test_a_wrong_line_is_named(tmp_path, change, complaint):
     lines = _lines(FLIES)
     change(line := json.loads(lines[2]))
-    with pytest.raises(ValueError, match=f"line 4: .*{complaint}"):
+    with pytest.raises(UsageError, match=f"line 4: .*{complaint}"):
         _load(tmp_path, "".join(["\n", *lines[:2], json.dumps(line) + "\n", *lines[3:]]))
 
 
@@ -60,14 +61,14 @@ def test_a_wrong_line_is_named(tmp_path, change, complaint):
     ("text", "complaint"), [("", "empty"), ("a,b\n", "not JSON"), ('{"format": 1, "ga', "cut off")]
 )
 def test_other_files_are_refused(tmp_path, text, complaint):
-    with pytest.raises(ValueError, match=complaint):
+    with pytest.raises(UsageError, match=complaint):
         _load(tmp_path, text)
 
 
-def test_randomly_damaged_records_load_or_raise_a_value_error(tmp_path):
+def test_randomly_damaged_records_load_or_raise_a_usage_error(tmp_path):
     rng, sound, loaded = np.random.default_rng(0), "".join(_lines(FLEAS, 2)), 0
     for at in rng.integers(len(sound), size=400):
-        with suppress(ValueError):
+        with suppress(UsageError):
             data = _load(tmp_path, sound[:at] + rng.choice([*'019-"[]{},:.e\n', "null", "9" * 30]) + sound[at + 1 :])
             assert FLEAS.action_masks(data["position"])[np.arange(len(data["action"])), data["action"]].all()
             loaded += 1

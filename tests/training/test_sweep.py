@@ -12,9 +12,9 @@ import pytest
 
 import agents
 from tests.tools import FLEAS, ROOT, assert_refused, contents, midgame, random_weights, start
-from training.sweep import legs
-from training.workers.parcels import Parcel
+from training.sweep import run_segments
 from training.workers.pools import WorkerSettings, open_pool
+from training.workers.spec_bundles import SpecBundle
 
 SWEEP = """
 game = "Floh am Po"
@@ -53,7 +53,7 @@ def _results(folder):
 
 
 def test_a_sweep_is_ordinary_runs_and_a_second_call_does_only_what_is_missing(sweep, command, monkeypatch):
-    monkeypatch.setattr(legs, "_SHORTEST_SECONDS", 0)  # So each run takes two legs.
+    monkeypatch.setattr(run_segments, "_SHORTEST_SECONDS", 0)  # So each run takes two segments.
     ran = sweep("--out", "a")
     rows = list(csv.DictReader(Path("a/results.csv").read_text().splitlines()))
     assert [(row["advanced"], row["seed"], row["opponent"]) for row in rows] == [
@@ -116,10 +116,10 @@ def test_parcels_work_where_the_files_are_not(sweep):
     random_weights("value", FLEAS).save(Path("run/policy.safetensors"))
     texts, positions = ["agent/mine.py:make", "run:depth=1", "expectimax:network=run"], midgame(FLEAS)
     expected = [agents.make(text, FLEAS).act(positions).tolist() for text in texts]
-    parcels = pickle.dumps([Parcel.of(text, with_files=True) for text in texts])
+    bundles = pickle.dumps([SpecBundle.of(text, with_files=True) for text in texts])
     shutil.rmtree("run")
     shutil.rmtree("agent")
-    assert [agents.make(parcel.open(), FLEAS).act(positions).tolist() for parcel in pickle.loads(parcels)] == expected
+    assert [agents.make(bundle.open(), FLEAS).act(positions).tolist() for bundle in pickle.loads(bundles)] == expected
 
 
 def test_a_lost_workers_task_is_run_again(tmp_path):

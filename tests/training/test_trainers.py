@@ -9,12 +9,14 @@ import pytest
 import torch
 
 import training
-from agents.exact.players import equilibrium_search
-from agents.values import NetworkValues
-from agents.weights import Weights
-from envs.seating import LEARNER
+from agents.exact.players import equilibrium
+from agents.networks.values import NetworkValues
+from agents.networks.weights import Weights
+from envs import UsageError
+from envs.batch.seating import LEARNER
 from tests.tools import FLEAS, FLIES, SHORT, SHORT_FLAGS, TINY, assert_refused, contents, midgame
-from training.cli import settings
+from training import settings
+from training.cli.flags import parse_flags
 from training.ppo.config import PPOConfig
 from training.runs.launch import make_learner, new_config
 
@@ -57,7 +59,7 @@ def test_td_comes_close_to_the_exact_values(command):
     after = SHORT.expand(midgame(SHORT, 2000)).positions
     after = after[~SHORT.status(after).is_terminal]
     learned = NetworkValues(SHORT, Weights.load(Path("run")).forward)(after)
-    assert np.abs(learned - equilibrium_search(SHORT).values(after)).mean() < 0.015
+    assert np.abs(learned - equilibrium(SHORT).search.values(after)).mean() < 0.015
     exact = _summary("run")["exact"]
     assert exact["nash_conv"] == training.exploitability(SHORT, "run")["nash_conv"]
     assert 1 / 3 < _summary("run")["scores"]["random"] == exact["scores"]["random"] <= exact["best_possible"]["random"]
@@ -215,17 +217,17 @@ def test_flags_as_people_type_them(tmp_path):
         "--option",
         "advanced=True",
     ]
-    assert new_config(PPOConfig, settings.parse_flags(PPOConfig, "ppo", words)).table() == _table(CLEAN, tmp_path)
-    with pytest.raises(ValueError, match="Did you mean 'entropy'"):
+    assert new_config(PPOConfig, parse_flags(PPOConfig, "ppo", words)).table() == _table(CLEAN, tmp_path)
+    with pytest.raises(UsageError, match="Did you mean 'entropy'"):
         _table("entrpy = 1", tmp_path)
 
 
-def test_damaged_configurations_give_settings_or_a_value_error(tmp_path):
+def test_damaged_configurations_give_settings_or_a_usage_error(tmp_path):
     rng, keys, read = np.random.default_rng(0), [*vars(PPOConfig()), "options", "format", "options.deck"], 0
     values = ["1", "-1", "0.5", "nan", "true", '""', '"x"', "[]", "[1]", '[["a"]]', "{a=1}", "2020-01-01", "1e99"]
     for key in keys:
         for value in rng.permutation(values)[:8]:
-            with suppress(ValueError):
+            with suppress(UsageError):
                 assert tomllib.loads(PPOConfig(**PPOConfig.read(_table(f"{key} = {value}", tmp_path), tmp_path)).toml())
                 read += 1
     assert 0 < read < 8 * len(keys)

@@ -10,8 +10,8 @@ from training.arena.settings import ArenaSettings
 from training.arena.tasks import Fault, Outcome, Task, perform
 from training.evaluation.matches import Block, blocks
 from training.evaluation.records import GameRecord
-from training.workers.parcels import Parcel
 from training.workers.pools import Pool
+from training.workers.spec_bundles import SpecBundle
 
 
 class Contest:
@@ -27,25 +27,14 @@ class Contest:
 
     def _tasks(self, with_files: bool) -> Iterator[Task]:
         settings, players = self.settings, self.game.num_players
-        parcels = [Parcel.of(entrant.spec, with_files) for entrant in self.entrants]
-        values = Parcel.of(settings.values, with_files) if settings.values else None
+        bundles = [SpecBundle.of(entrant.spec, with_files) for entrant in self.entrants]
+        values = SpecBundle.of(settings.values, with_files) if settings.values else None
         for number, match in enumerate(self.matches):
             whole = [Block(settings.seed, 0, match.games)]
             for block in whole if settings.exact else blocks(match.games, players, settings.seed, number):
                 if number in self.faults:
                     break
-                yield Task(
-                    match=number,
-                    game=self.game,
-                    lineup=tuple(parcels[entrant] for entrant in match.lineup),
-                    scored=players if settings.tables else 1,
-                    block=block,
-                    exact=settings.exact,
-                    reduce_luck=settings.reduce_luck,
-                    values=values,
-                    record=settings.record is not None,
-                    timeout=settings.timeout,
-                )
+                yield Task(number, self.game, tuple(bundles[k] for k in match.lineup), block, values, settings)
 
     def play(self, pool: Pool, record: IO[bytes] | None, show: Callable[[float], None]) -> None:
         """Results are taken in the tasks' order, so neither they nor the record depend on the workers."""

@@ -4,10 +4,11 @@ import html
 from importlib.resources import files
 from string import Template
 
-from envs import formats
+from agents.messages import title
+from envs.support import formats
 from training.arena import tables
 from training.arena.results import Results
-from training.cli.terminal import plain, title
+from training.cli.terminal import plain
 
 
 def _text(value: object) -> str:

@@ -6,14 +6,15 @@ import operator
 from dataclasses import dataclass
 from typing import Any
 
-from envs import Game, formats
+from envs import Game
+from envs.support import formats
 from training.arena.contest import Contest
 from training.arena.tasks import ExactStanding, Standing
 from training.evaluation import ratings
 
 FIELD = "the field"
 """The opponent of an agent at mixed tables."""
-_EXACT_GAMES = 1e9  # The weight of an exact score against the drawn game that ratings lend each agent.
+_EXACT_GAMES = 1e9  # The weight of an exact score against the ratings' prior of one drawn game.
 _COUNTS = ("games", "wins", "draws", "truncated", "mean_length")
 
 

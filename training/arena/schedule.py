@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents import specs
+from agents.loading import specs
 from agents.scripted import yardsticks
-from envs import Game, checks
+from envs import Game
+from envs.support import UsageError, checks
 from training.arena.settings import DEFAULT_GAMES, ArenaSettings
 
 MAX_ENTRANTS = 1000
@@ -16,7 +17,7 @@ MAX_ENTRANTS = 1000
 
 class Entrant(NamedTuple):
     label: str
-    spec: str
+    spec: specs.Spec
 
 
 class Match(NamedTuple):
@@ -29,8 +30,8 @@ def _entrant(text: str) -> Entrant:
     label, spec = specs.split_label(text)
     parsed = specs.parse(spec)
     if label == text.strip() and parsed.name:  # However a name was typed, the results show it one way.
-        label = str(parsed).removesuffix(":")
-    return Entrant(label, str(parsed))
+        label = parsed.label
+    return Entrant(label, parsed)
 
 
 def plan(settings: ArenaSettings, game: Game) -> tuple[list[Entrant], list[Match]]:
@@ -39,14 +40,14 @@ def plan(settings: ArenaSettings, game: Game) -> tuple[list[Entrant], list[Match
     def enter(entrant: Entrant) -> int:
         taken = {other.label: other.spec for other in entrants}
         if taken.get(entrant.label, entrant.spec) != entrant.spec:
-            raise ValueError(f"the label {checks.show(entrant.label)} is given to two different agents")
+            raise UsageError(f"the label {checks.show(entrant.label)} is given to two different agents")
         labels = itertools.chain([entrant.label], (f"{entrant.label} ({copy})" for copy in itertools.count(2)))
         entrants.append(entrant._replace(label=next(label for label in labels if label not in taken)))
         return len(entrants) - 1
 
-    texts = settings.specs or [f"{name}:" for name in reversed(yardsticks(game))]
-    checks.whole_number(len(texts) + len(settings.against), "the number of agents", 1, MAX_ENTRANTS)
-    listed, players = [enter(_entrant(text)) for text in texts], game.num_players
+    checks.whole_number(len(settings.specs) + len(settings.against), "the number of agents", 0, MAX_ENTRANTS)
+    named = [*map(_entrant, settings.specs)] or [Entrant(name, specs.Spec(name)) for name in yardsticks(game)[::-1]]
+    listed, players = [enter(entrant) for entrant in named], game.num_players
     if settings.tables:
         games = _whole_rotations(settings.games or DEFAULT_GAMES / settings.tables, players)
         tables = _balanced_tables(len(listed), players, settings.tables, settings.seed)
@@ -64,7 +65,7 @@ def _whole_rotations(games: float, players: int) -> int:
 def _balanced_tables(count: int, players: int, tables: int, seed: int) -> dict[tuple[int, ...], int]:
     """Seat those who have played least, in random order. Return how often each order came up, rotations as one."""
     if count < players:
-        raise ValueError(
+        raise UsageError(
             f"--tables seats {players} different agents, but only {count} are listed: list more, or one twice"
         )
     rng, played = np.random.default_rng(seed), np.zeros(count)

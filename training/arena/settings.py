@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from training.cli.settings import setting
+from envs.support import UsageError
+from training.settings import setting
 from training.workers.pools import WorkerSettings
 
 DEFAULT_GAMES = 10_000
@@ -36,8 +37,8 @@ class ArenaSettings(WorkerSettings):
 
     def __post_init__(self) -> None:
         if self.exact and (self.reduce_luck or self.record):
-            raise ValueError("--exact plays no games, so it goes with neither --reduce-luck nor --record")
+            raise UsageError("--exact plays no games, so it goes with neither --reduce-luck nor --record")
         if self.tables and self.against:
-            raise ValueError("--tables mixes all agents, so it does not go with --against")
+            raise UsageError("--tables mixes all agents, so it does not go with --against")
         if self.values and not self.reduce_luck:
-            raise ValueError("--values is for --reduce-luck: add that flag")
+            raise UsageError("--values is for --reduce-luck: add that flag")

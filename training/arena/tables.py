@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from agents.messages import title
 from training.arena.results import Results
-from training.cli.terminal import interval, print_table, title
+from training.cli.terminal import interval, print_table
 
 
 class Rows(NamedTuple):

@@ -7,30 +7,31 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.agent import AgentError
-from agents.values import scores_of
+from agents.scores import scores_of
 from envs import Game
-from envs.kernels import Array
-from envs.opponents import Agent
+from envs.batch.opponents import Agent
+from envs.support import Array
+from training.arena.settings import ArenaSettings
 from training.evaluation.exact import rotation_scores
 from training.evaluation.luck import Luck, luck_judge
 from training.evaluation.matches import Block, Games, Listener, MoveLog, play_block, seat_agents
 from training.evaluation.statistics import Tally
-from training.workers.hosts import HostedAgent, make_guarded
-from training.workers.parcels import Parcel
+from training.workers.agent_processes import AgentProcess, make_guarded
+from training.workers.spec_bundles import SpecBundle
 
 
 class Task(NamedTuple):
     match: int
     game: Game
-    lineup: tuple[Parcel, ...]
-    scored: int
-    """How many agents of the lineup, from the first on, get a score."""
+    lineup: tuple[SpecBundle, ...]
     block: Block
-    exact: bool
-    reduce_luck: bool
-    values: Parcel | None
-    record: bool
-    timeout: float | None
+    values: SpecBundle | None
+    settings: ArenaSettings
+
+    @property
+    def scored(self) -> int:
+        """How many agents of the lineup, from the first on, get a score."""
+        return len(self.lineup) if self.settings.tables else 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,7 @@ class Fault(NamedTuple):
     culprit: int
     """Its place in the lineup."""
     reason: str
+    trace: str
 
 
 class Outcome(NamedTuple):
@@ -70,22 +72,24 @@ class Outcome(NamedTuple):
 
 
 def perform(task: Task) -> Outcome | Fault:
-    texts = [parcel.open() for parcel in task.lineup]
+    specs = [bundle.open() for bundle in task.lineup]
+    make = functools.partial(make_guarded, timeout=task.settings.timeout)
     try:
-        lineup = seat_agents(task.game, texts, task.block, functools.partial(make_guarded, timeout=task.timeout))
-        if task.exact:
+        lineup = seat_agents(task.game, specs, task.block, make)
+        if task.settings.exact:
             scores = (rotation_scores(task.game, lineup, index) for index in range(task.scored))
             return Outcome([ExactStanding(each * task.block.size, task.block.size) for each in scores])
         return _play(task, lineup)
     except AgentError as error:
-        hosted = isinstance(error.agent, HostedAgent)  # One that failed while it was made is in no lineup.
-        return Fault(texts.index(error.agent.spec) if hosted else lineup.index(error.agent), error.reason)  # type: ignore[attr-defined,arg-type]
+        apart = isinstance(error.agent, AgentProcess)  # One that failed while it was made is in no lineup.
+        culprit = specs.index(error.agent.spec) if apart else lineup.index(error.agent)  # type: ignore[attr-defined,arg-type]
+        return Fault(culprit, error.reason, error.trace)
 
 
 def _play(task: Task, lineup: list[Agent]) -> Outcome:
     values = task.values.open() if task.values else None
-    luck = Luck(luck_judge(task.game, values), task.block.size) if task.reduce_luck else None
-    log = MoveLog() if task.record else None
+    luck = Luck(luck_judge(task.game, values), task.block.size) if task.settings.reduce_luck else None
+    log = MoveLog() if task.settings.record else None
     listeners: list[Listener] = [listener for listener in (luck, log) if listener]
     games = play_block(task.game, lineup, task.block, listeners=listeners)
     draws = int((~games.rewards.any(axis=1) & ~games.truncated).sum())

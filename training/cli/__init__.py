@@ -1,1 +1,1 @@
-"""What the commands share: flags, errors and output."""
+"""What the commands share: flags, messages and progress bars."""

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from envs import formats
+from envs.support import UsageError, formats
 from training.cli.terminal import say
 from training.runs.folder import CONFIG_FILE, SUMMARY_FILE
 
@@ -26,19 +26,19 @@ def require_writable(outputs: Mapping[str, Path | None]) -> None:
     """Refuse, before any work is done, files that cannot be written or that something else is in the way of."""
     paths = {flag: path for flag, path in outputs.items() if path is not None}
     if len({path.resolve() for path in paths.values()}) < len(paths):
-        raise ValueError(f"{' and '.join(paths)} must name different files")
+        raise UsageError(f"{' and '.join(paths)} must name different files")
     for flag, path in paths.items():
         if path.exists() and not _is_earlier_result(path):
-            raise ValueError(
+            raise UsageError(
                 f"cannot write {flag} {path}: it exists and is no earlier result of this kind. Use another name."
             )
         if not path.parent.is_dir():
-            raise ValueError(f"cannot write {flag} {path}: there is no folder {path.parent}")
+            raise UsageError(f"cannot write {flag} {path}: there is no folder {path.parent}")
         try:
             (probe := path.with_name(f".{path.name}.{os.getpid()}{formats.PARTIAL}")).touch()
             probe.unlink()
         except OSError as error:
-            raise ValueError(f"cannot write {flag} {path}: {error.strerror}") from None
+            raise UsageError(f"cannot write {flag} {path}: {error.strerror}") from None
 
 
 @contextmanager

@@ -9,24 +9,20 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from agents.shipped import game_flags
-from envs import Game
-
 
 def plain(text: object) -> str:
     """Return text with control characters spelled out, so that it cannot steer a terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
 
 
-def title(game: Game) -> str:
-    """Name a game, its players and the options that are not at their default."""
-    options = [word for word in game_flags(game) if "=" in word]
-    return ", ".join([game.name, f"{game.num_players} players", *options])
-
-
-def say(message: str) -> None:
+def say(*lines: str) -> None:
     """Tell the user something that is not a result."""
-    print(plain(message), file=sys.stderr, flush=True)
+    print(*map(plain, lines), sep="\n", file=sys.stderr, flush=True)
+
+
+def report(error: Exception, heading: str = "error") -> None:
+    """Print a refusal, after the traceback if the user's own code raised."""
+    say(*f"{getattr(error, 'trace', '')}{heading}: {error}".split("\n"))
 
 
 def print_table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -47,9 +43,7 @@ def interval(low: float, high: float, places: int = 3) -> str:
 
 
 @contextmanager
-def progress_bar(
-    description: str, total: float, done: float = 0, shown: bool = True
-) -> Iterator[Callable[[float], None]]:
+def progress_bar(description: str, total: float) -> Iterator[Callable[[float], None]]:
     """Show a bar, and yield the function that takes how much is done."""
     columns = (
         progress.TextColumn("{task.description}", markup=False),
@@ -58,13 +52,13 @@ def progress_bar(
         progress.TimeElapsedColumn(),
         progress.TimeRemainingColumn(),
     )
-    console = Console(stderr=True, quiet=not shown)
+    console = Console(stderr=True)
     bar = progress.Progress(*columns, console=console, refresh_per_second=2, redirect_stdout=False)
-    task = bar.add_task(plain(description), total=total, completed=int(done))
+    task = bar.add_task(plain(description), total=total)
 
     def show(done: float) -> None:
-        bar.start()  # Only now, so that a refusal comes without a bar.
         bar.update(task, completed=done)
+        bar.start()  # Only now, so that a refusal comes without a bar.
 
     try:
         yield show

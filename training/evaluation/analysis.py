@@ -10,11 +10,11 @@ import numpy as np
 
 from agents.exact.limits import is_solvable
 from agents.exact.players import equilibrium
+from agents.networks.shipped import shipped_weights
 from agents.search.expectimax import Search, SearchAgent
-from agents.shipped import shipped_weights
-from envs import Game, Position, checks, typed
-from envs.kernels import Array
-from training.evaluation.luck import Luck, judge
+from envs import Game, Position
+from envs.support import Array, UsageError, checks, parsing
+from training.evaluation.luck import Luck, network_search
 from training.evaluation.records import GameRecord, read_records, replay_records
 
 MAX_MOVES = 20_000
@@ -72,7 +72,7 @@ class Analysis:
 
 
 class _OwnPlay(Search):
-    """An agent's search, with decisions valued by the odds that the agent really gives its actions.
+    """An agent's search, with decisions valued by the probabilities that the agent really gives its actions.
 
     The equilibrium mixes some equally good actions unevenly, and which one it takes matters to the other seats.
     """
@@ -85,9 +85,9 @@ class _OwnPlay(Search):
         values, status = super().values(positions), self.game.arrays.status(positions)
         if len(rows := np.flatnonzero(~status.is_chance & ~status.is_terminal)):
             parent, move, _, children = self.game.arrays.expand(positions.take(rows))
-            odds = self._agent.probabilities(positions.take(rows))[parent, move]
+            probs = self._agent.probabilities(positions.take(rows))[parent, move]
             values[rows] = 0
-            np.add.at(values, rows[parent], odds[:, None] * self.values(children))
+            np.add.at(values, rows[parent], probs[:, None] * self.values(children))
         return values
 
 
@@ -96,7 +96,7 @@ class Analyst:
 
     def __init__(self, game: Game, values: str | None = None) -> None:
         self._game, self.exact = game, values is None and is_solvable(game)
-        self._search = _OwnPlay(equilibrium(game)) if self.exact else judge(game, values, depth=1)
+        self._search = _OwnPlay(equilibrium(game)) if self.exact else network_search(game, values, depth=1)
         searched = "searched to the end of the turn"
         if self.exact:
             self.source = "Exact: from the solver, for the best play by every seat from each position on."
@@ -123,7 +123,7 @@ class Analyst:
 
     def analyse(self, moves: list[int]) -> Analysis:
         if len(moves) > MAX_MOVES:
-            raise ValueError(f"a game of {len(moves):,} moves is too long to analyse: the limit is {MAX_MOVES:,}")
+            raise UsageError(f"a game of {len(moves):,} moves is too long to analyse: the limit is {MAX_MOVES:,}")
         game = self._game
         positions = game.replay(moves)
         packed = game.pack(positions)
@@ -156,7 +156,7 @@ def find_record(path: Path, index: int) -> GameRecord:
         if place == index:
             replay_records(path, [line])
             return line[1]
-    raise ValueError(f"{path} has no game {index}: give an index from 0 to {place}")
+    raise UsageError(f"{path} has no game {index}: give an index from 0 to {place}")
 
 
 def analyse(
@@ -175,13 +175,13 @@ def analyse(
             else those of `expert`, or of the shipped network with the nearest options.
     """
     if isinstance(game, str | os.PathLike) and moves is None:
-        record = find_record(typed.path(os.fspath(game)), 0 if index is None else index)
+        record = find_record(parsing.path(os.fspath(game)), 0 if index is None else index)
         game, moves = record.game, record.moves
     elif not isinstance(game, Game) or not isinstance(moves, Iterable) or index is not None:
-        raise ValueError(
+        raise UsageError(
             "analyse takes a game and its moves, or a record file and an index, "
             f"not {checks.show(game)} with moves={checks.show(moves)} and index={checks.show(index)}"
         )
     if values is not None and not isinstance(values, str | os.PathLike):
-        raise ValueError(f"values must be the spec of a value network, not {checks.show(values)}")
+        raise UsageError(f"values must be the spec of a value network, not {checks.show(values)}")
     return Analyst(game, None if values is None else os.fspath(values)).analyse(list(moves))

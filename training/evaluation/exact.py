@@ -7,11 +7,11 @@ import numpy as np
 
 from agents.exact import solver
 from agents.exact.limits import plays_seats_alike, require_exact_agent, require_solvable
-from agents.exact.numbers import look_up
 from agents.exact.solver import Progress
+from agents.numbering import look_up
 from envs import Game
-from envs.kernels import Array
-from envs.opponents import is_spec
+from envs.batch.opponents import is_spec
+from envs.support import Array
 from training.evaluation.matches import Block, check_lineup, seat_agents
 
 

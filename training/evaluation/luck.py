@@ -1,38 +1,37 @@
-"""Takes luck out of results.
+"""Takes luck out of results with control variates, as AIVAT does (Burch et al., 2018).
 
 Every card, throw and random choice is charged what it was worth over its expectation, by a value function. Each
-charge has mean zero whatever that function is, so a score stays unbiased; the better it is, the less noise remains.
+charge has mean zero whatever that function is, so a score stays unbiased. Better values leave less noise.
 """
 
 import numpy as np
 
 from agents.agent import probabilities_of
-from agents.catalogue import load_weights
 from agents.exact.limits import is_solvable
-from agents.exact.players import equilibrium_search, random_play_search
-from agents.learned import value_search
+from agents.exact.players import random_play_search
+from agents.loading.catalogue import load_weights
+from agents.loading.specs import Spec
+from agents.networks.learned import value_search
+from agents.networks.shipped import shipped_weights
 from agents.search.expectimax import Search
-from agents.shipped import shipped_weights
 from envs import Game
-from envs.kernels import Array
-from envs.opponents import Agent, has_probabilities
+from envs.batch.opponents import Agent, has_probabilities
+from envs.support import Array
 
 
-def judge(game: Game, values: str | None = None, depth: int = 0) -> Search:
-    """Return the best values at hand: the network `values`, else the solver's, else the nearest shipped network's."""
-    if values is None and is_solvable(game):
-        return equilibrium_search(game)
+def network_search(game: Game, values: str | Spec | None = None, depth: int = 0) -> Search:
+    """Return a search over the value network `values`, or else over the shipped one with the nearest options."""
     weights = shipped_weights("value", game, transfer=True) if values is None else load_weights(values, game)
     return value_search(weights, game, depth)
 
 
-def luck_judge(game: Game, values: str | None = None) -> Search:
+def luck_judge(game: Game, values: str | Spec | None = None) -> Search:
     """Return the values to take luck out with.
 
     From the solver these are the values of random play. They lie between those of any two choices, so for agents
     that are not the equilibrium they leave less noise than its values do.
     """
-    return random_play_search(game) if values is None and is_solvable(game) else judge(game, values)
+    return random_play_search(game) if values is None and is_solvable(game) else network_search(game, values)
 
 
 class Luck:
@@ -46,16 +45,16 @@ class Luck:
         arrays = self._search.game.arrays
         if agent is None:
             expansion = arrays.expand(positions)
-            odds, values = expansion.probability, self._search.values(expansion.positions)
+            probs, values = expansion.probability, self._search.values(expansion.positions)
         elif has_probabilities(agent) and not getattr(agent, "deterministic", False):
             table = probabilities_of(agent, self._search.game, positions)
             if not (random := table.max(axis=1) < 1).any():
                 return
             games, moves, choices = games[random], moves[random], self._search.choices(positions.compress(random))
             expansion, values = choices.expansion, choices.values
-            odds = table[random][expansion.parent, expansion.move]
+            probs = table[random][expansion.parent, expansion.move]
         else:
             return
-        surprise = (expansion.move == moves[expansion.parent]) - odds
+        surprise = (expansion.move == moves[expansion.parent]) - probs
         first = np.searchsorted(expansion.parent, np.arange(len(games)))
         self.total[games] += np.add.reduceat(surprise[:, None] * values, first)

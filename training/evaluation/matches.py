@@ -8,11 +8,12 @@ import numpy as np
 
 import agents
 from agents.agent import MAX_BATCH, actions_of
-from agents.values import scores_of
-from envs import Game, checks, records, streams
-from envs.kernels import Array
-from envs.opponents import Agent, is_spec
-from envs.slots import DEFAULT_MAX_STEPS
+from agents.scores import scores_of
+from envs import Game
+from envs.batch.opponents import Agent, is_spec
+from envs.batch.slots import DEFAULT_MAX_STEPS
+from envs.engine import bytewise, streams
+from envs.support import Array, UsageError, checks
 from training.evaluation.statistics import Tally
 
 MAX_GAMES = 10**8
@@ -117,7 +118,7 @@ def play_block(
     length, truncated = np.zeros(block.size, np.int64), np.zeros(block.size, np.bool_)
     rewards = np.zeros((block.size, players), np.float32)
 
-    live, positions = np.arange(block.size), records.repeat(game.pack([game.start()]), block.size)
+    live, positions = np.arange(block.size), bytewise.repeat(game.pack([game.start()]), block.size)
     while len(live):
         status = arrays.status(positions)
         cut = ~status.is_terminal & ~status.is_chance & (length[live] >= DEFAULT_MAX_STEPS)
@@ -129,7 +130,7 @@ def play_block(
             outcomes = arrays.outcomes(before, dice, live[rows])
             for listen in listeners:
                 listen(live[rows], before, outcomes, None)
-            records.put(positions, rows, arrays.children(before, outcomes))
+            bytewise.put(positions, rows, arrays.children(before, outcomes))
         else:
             actions, owner = np.empty(len(live), np.int64), owners[live, status.player]
             for index in np.flatnonzero(np.bincount(owner)).tolist():
@@ -144,7 +145,7 @@ def play_block(
 
 def check_lineup(game: Game, lineup: object) -> list[Any]:
     if not isinstance(game, Game):
-        raise ValueError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
+        raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
     return checks.sequence(
         lineup, f"the lineup, an agent or spec for each of the {game.num_players} seats,", game.num_players
     )

@@ -1,4 +1,4 @@
-"""One strength for each agent, such that its expected score is its share of the table's total strength."""
+"""Ratings are a Bradley-Terry fit. An agent's expected score is its share of its table's strength."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtri, softmax
 
-from envs.kernels import Array
+from envs.support import Array
 from training.evaluation.statistics import TAIL
 
 _ELO = 400 / np.log(10)
@@ -42,7 +42,7 @@ class Ratings:
 def fit(tables: Sequence[Table], count: int) -> Ratings:
     """Fit by maximum likelihood, with sandwich intervals.
 
-    Each agent is lent one drawn game, spread over the tables, which keeps a rating finite if it never loses.
+    A prior of one drawn game for each agent, spread over the tables, keeps a rating finite if it never loses.
     """
     seats = np.array([np.bincount(table.agents, minlength=count) for table in tables])
     shares = np.array([np.bincount(table.agents, table.scores, count) for table in tables])
@@ -52,8 +52,8 @@ def fit(tables: Sequence[Table], count: int) -> Ratings:
     used = seats[:, rated].any(axis=1)
     seats, shares, games, effective = seats[used][:, rated], shares[used][:, rated], games[used], effective[used]
 
-    lent = min(1, len(rated) / len(seats))
-    wins = games @ shares + lent * (seats / seats.sum(axis=1, keepdims=True)).sum(axis=0)
+    prior = min(1, len(rated) / len(seats))
+    wins = games @ shares + prior * (seats / seats.sum(axis=1, keepdims=True)).sum(axis=0)
     offsets = np.where(seats > 0, np.log(np.maximum(seats, 1)), -np.inf)
 
     def curvature(weights: Array, expected: Array) -> Array:
@@ -62,10 +62,10 @@ def fit(tables: Sequence[Table], count: int) -> Ratings:
     strength, covariance = np.zeros(len(rated)), np.zeros((len(rated), len(rated)))
     for _ in range(500):  # Newton's method, in steps short enough not to overshoot.
         expected = softmax(offsets + strength, axis=1)
-        inverse = np.linalg.inv(curvature(games + lent, expected))
-        step = inverse @ (wins - (games + lent) @ expected)[:-1]
+        inverse = np.linalg.inv(curvature(games + prior, expected))
+        step = inverse @ (wins - (games + prior) @ expected)[:-1]
         strength[:-1] += step / max(1, longest := np.abs(step).max(initial=0))
         if longest < 1e-10:
             break
-    covariance[:-1, :-1] = inverse @ curvature((games + lent) ** 2 / effective, expected) @ inverse
+    covariance[:-1, :-1] = inverse @ curvature((games + prior) ** 2 / effective, expected) @ inverse
     return Ratings(rated.tolist(), _ELO * strength, _ELO**2 * covariance)

@@ -5,13 +5,14 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from envs import Game, checks, formats, records, typed
-from envs.kernels import Array
+from envs import Game
+from envs.engine import bytewise
 from envs.registry import restore_game
+from envs.support import Array, UsageError, checks, formats, parsing
 
 MAX_LINE = 2**20
 MAX_FILE_BYTES = 2**32
@@ -38,22 +39,19 @@ class GameRecord(NamedTuple):
 
 def _parse(line: str, games: dict[str, Game]) -> GameRecord:
     if len(line) > MAX_LINE:
-        raise ValueError("it is longer than the limit of 1 MB for one game")
-    try:
-        data: Any = json.loads(line)
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise ValueError(f"it is cut off or is not JSON ({getattr(error, 'msg', 'too deep')})") from None
-    if isinstance(data, dict) and "format" in data:
+        raise UsageError("it is longer than the limit of 1 MB for one game")
+    data = formats.json_object(line)
+    if "format" in data:
         formats.check_format(data["format"])
     data = checks.exact_keys(data, _KEYS, "record key")
     if (key := json.dumps(data["game"])) not in games:
         games[key] = restore_game(data["game"])
     game, moves = games[key], data["moves"]
     if not isinstance(moves, list) or not all(type(move) is int and 0 <= move < 2**31 for move in moves):
-        raise ValueError(f"moves must be a list of actions and outcomes, not {checks.show(moves)}")
+        raise UsageError(f"moves must be a list of actions and outcomes, not {checks.show(moves)}")
     seats = checks.sequence(data["seats"], "seats", game.num_players)
     if not all(isinstance(label, str) for label in seats):
-        raise ValueError(f"seats must be labels, not {checks.show(seats)}")
+        raise UsageError(f"seats must be labels, not {checks.show(seats)}")
     rewards = checks.sequence(data["rewards"], "rewards", game.num_players)
     return GameRecord(
         game,
@@ -69,18 +67,18 @@ def read_records(path: Path) -> Iterator[tuple[int, GameRecord]]:
     """Yield each line's number and record. The moves are not yet checked against the rules."""
     games: dict[str, Game] = {}
     number = 0
-    with typed.open_text(path, "record") as stream:
+    with parsing.open_text(path, "record") as stream:
         try:
             for number in itertools.count(1):
                 if not (line := stream.readline(MAX_LINE + 1)):
                     break
                 if line.strip("\ufeff \t\n"):
                     yield number, _parse(line.lstrip("\ufeff"), games)
-        except ValueError as error:
+        except (UsageError, UnicodeError) as error:
             reason = "it is not text" if isinstance(error, UnicodeError) else error
-            raise ValueError(f"{path}, line {number}: {reason}") from None
+            raise UsageError(f"{path}, line {number}: {reason}") from None
     if not games:
-        raise ValueError(f"{path} is empty: it holds no game")
+        raise UsageError(f"{path} is empty: it holds no game")
 
 
 def replay_records(path: Path, lines: Sequence[tuple[int, GameRecord]]) -> dict[str, Array]:
@@ -88,20 +86,20 @@ def replay_records(path: Path, lines: Sequence[tuple[int, GameRecord]]) -> dict[
     game, size = lines[0][1].game, len(lines)
     lengths = np.array([len(record.moves) for _, record in lines])
     moves = np.fromiter(itertools.chain.from_iterable(record.moves for _, record in lines), np.int64)
-    starts, current = np.cumsum(lengths) - lengths, records.repeat(game.pack([game.start()]), size)
-    before = records.repeat(current[:1], len(moves))
+    starts, current = np.cumsum(lengths) - lengths, bytewise.repeat(game.pack([game.start()]), size)
+    before = bytewise.repeat(current[:1], len(moves))
     for t in range(lengths.max()):
         live = np.flatnonzero(lengths > t)
-        records.put(before, starts[live] + t, positions := current.take(live))
+        bytewise.put(before, starts[live] + t, positions := current.take(live))
         if (bad := game.arrays.play(positions, moves[starts[live] + t], check=True)) >= 0:
             reason = game.unpack(positions[bad]).why_not(moves[starts[live[bad]] + t])
-            raise ValueError(f"{path}, line {lines[live[bad]][0]}: illegal move at moves[{t}]: {reason}")
-        records.put(current, live, positions)
+            raise UsageError(f"{path}, line {lines[live[bad]][0]}: illegal move at moves[{t}]: {reason}")
+        bytewise.put(current, live, positions)
 
     end, truncated = game.arrays.status(current), np.array([record.truncated for _, record in lines])
     claimed = np.array([record.rewards for _, record in lines])
     if (wrong := (end.is_terminal == truncated) | (np.abs(claimed - end.rewards) > 1e-3).any(axis=1)).any():
-        raise ValueError(
+        raise UsageError(
             f"{path}, line {lines[wrong.argmax()][0]}: rewards and truncated do not match where the moves end"
         )
     status = game.arrays.status(before)
@@ -122,18 +120,18 @@ def load_records(path: str | os.PathLike[str]) -> dict[str, Array]:
     The keys are `episode` (the game's place in the file), `position` (packed), `player`, `action`, `return` (that
     player's final reward) and `truncated` (that game was cut off).
     """
-    file = typed.path(os.fspath(path))
+    file = parsing.path(os.fspath(path))
     if file.is_file() and file.stat().st_size > MAX_FILE_BYTES:
-        raise ValueError(f"{file} is larger than the limit of {MAX_FILE_BYTES // 2**30} GB: split it by lines")
+        raise UsageError(f"{file} is larger than the limit of {MAX_FILE_BYTES // 2**30} GB: split it by lines")
     reader, game = read_records(file), None
     parts: list[dict[str, Array]] = []
     while lines := list(itertools.islice(reader, _CHUNK)):
         game = game or lines[0][1].game
         for number, record in lines:
             if record.game != game:
-                raise ValueError(
+                raise UsageError(
                     f"{file}, line {number}: it is another game than the first line's, or has other options"
                 )
         parts.append(replay_records(file, lines))
         parts[-1]["episode"] += _CHUNK * (len(parts) - 1)
-    return {key: records.concatenate([part[key] for part in parts]) for key in parts[0]}
+    return {key: bytewise.concatenate([part[key] for part in parts]) for key in parts[0]}

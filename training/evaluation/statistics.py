@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv, stdtrit
 
-from envs.kernels import Array
+from envs.support import Array
 
 TAIL = 0.025
 
@@ -54,21 +54,21 @@ class Tally:
         return float(np.mean(within / games) / len(games))
 
     @property
-    def _cautious(self) -> "Tally":
-        """Each seat is lent one win and one loss, so that a short or one-sided match is not taken for a sure one."""
-        lent = self.games > 0
-        return Tally(self.games + 2 * lent, self.total + lent, self.squares + lent)
+    def _smoothed(self) -> "Tally":
+        """Laplace smoothing: one more win and loss in each seat, so that a short or one-sided match is not sure."""
+        extra = self.games > 0
+        return Tally(self.games + 2 * extra, self.total + extra, self.squares + extra)
 
     @property
-    def cautious_variance(self) -> float:
+    def smoothed_variance(self) -> float:
         """The variance of `score`, which is never zero."""
-        games, total, squares = self._cautious._played()
+        games, total, squares = self._smoothed._played()
         return float(np.mean((squares / games - (total / games) ** 2) / (games - 2)) / len(games))
 
     @property
     def effective_games(self) -> float:
         """How many independent wins or losses would tell as much."""
-        return self._cautious.score * (1 - self._cautious.score) / self.cautious_variance
+        return self._smoothed.score * (1 - self._smoothed.score) / self.smoothed_variance
 
     def estimate(self) -> Estimate:
         """Return the Clopper-Pearson interval at the effective number of games (Korn and Graubard's method)."""
@@ -84,7 +84,7 @@ class Tally:
 
     def counts_for(self, plain: "Tally") -> float:
         """How many `plain` games one of these, with luck taken out, is worth. It stays finite if no noise is left."""
-        return plain.cautious_variance / self.corrected_variance(0.1)
+        return plain.smoothed_variance / self.corrected_variance(0.1)
 
     def corrected_estimate(self) -> Estimate:
         """Return Student's interval, for scores with luck taken out, which are no longer wins and losses.

@@ -8,7 +8,7 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from envs import checks
+from envs.support import checks
 from training.play import views
 from training.play.lobby import Lobby
 from training.play.table import Table

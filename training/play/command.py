@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from envs import Game, extras, make_game
-from envs.streams import MAX_SEED
-from training.cli import settings
-from training.cli.settings import GameSettings, setting
+from envs import Game, make_game
+from envs.engine.streams import MAX_SEED
+from envs.support import UsageError, extras
+from training import settings
+from training.cli.flags import parse_flags
 from training.cli.terminal import say
 from training.evaluation.analysis import Analyst, find_record
 from training.play import terminal
 from training.play.lobby import Lobby
+from training.settings import GameSettings, setting
 
 _QUIET_SECONDS = 3
 
@@ -50,7 +52,7 @@ def _lobby(flags: PlaySettings) -> Lobby:
     record = None if flags.replay is None else find_record(flags.replay, flags.index)
     game = flags.make_game() if record is None else record.game
     if flags.terminal and len(flags.specs) > game.num_players:
-        raise ValueError(f"{len(flags.specs)} players do not fit {game.num_players} seats: give fewer, or --players")
+        raise UsageError(f"{len(flags.specs)} players do not fit {game.num_players} seats: give fewer, or --players")
     excuse = threading.Timer(_QUIET_SECONDS, say, ["Making the agents. Solving a large game can take a minute."])
     excuse.start()
     try:
@@ -62,12 +64,12 @@ def _lobby(flags: PlaySettings) -> Lobby:
 
 
 def main(arguments: Sequence[str]) -> int:
-    given = settings.parse_flags(PlaySettings, "python -m training.play", arguments)
+    given = parse_flags(PlaySettings, "python -m training.play", arguments)
     flags = PlaySettings(**given)
     if "index" in given and not flags.replay:
-        raise ValueError("--index picks a game of a record file: add --replay FILE")
+        raise UsageError("--index picks a game of a record file: add --replay FILE")
     if flags.replay and (clashes := [key for key in ("game", "players", "option") if key in given]):
-        raise ValueError(f"--replay takes the game from its file: leave out {settings.flag(clashes[0])}")
+        raise UsageError(f"--replay takes the game from its file: leave out {settings.flag(clashes[0])}")
     if flags.terminal:
         return terminal.play(_lobby(flags))
 

@@ -58,7 +58,7 @@ class Guard:
 
 
 async def read_json(request: Request) -> Any:
-    """Return a request's JSON. No other site can send that type without asking, and nobody is given leave."""
+    """Return a request's JSON. Another site can send that type only after a CORS preflight, which fails here."""
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise HTTPException(415, "the request must have the Content-Type application/json")
     body = b""

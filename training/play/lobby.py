@@ -5,8 +5,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import agents
-from agents import specs
-from envs import Game, checks, game_names, make_game, streams
+from agents.exact.limits import is_solvable
+from agents.loading import specs
+from agents.networks.shipped import NotShippedError
+from envs import Game, game_names, make_game
+from envs.engine import streams
+from envs.support import UsageError, checks
 from training.evaluation.records import GameRecord
 from training.play.table import Player, Table
 
@@ -14,7 +18,8 @@ HUMAN = "human"
 _PLAYERS = (2, 3, 4)
 _LEARNED = ("expectimax", "ppo", "value", "expert")
 # The page has no way to add the setting, so there the nearest shipped network plays any options.
-_BUILT_IN = {HUMAN: HUMAN} | {name: f"{name}:{'transfer=true' * (name in _LEARNED)}" for name in specs.NAMES}
+_BUILT_IN: dict[str, str | specs.Spec] = {HUMAN: HUMAN}
+_BUILT_IN |= {name: specs.Spec(name, settings={"transfer": True} if name in _LEARNED else {}) for name in specs.NAMES}
 
 
 def _labelled(texts: Sequence[str]) -> list[tuple[str, str]]:
@@ -23,7 +28,7 @@ def _labelled(texts: Sequence[str]) -> list[tuple[str, str]]:
     known = {HUMAN: HUMAN}
     for label, spec in pairs:
         if known.setdefault(label, spec) != spec:
-            raise ValueError(f"the label {checks.show(label)} stands for two different players: choose another")
+            raise UsageError(f"the label {checks.show(label)} stands for two different players: choose another")
     return pairs
 
 
@@ -31,7 +36,7 @@ def _variants(name: str, options: Mapping[str, object]) -> list[Game]:
     """Return a game for each number of players that goes with `options`."""
     games = []
     for own in ({}, *({"players": players} for players in _PLAYERS)):
-        with suppress(ValueError, ImportError):
+        with suppress(UsageError, ImportError):
             games.append(make_game(name, **{**options, **own}))
     return games
 
@@ -73,7 +78,7 @@ class Lobby:
         seats = self.seats if seats is None else seats
         if not isinstance(seats, list) or (name, len(seats)) not in self.games:
             counts = " or ".join(str(players) for own, players in sorted(self.games) if own == name)
-            raise ValueError(f"{name} needs a list of {counts} players, not {checks.show(seats)}")
+            raise UsageError(f"{name} needs a list of {counts} players, not {checks.show(seats)}")
         game, labels = self.games[name, len(seats)], [checks.pick(label, self.specs, "player") for label in seats]
         seed = streams.derive_seed(self._seed, next(self._opened))
         players = [self._player(label, game, streams.derive_seed(seed, k) >> 32) for k, label in enumerate(labels)]
@@ -98,7 +103,7 @@ class Lobby:
         return labels[:count]
 
     def _strongest(self) -> str:
-        try:
-            return self._player("expert", self.game, 0).label
-        except ValueError:  # The game has neither a solver nor a shipped network.
-            return "mcts"
+        if is_solvable(self.game) or "numbering" not in self.game.parts:
+            with suppress(NotShippedError):
+                return self._player("expert", self.game, 0).label
+        return "mcts"

@@ -21,6 +21,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from envs.support import UsageError
 from training.cli.terminal import say
 from training.play import views
 from training.play.api import Api
@@ -52,6 +53,8 @@ async def _aside(function: Callable[..., _Result], *arguments: Any) -> _Result:
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
+    if trace := getattr(error, "trace", ""):
+        say(*trace.splitlines())
     return refusal(error if isinstance(error, HTTPException) else HTTPException(400, str(error)))
 
 
@@ -89,7 +92,7 @@ def make_app(lobby: Lobby) -> Starlette:
         Route("/api/tables/{key}/record", record),
         Route("/api/tables/{key}/{name}", command, methods=["POST"]),
     ]
-    handlers = {HTTPException: _refuse, ValueError: _refuse}
+    handlers = {HTTPException: _refuse, UsageError: _refuse}
     return Starlette(routes=routes, middleware=[Middleware(Guard)], exception_handlers=handlers)
 
 
@@ -98,7 +101,7 @@ def listen(port: int) -> socket.socket:
         listener = socket.create_server((HOST, port))
     except OSError as error:
         reason = "it is in use" if error.errno == errno.EADDRINUSE else os.strerror(error.errno or 0).lower()
-        raise ValueError(
+        raise UsageError(
             f"cannot listen on port {port}: {reason}. Choose another with --port N, or any free one with --port 0."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer waits 40 ms for its second part.

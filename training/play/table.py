@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.agent import actions_of
-from agents.user_code import describe_failure
-from envs import Game, Position, streams
-from envs.opponents import Agent
-from envs.slots import DEFAULT_MAX_STEPS
+from agents.loading.user_code import users_code
+from envs import Game, Position
+from envs.batch.opponents import Agent
+from envs.batch.slots import DEFAULT_MAX_STEPS
+from envs.engine import streams
+from envs.support import UsageError
 from training.evaluation.analysis import Analysis, Analyst, Ranking
 from training.evaluation.records import GameRecord
 
@@ -28,7 +30,7 @@ class Move(NamedTuple):
 
 
 class Table:
-    """A request that is refused raises a ValueError and changes nothing.
+    """A request that is refused raises a UsageError and changes nothing.
 
     Undo gives no second chance: the n-th card or throw always uses the same random number, and an agent that meets
     a position again at the same move repeats its answer.
@@ -92,12 +94,12 @@ class Table:
         """Play one move that is no person's: a card, a throw or an agent's action."""
         self._require_going()
         if self.awaits_person:
-            raise ValueError(f"{self.name(self.position.player)} has to move first")
+            raise UsageError(f"{self.name(self.position.player)} has to move first")
         self._push(self._draw() if self.position.is_chance else self._ask())
 
     def undo(self) -> None:
         if (number := self.undo_to) is None:
-            raise ValueError("a record cannot be changed" if self.is_replay else "there is nothing to undo")
+            raise UsageError("a record cannot be changed" if self.is_replay else "there is nothing to undo")
         del self.moves[number:], self.log[number:], self.positions[number + 1 :]
         self.revision += 1
 
@@ -118,12 +120,12 @@ class Table:
 
     def _require_going(self) -> None:
         if self.ending:
-            raise ValueError("the game is over")
+            raise UsageError("the game is over")
 
     def _require_person(self) -> None:
         self._require_going()
         if not self.awaits_person:
-            raise ValueError("it is not your move")
+            raise UsageError("it is not your move")
 
     def _push(self, move: int) -> None:
         before = self.position
@@ -141,9 +143,7 @@ class Table:
     def _ask(self) -> int:
         seat, key = self.position.player, (len(self.moves), self.position)
         if key not in self._answers:
-            try:
+            with users_code(f"the agent {self.name(seat)} failed with"):
                 answer = actions_of(self.players[seat].agent, self.game, self.game.pack([self.position]))
-            except (Exception, SystemExit) as error:
-                raise ValueError(f"the agent {self.name(seat)} failed with {describe_failure(error)}") from error
             self._answers[key] = int(answer[0])
         return self._answers[key]

@@ -4,9 +4,10 @@ import io
 import sys
 from collections.abc import Callable
 
-from envs import checks, typed
+from agents.messages import title
+from envs.support import UsageError, checks, parsing
 from training.cli import outputs
-from training.cli.terminal import plain, print_table, say, title
+from training.cli.terminal import plain, print_table, say
 from training.evaluation.analysis import Ranking
 from training.play.lobby import Lobby
 
@@ -51,9 +52,12 @@ class _Session:
             while not table.ending and not table.awaits_person:
                 table.advance()
                 self._announce()
-        except ValueError as error:
+        except UsageError as error:
             self.is_stuck = True
-            say(f"{error}. Press Enter to ask it again, or type undo, save FILE, new or quit.")
+            say(
+                *error.trace.splitlines(),
+                f"{error}. Press Enter to ask it again, or type undo, save FILE, new or quit.",
+            )
         if self._shown == table.revision:
             return
         self._shown = table.revision
@@ -67,7 +71,7 @@ class _Session:
                 for part in (self._moves, self._analyse) if table.is_replay else (self._analyse,):
                     print()
                     part()
-            except ValueError as error:
+            except UsageError as error:
                 say(f"There is no analysis: {error}")
             print("\nType show N, moves, save FILE, new or quit.")
 
@@ -117,7 +121,7 @@ class _Session:
         choices |= {checks.fold(table.game.action_name(action)): action for action in legal}
         if (key := text if text.lstrip("+-").isdigit() else checks.fold(text)) not in choices:
             numbers = f"a number from 1 to {len(legal)}, or " if legal else ""
-            raise ValueError(f"{checks.show(text)} is no legal action and no command. Type {numbers}help.")
+            raise UsageError(f"{checks.show(text)} is no legal action and no command. Type {numbers}help.")
         table.play(choices[key])
         self._announce()
 
@@ -127,8 +131,8 @@ class _Session:
 
     def _save(self, name: str) -> None:
         if not name:
-            raise ValueError("save needs a file, as in: save game.jsonl")
-        outputs.require_writable({"the record": (path := typed.path(name))})
+            raise UsageError("save needs a file, as in: save game.jsonl")
+        outputs.require_writable({"the record": (path := parsing.path(name))})
         outputs.write(path, self._table.record().line())
         print(plain(f"Saved as {path}"))
 
@@ -152,7 +156,7 @@ class _Session:
 
     def _show(self, text: str) -> None:
         table = self._table
-        number = checks.whole_number(typed.count(text), "the move to show", 0, len(table.moves))
+        number = checks.whole_number(parsing.count(text), "the move to show", 0, len(table.moves))
         position = table.positions[number]
         print(f"\n{_lines(position)}\n")
         if position.legal_actions():
@@ -201,6 +205,6 @@ def play(lobby: Lobby) -> int:
             break
         except BrokenPipeError:
             raise
-        except (ValueError, OSError) as error:
+        except (UsageError, OSError) as error:
             say(str(error))
     return int(session.is_stuck)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from agents.messages import title
 from envs import Game, pictures
-from envs.pictures.canvas import SEATS
-from training.cli.terminal import title
+from envs.pictures.style import SEATS
 from training.evaluation.analysis import Ranking
 from training.play.lobby import Lobby
 from training.play.table import Table

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import agents
-from agents import specs
-from agents.weights import POLICY
-from envs import Game, checks
-from training.cli.settings import setting
+from agents.loading import specs
+from agents.networks.weights import POLICY
+from envs import Game
+from envs.support import UsageError, checks
 from training.ppo.potential import Potential
 from training.runs.config import RunConfig
+from training.settings import setting
 
 SELF, PAST = "self", "past"
 
@@ -21,7 +22,8 @@ class PPOConfig(RunConfig):
 
     trainer = "ppo"
     kind = POLICY
-    learner = "training.ppo.learner:PPO"
+    learner = "training.ppo.ppo:PPO"
+    file_settings = ("init", "opponent", "potential")
 
     opponent: tuple[str, ...] = setting(
         (SELF,),
@@ -33,7 +35,10 @@ class PPOConfig(RunConfig):
     )
     gamma: float = setting(1.0, "the discount from one of a seat's decisions to its next", low=0, high=1)
     gae_lambda: float | None = setting(
-        None, "0 trusts the value estimates, 1 only the results (default: 0.5 for two players, else 0.6)", low=0, high=1
+        None,
+        "GAE's lambda: 0 trusts the value estimates, 1 only the results (default: 0.5 for two players, else 0.6)",
+        low=0,
+        high=1,
     )
     entropy: float | None = setting(
         None, "the weight of the entropy bonus (default: 0.02 for two players, else 0.03)", low=0, high=100
@@ -44,7 +49,7 @@ class PPOConfig(RunConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        # What suits two players made a four-player run settle early on weak play.
+        # With the two-player values, a four-player run converges early to weak play.
         defaults = (0.5, 0.02) if self.make_game().num_players == 2 else (0.6, 0.03)
         for name, default in zip(("gae_lambda", "entropy"), defaults, strict=True):
             if getattr(self, name) is None:
@@ -52,7 +57,7 @@ class PPOConfig(RunConfig):
 
     def check(self, game: Game) -> None:
         if not self.opponent:
-            raise ValueError("opponent must name at least one of self, past or a spec")
+            raise UsageError("opponent must name at least one of self, past or a spec")
         for opponent in self.anchored().opponent:
             if opponent not in (SELF, PAST):
                 agents.make(opponent, game)

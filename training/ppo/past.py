@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from agents.learned import NetworkAgent
-from agents.weights import POLICY, Weights, network_shape, read_layers
-from envs.kernels import Array
+from agents.networks.learned import NetworkAgent
+from agents.networks.weights import POLICY, Weights, network_shape, read_layers
+from envs.support import Array
 
 SNAPSHOTS = 8
 
@@ -19,7 +19,7 @@ class PastSelves:
         self._weights = [Weights(POLICY, first.game, list(first.layers)) for _ in range(SNAPSHOTS)]
         self.agents = [NetworkAgent(weights, first.game, 0, sample=True) for weights in self._weights]
 
-    def odds(self) -> Array:
+    def probabilities(self) -> Array:
         """Return how likely each of `agents` is to be drawn."""
         return (np.arange(SNAPSHOTS) < self.taken) / self.taken
 

@@ -1,11 +1,12 @@
-"""A user's potential function, for reward shaping."""
+"""A user's function for potential-based reward shaping (Ng, Harada and Russell, 1999)."""
 
 import numpy as np
 
-from agents import specs
-from agents.user_code import describe_failure, load_callable
-from envs import Game, records
-from envs.kernels import Array
+from agents.loading import specs
+from agents.loading.user_code import load_callable, users_code
+from envs import Game
+from envs.engine import bytewise
+from envs.support import Array, UsageError
 
 
 class Potential:
@@ -19,18 +20,16 @@ class Potential:
     @staticmethod
     def parse(text: str) -> specs.Spec:
         if ":" not in text or not (spec := specs.parse(text)).function or spec.settings:
-            raise ValueError(f"--potential must look like FILE.py:FUNCTION, not {text}")
+            raise UsageError(f"--potential must look like FILE.py:FUNCTION, not {text}")
         return spec
 
     def __call__(self, positions: Array) -> Array:
-        try:
-            values = np.asarray(self._function(records.copy(positions)), np.float32)
-        except (Exception, SystemExit) as error:
-            raise ValueError(f"{self._name} failed with {describe_failure(error)}") from error
+        with users_code(f"{self._name} failed with"):
+            values = np.asarray(self._function(bytewise.copy(positions)), np.float32)
         if values.shape != (len(positions), self._players):
-            raise ValueError(
+            raise UsageError(
                 f"{self._name} must return shape (N, {self._players}), not {values.shape} for N = {len(positions)}"
             )
         if not np.isfinite(values).all():
-            raise ValueError(f"{self._name} returned NaN or infinity")
+            raise UsageError(f"{self._name} returned NaN or infinity")
         return values

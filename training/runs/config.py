@@ -8,12 +8,13 @@ from typing import Any, ClassVar, Self
 
 import tomli_w
 
-from agents import specs
-from envs import Game, formats
-from envs.slots import DEFAULT_MAX_STEPS, Slots
-from training.cli import settings
-from training.cli.settings import GameSettings, flag, setting
-from training.cli.terminal import title
+from agents.loading import specs
+from agents.messages import title
+from envs import Game
+from envs.batch.slots import DEFAULT_MAX_STEPS, Slots
+from envs.support import UsageError, formats, prefixed
+from training import settings
+from training.settings import GameSettings, flag, setting
 
 MAX_LAYERS, MAX_WIDTH, MAX_ROLLOUT, MAX_ACTIVATIONS = 8, 4096, 2**22, 2**28
 _NOT_STORED = ("out", "resume", "config", "option", "players")
@@ -22,8 +23,8 @@ _NOT_STORED = ("out", "resume", "config", "option", "players")
 def require_choices(game: Game) -> None:
     try:
         Slots(game, 1, 0, None, skip_forced=True).deal()
-    except ValueError:
-        raise ValueError(
+    except UsageError:
+        raise UsageError(
             f"nobody ever has a choice in {title(game)}, so there is nothing to learn. Use more --players."
         ) from None
 
@@ -37,7 +38,8 @@ class RunConfig(GameSettings):
     """The kind of network that it trains."""
     learner: ClassVar[str]
     """Its learner as `module:class`, named rather than imported so that mistakes are refused before torch loads."""
-    file_settings: ClassVar[tuple[str, ...]] = ("init", "opponent", "potential")
+    file_settings: ClassVar[tuple[str, ...]] = ("init",)
+    """The settings that hold specs, and so may name files."""
 
     steps: int = setting(10_000_000, "decisions to learn from; forced ones do not count", high=10**12)
     out: Path | None = setting(None, "a new or empty run folder (default: a new one under runs/)", shown="DIR")
@@ -64,11 +66,11 @@ class RunConfig(GameSettings):
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.widths) <= MAX_LAYERS:
-            raise ValueError(f"--widths must list 1 to {MAX_LAYERS} layers, not {len(self.widths)}")
+            raise UsageError(f"--widths must list 1 to {MAX_LAYERS} layers, not {len(self.widths)}")
         if self.games * self.rollout > MAX_ROLLOUT:
-            raise ValueError(f"--games times --rollout is {self.games * self.rollout:,}; the limit is {MAX_ROLLOUT:,}")
+            raise UsageError(f"--games times --rollout is {self.games * self.rollout:,}; the limit is {MAX_ROLLOUT:,}")
         if (activations := max(self.games, self.minibatch) * sum(self.widths)) > MAX_ACTIVATIONS:
-            raise ValueError(
+            raise UsageError(
                 f"--games or --minibatch times the sum of --widths is {activations:,}; the limit is {MAX_ACTIVATIONS:,}"
             )
 
@@ -109,13 +111,11 @@ class RunConfig(GameSettings):
     def read(cls, table: Mapping[str, Any], source: Path) -> dict[str, Any]:
         """Return the checked settings of a configuration file's `table`."""
         values = dict(table)
-        try:
+        with prefixed(f"{source}: "):
             formats.check_format(values.pop("format", formats.FORMAT))
             if (trainer := values.pop("trainer", cls.trainer)) != cls.trainer:
-                raise ValueError(f"it is for the trainer {trainer}, not {cls.trainer}")
+                raise UsageError(f"it is for the trainer {trainer}, not {cls.trainer}")
             given = settings.checked(cls, values)
             if "config" in given:
-                raise ValueError("a configuration cannot name another one")
-        except ValueError as error:
-            raise ValueError(f"{source}: {error}") from None
+                raise UsageError("a configuration cannot name another one")
         return given

@@ -2,14 +2,14 @@
 
 import itertools
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from agents.weights import WEIGHTS_FILE
-from envs import formats
+from agents.networks.weights import WEIGHTS_FILE
+from envs.support import UsageError, formats, prefixed
 
 CONFIG_FILE, SUMMARY_FILE = "config.toml", "summary.json"
 _LOCK = ".lock"
@@ -17,20 +17,18 @@ _LOCK = ".lock"
 
 def require_empty(path: Path, advice: str) -> None:
     if path.exists() and not path.is_dir():
-        raise ValueError(f"{path} is a file, not a folder. Choose another --out.")
+        raise UsageError(f"{path} is a file, not a folder. Choose another --out.")
     if path.exists() and any(e.name != _LOCK and e.suffix != formats.PARTIAL for e in path.iterdir()):
-        raise ValueError(f"{path} is not empty, and nothing is overwritten. {advice}")
+        raise UsageError(f"{path} is not empty, and nothing is overwritten. {advice}")
 
 
 def new_folder(name: str) -> Path:
     """Make and return the first of runs/NAME-1, runs/NAME-2, ... that does not exist."""
     Path("runs").mkdir(exist_ok=True)
     for number in itertools.count(1):
-        try:
+        with suppress(FileExistsError):
             (path := Path("runs", f"{name}-{number}")).mkdir()
-        except FileExistsError:
-            continue
-        break
+            break
     return path
 
 
@@ -40,16 +38,13 @@ def locked(path: Path) -> Iterator[None]:
     try:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise ValueError(f"cannot make the folder {path}: {error.strerror}. Choose another --out.") from None
-    lock = filelock.FileLock(path / _LOCK)
+        raise UsageError(f"cannot make the folder {path}: {error.strerror}. Choose another --out.") from None
     try:
-        lock.acquire(blocking=False)
+        held = filelock.FileLock(path / _LOCK).acquire(blocking=False)
     except filelock.Timeout:
-        raise ValueError(f"another process is writing {path}. Stop it, or wait until it ends.") from None
-    try:
+        raise UsageError(f"another process is writing {path}. Stop it, or wait until it ends.") from None
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 class RunFolder:
@@ -70,11 +65,11 @@ class RunFolder:
     def require_resumable(self) -> None:
         """Refuse to start again over a run that has lost its state. A kill in the first save leaves one checkpoint."""
         if not self.state.exists() and (self.summary.exists() or len(list(self.checkpoints.glob("[0-9]*"))) > 1):
-            raise ValueError(
+            raise UsageError(
                 f"{self.state} is missing, so the run cannot go on. Start a new one with --init {self.path}"
             )
         if self.summary.exists() and not self.weights.exists():
-            raise ValueError(f"{self.weights} is missing. Copy the last file of {self.checkpoints} to that name.")
+            raise UsageError(f"{self.weights} is missing. Copy the last file of {self.checkpoints} to that name.")
 
     def tidy(self) -> None:
         """Remove the half-written files that a killed process left."""
@@ -85,7 +80,5 @@ class RunFolder:
     def read_summary(self) -> dict[str, Any] | None:
         """Return the summary, which only a finished run has."""
         keys = ("game", "steps", "seconds", "steps_per_second", "scores", "intervals", "games")
-        try:
+        with prefixed("", ". If you remove that file, resuming the run writes it again."):
             return formats.read_json(self.summary, *keys) if self.summary.exists() else None
-        except ValueError as error:
-            raise ValueError(f"{error}. If you remove that file, resuming the run writes it again.") from None

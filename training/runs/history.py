@@ -9,8 +9,7 @@ import numpy as np
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from envs import formats
-from envs.kernels import Array
+from envs.support import Array, formats
 from training.runs.folder import RunFolder
 
 COUNTS = ("steps", "games")

@@ -1,26 +1,26 @@
-"""From a trainer's command line to a finished run. Every refusal comes before anything is written."""
+"""From a trainer's settings to a finished run. Every refusal comes before anything is written."""
 
 import dataclasses
 import math
 import pkgutil
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from agents.catalogue import load_weights
-from agents.shipped import game_flags
-from agents.weights import Weights, flatten
-from envs import extras, formats
-from training.cli import settings
-from training.cli.command import command_line
-from training.cli.terminal import say, title
-from training.runs import consent, results
+from agents.loading import trusted_code
+from agents.loading.catalogue import load_weights
+from agents.messages import command_line, game_flags, title
+from agents.networks.weights import Weights
+from envs.support import UsageError, extras, formats, parsing
+from training import settings
+from training.runs import results
 from training.runs.config import RunConfig, require_choices
 from training.runs.folder import RunFolder, locked, new_folder, require_empty
-from training.runs.signals import Stopped, deferred_signals
+from training.runs.listener import Listener
+from training.runs.signals import deferred_signals
 
 if TYPE_CHECKING:
     from training.runs.learner import Learner
@@ -35,54 +35,54 @@ def new_config(cls: type[_Config], given: Mapping[str, Any]) -> _Config:
     if config.init:
         start = load_weights(config.init, game)
         if start.kind != cls.kind:
-            raise ValueError(
+            raise UsageError(
                 f"--init {config.init} is a {start.kind} network, but {cls.trainer} trains a {cls.kind} network"
             )
         if "widths" in given and config.widths != start.widths:
-            raise ValueError(f"--widths {config.widths} differs from those of --init, {start.widths}: leave it out")
+            raise UsageError(f"--widths {config.widths} differs from those of --init, {start.widths}: leave it out")
         config = dataclasses.replace(config, widths=start.widths)
     config.check(game)
     require_choices(game)
     config = config.anchored()
     for values in config.code().values():
-        consent.remember(repr(values))
+        trusted_code.remember(repr(values))
     return config
 
 
 def read_config(cls: type[_Config], folder: RunFolder) -> tuple[_Config, dict[str, Any]]:
     """Return the settings that a run was started with, also as they were given."""
     if not folder.config.is_file():
-        raise ValueError(f"{folder.path} is no run folder: it has no {folder.config.name}")
+        raise UsageError(f"{folder.path} is no run folder: it has no {folder.config.name}")
     table = settings.read_toml(folder.config)
     saved = cls.read(table, folder.config)
     if missing := [key for key in ("format", "trainer", "game", "options") if key not in table]:
-        raise ValueError(f"{folder.config} is cut off or is not a run's: it lacks {', '.join(missing)}")
+        raise UsageError(f"{folder.config} is cut off or is not a run's: it lacks {', '.join(missing)}")
     return cls(**saved), saved
 
 
 def changed_settings(before: RunConfig, after: RunConfig) -> list[str]:
-    old, new = flatten(before.table()), flatten(after.table())
+    old, new = parsing.flatten(before.table()), parsing.flatten(after.table())
     return [key.removeprefix("options.") for key in old | new if old.get(key) != new.get(key)]
 
 
-def _resumed_config(cls: type[_Config], folder: RunFolder, given: Mapping[str, Any]) -> _Config:
+def resumed_config(cls: type[_Config], folder: RunFolder, given: Mapping[str, Any]) -> _Config:
     """Return a run's own settings. Any that are `given` as well must be the same."""
     config, saved = read_config(cls, folder)
     folder.require_resumable()
     try:
         changed = changed_settings(config, cls(**settings.merged(saved, given)).anchored()) if given else []
-    except ValueError:  # The saved options do not even fit what was given.
+    except UsageError:  # The saved options do not even fit what was given.
         changed = [key for key, value in given.items() if value != saved.get(key)]
     if changed:
-        raise ValueError(
+        raise UsageError(
             f"a resumed run keeps its settings, but these differ: {', '.join(map(settings.flag, changed))}. To train "
             f"on with other settings, start a new run with --init {folder.path} "
             f"{shlex.join(game_flags(config.make_game()))}"
         )
-    unnamed = {key: v for key, v in config.code().items() if key not in given and not consent.was_named(repr(v))}
+    unnamed = {key: v for key, v in config.code().items() if key not in given and not trusted_code.was_named(repr(v))}
     if unnamed:
         flags = [word for key, values in unnamed.items() for value in values for word in (settings.flag(key), value)]
-        raise ValueError(
+        raise UsageError(
             f"{folder.config} names code that you have not trained with here, and a run folder may not run code by "
             f"itself. If you trust it, name it:  {command_line(cls.trainer, '--resume', folder.path, *flags)}"
         )
@@ -98,7 +98,7 @@ def train(
     config: RunConfig,
     path: Path | None,
     resume: bool,
-    shown: bool = True,
+    listener: Listener,
     pause_after: float = math.inf,
     on_record: RunConfig | None = None,
 ) -> RunFolder:
@@ -122,34 +122,12 @@ def train(
             formats.write_whole(folder.config, config.toml())
         elif folder.read_summary():
             return folder
-        run = Run(learner, on_record or config, folder, shown)
-        try:
-            if shown:
-                say(f"{'Resuming' if resume else 'Training'} {config.trainer} on {title(game)} in {folder.path}")
-            run.train(pause_after)
-            if learner.steps < config.steps:
-                return folder
+        run = Run(learner, on_record or config, folder, listener)
+        listener.opened(folder.path)
+        run.train(pause_after)
+        if learner.steps >= config.steps:
             with deferred_signals(patience=0):
                 run.history.draw(f"{config.trainer} on {title(game)}", game.num_players)
                 summary = results.summarise(config, run.weights(), learner.steps, run.history.last("seconds"))
             formats.write_whole(folder.summary, formats.json_text(summary))
-        except Stopped as stop:
-            again = command_line(config.trainer, "--resume", folder.path)
-            say(f"Stopped and saved. Go on with:  {again}" if shown else "Stopped. Run the same command to go on.")
-            raise SystemExit(128 + stop.number) from None
-        except OSError as error:
-            again = command_line(config.trainer, "--resume", folder.path) if shown else "the same command"
-            raise OSError(f"{error}. The last checkpoint is whole; go on with:  {again}") from None
     return folder
-
-
-def main(cls: type[RunConfig], arguments: Sequence[str]) -> None:
-    given = settings.parse_flags(cls, f"python -m training.{cls.trainer}", arguments)
-    if file := given.pop("config", None):
-        given = settings.merged(cls.read(settings.read_toml(file), file), given)
-    out, resume = given.pop("out", None), given.pop("resume", None)
-    if resume and out and out.resolve() != resume.resolve():
-        raise ValueError(f"--resume goes on in its own folder, so it takes no --out. For a new run use --init {resume}")
-    config = _resumed_config(cls, RunFolder(resume), given) if resume else new_config(cls, given)
-    folder = train(config, resume or out, resume is not None)
-    results.print_summary(folder.read_summary() or {}, config.make_game(), folder)

@@ -6,18 +6,20 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 
-from agents.weights import Weights, network_shape, read_layers
-from envs import Game, streams
-from envs.kernels import Array
-from envs.seating import Seating
-from envs.slots import Ending, Slots
+import agents
+from agents.networks.weights import Weights, network_shape, read_layers
+from envs import Game
+from envs.batch.seating import Seating
+from envs.batch.slots import Ending, Slots
+from envs.engine import streams
+from envs.support import Array, UsageError
 from training.runs.config import RunConfig
 from training.runs.network import Perceptron, find_device, uses_bfloat16
 
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 
 
-class DivergedError(ValueError):
+class DivergedError(UsageError):
     """The loss or the weights are no longer finite."""
 
 
@@ -26,6 +28,8 @@ class Learner:
 
     losses: ClassVar[tuple[str, ...]]
     skips_forced: ClassVar[bool]
+    wants_checkpoint = False
+    """Set by an update whose weights must be among the run's checkpoints."""
 
     def __init__(self, config: RunConfig, game: Game, start: Weights | None, pool: Sequence[Any] = (None,)) -> None:
         """`pool` holds whom the other seats are drawn from; None is the learner itself."""
@@ -40,24 +44,19 @@ class Learner:
             self.network.load(start.layers)
         self.optimizer = torch.optim.Adam(self.network.parameters(), config.learning_rate, eps=1e-5, fused=True)
         self.slots = Slots(game, config.games, None, config.max_steps, self.skips_forced)
-        self.seating = Seating(self.slots, config.seed, pool=pool)
+        self.seating = Seating(self.slots, config.seed, agents.make, pool=pool)
 
     @property
     def remaining(self) -> float:
         """The share of the run that is still to come."""
         return 1 - self.steps / self.config.steps
 
-    @property
-    def wants_checkpoint(self) -> bool:
-        """Whether the learner needs the weights as they are now among the run's checkpoints."""
-        return False
-
     def iterate(self) -> dict[str, float]:
         """Play one rollout, learn from it, and return the losses.
 
         All randomness outside the games comes from `(seed, iteration)`, so a checkpoint need not hold it.
         """
-        config = self.config
+        config, self.wants_checkpoint = self.config, False
         seed = streams.derive_seed(config.seed, self.iteration)
         self.seating.reseed_members(seed)
         if not self.slots.started:
@@ -75,7 +74,7 @@ class Learner:
         """Compile or load the kernels on a copy of the games, so that the run's pace leaves out start-up."""
         live = self.slots, self.seating, self.games
         self.slots = Slots(self.game, 2, 0, self.config.max_steps, self.skips_forced)
-        self.seating = Seating(self.slots, 0, pool=[None])
+        self.seating = Seating(self.slots, 0, agents.make, pool=[None])
         self.seating.deal(self.slots.everywhere)
         self.collect(np.random.default_rng(0), 1)
         self.slots, self.seating, self.games = live
@@ -132,7 +131,7 @@ class Learner:
     def restore(self, arrays: Mapping[str, Array]) -> None:
         def saved(name: str, shape: Sequence[int], dtype: Any = np.float32) -> Array:
             if name not in arrays or arrays[name].shape != tuple(shape) or arrays[name].dtype != dtype:
-                raise ValueError(f"its {name} is missing, or does not fit the configuration")
+                raise UsageError(f"its {name} is missing, or does not fit the configuration")
             return arrays[name]
 
         layers = {name: saved(name, array.shape) for name, array in self.weights().arrays().items()}

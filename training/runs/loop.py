@@ -5,19 +5,19 @@ import json
 import time
 from typing import Any
 
-from agents.learned import from_weights
+from agents.loading.specs import Spec
+from agents.messages import command_line, game_flags
+from agents.networks.learned import from_weights
+from agents.networks.weights import Weights, load_arrays, save_arrays
 from agents.scripted import yardsticks
-from agents.shipped import game_flags
-from agents.weights import Weights, load_arrays, save_arrays
-from envs import streams
-from envs.kernels import Array
-from training.cli.command import command_line
-from training.cli.terminal import progress_bar, say
+from envs.engine import streams
+from envs.support import Array, UsageError, prefixed
 from training.evaluation.matches import play_games
 from training.runs.config import RunConfig
 from training.runs.folder import RunFolder
 from training.runs.history import COUNTS, SCORE, History
 from training.runs.learner import DivergedError, Learner
+from training.runs.listener import Listener
 from training.runs.signals import deferred_signals
 
 _CHECKPOINT_SECONDS = 60
@@ -34,8 +34,8 @@ def _checksum(arrays: dict[str, Array]) -> str:
 class Run:
     """A learner and the folder that it writes."""
 
-    def __init__(self, learner: Learner, config: RunConfig, folder: RunFolder, shown: bool = True) -> None:
-        self.learner, self.folder, self.shown = learner, folder, shown
+    def __init__(self, learner: Learner, config: RunConfig, folder: RunFolder, listener: Listener) -> None:
+        self.learner, self.folder, self.listener = learner, folder, listener
         self.config, self.game = config, learner.game
         columns = (*COUNTS, "seconds", *learner.losses, *(SCORE + name for name in yardsticks(self.game)))
         self.history = History(folder, columns, self._restore(len(columns)) if folder.state.exists() else None)
@@ -50,19 +50,17 @@ class Run:
         return json.loads(json.dumps({key: table[key] for key in table if key not in self.config.file_settings}))
 
     def _restore(self, columns: int) -> Array:
-        try:
+        with prefixed(f"cannot resume from {self.folder.state}: "):
             arrays, metadata = load_arrays(self.folder.state, _MAX_STATE_BYTES)
             saved = metadata.get("settings")
             if metadata.get("checksum") != _checksum(arrays) or not isinstance(saved, dict):
-                raise ValueError("it is damaged: its checksum is wrong")
+                raise UsageError("it is damaged: its checksum is wrong")
             if self._settings() | saved != self._settings():  # A setting that came later is no change.
-                raise ValueError(
+                raise UsageError(
                     f"{self.folder.config.name} was changed. To use other settings, start anew with --init"
                 )
             self.learner.restore(arrays)
             return arrays["progress"].reshape(-1, columns)
-        except ValueError as error:
-            raise ValueError(f"cannot resume from {self.folder.state}: {error}") from None
 
     def save(self) -> None:
         """Write a checkpoint. The state comes last, so whatever it refers to is on the disk before it."""
@@ -77,10 +75,9 @@ class Run:
         agent, scores = from_weights(self.learner.weights(), self.game), {}
         seed = streams.derive_seed(self.config.seed, self.learner.iteration, 1)
         for name in yardsticks(self.game):
-            lineup = [agent, *[f"{name}:"] * (self.game.num_players - 1)]
+            lineup = [agent, *[Spec(name)] * (self.game.num_players - 1)]
             scores[name] = float(play_games(self.game, lineup, self.config.eval_games, seed).score[0])
-        if self.shown:
-            say(f"{self.learner.steps:>14,} steps, against " + ", ".join(f"{k} {v:.3f}" for k, v in scores.items()))
+        self.listener.evaluated(self.learner.steps, scores)
         return {SCORE + name: score for name, score in scores.items()}
 
     def train(self, pause_after: float) -> None:
@@ -90,22 +87,22 @@ class Run:
         history.rewrite()
         started = saved_at = time.monotonic()
         every = config.checkpoint_every
-        with deferred_signals() as signals, progress_bar("training", config.steps, learner.steps, self.shown) as show:
+        with deferred_signals() as signals:
             learner.warm_up()
-            show(min(learner.steps, config.steps))
+            self.listener.advanced(min(learner.steps, config.steps))
             while learner.steps < config.steps:
                 before, began = learner.steps, time.perf_counter()
                 try:
                     row = learner.iterate()
                 except DivergedError as error:
                     kept = "The last good checkpoint is kept" if self.folder.state.exists() else "Nothing was saved yet"
-                    raise ValueError(f"{error}. {kept} in {self.folder.path}. Try a lower --learning-rate.") from None
+                    raise UsageError(f"{error}. {kept} in {self.folder.path}. Try a lower --learning-rate.") from None
                 row["seconds"] = history.last("seconds") + time.perf_counter() - began
                 steps = min(learner.steps, config.steps)
                 if steps * config.evaluations // config.steps > before * config.evaluations // config.steps:
                     row |= self._evaluate()
                 history.add(row | {"steps": learner.steps, "games": learner.games})
-                show(steps)
+                self.listener.advanced(steps)
 
                 due = steps // every > before // every if every else time.monotonic() > saved_at + _CHECKPOINT_SECONDS
                 stopping = bool(signals)

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 import torch
 from torch import nn
 
-from envs import checks
-from envs.kernels import Array
+from envs.support import Array, UsageError, checks
 
 
 def find_device(name: str) -> torch.device:
@@ -18,7 +17,7 @@ def find_device(name: str) -> torch.device:
     except (RuntimeError, AssertionError, ImportError):
         accelerator = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
         present = f"cpu or {accelerator.type}" if accelerator else "cpu"
-        raise ValueError(f"there is no device {checks.show(name)} on this machine. Use --device {present}.") from None
+        raise UsageError(f"there is no device {checks.show(name)} on this machine. Use --device {present}.") from None
     return device
 
 

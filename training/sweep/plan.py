@@ -11,13 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agents.weights import flatten
-from envs import checks, formats
-from training.cli import settings
-from training.cli.settings import GameSettings, setting
+from envs.support import UsageError, checks, formats, parsing
+from training import settings
 from training.ppo.config import PPOConfig
 from training.runs.config import RunConfig
 from training.runs.launch import new_config
+from training.settings import GameSettings, setting
 from training.td.config import TDConfig
 from training.workers.pools import WorkerSettings
 
@@ -60,16 +59,16 @@ def show(value: Any) -> str:
 def _read_grid(grid: object, cls: type[RunConfig], games: list[dict[str, Any]]) -> dict[str, list[Any]]:
     """Return the grid with each key spelled as a setting, or as `options.KEY`."""
     if not isinstance(grid, Mapping):
-        raise ValueError(f"[grid] must be a table, not {checks.show(grid)}")
+        raise UsageError(f"[grid] must be a table, not {checks.show(grid)}")
     own = [name for name in _names(cls) if name not in (*_NOT_FOR_RUNS, "seed", "option")]
-    options = [key for game in games for key in (*game, *flatten(game)) if key not in own]
+    options = [key for game in games for key in (*game, *parsing.flatten(game)) if key not in own]
     result = {}
-    for key, values in flatten(dict(grid)).items():
+    for key, values in parsing.flatten(dict(grid)).items():
         if checks.fold(key) == "seed":
-            raise ValueError("seeds are not part of the grid: use --seeds and --seed")
+            raise UsageError("seeds are not part of the grid: use --seeds and --seed")
         name = checks.pick(key.removeprefix("options."), dict.fromkeys([*own, *options]), "key of [grid]")
         if not isinstance(values, list) or not values or len(set(map(show, values))) < len(values):
-            raise ValueError(f"grid.{key} must be a list of one or more different values, not {checks.show(values)}")
+            raise UsageError(f"grid.{key} must be a list of one or more different values, not {checks.show(values)}")
         result[name if name in own else f"options.{name}"] = values
     return result
 
@@ -99,7 +98,7 @@ def plan(given: dict[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:
     flags = SweepSettings(**merged)
     cls = _TRAINERS[flags.trainer]
     if "resume" in table:
-        raise ValueError("a sweep takes no resume: running it again goes on by itself")
+        raise UsageError("a sweep takes no resume: running it again goes on by itself")
     base = settings.checked(cls, table) | {k: v for k, v in merged.items() if k in (*_names(GameSettings), "steps")}
 
     names = grid_table.get("game") if isinstance(grid_table, dict) else None
@@ -108,7 +107,7 @@ def plan(given: dict[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:
     ]
     grid = _read_grid(grid_table, cls, games)
     if (runs := flags.seeds * math.prod(map(len, grid.values()))) > MAX_RUNS:
-        raise ValueError(f"the grid and seeds make {runs:,} runs, and the limit is {MAX_RUNS:,}")
+        raise UsageError(f"the grid and seeds make {runs:,} runs, and the limit is {MAX_RUNS:,}")
     planned = []
     for values in itertools.product(*grid.values()):
         cell = dict(zip(grid, values, strict=True))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from envs import formats
+from envs.support import formats
 from training.cli.outputs import set_aside
 from training.cli.terminal import interval, plain, print_table
 from training.evaluation.statistics import TAIL

@@ -1,8 +1,6 @@
-from functools import partial
-
 from training.cli.command import run
-from training.runs.launch import main
+from training.cli.trainer import main
 from training.td.config import TDConfig
 
 if __name__ == "__main__":
-    run(partial(main, TDConfig))
+    run(lambda arguments: main(TDConfig, arguments))

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from agents.weights import VALUE
-from training.cli.settings import setting
+from agents.networks.weights import VALUE
 from training.runs.config import RunConfig
+from training.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,7 +13,7 @@ class TDConfig(RunConfig):
 
     trainer = "td"
     kind = VALUE
-    learner = "training.td.learner:TD"
+    learner = "training.td.td:TD"
 
     td_lambda: float = setting(0.6, "0 trusts the next value, 1 only the result", low=0, high=1)
-    exploration: float = setting(0.03, "the share of actions that are random", low=0, high=1)
+    exploration: float = setting(0.03, "epsilon: the share of actions that are random", low=0, high=1)

@@ -1,1 +1,1 @@
-"""Running tasks here, on local processes or on a Ray cluster, and keeping other people's agents at arm's length."""
+"""Running tasks here, on local processes or on a Ray cluster, and other people's agents in processes of their own."""

@@ -4,25 +4,23 @@ import collections
 import logging
 import multiprocessing
 import os
-import signal
 import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import pebble
 from threadpoolctl import threadpool_limits
 
-from envs import extras
-from training.cli.settings import GameSettings, setting
+from envs.support import UsageError, extras
+from training.settings import GameSettings, setting
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 _RETRIES = 5
-SPAWN = multiprocessing.get_context("spawn")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,15 +29,19 @@ class WorkerSettings(GameSettings):
     ray_address: str | None = setting(None, "run the tasks on this Ray cluster", shown="ADDRESS")
 
 
-def follow_parent() -> None:
-    """Make this child process end with its parent, even after kill -9, and leave Ctrl-C to the parent."""
+def _follow_parent() -> None:
+    """Make this child process end with its parent, even after kill -9."""
 
     def watch(parent: Any) -> None:
         parent.join()
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, args=[multiprocessing.parent_process()], daemon=True).start()
+
+
+def start_processes(count: int) -> pebble.ProcessPool:
+    """Start processes that leave Ctrl-C to this one, and are replaced if they die."""
+    return pebble.ProcessPool(count, initializer=_follow_parent, context=multiprocessing.get_context("spawn"))
 
 
 def _run(function: Callable[[_Task], _Result], task: _Task) -> _Result:
@@ -74,45 +76,28 @@ class Pool:
 
 class _Processes(Pool):
     def __init__(self, workers: int) -> None:
-        self._workers, self.size = workers, 2 * workers
-        self._lock = threading.RLock()
-        self._executor: ProcessPoolExecutor | None = self._start()
-
-    def _start(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(self._workers, SPAWN, initializer=follow_parent)
+        self._pool, self.size = start_processes(workers), 2 * workers
 
     def submit(self, function: Callable[[_Task], _Result], task: _Task) -> Future[_Result]:
         future: Future[_Result] = Future()
-        threading.Thread(target=self._see_through, args=(function, task, future), daemon=True).start()
+        retries = iter(range(_RETRIES))
+
+        def settle(attempt: Future[_Result]) -> None:
+            if (error := attempt.exception()) is None:
+                future.set_result(attempt.result())
+            elif not isinstance(error, pebble.ProcessExpired):
+                future.set_exception(error)
+            elif next(retries, None) is not None and self._pool.active:
+                self._pool.schedule(_run, [function, task]).add_done_callback(settle)
+            else:
+                future.set_exception(OSError("a task's worker keeps dying. Is there memory for so many --workers?"))
+
+        self._pool.schedule(_run, [function, task]).add_done_callback(settle)
         return future
 
-    def _see_through(self, function: Callable[[_Task], _Result], task: _Task, future: Future[_Result]) -> None:
-        for _ in range(1 + _RETRIES):
-            try:
-                with self._lock:
-                    if (executor := self._executor) is None:
-                        break
-                    attempt = executor.submit(_run, function, task)
-                future.set_result(attempt.result())
-                return
-            except BrokenProcessPool:
-                with self._lock:
-                    if self._executor is executor:
-                        self._executor = self._start()
-            except BaseException as error:
-                future.set_exception(error)
-                return
-        future.set_exception(
-            OSError(f"a task's worker died {1 + _RETRIES} times. Is there memory for so many --workers?")
-        )
-
     def close(self) -> None:
-        with self._lock:
-            executor, self._executor = self._executor, None
-        if executor is not None:
-            for process in list(executor._processes.values()):  # Python 3.14 has kill_workers() for this.
-                process.kill()
-            executor.shutdown(cancel_futures=True)
+        self._pool.stop()
+        self._pool.join()
 
 
 class _Ray(Pool):
@@ -127,7 +112,7 @@ class _Ray(Pool):
         try:
             ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
         except (ConnectionError, RuntimeError) as error:
-            raise ValueError(f"cannot join the Ray cluster at {address}: {error}") from None
+            raise UsageError(f"cannot join the Ray cluster at {address}: {error}") from None
         self._remote: Any = ray.remote(num_cpus=1, max_retries=_RETRIES)(_run)
 
     @property
@@ -156,11 +141,11 @@ def _require_reachable(address: str) -> None:
         return
     host, _, port = address.removeprefix("ray://").rpartition(":")
     if not host or not port.isdecimal() or int(port) > 65535:
-        raise ValueError(f"--ray-address must be auto, HOST:PORT or ray://HOST:PORT, not {address}")
+        raise UsageError(f"--ray-address must be auto, HOST:PORT or ray://HOST:PORT, not {address}")
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
     except OSError as error:
-        raise ValueError(f"no Ray cluster answers at {address} ({error}). Start one with `ray start --head`.") from None
+        raise UsageError(f"no Ray cluster answers at {address} ({error}). Start one with `ray start --head`.") from None
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from gymnasium.utils.env_checker import check_env
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 import agents
+from envs import UsageError
 from envs.adapters.single_agent import SingleAgentEnv
 from envs.adapters.vector import GameVectorEnv
 from tests.envs.variants import assert_same, every_game, make, over, sample
@@ -76,7 +77,7 @@ def test_a_time_out_is_a_truncation_with_the_final_observation(game):
     observation, *result, _ = play(env)[-1]
     assert result == [0, False, True]
     assert_same(observation, env.position.observation(0))
-    with pytest.raises(ValueError, match="call reset"):
+    with pytest.raises(UsageError, match="call reset"):
         env.step(0)
 
 
@@ -113,16 +114,16 @@ def test_a_masked_action_forfeits_and_leaves_later_games_alone():
 def test_a_refused_call_changes_nothing():
     env, fresh = gymnasium.make(FLIES, on_illegal="raise"), gymnasium.make(FLIES)
     for call in (lambda: env.step(0), env.action_masks):
-        with pytest.raises(ValueError, match="call reset"):
+        with pytest.raises(UsageError, match="call reset"):
             call()
     _, info = env.reset(seed=0)
-    with pytest.raises(ValueError, match="the legal actions are"):
+    with pytest.raises(UsageError, match="the legal actions are"):
         env.step(info["action_mask"].argmin())
     for action in (-1, 44, 0.0, None, [0], np.zeros(2, int)):
-        with pytest.raises(ValueError, match="an action must be a whole number from 0 to 43"):
+        with pytest.raises(UsageError, match="an action must be a whole number from 0 to 43"):
             env.step(action)
     for arguments in ({"seed": -1}, {"seed": 1, "options": {"position": {}}}):
-        with pytest.raises(ValueError, match=r"seed|position"):
+        with pytest.raises(UsageError, match=r"seed|position"):
             env.reset(**arguments)
     fresh.reset(seed=0)
     assert_same(play(env), play(fresh))
@@ -130,7 +131,7 @@ def test_a_refused_call_changes_nothing():
 
 def test_a_refused_call_changes_nothing_in_the_vector_env():
     env, fresh = gymnasium.make_vec(FLIES, 3, on_illegal="raise"), gymnasium.make_vec(FLIES, 3)
-    with pytest.raises(ValueError, match="call reset"):
+    with pytest.raises(UsageError, match="call reset"):
         env.step([0, 0, 0])
     masks = env.reset(seed=0)[1]["action_mask"]
     legal = masks.argmax(axis=1)
@@ -141,7 +142,7 @@ def test_a_refused_call_changes_nothing_in_the_vector_env():
         ([*legal[:2], 44], "from 0 to 43"),
         ([*legal[:2], masks[2].argmin()], "slot 2"),
     ]:
-        with pytest.raises(ValueError, match=cause):
+        with pytest.raises(UsageError, match=cause):
             env.step(actions)
     fresh.reset(seed=0)
     assert_same(env.step(legal), fresh.step(legal))
@@ -167,7 +168,7 @@ def test_a_refused_call_changes_nothing_in_the_vector_env():
     ],
 )
 def test_bad_arguments_name_their_cause(build, arguments, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(UsageError, match=cause):
         build(FLEAS, **arguments)
 
 
@@ -210,12 +211,12 @@ def test_an_opponents_illegal_action_is_reported():
         def act(self, positions):
             return np.full(len(positions), 3)
 
-    with pytest.raises(ValueError, match="an opponent played an illegal action"):
+    with pytest.raises(UsageError, match="an opponent played an illegal action"):
         gymnasium.make(FLEAS, opponents=Stubborn(), seat=1).reset()
 
 
 def test_a_learner_that_never_gets_a_turn_is_refused():
-    with pytest.raises(ValueError, match="1,000 games in a row"):
+    with pytest.raises(UsageError, match="1,000 games in a row"):
         gymnasium.make(FLEAS, seat=2, max_steps=1).reset()
 
 

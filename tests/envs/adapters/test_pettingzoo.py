@@ -11,7 +11,7 @@ from pettingzoo import test as checkers
 from pettingzoo.test.state_test import state_test
 
 import envs
-from envs import fliegenschmaus_v0, floh_am_po_v0
+from envs import UsageError, fliegenschmaus_v0, floh_am_po_v0
 from envs.adapters.aec import TurnEnv
 from envs.adapters.parallel import ParallelTurnEnv
 from tests.envs.variants import assert_same, every_game, every_variant, make, sample
@@ -94,7 +94,7 @@ def test_losers_are_paid_too_and_nobody_earlier(game):
         assert type(terminated) is bool
         assert_same(observation["observation"], env.position.observation(env.possible_agents.index(agent)))
         assert not observation["action_mask"].any()
-    with pytest.raises(ValueError, match="call reset"):
+    with pytest.raises(UsageError, match="call reset"):
         env.step(None)
 
 
@@ -123,7 +123,7 @@ def test_the_parallel_env_plays_the_same_game_and_ignores_the_other_seats(game, 
         if not parallel.agents:
             break
     assert set(turns.truncations.values()) == {max_steps == 5}
-    with pytest.raises(ValueError, match="call reset"):
+    with pytest.raises(UsageError, match="call reset"):
         parallel.step({})
 
 
@@ -146,22 +146,22 @@ def test_a_masked_action_forfeits_and_leaves_later_games_alone(door):
 def test_a_refused_call_changes_nothing(door):
     raw, lenient, fresh = door.raw_env(), door.env(), door.env()
     for call in (lambda: raw.step(0), raw.last, raw.state, lambda: door.parallel_env().step({})):
-        with pytest.raises(ValueError, match="call reset"):
+        with pytest.raises(UsageError, match="call reset"):
             call()
     for env in (raw, lenient, fresh):
         env.reset(seed=1, options={"unknown": 1})
-    with pytest.raises(ValueError, match="the legal actions are"):
+    with pytest.raises(UsageError, match="the legal actions are"):
         raw.step(raw.last()[0]["action_mask"].argmin())
     expected = play(fresh)
     for env in (raw, lenient):
         for action in (-1, 44, 0.0, None, "0", True, np.zeros(1, int)):
-            with pytest.raises(ValueError, match="an action must be a whole number from 0 to"):
+            with pytest.raises(UsageError, match="an action must be a whole number from 0 to"):
                 env.step(action)
-        with pytest.raises(ValueError, match="missing position key"):
+        with pytest.raises(UsageError, match="missing position key"):
             env.reset(seed=5, options={"position": {}})
-        with pytest.raises(ValueError, match="options must be a dict"):
+        with pytest.raises(UsageError, match="options must be a dict"):
             env.reset(seed=5, options=[1])
-        with pytest.raises(ValueError, match="unknown agent"):
+        with pytest.raises(UsageError, match="unknown agent"):
             env.observe("player_9")
         assert_same(play(env), expected)
 
@@ -195,5 +195,5 @@ def test_skip_forced_offers_only_choices():
 
 
 def test_an_unknown_render_mode_is_refused():
-    with pytest.raises(ValueError, match=r"unknown render_mode 'film'.*ansi"):
+    with pytest.raises(UsageError, match=r"unknown render_mode 'film'.*ansi"):
         fliegenschmaus_v0.env(render_mode="film")

@@ -15,6 +15,7 @@ from sb3_contrib.common.maskable.utils import get_action_masks, is_masking_suppo
 from stable_baselines3.common.env_checker import check_env
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
 
+from envs import UsageError
 from envs.adapters.sb3 import make_vec_env
 from envs.adapters.single_agent import SingleAgentEnv
 from tests.envs.variants import assert_same, every_game, make
@@ -80,12 +81,12 @@ def test_stock_maskable_ppo_learns_and_is_evaluated_with_masks():
 def test_a_refused_call_changes_nothing():
     game = make("flies2")
     env, fresh = make_vec_env(game, 2, on_illegal="raise"), make_vec_env(game, 2)
-    with pytest.raises(ValueError, match="call reset"):
+    with pytest.raises(UsageError, match="call reset"):
         env.step(np.zeros(2, int))
     assert_same(env.reset(), fresh.reset())
     masks = env.action_masks()
     for actions, cause in [(np.zeros(3, int), "shape"), (np.zeros(2), "integers"), (masks.argmin(axis=1), "not legal")]:
-        with pytest.raises(ValueError, match=cause):
+        with pytest.raises(UsageError, match=cause):
             env.step(actions)
     assert_same(env.step(masks.argmax(axis=1)), fresh.step(masks.argmax(axis=1)))
 
@@ -95,7 +96,7 @@ def test_a_refused_call_changes_nothing():
     [({"seed": -1}, "seed"), ({"seed": "0"}, "seed"), ({"n_envs": 0}, "of 1|from 1"), ({"players": 3}, "its options")],
 )
 def test_bad_arguments_name_their_cause(arguments, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(UsageError, match=cause):
         make_vec_env(make("flies2"), **arguments)
 
 

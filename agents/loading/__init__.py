@@ -1,0 +1,1 @@
+"""From a spec to an agent, the user's own code included."""

@@ -1,0 +1,130 @@
+"""Makes the agent that a spec names."""
+
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from agents.exact.limits import require_solvable
+from agents.exact.players import equilibrium, exact_best_response
+from agents.loading import specs
+from agents.loading.user_code import load_callable, users_code
+from agents.networks.learned import from_weights
+from agents.networks.shipped import TRAINERS, shipped_weights
+from agents.networks.weights import WEIGHTS_FILE, Weights
+from agents.scripted import Greedy, Heuristic, Random
+from agents.search.expectimax import check_budget
+from agents.search.mcts import MCTS
+from envs import Game
+from envs.batch.opponents import Agent, check_agent, is_spec
+from envs.engine.streams import check_seed
+from envs.support import UsageError, checks
+
+_EXPERT_SEARCH: list[dict[int, dict[str, Any]]] = [{2: {"depth": 2, "width": 3, "margin": 0.03}}]
+"""For each version of `expert`, over the value network of that version: its search by players, if not of depth 1."""
+
+
+def _ppo(game: Game, seed: int, version: int | None = None, sample: bool = False, transfer: bool = False) -> Agent:
+    return from_weights(shipped_weights("ppo", game, version, transfer), game, seed, sample, transfer)
+
+
+def _value(game: Game, seed: int, version: int | None = None, transfer: bool = False) -> Agent:
+    return from_weights(shipped_weights("value", game, version, transfer), game, seed, transfer=transfer)
+
+
+def _expectimax(
+    game: Game,
+    seed: int,
+    depth: int = 1,
+    width: int | None = None,
+    margin: float | None = None,
+    network: str | None = None,
+    version: int | None = None,
+    transfer: bool = False,
+) -> Agent:
+    check_budget(game, depth, width, margin)
+    weights = _weights(specs.Spec("value") if network is None else specs.parse(network), game, version, transfer)
+    return from_weights(weights, game, seed, transfer=transfer, depth=depth, width=width, margin=margin)
+
+
+def _expert(game: Game, seed: int, version: int = len(_EXPERT_SEARCH) - 1, transfer: bool = False) -> Agent:
+    search = _EXPERT_SEARCH[checks.whole_number(version, "version", 0, len(_EXPERT_SEARCH) - 1)]
+    if "numbering" in game.parts:
+        return equilibrium(game, seed)
+    return _expectimax(game, seed, version=version, transfer=transfer, **search.get(game.num_players, {}))
+
+
+def _best_response(game: Game, seed: int, against: str | None = None) -> Agent:
+    require_solvable(game)
+    spec = specs.Spec("random") if against is None else specs.parse(against).anchored()
+    return exact_best_response(game, seed, make(spec, game), (str(spec), spec.path and _stamp(spec.path)))
+
+
+_BUILT_IN: dict[str, Callable[..., Agent]] = {
+    "random": Random,
+    "greedy": Greedy,
+    "heuristic": Heuristic,
+    "mcts": MCTS,
+    "expectimax": _expectimax,
+    "equilibrium": equilibrium,
+    "best_response": _best_response,
+    "ppo": _ppo,
+    "value": _value,
+    "expert": _expert,
+}
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    """Return what changes when a file, or a run folder's weights, is written again."""
+    try:
+        status = (path / WEIGHTS_FILE if path.is_dir() else path).stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+def _weights(spec: specs.Spec, game: Game, version: int | None = None, transfer: bool = False) -> Weights:
+    if spec.name in TRAINERS:
+        return shipped_weights(spec.name, game, version, transfer)
+    if spec.path is None or spec.function:
+        raise UsageError(f"{spec} has no weights: give a run folder, a weights file, ppo or value")
+    if version is not None:
+        raise UsageError("version picks among the shipped networks, so it cannot go with a path")
+    weights = Weights.load(spec.path)
+    weights.require_fit(game, transfer)
+    return weights
+
+
+def load_weights(spec: str | os.PathLike[str] | specs.Spec, game: Game) -> Weights:
+    """Return the network that a spec names, if it fits `game`."""
+    parsed = specs.parse(spec)
+    return _weights(parsed, game, **checks.known_keys(parsed.settings, ("version", "transfer"), "setting"))
+
+
+def make(spec: str | os.PathLike[str] | specs.Spec | Agent, game: Game, seed: int | None = 0) -> Agent:
+    """Return the agent for a spec: a name, a run folder or weights file, `file.py:callable` or `module:callable`.
+
+    Settings follow a colon, as in `mcts:simulations=200`. An agent is returned as it is.
+    """
+    if not isinstance(game, Game):
+        raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
+    if not is_spec(spec):
+        return check_agent(spec, game)
+    parsed, seed = specs.parse(spec), check_seed(seed)  # type: ignore[arg-type]
+    if parsed.function:
+        return _make_users(parsed, parsed.function, game, seed)
+    if parsed.path:
+        factory: Callable[..., Agent] = functools.partial(from_weights, Weights.load(parsed.path))
+    else:
+        factory = _BUILT_IN[str(parsed.name)]
+    what = f"setting of {parsed.name or 'a network'}"
+    return factory(game, seed, **checks.keywords_for(factory, parsed.settings, what, skip=2))
+
+
+def _make_users(spec: specs.Spec, function: str, game: Game, seed: int) -> Agent:
+    factory = load_callable(spec.path or str(spec.module), function)
+    settings = spec.settings and checks.keywords_for(factory, spec.settings, f"setting of {function}", skip=2)
+    with users_code(f"calling {function}(game, seed) of {spec} failed with"):
+        agent = factory(game, seed, **settings)
+    return check_agent(agent, game)

@@ -1,0 +1,1 @@
+"""Trained networks: their files, and the agents that play by them."""

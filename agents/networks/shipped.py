@@ -1,0 +1,43 @@
+"""The networks that come with a game, in its part `weights`."""
+
+import functools
+from pathlib import Path
+
+from agents.messages import command_line, game_flags
+from agents.networks.weights import Weights
+from envs import Game
+from envs.support import UsageError, checks
+
+TRAINERS = {"ppo": "ppo", "value": "td"}
+"""The command that trains each shipped network."""
+
+
+class NotShippedError(UsageError):
+    """No shipped network fits the game."""
+
+
+@functools.cache
+def _library(folder: Path, name: str) -> list[tuple[int, Weights]]:
+    files = sorted(folder.glob(f"{name}-*-v*.safetensors"))
+    return [(int(file.stem.rpartition("-v")[2]), Weights.load(file)) for file in files]
+
+
+def shipped_weights(name: str, game: Game, version: int | None = None, transfer: bool = False) -> Weights:
+    """Return the shipped network `name` for `game`: its newest version, or `version`.
+
+    With `transfer`, one for the same number of players and the nearest options will do.
+    """
+    library = _library(Path(game.part("weights").__file__ or "").parent, name) if "weights" in game.parts else []
+    near = [(number, weights) for number, weights in library if weights.can_transfer_to(game)]
+    if near and version is not None:
+        checks.whole_number(version, "version", 0, max(number for number, _ in near))
+        near = [(number, weights) for number, weights in near if number == version]
+    if near:
+        _, weights = min(near, key=lambda entry: (len(entry[1].changed_options(game)), -entry[0]))
+        if checks.boolean(transfer, "transfer") or not weights.changed_options(game):
+            return weights
+    command = command_line(TRAINERS[name], *game_flags(game))
+    raise NotShippedError(
+        f"no shipped {name} network fits this game and its options. Train one with `{command}` and use its run folder"
+        + (", or add the setting transfer=true to use the nearest shipped one." if near else ".")
+    )

@@ -1,0 +1,45 @@
+"""A value network's inputs, and its outputs as each seat's expected score."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from agents.networks.weights import VALUE, network_shape
+from agents.scores import turned
+from envs import Game
+from envs.engine import rule
+from envs.support import Array
+
+
+@rule
+def _inputs(observation: Any, part: Any, options: Array, positions: Array, split: int, out: Array) -> None:
+    for i in range(len(positions)):
+        observation.observe(positions[i], options[0], np.int64(positions[i]["player"]), out[i, :split])
+        part.features(positions[i], options[0], out[i, split:])
+
+
+def value_inputs(game: Game, positions: Array) -> Array:
+    """Return a value network's inputs: what the player to move observes, then the game's features."""
+    if "features" not in game.parts:
+        return game.arrays.observe(positions)
+    out = np.empty((len(positions), network_shape(VALUE, game)[0]), np.float32)
+    game.bind(_inputs, "observation", "features")(positions, game.observation_shape[0], out)
+    return out
+
+
+class NetworkValues:
+    """The values of a network `forward`, whose logits are counted from the player to move."""
+
+    _ROWS = 2048
+
+    def __init__(self, game: Game, forward: Callable[[Array], Array]) -> None:
+        self.game, self._forward = game, forward
+
+    def __call__(self, positions: Array) -> Array:
+        logits = np.empty((self.game.num_players, len(positions)), np.float32)  # numpy reduces long rows faster.
+        for first in range(0, len(positions), self._ROWS):
+            span = slice(first, first + self._ROWS)
+            logits[:, span] = self._forward(value_inputs(self.game, positions[span])).T
+        probs = np.exp(logits - logits.max(axis=0))
+        return turned((probs / probs.sum(axis=0)).T, -positions["player"])

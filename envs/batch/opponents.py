@@ -1,0 +1,84 @@
+"""What an agent is, and the checks on its answers. They are here so that `envs` works without `agents`."""
+
+import os
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+
+from envs.engine import streams
+from envs.game import Game
+from envs.support import Array, UsageError, checks
+
+
+class Agent(Protocol):
+    """Any object with `act`. One that also has `probabilities(positions) -> (N, A)` must draw from those."""
+
+    def act(self, positions: Array) -> Array:
+        """Return a legal action (N,) for each of N packed positions that await a decision."""
+
+
+class ParsedSpec:
+    """The base of `agents`' Spec, by which this package tells one from an agent."""
+
+
+MakeAgent = Callable[[Any, Game, int], Agent]
+"""From a spec, a game and a seed to an agent, as `agents.make`."""
+
+
+def is_spec(agent: object) -> bool:
+    return isinstance(agent, str | os.PathLike | ParsedSpec)
+
+
+def check_agent(agent: object, game: Game) -> Agent:
+    """Return `agent` if it can play `game`."""
+    if isinstance(agent, type) or not callable(getattr(agent, "act", None)):
+        raise UsageError(f"expected a spec, or an agent with a method act(positions), not {checks.show(agent)}")
+    own = getattr(agent, "game", game)
+    if isinstance(own, Game) and own != game:
+        raise UsageError(f"this agent was made for {own!r}, not for {game!r}")
+    return agent  # type: ignore[return-value]
+
+
+def has_probabilities(agent: object) -> bool:
+    return callable(getattr(agent, "probabilities", None))
+
+
+def check_probabilities(given: object, masks: Array) -> Array:
+    """Return an agent's answer as float64 (N, A) whose rows sum to 1 over the legal actions in `masks`."""
+    probs = checks.array(given, "probabilities")
+    if probs.shape != masks.shape or probs.dtype.kind not in "fiub":
+        raise UsageError(f"probabilities must be numbers of shape {masks.shape}, not {probs.dtype} {probs.shape}")
+    probs = probs.astype(np.float64, copy=False)
+    if probs.size and not (probs.min() >= 0 and probs.max() < np.inf):
+        raise UsageError("probabilities must be finite and not negative")
+    legal, ones = probs * masks, np.ones(masks.shape[1])
+    total = legal @ ones
+    if (total <= 0.9999 * (probs @ ones)).any():
+        raise UsageError("probabilities must be zero for illegal actions, and positive for at least one legal action")
+    legal /= total[:, None]
+    return legal
+
+
+class Opponent:
+    """Plays for one agent or spec. `"random"` needs nothing but this package."""
+
+    def __init__(self, source: Any, game: Game, make: MakeAgent) -> None:
+        self.source, self.game, self._make = source, game, make
+        self._agent: Any = None
+        if source != "random":
+            self._agent = make(source, game, 0) if is_spec(source) else check_agent(source, game)
+
+    def reseed(self, seed: int) -> None:
+        """Make a spec's agent afresh if it draws its own random numbers."""
+        if self._agent is not None and is_spec(self.source) and not has_probabilities(self._agent):
+            self._agent = self._make(self.source, self.game, seed)
+
+    def act(self, positions: Array, slot_streams: Array, rows: Array) -> Array:
+        """Choose actions. Known probabilities are sampled from each slot's own stream."""
+        if self._agent is not None and not has_probabilities(self._agent):
+            return checks.integers(self._agent.act(positions), "an opponent's actions", len(positions))
+        probs = self.game.arrays.masks(positions)
+        if self._agent is not None:
+            probs = check_probabilities(self._agent.probabilities(positions), probs)
+        return streams.choose(probs, streams.uniforms(slot_streams, rows))

@@ -1,0 +1,135 @@
+"""Who plays which seat of which slot, and the opponents' turns. PPO and the single-agent adapters share this."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from envs.batch.opponents import MakeAgent, Opponent
+from envs.batch.slots import Ending, Slots
+from envs.engine import streams
+from envs.support import Array, UsageError, checks
+
+LEARNER = -1
+_MAX_DEALS = 1000
+
+
+class Seating:
+    """Games in which every position handed out is the learner's to play.
+
+    Args:
+        make: turns an opponent's spec into an agent.
+        opponents: an agent or spec for all other seats, or a list with one each, in turn order after the learner.
+        pool: instead, agents or specs from which each other seat is drawn for every game. None is the learner.
+        seat: the learner's seat, or None to draw it for every game.
+    """
+
+    def __init__(
+        self,
+        slots: Slots,
+        seed: object,
+        make: MakeAgent,
+        opponents: Any = None,
+        pool: Sequence[Any] | None = None,
+        seat: int | None = None,
+    ) -> None:
+        self.slots = slots
+        players = slots.game.num_players
+        self._seat = None if seat is None else checks.whole_number(seat, "seat", 0, players - 1)
+        if pool is not None and opponents is not None:
+            raise UsageError("give either opponents or pool, not both")
+        if pool is not None and not (isinstance(pool, list | tuple) and pool):
+            raise UsageError(f"pool must be a list of one or more agents or specs, not {checks.show(pool)}")
+        self._in_order = isinstance(opponents, list | tuple)
+        if self._in_order and len(opponents) != players - 1:
+            raise UsageError(
+                f"{players} players need {players - 1} opponents, one for each other seat, not {len(opponents)}"
+            )
+        sources = pool or (opponents if self._in_order else ["random" if opponents is None else opponents])
+        self.members = [None if pool and source is None else Opponent(source, slots.game, make) for source in sources]
+        self.weights = np.ones(len(self.members))
+        """How often each member of the pool is drawn."""
+        self.seats = np.zeros(slots.size, np.int64)
+        self.owners = np.full((slots.size, players), LEARNER, np.int64)
+        """(N, players): the member who holds each seat, or LEARNER."""
+        self.seat_streams = np.zeros((slots.size, 2), np.uint64)
+        self.opponent_streams = np.zeros((slots.size, 2), np.uint64)
+        self.seed(seed, slots.everywhere)
+
+    def seed(self, seed: object, where: Array) -> None:
+        """Reseed the dice, the seating and the opponents of the slots in `where`."""
+        self.slots.seed(seed, where)
+        self.seat_streams[where] = streams.make_streams(seed, self.slots.size, streams.Purpose.SEATING)[where]
+        self.opponent_streams[where] = streams.make_streams(seed, self.slots.size, streams.Purpose.OPPONENTS)[where]
+        self.reseed_members(int(self.opponent_streams[0, 0]))
+
+    def reseed_members(self, seed: int) -> None:
+        for index, member in enumerate(self.members):
+            if member is not None:
+                member.reseed(streams.derive_seed(seed, index) >> 32)
+
+    def deal(self, where: Array, starts: Array | None = None) -> None:
+        """Begin new games, and play up to the learner's first decision. A game that ends sooner is dealt again."""
+        origins = None if starts is None else np.cumsum(where) - 1
+        for _ in range(_MAX_DEALS):
+            self._draw_seats(np.flatnonzero(where))
+            self.slots.deal(where, None if starts is None or origins is None else starts.take(origins[where]))
+            endings, rewards = self.slots.blank_results()
+            finals = self.slots.finals
+            self.slots.finals = np.empty_like(finals)  # Such games must not pass for the learner's.
+            try:
+                self._play_opponents(where, endings, rewards)
+            finally:
+                self.slots.finals = finals
+            where = endings != Ending.NONE.value
+            if not where.any():
+                return
+        self.slots.started = False
+        raise UsageError(
+            f"{_MAX_DEALS:,} games in a row ended before the learner's first action. "
+            "Give it an earlier seat, a longer game or a higher max_steps."
+        )
+
+    def step(self, actions: Array, where: Array) -> tuple[Array, Array]:
+        """Play the learner's legal `actions`, then the opponents' turns. Games that end stay as they ended.
+
+        Return the endings (N,) and rewards (N, players).
+        """
+        endings, rewards = self.slots.blank_results()
+        self.slots.advance(actions, where, endings, rewards, restart=False)
+        self._play_opponents(where, endings, rewards)
+        return endings, rewards
+
+    def _draw_seats(self, rows: Array) -> None:
+        players = self.slots.game.num_players
+        draws = streams.uniforms(self.seat_streams, rows.repeat(players)).reshape(-1, players)
+        seats = (draws[:, 0] * players).astype(np.int64) if self._seat is None else np.full(len(rows), self._seat)
+        if self._in_order:
+            members = np.arange(players - 1)
+        else:
+            members = np.searchsorted(np.cumsum(self.weights), draws[:, 1:] * self.weights.sum(), side="right")
+        codes = np.array([LEARNER if member is None else k for k, member in enumerate(self.members)])
+        self.seats[rows] = seats
+        self.owners[rows, seats] = LEARNER
+        self.owners[rows[:, None], (seats[:, None] + np.arange(1, players)) % players] = codes[members]
+
+    def _play_opponents(self, where: Array, endings: Array, rewards: Array) -> None:
+        slots = self.slots
+        rows, actions = np.flatnonzero(where), np.empty(slots.size, np.int64)
+        while any(self.members):
+            owners = self.owners[rows, slots.positions["player"][rows]]
+            waiting = (owners != LEARNER) & (endings[rows] == Ending.NONE.value)
+            rows, owners = rows[waiting], owners[waiting]
+            if not len(rows):
+                return
+            for index, member in enumerate(self.members):
+                if member is not None and len(own := rows[owners == index]):
+                    actions[own] = member.act(slots.positions.take(own), self.opponent_streams, own)
+            moving = np.zeros(slots.size, np.bool_)
+            moving[rows] = True
+            try:
+                slots.require_legal(actions, moving)
+            except UsageError as error:
+                slots.started = False
+                raise UsageError(f"an opponent played an illegal action, so the env needs a reset: {error}") from None
+            slots.advance(actions, moving, endings, rewards, restart=False)

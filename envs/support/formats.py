@@ -1,0 +1,63 @@
+"""What every stored file has in common: a format version, and a write that is whole or does not happen."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from envs.support import checks
+from envs.support.errors import UsageError, prefixed
+
+FORMAT = 1
+PARTIAL = ".partial"
+
+
+def check_format(version: object) -> None:
+    """Refuse a format version that this release cannot read."""
+    if checks.whole_number(version, "its format version", 1) > FORMAT:
+        raise UsageError(f"it has format {version}, but this flyflea reads formats up to {FORMAT}: upgrade flyflea")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file that takes the place of `path` only when it is complete and on the disk."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
+    try:
+        with partial.open("wb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, content: bytes | str) -> None:
+    with replacing(path) as stream:
+        stream.write(content.encode() if isinstance(content, str) else content)
+
+
+def json_text(content: object) -> str:
+    return json.dumps(content, indent=2, allow_nan=False) + "\n"
+
+
+def json_object(text: str | bytes) -> dict[str, Any]:
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"it is cut off or is not JSON ({getattr(error, 'msg', error)})") from None
+    if not isinstance(content, dict):
+        raise UsageError("it holds no JSON object")
+    return content
+
+
+def read_json(path: Path, *keys: str) -> dict[str, Any]:
+    """Return a JSON file's object, if this release reads its format and it has `keys`."""
+    with prefixed(f"cannot read {path}: "):
+        content = json_object(path.read_bytes())
+        check_format(content.get("format"))
+        if missing := [key for key in keys if key not in content]:
+            raise UsageError(f"it lacks {', '.join(missing)}")
+    return content

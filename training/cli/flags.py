@@ -1,0 +1,43 @@
+"""Reads a command line into a dataclass of settings."""
+
+import argparse
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from envs.support import UsageError, checks
+from training.settings import checked, field_types, flag
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See --help.")
+
+
+def parse_flags(cls: type, program: str, arguments: Sequence[str]) -> dict[str, Any]:
+    """Return the checked settings that `arguments` give, and no defaults."""
+    parser = _Parser(program, description=cls.__doc__, argument_default=argparse.SUPPRESS, allow_abbrev=False)
+    kinds, flags = field_types(cls), ["--help"]
+    for field in dataclasses.fields(cls):
+        rules, kind = field.metadata, kinds[field.name]
+        repeats = kind == tuple[str, ...]
+        default = ",".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
+        doc = rules["doc"] + ("; may be repeated" if repeats and "positional" not in rules else "")
+        doc += "" if default is None or default is False or default == "" else f" (default: {default})"
+        doc = doc.replace("%", "%%")
+        shown = rules.get("shown") or "|".join(rules.get("choices", ())) or ("X" if kind is float else "N")
+        if "positional" in rules:
+            parser.add_argument(field.name, nargs="*", metavar=shown, help=doc, default=[])
+            continue
+        flags.append(flag(field.name))
+        if kind is bool:
+            parser.add_argument(flags[-1], action="store_true", help=doc)
+        else:
+            parser.add_argument(flags[-1], action="append" if repeats else "store", metavar=shown, help=doc)
+
+    spelled = []
+    for argument in arguments:
+        name, equals, rest = argument.partition("=")
+        spelled.append(checks.pick(name, flags, "flag") + equals + rest if name.startswith("--") else argument)
+    given = vars(parser.parse_intermixed_args(spelled))
+    return checked(cls, {key: value for key, value in given.items() if value != []})

@@ -1,0 +1,17 @@
+"""How a run reports its progress."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+
+class Listener:
+    """Ignores everything. A subclass shows what it wants to."""
+
+    def opened(self, path: Path) -> None:
+        """The run is about to train in this folder."""
+
+    def advanced(self, steps: int) -> None:
+        """The run has made this many steps."""
+
+    def evaluated(self, steps: int, scores: Mapping[str, float]) -> None:
+        """The run has these scores, by opponent."""

@@ -1,0 +1,105 @@
+"""Runs an agent in a process of its own, so that it can raise, exit or hang without taking the match down.
+
+This contains accidents. It is no sandbox: the agent's code can do whatever its user can.
+"""
+
+import atexit
+import functools
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pebble
+from threadpoolctl import threadpool_limits
+
+import agents
+from agents.agent import AgentError
+from agents.exact.limits import plays_seats_alike
+from agents.loading.specs import Spec
+from agents.loading.user_code import users_code
+from agents.scripted import yardsticks
+from envs import Batch, Game
+from envs.batch.opponents import has_probabilities
+from envs.support import Array, UsageError, extras
+from training.workers.pools import start_processes
+
+_MAX_PROCESSES = 8
+_START_SECONDS = 60  # Added to the timeout while an agent is made, which may compile, solve or load.
+
+_processes: dict[Spec, pebble.ProcessPool] = {}
+_agent: Any = None  # Set only inside an agent's process.
+
+
+@functools.cache
+def _warm_up(spec: Spec, game: Game) -> None:
+    """Compile what the agent is likely to call, so that this does not count against its time."""
+    (batch := Batch(game, 1)).reset()
+    game.observe(game.expand(batch.positions).positions)
+    for each in (*map(Spec, yardsticks(game)), *(() if spec.runs_code else [spec])):
+        agents.make(each, game).act(batch.positions)
+
+
+def _make(spec: Spec, game: Game, seed: int, timed: bool) -> tuple[bool, bool]:
+    global _agent
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What an agent prints is no result.
+    sys.stdout = sys.stderr
+    threadpool_limits(1, "blas")
+    _agent = agents.make(spec, game, seed)
+    if timed:
+        _warm_up(spec, game)
+    return has_probabilities(_agent), plays_seats_alike(_agent)
+
+
+def _call(method: str, positions: Array) -> Array:
+    with users_code(f"{method}() raised"):
+        answer = np.asarray(getattr(_agent, method)(positions))
+    if answer.dtype.hasobject:
+        raise UsageError(f"{method}() must return an array of numbers")
+    return answer
+
+
+@atexit.register
+def close_agent_processes(keep: int = 0) -> None:
+    while len(_processes) > keep:
+        process = _processes.pop(next(iter(_processes)))
+        process.stop()
+        process.join()
+
+
+class AgentProcess:
+    """Stands in for an agent in another process. Whatever the agent does wrong there is an AgentError here."""
+
+    def __init__(self, spec: Spec, game: Game, seed: int, timeout: float | None) -> None:
+        self.spec, self._timeout = spec, timeout
+        process = _processes.pop(spec) if spec in _processes else start_processes(1)
+        self._process = _processes[spec] = process  # Last, as the most recently used.
+        close_agent_processes(keep=_MAX_PROCESSES)
+        patience = timeout and timeout + _START_SECONDS
+        has_probs, self.plays_seats_alike = self._ask("making it", patience, _make, spec, game, seed, bool(timeout))
+        if has_probs:
+            self.probabilities = functools.partial(self._ask, "probabilities()", timeout, _call, "probabilities")
+
+    def act(self, positions: Array) -> Array:
+        return self._ask("act()", self._timeout, _call, "act", positions)
+
+    def _ask(self, what: str, timeout: float | None, function: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return self._process.schedule(function, list(arguments), timeout=timeout).result()
+        except (UsageError, extras.MissingExtraError) as error:
+            raise AgentError(self, str(error), getattr(error, "trace", "")) from None
+        except TimeoutError:
+            raise AgentError(self, f"{what} passed the timeout of {timeout:g} s") from None
+        except pebble.ProcessExpired as error:
+            raise AgentError(self, f"its process exited with status {error.exitcode} during {what}") from None
+        except RuntimeError:
+            if self._process.active:  # A fault of ours, and not a pool that broke when its idle process died.
+                raise
+            _processes.pop(self.spec, None)
+            raise AgentError(self, f"its process exited before {what}") from None
+
+
+def make_guarded(spec: Spec, game: Game, seed: int, timeout: float | None = None) -> agents.Agent:
+    """Make an agent: in a process of its own if it runs users' code or has a time limit."""
+    return AgentProcess(spec, game, seed, timeout) if timeout or spec.runs_code else agents.make(spec, game, seed)
