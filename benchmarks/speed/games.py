@@ -47,15 +47,12 @@ def _self_play(spec: str) -> Work:
 def batch() -> list[Row]:
     works = {name: _random_play(_mixed(game, 4096)) for name, game in GAMES.items()}
     works |= {f"writing {name}": _writing_outputs(_mixed(game, 4096)) for name, game in GAMES.items()}
-    works |= {name: peers.open_spiel_play(name) for name in ("pig", "maedn")}
     r = interleaved(works | {"heuristic": _self_play("heuristic"), _PGX: peers.pgx_connect_four(4096)})
     return [
         Row("Batch of 4,096, Fliegenschmaus", _PGX, _STEPS, r["Fliegenschmaus"], r[_PGX], at_least=4),
         Row("Batch of 4,096, Floh am Po", _PGX, _STEPS, r["Floh am Po"], r[_PGX], at_least=6),
         Row("heuristic against itself", _PGX, _STEPS, r["heuristic"], r[_PGX], at_least=0.1),
         *(Row(f"Batch, {name}", "only writing its outputs", _STEPS, r[name], r[f"writing {name}"]) for name in GAMES),
-        Row("Batch, Fliegenschmaus", "OpenSpiel maedn from Python", _STEPS, r["Fliegenschmaus"], r["maedn"]),
-        Row("Batch, Floh am Po", "OpenSpiel pig from Python", _STEPS, r["Floh am Po"], r["pig"]),
     ]
 
 

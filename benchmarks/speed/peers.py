@@ -37,25 +37,6 @@ def _resolve_chance(state: Any, rng: random.Random) -> None:
         state.apply_action(rng.choices(*zip(*state.chance_outcomes(), strict=True))[0])
 
 
-def open_spiel_play(name: str) -> Work:
-    """One random game, stepped from Python, with an observation and the legal actions at each decision."""
-    import pyspiel
-
-    game, rng = pyspiel.load_game(name), random.Random(0)
-
-    def work() -> float:
-        state, steps = game.new_initial_state(), 0
-        _resolve_chance(state, rng)
-        while not state.is_terminal():
-            state.observation_tensor()
-            state.apply_action(rng.choice(state.legal_actions()))
-            _resolve_chance(state, rng)
-            steps += 1
-        return steps
-
-    return work
-
-
 def open_spiel_mcts(simulations: int) -> Work:
     """The C++ search, with one rollout for each simulation, at ten choices spread over a random game of maedn."""
     import pyspiel

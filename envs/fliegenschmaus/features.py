@@ -57,5 +57,5 @@ def features(s: Record, options: Record, out: Array) -> None:
     for step in range(len(_PILES)):
         out[at + step] = cards <= _PILES[step]
     at += len(_PILES)
-    for kind in range(SWATTER, SCENT + 1):  # The odds of drawing each special card next.
+    for kind in range(SWATTER, SCENT + 1):  # The probability of drawing each special card next.
         out[at + kind - SWATTER] = np.float32(s["deck"][kind]) / np.float32(max(cards, 1))

@@ -93,12 +93,8 @@ def test_torch_and_numpy_run_the_same_network():
     assert learner.weights().forward(inputs) == pytest.approx(learner.network.predict(inputs), abs=1e-5)
 
 
-def test_against_a_fixed_agent_only_the_learners_own_decisions_are_learned_from(tmp_path):
-    (tmp_path / "spy.py").write_text(
-        "import agents\nSEATS = []\n"
-        "def make(game, seed): return agents.from_policy(lambda o, m: SEATS.append(len(o)) or m, game)"
-    )
-    learner = make_learner(PPOConfig(**SMALL, players=3, opponent=(f"{tmp_path}/spy.py:make",)), None)
+def test_against_a_fixed_agent_only_the_learners_own_decisions_are_learned_from():
+    learner = make_learner(PPOConfig(**SMALL, players=3, opponent=("greedy",)), None)
     for _ in range(3):
         learner.iterate()
         assert (learner.slots.positions["player"] == learner.seating.seats).all()

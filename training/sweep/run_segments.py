@@ -52,10 +52,7 @@ def _named_specs(config: RunConfig) -> dict[str, Any]:
 
 
 def prepare(config: RunConfig, folder: RunFolder, against: list[Spec], with_files: bool) -> Segment:
-    if folder.state.exists():
-        named = {key: value for key, value in _named_specs(config).items() if key != "init"}
-    else:
-        named = _named_specs(config)
+    named = {key: value for key, value in _named_specs(config).items() if key != "init" or not folder.state.exists()}
     texts = [text for value in named.values() for text in (value if isinstance(value, tuple) else [value])]
     bundles = {text: SpecBundle.of(text, with_files) for text in (*texts, *against) if text not in (SELF, PAST)}
     needed = (folder.summary, folder.weights, folder.path / SCORES_FILE) if folder.summary.exists() else (folder.state,)
