@@ -29,6 +29,7 @@ FAULTS: dict[int, str] = {
     Fault.EMPTY_PILE: "the phase is draw, but the deck is empty",
     Fault.TOO_MANY_CARDS: "deck, pads and card hold more cards of a kind than the game has",
     Fault.NOT_LOCKED: "the phase is over with no winner, but the game is not locked with an empty deck",
+    Fault.PILE_CHANGED: "the pile is endless, so deck must hold the same cards as the game's option deck",
 }
 
 _TASKS = {

@@ -35,7 +35,7 @@ class Phase(IntEnum):
 
 PHASE_OF_CARD = np.array([Phase.PLACE] * BRUSH + [Phase.SWAP, Phase.SCENT], np.int8)
 
-SETTINGS = np.dtype([("flies", np.int8), ("deck", np.int8, KINDS)])
+SETTINGS = np.dtype([("flies", np.int8), ("deck", np.int8, KINDS), ("endless", np.int8)])
 
 
 @functools.cache

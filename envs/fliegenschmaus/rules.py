@@ -65,7 +65,7 @@ def ticket_outcome(s: Record, options: Record, ticket: int) -> int:
 
 @rule
 def resolve(s: Record, options: Record, card: int) -> None:
-    s["deck"][card] -= 1
+    s["deck"][card] -= 1 - options["endless"]
     s["card"] = card
     s["phase"] = pieces.PHASE_OF_CARD[card]
 
@@ -198,6 +198,7 @@ class Fault(IntEnum):
     EMPTY_PILE = 6
     TOO_MANY_CARDS = 7
     NOT_LOCKED = 8
+    PILE_CHANGED = 9
 
 
 @rule
@@ -228,10 +229,12 @@ def fault(s: Record, options: Record) -> int:
         if wrong:
             return Fault.ON_SWATTER.value
     for kind in range(KINDS):
-        seen = wide(s["deck"][kind]) + (card == kind)
+        copies, left, drawn = options["deck"][kind], s["deck"][kind], wide(card == kind)
         for pad in range(PADS):
-            seen += s["pads"][pad] == kind
-        wrong |= seen > options["deck"][kind]
+            drawn += s["pads"][pad] == kind
+        if options["endless"] and left != copies:
+            return Fault.PILE_CHANGED.value
+        wrong |= (drawn > 0) & (copies == 0) if options["endless"] else drawn + left > copies
     if wrong:
         return Fault.TOO_MANY_CARDS.value
     if is_chance(s) and pile(s) == 0:

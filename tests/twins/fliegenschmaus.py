@@ -12,7 +12,7 @@ SWAPS = list(itertools.combinations(range(1, 8), 2))
 FEAST = 8
 
 
-def start(players=2, flies=4, deck=None):
+def start(players=2, flies=4, deck=None, endless=False):
     pile = {card: count for card, count in {**BOX, **(deck or {})}.items() if count}
     return {
         "player": 0,
@@ -42,13 +42,15 @@ def actions(state):
     return [28 + 2 * spot + distance - 1 for spot in range(FEAST) if own[spot] for distance in distances]
 
 
-def child(state, move, **_options):
+def child(state, move, endless=False, **_options):
     state = {
         **state,
         "flies": [list(row) for row in state["flies"]],
         "pads": list(state["pads"]),
         "deck": dict(state["deck"]),
     }
+    if endless and state["phase"] == "draw":
+        state["deck"][CARDS[move]] += 1  # A copy takes the place of the card that is drawn.
     {"draw": draw, "place": place, "swap": swap, "scent": fly, "move": fly}[state["phase"]](state, move)
     return state
 
