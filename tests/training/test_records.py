@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from contextlib import suppress
 
 import numpy as np
@@ -29,6 +30,27 @@ def test_every_decision_comes_with_its_players_return(tmp_path):
                 expected.append((episode, position, position.player, move, line["rewards"][position.player]))
     columns = data["episode"], map(FLEAS.unpack, data["position"]), data["player"], data["action"], data["return"]
     assert list(zip(*columns, strict=True)) == expected
+
+
+def test_loading_takes_little_more_memory_than_the_result(tmp_path):
+    few = _load(tmp_path, text := "".join(_lines(FLEAS, 10)))
+    (tmp_path / "games.jsonl").write_text(text * 500)
+    tracemalloc.start()
+    try:
+        data = training.load_records(tmp_path / "games.jsonl")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.7 * sum(column.nbytes for column in data.values())
+    assert (data.pop("episode") == (few["episode"] + 10 * np.arange(500)[:, None]).ravel()).all()
+    assert all(column.flags.writeable and column.tobytes() == few[key].tobytes() * 500 for key, column in data.items())
+
+
+def test_a_byte_that_is_not_text_is_named_by_its_own_line(tmp_path):
+    lines = _lines(FLEAS)
+    lines[4] = lines[4].replace("\\u00e9", "é")
+    with pytest.raises(UsageError, match="line 5: it is not text"):
+        _load(tmp_path, "".join(lines), "latin-1")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])

@@ -1,5 +1,6 @@
 """Records of games: one line of JSON for each."""
 
+import collections
 import itertools
 import json
 import os
@@ -17,7 +18,7 @@ from envs.support import Array, UsageError, checks, formats, parsing
 MAX_LINE = 2**20
 MAX_FILE_BYTES = 2**32
 _KEYS = ("format", "game", "index", "seats", "moves", "rewards", "truncated")
-_CHUNK = 4096
+_CHUNK = 512  # Lines that are replayed together.
 
 
 class GameRecord(NamedTuple):
@@ -40,6 +41,8 @@ class GameRecord(NamedTuple):
 def _parse(line: str, games: dict[str, Game]) -> GameRecord:
     if len(line) > MAX_LINE:
         raise UsageError("it is longer than the limit of 1 MB for one game")
+    if "\ufffd" in line:  # It stands for bytes that could not be decoded.
+        raise UsageError("it is not text in UTF-8 or UTF-16")
     data = formats.json_object(line)
     if "format" in data:
         formats.check_format(data["format"])
@@ -68,15 +71,15 @@ def read_records(path: Path) -> Iterator[tuple[int, GameRecord]]:
     games: dict[str, Game] = {}
     number = 0
     with parsing.open_text(path, "record") as stream:
+        stream.reconfigure(errors="replace")  # type: ignore[attr-defined]
         try:
             for number in itertools.count(1):
                 if not (line := stream.readline(MAX_LINE + 1)):
                     break
                 if line.strip("\ufeff \t\n"):
                     yield number, _parse(line.lstrip("\ufeff"), games)
-        except (UsageError, UnicodeError) as error:
-            reason = "it is not text" if isinstance(error, UnicodeError) else error
-            raise UsageError(f"{path}, line {number}: {reason}") from None
+        except UsageError as error:
+            raise UsageError(f"{path}, line {number}: {error}") from None
     if not games:
         raise UsageError(f"{path} is empty: it holds no game")
 
@@ -123,8 +126,8 @@ def load_records(path: str | os.PathLike[str]) -> dict[str, Array]:
     file = parsing.path(os.fspath(path))
     if file.is_file() and file.stat().st_size > MAX_FILE_BYTES:
         raise UsageError(f"{file} is larger than the limit of {MAX_FILE_BYTES // 2**30} GB: split it by lines")
-    reader, game = read_records(file), None
-    parts: list[dict[str, Array]] = []
+    reader, game, episodes = read_records(file), None, 0
+    columns: dict[str, bytearray] = collections.defaultdict(bytearray)  # These grow in place, and are never copied.
     while lines := list(itertools.islice(reader, _CHUNK)):
         game = game or lines[0][1].game
         for number, record in lines:
@@ -132,6 +135,9 @@ def load_records(path: str | os.PathLike[str]) -> dict[str, Array]:
                 raise UsageError(
                     f"{file}, line {number}: it is another game than the first line's, or has other options"
                 )
-        parts.append(replay_records(file, lines))
-        parts[-1]["episode"] += _CHUNK * (len(parts) - 1)
-    return {key: bytewise.concatenate([part[key] for part in parts]) for key in parts[0]}
+        part = replay_records(file, lines)
+        part["episode"] += episodes
+        episodes += len(lines)
+        for key, values in part.items():
+            columns[key] += values.tobytes()
+    return {key: np.frombuffer(columns[key], values.dtype) for key, values in part.items()}
