@@ -44,6 +44,12 @@ def test_results_are_what_the_recorded_moves_give(game):
         assert result.score[index] == pytest.approx(scores_of(result.rewards)[result.seating == index].mean())
 
 
+def test_a_result_prints_short():
+    result = training.play_games(SHORT, ["random"] * 3, 3e2, record=True)
+    assert len(repr(result)) < 200
+    assert all(words in repr(result) for words in ("300 games", f"{result.high[2]:.3f}"))
+
+
 def test_seeds_replay_and_blocks_differ():
     a, b, c = (training.play_games(FLEAS, ["random"] * 3, 8190, seed=seed).length for seed in (1, 1, 2))
     assert (a == b).all()

@@ -13,7 +13,7 @@ from envs import Game
 from envs.batch.opponents import Agent, is_spec
 from envs.batch.slots import DEFAULT_MAX_STEPS
 from envs.engine import bytewise, streams
-from envs.support import Array, UsageError, checks
+from envs.support import Array, UsageError, checks, parsing
 from training.evaluation.statistics import Tally
 
 MAX_GAMES = 10**8
@@ -69,6 +69,12 @@ class Result:
     """(games,): cut off at 1,000 actions, and scored as a draw."""
     moves: list[list[int]] | None = None
     """With `record=True`, each game's actions and chance outcomes, for `game.replay`."""
+
+    def __repr__(self) -> str:
+        scores = (
+            f"{s:.3f} ({low:.3f} to {high:.3f})" for s, low, high in zip(self.score, self.low, self.high, strict=True)
+        )
+        return f"<Result of {len(self.length):,} games: score {', '.join(scores)}>"
 
 
 class MoveLog:
@@ -161,7 +167,7 @@ def play_games(
     lineup, seed = check_lineup(game, lineup), streams.check_seed(seed)
     rotate, record = checks.boolean(rotate, "rotate"), checks.boolean(record, "record")
     parts, moves = [], []
-    for block in blocks(checks.whole_number(games, "games", 1, MAX_GAMES), game.num_players, seed):
+    for block in blocks(checks.whole_number(parsing.count(games), "games", 1, MAX_GAMES), game.num_players, seed):
         log = MoveLog()
         parts.append(play_block(game, seat_agents(game, lineup, block), block, rotate, [log] * record))
         moves += log.by_game() if record else []
