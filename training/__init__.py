@@ -1,8 +1,10 @@
 """flyflea's training and evaluation. Importing this loads no torch."""
 
 # ruff: noqa: E402
+import importlib
 import runpy
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 # A folder of the user's may hide flyflea's `envs`, so the check for that is loaded by its path.
 runpy.run_path(str(Path(__file__).parents[1] / "envs/support/extras.py"))["require_own_on_import"]("envs", "agents")
@@ -14,4 +16,20 @@ from training.evaluation.records import load_records
 from training.exploit.measure import exploitability
 from training.returns import advantages
 
-__all__ = ["advantages", "analyse", "exact_scores", "exploitability", "load_records", "play_games"]
+if TYPE_CHECKING:
+    from training.arena.run import run_arena
+
+_ON_FIRST_USE = {"run_arena": "training.arena.run"}
+"""Where the names are whose modules would slow every import."""
+
+__all__ = ["advantages", "analyse", "exact_scores", "exploitability", "load_records", "play_games", "run_arena"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _ON_FIRST_USE:
+        raise AttributeError(f"module 'training' has no attribute {name!r}")
+    return getattr(importlib.import_module(_ON_FIRST_USE[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -4,8 +4,11 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
+from agents.loading.specs import Spec
+from agents.scores import Values
 from envs import Game
-from training.arena.schedule import Entrant, Match
+from training.arena.entrants import Entrant
+from training.arena.schedule import Schedule
 from training.arena.settings import ArenaSettings
 from training.arena.tasks import Fault, Outcome, Task, perform
 from training.evaluation.matches import Block, blocks
@@ -15,53 +18,68 @@ from training.workers.spec_bundles import SpecBundle
 
 
 class Contest:
-    """After `play`, each match has its `standings` or is among the `faults`."""
+    """After `play`, each match has its `standings` by entrant, or is among the `faults`."""
 
-    def __init__(self, settings: ArenaSettings, game: Game, entrants: list[Entrant], matches: list[Match]) -> None:
-        self.settings, self.game, self.entrants, self.matches = settings, game, entrants, matches
-        self.standings: dict[int, list[Any]] = {}
+    def __init__(
+        self,
+        settings: ArenaSettings,
+        game: Game,
+        entrants: list[Entrant],
+        schedule: Schedule,
+        values: Spec | Values | None,
+    ) -> None:
+        self.settings, self.game, self.entrants, self.values = settings, game, entrants, values
+        self.matches, self.rows = schedule
+        self.standings: dict[int, dict[int, Any]] = {}
         self.faults: dict[int, Fault] = {}
 
-    def labels(self, match: int) -> list[str]:
-        return [self.entrants[entrant].label for entrant in self.matches[match].lineup]
+    @property
+    def games(self) -> int:
+        return sum(match.games * len(match.lineups) for match in self.matches)
 
     def _tasks(self, with_files: bool) -> Iterator[Task]:
+        def packed(source: Any) -> Any:
+            return SpecBundle.of(source, with_files) if isinstance(source, Spec) else source
+
         settings, players = self.settings, self.game.num_players
-        bundles = [SpecBundle.of(entrant.spec, with_files) for entrant in self.entrants]
-        values = SpecBundle.of(settings.values, with_files) if settings.values else None
-        for number, match in enumerate(self.matches):
+        sources, values = [packed(entrant.source) for entrant in self.entrants], packed(self.values)
+        lineups = ((number, match, lineup) for number, match in enumerate(self.matches) for lineup in match.lineups)
+        for stream, (number, match, lineup) in enumerate(lineups):
             whole = [Block(settings.seed, 0, match.games)]
-            for block in whole if settings.exact else blocks(match.games, players, settings.seed, number):
+            for block in whole if settings.exact else blocks(match.games, players, settings.seed, stream):
                 if number in self.faults:
                     break
-                yield Task(number, self.game, tuple(bundles[k] for k in match.lineup), block, values, settings)
+                yield Task(number, self.game, lineup, tuple(sources[k] for k in lineup), block, values, settings)
 
     def play(self, pool: Pool, record: IO[bytes] | None, show: Callable[[float], None]) -> None:
         """Results are taken in the tasks' order, so neither they nor the record depend on the workers."""
-        done = written = 0
+        done = counted = 0
         results = pool.map(perform, self._tasks(with_files=not pool.shares_disk))
         for number, own in itertools.groupby(results, lambda pair: pair[0].match):
-            mark = record.tell() if record else 0
-            total: list[Any] = []
+            mark, played = record.tell() if record else 0, 0
+            total: dict[int, Any] = {}
             for task, result in own:
                 if isinstance(result, Fault):
                     self.faults.setdefault(number, result)
                 elif number not in self.faults:
-                    total = [a + b for a, b in zip(total, result.standings, strict=True)] if total else result.standings
+                    for entrant, standing in zip(task.lineup, result.standings, strict=False):
+                        total[entrant] = total[entrant] + standing if entrant in total else standing
                     if record:
-                        self._write(record, result, self.labels(number), written + task.block.first)
-                    show(done + task.block.first + task.block.size)
-            if total and number not in self.faults:
+                        self._write(record, task, result, counted + played)
+                    played += task.block.size
+                    show(done + played)
+            if number not in self.faults:
                 self.standings[number] = total
-                written += self.matches[number].games
+                counted += played
             elif record:  # A match with a fault is left out of the record too.
                 record.seek(mark)
                 record.truncate()
-            show(done := done + self.matches[number].games)
+            show(done := done + self.matches[number].games * len(self.matches[number].lineups))
 
-    def _write(self, record: IO[bytes], outcome: Outcome, labels: list[str], first: int) -> None:
+    def _write(self, record: IO[bytes], task: Task, outcome: Outcome, first: int) -> None:
         assert outcome.recorded is not None
         games, moves = outcome.recorded
+        labels = [self.entrants[entrant].label for entrant in task.lineup]
         rows = zip(games.seating.tolist(), moves, games.rewards.tolist(), games.truncated.tolist(), strict=True)
         for index, (seating, played, rewards, truncated) in enumerate(rows, start=first):
             seats = [labels[k] for k in seating]

@@ -1,27 +1,52 @@
 """The arena's results as one HTML page that needs nothing else. All text passes through `_text`."""
 
 import html
+import re
+from collections.abc import Mapping
 from importlib.resources import files
+from pathlib import PurePath
 from string import Template
+from typing import Any
 
-from agents.messages import title
+import numpy as np
+
+from envs import Game
 from envs.support import formats
 from training.arena import tables
-from training.arena.results import Results
+from training.arena.results import FIELD, Results
 from training.cli.terminal import plain
+
+_FLAG = re.compile(r"(?<!\S)(--[a-z-]+)")
 
 
 def _text(value: object) -> str:
     return html.escape(plain(value))
 
 
-def _table(headers: list[str], rows: list[list[str]], extra: list[str] | None = None) -> str:
-    head = "".join(f'<th scope="col">{_text(header)}</th>' for header in headers)
-    lines = [
-        "<tr>" + "".join(f"<td>{_text(cell)}</td>" for cell in row) + (extra[k] if extra else "") + "</tr>"
-        for k, row in enumerate(rows)
-    ]
-    return f'<div class="wide"><table><thead><tr>{head}</tr></thead><tbody>{"".join(lines)}</tbody></table></div>'
+def _paragraphs(sentences: list[str]) -> str:
+    """Set flags as code, so that no line breaks inside one."""
+    return "".join("<p>" + _FLAG.sub(r"<code>\1</code>", _text(sentence)) + "</p>" for sentence in sentences)
+
+
+def _cell(text: str) -> str:
+    return text and f"<span>{_text(text)}</span>"
+
+
+def _scrolling(name: str, table: str) -> str:
+    return f'<div class="wide" role="region" aria-label="{name}" tabindex="0">{table}</div>'
+
+
+def _table(name: str, headers: list[str], rows: list[list[str]], extra: list[str] | None = None) -> str:
+    """Each cell carries its header, which a narrow screen shows beside it."""
+    head = "".join(f'<th scope="col">{_text(header)}</th>' if header else "<td></td>" for header in headers)
+    lines = []
+    for k, (first, *rest) in enumerate(rows):
+        cells = (
+            f'<td data-label="{header}">{_cell(cell)}</td>' for header, cell in zip(headers[1:], rest, strict=True)
+        )
+        lines.append(f'<tr><th scope="row">{_cell(first)}</th>{"".join(cells)}{extra[k] if extra else ""}</tr>')
+    table = f'<table class="list"><thead><tr>{head}</tr></thead><tbody>{"".join(lines)}</tbody></table>'
+    return f"<h2>{name}</h2>{_scrolling(name, table)}"
 
 
 def _matrix(results: Results) -> str:
@@ -45,7 +70,7 @@ def _matrix(results: Results) -> str:
             colour = f"rgb({'40 120 220' if match['score'] > level else '230 120 30'} / {depth:.2f})"
             cells.append(f'<td style="background:{colour}">{match["score"]:.{places}f}<small>{verdict}</small></td>')
         lines.append(f'<tr><th scope="row">{_text(hero)}</th>{"".join(cells)}</tr>')
-    return f'<div class="wide"><table class="matrix">{"".join(lines)}</table></div>'
+    return _scrolling("Scores", f'<table class="matrix">{"".join(lines)}</table>')
 
 
 def _bars(results: Results) -> list[str]:
@@ -60,20 +85,43 @@ def _bars(results: Results) -> list[str]:
     return cells
 
 
+def python_call(game: object, agents: object, keywords: Mapping[str, Any]) -> str:
+    """Spell a call of `run_arena`. An object is shown by its class."""
+
+    def spell(value: object) -> str:
+        if isinstance(value, Game):
+            return f"envs.make_game({value.name!r}, **{value.options!r})"
+        if isinstance(value, Mapping):
+            return "{" + ", ".join(f"{key!r}: {spell(each)}" for key, each in value.items()) + "}"
+        if isinstance(value, list | tuple):
+            return f"[{', '.join(map(spell, value))}]"
+        if isinstance(value, str | PurePath):
+            return repr(str(value))
+        return str(value) if value is None or np.isscalar(value) else f"<{type(value).__name__}>"
+
+    arguments = [spell(game), spell(agents), *(f"{key}={spell(value)}" for key, value in keywords.items())]
+    return f"training.run_arena({', '.join(arguments)})"
+
+
 def page(results: Results, command: str) -> str:
     sections = []
     if results.data["matches"]:
+        rivals = (
+            "at tables with the others"
+            if results.data["matches"][0]["opponent"] == FIELD
+            else "against copies of each column"
+        )
+        key = f"Each row's score {rivals}. A win counts 1, and a draw 1/{results.game.num_players}."
         sections += [
-            "<h2>Scores</h2><p>Each row's score against copies of each column. A win counts 1, and a draw "
-            f"1/{results.game.num_players}.</p>{_matrix(results)}",
-            f"<h2>Ratings</h2>{_table(*tables.rating_rows(results), _bars(results))}",
-            f"<h2>Matches</h2>{_table(*tables.match_rows(results))}",
+            f"<h2>Scores</h2>{_paragraphs([key])}{_matrix(results)}{_paragraphs(tables.verdict_notes(results))}",
+            _table("Ratings", *tables.rating_rows(results), _bars(results)) + _paragraphs(tables.rating_notes(results)),
+            _table("Matches", *tables.match_rows(results)),
         ]
     if results.data["faults"]:
-        sections.append(f"<h2>Faults</h2>{_table(*tables.fault_rows(results))}")
+        sections.append(_table("Faults", *tables.fault_rows(results)))
     return Template(files(__package__).joinpath("report.html").read_text(encoding="utf-8")).substitute(
         format=formats.FORMAT,
-        title=_text(title(results.game)),
+        title=_text(tables.game_title(results)),
         heading=_text(tables.heading(results)),
         sections="\n".join(sections),
         command=_text(command),

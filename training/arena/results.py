@@ -9,13 +9,15 @@ from typing import Any
 from envs import Game
 from envs.support import formats
 from training.arena.contest import Contest
-from training.arena.tasks import ExactStanding, Standing
+from training.arena.schedule import Lineup, Match, plays_every_order
+from training.arena.standings import ExactStanding, Standing, figures, mirrored, self_play_figures
 from training.evaluation import ratings
+from training.evaluation.statistics import widened_for_tables
 
 FIELD = "the field"
 """The opponent of an agent at mixed tables."""
 _EXACT_GAMES = 1e9  # The weight of an exact score against the ratings' prior of one drawn game.
-_COUNTS = ("games", "wins", "draws", "truncated", "mean_length")
+_ROUNDING = 5e-6  # An exact score is shown to five places, and a smaller lead is the solver's rounding.
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,13 @@ class Results:
     """What --json writes."""
     ladder: list[tuple[dict[str, Any], bool]]
     """The ratings from the top down, each with whether its lead over the next is within noise."""
+    unplayed_tables: float
+    """The share of all possible mixed tables that were not played."""
+
+    @property
+    def sampled(self) -> bool:
+        """Whether games or tables were left to chance."""
+        return not self.data["exact"] or self.unplayed_tables > 0
 
     @property
     def places(self) -> int:
@@ -34,77 +43,121 @@ class Results:
     def verdict(self, row: dict[str, Any]) -> str:
         """Compare a match's score with that of equal agents."""
         level = 1 / self.game.num_players
-        if row["low"] - 1e-9 <= level <= row["high"] + 1e-9:
-            return "level" if self.data["exact"] else "within noise"
+        if row["low"] - _ROUNDING <= level <= row["high"] + _ROUNDING:
+            return "level" if row["high"] - row["low"] < _ROUNDING else "within noise"
         return "better" if row["score"] > level else "worse"
 
 
-def _figures(standing: Standing | ExactStanding) -> dict[str, Any]:
-    if isinstance(standing, ExactStanding):
-        by_seat = standing.total / standing.weight
-        scores = dict.fromkeys(("score", "low", "high"), float(by_seat.mean()))
-        return scores | {"by_seat": by_seat.tolist()} | dict.fromkeys(_COUNTS)
-    plain, corrected, games = standing.plain, standing.corrected, int(standing.plain.games.sum())
-    *counts, actions = standing.counts.tolist()
-    figures: dict[str, Any] = (corrected.corrected_estimate() if corrected else plain.estimate())._asdict()
-    figures |= {"by_seat": (corrected or plain).by_seat} | dict(
-        zip(_COUNTS, (games, *counts, actions / games), strict=True)
-    )
-    if corrected:
-        figures |= {"plain_score": plain.score, "counts_for": corrected.counts_for(plain)}
-    return figures
-
-
-def _table(lineup: tuple[int, ...], games: int, standings: list[Any]) -> ratings.Table:
-    figures = [_figures(standing) for standing in standings]
-    scores = [each["score"] for each in figures]
-    if len(scores) == 1:
-        scores += [(1 - scores[0]) / (len(lineup) - 1)] * (len(lineup) - 1)
-    scores = [score / sum(scores) for score in scores]
-    if isinstance(standings[0], ExactStanding):
-        return ratings.Table(lineup, scores, _EXACT_GAMES, math.inf)
-    effective = (
-        s.plain.effective_games * each.get("counts_for", 1) for s, each in zip(standings, figures, strict=True)
-    )
-    return ratings.Table(lineup, scores, games, min(effective))
-
-
 def collect(contest: Contest) -> Results:
-    entrants, matches = contest.entrants, contest.matches
-    if contest.settings.tables:
-        own: dict[int, list[Any]] = {}
-        for number, standings in contest.standings.items():
-            for entrant, standing in zip(matches[number].lineup, standings, strict=True):
-                own.setdefault(entrant, []).append(standing)
-        pairs = [(entrants[k].label, FIELD, functools.reduce(operator.add, own[k])) for k in sorted(own)]
-    else:
-        pairs = [(*contest.labels(number)[:2], standings[0]) for number, standings in contest.standings.items()]  # type: ignore[misc]
-
-    rated, ladder = [], []
-    if contest.standings:
-        fit = ratings.fit([_table(*matches[k], standings) for k, standings in contest.standings.items()], len(entrants))
-        for k, (entrant, elo) in enumerate(zip(fit.agents, fit.elo.tolist(), strict=True)):
-            rated.append(
-                {"agent": entrants[entrant].label, "elo": elo, "low": elo - fit.margin(k), "high": elo + fit.margin(k)}
-            )
-        order = sorted(range(len(rated)), key=lambda k: -fit.elo[k])
-        for k, below in zip(order, [*order[1:], None], strict=True):
-            ladder.append((rated[k], below is not None and fit.elo[k] - fit.elo[below] < fit.margin(k, below)))
-
-    faults = []
-    for number, fault in contest.faults.items():
-        labels = contest.labels(number)
-        opponent = ", ".join(dict.fromkeys(labels[1:]))
-        faults.append(
-            {"agent": labels[0], "opponent": opponent, "culprit": labels[fault.culprit], "reason": fault.reason}
-        )
+    rated, ladder = _ratings(contest)
     data = {
         "format": formats.FORMAT,
         "seed": contest.settings.seed,
         "exact": contest.settings.exact,
         "game": contest.game.describe(),
-        "matches": [{"agent": agent, "opponent": opponent} | _figures(standing) for agent, opponent, standing in pairs],
+        "matches": _field_rows(contest) if contest.settings.tables else _pair_rows(contest),
         "ratings": rated,
-        "faults": faults,
+        "faults": _faults(contest),
     }
-    return Results(contest.game, data, ladder)
+    if unrated := _unrated(contest, rated):
+        data["unrated"] = unrated
+    return Results(contest.game, data, ladder, _unplayed_tables(contest))
+
+
+def _pair_rows(contest: Contest) -> list[dict[str, Any]]:
+    rows = []
+    for agent, rival, number in contest.rows:
+        if number in contest.standings:
+            ((scored, standing),) = contest.standings[number].items()
+            row = self_play_figures(standing, contest.game.num_players) if agent == rival else figures(standing)
+            labels = {"agent": contest.entrants[agent].label, "opponent": contest.entrants[rival].label}
+            rows.append(labels | (row if scored == agent else mirrored(row)))
+    return rows
+
+
+def _finishers(contest: Contest) -> set[int]:
+    """Return the entrants that took part in a match without a fault."""
+    return {entrant for number in contest.standings for entrant in contest.matches[number].lineups[0]}
+
+
+def _unplayed(players: int, played: int, possible: int) -> float:
+    """Return the share of tables that were not played. If their orders are drawn too, that is as good as all."""
+    return 1 - played / possible if plays_every_order(players) else 1.0
+
+
+def _unplayed_tables(contest: Contest) -> float:
+    if not (contest.settings.tables and contest.standings):
+        return 0.0
+    players = contest.game.num_players
+    return _unplayed(players, len(contest.standings), math.comb(len(_finishers(contest)), players))
+
+
+def _field_rows(contest: Contest) -> list[dict[str, Any]]:
+    """Estimate each agent's mean score at all the tables that it could sit at, with all who finished a match."""
+    tables: dict[int, list[Standing | ExactStanding]] = {}
+    for standings in contest.standings.values():
+        for entrant, standing in standings.items():
+            tables.setdefault(entrant, []).append(standing)
+    scores = {entrant: [standing.estimate().score for standing in own] for entrant, own in tables.items()}
+    extremes = [extreme(own) for own in scores.values() for extreme in (min, max)]
+    players, rows = contest.game.num_players, []
+    for entrant, own in sorted(tables.items()):
+        total = functools.reduce(operator.add, own)
+        unplayed = _unplayed(players, len(own), math.comb(len(tables) - 1, players - 1))
+        estimate = widened_for_tables(total.estimate(), scores[entrant], unplayed, extremes)
+        rows.append({"agent": contest.entrants[entrant].label, "opponent": FIELD} | figures(total) | estimate._asdict())
+    return rows
+
+
+def _rated_table(match: Match, standings: dict[int, Any]) -> ratings.Table:
+    lineup = match.lineups[0]
+    scores = [standing.estimate().score for standing in standings.values()]
+    if len(scores) == 1:
+        scores += [(1 - scores[0]) / (len(lineup) - 1)] * (len(lineup) - 1)
+    effective = min(standing.effective_games for standing in standings.values())
+    games = _EXACT_GAMES if effective == math.inf else match.games * len(match.lineups)
+    return ratings.Table(lineup, [score / sum(scores) for score in scores], games, effective)
+
+
+def _ratings(contest: Contest) -> tuple[list[dict[str, Any]], list[tuple[dict[str, Any], bool]]]:
+    """Return the ratings in the entrants' order, and as a ladder."""
+    if not contest.standings:
+        return [], []
+    tables = [_rated_table(contest.matches[number], standings) for number, standings in contest.standings.items()]
+    fit = ratings.fit(tables, len(contest.entrants), _unplayed_tables(contest))
+    rated = []
+    for k, (entrant, elo) in enumerate(zip(fit.agents, fit.elo.tolist(), strict=True)):
+        low, high = fit.interval(k)
+        rated.append({"agent": contest.entrants[entrant].label, "elo": elo, "low": low, "high": high})
+    order = sorted(range(len(rated)), key=lambda k: -fit.elo[k])
+    return rated, [
+        (rated[k], below is not None and fit.interval(k, below)[0] < 0)
+        for k, below in zip(order, [*order[1:], None], strict=True)
+    ]
+
+
+def _unrated(contest: Contest, rated: list[dict[str, Any]]) -> list[dict[str, str]]:
+    finishers, known, unrated = _finishers(contest), {rating["agent"] for rating in rated}, []
+    for k, entrant in enumerate(contest.entrants):
+        if k not in finishers:
+            unrated.append({"agent": entrant.label, "reason": "each of its matches had a fault"})
+        elif entrant.label not in known:
+            advice = ": play more --tables" if contest.settings.tables else ""
+            reason = f"no chain of finished matches links it to {rated[-1]['agent']}{advice}"
+            unrated.append({"agent": entrant.label, "reason": reason})
+    return unrated
+
+
+def _faults(contest: Contest) -> list[dict[str, str]]:
+    labels = [entrant.label for entrant in contest.entrants]
+    meetings: list[tuple[Lineup, int]] = [((agent, rival), number) for agent, rival, number in contest.rows]
+    return [
+        {
+            "agent": labels[agent],
+            "opponent": ", ".join(labels[other] for other in others),
+            "culprit": labels[contest.faults[number].culprit],
+            "reason": contest.faults[number].reason,
+        }
+        for (agent, *others), number in meetings or [(contest.matches[k].lineups[0], k) for k in contest.faults]
+        if number in contest.faults
+    ]

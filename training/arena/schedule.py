@@ -1,77 +1,97 @@
-"""Who is in the arena, and who meets whom."""
+"""Who meets whom, in which order of seats, and how often."""
 
-import collections
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from agents.loading import specs
-from agents.scripted import yardsticks
-from envs import Game
-from envs.support import UsageError, checks
+from envs.support import UsageError
 from training.arena.settings import DEFAULT_GAMES, ArenaSettings
 
-MAX_ENTRANTS = 1000
+Lineup = tuple[int, ...]
+"""An entrant for each seat. It moves on by one seat after every game."""
 
-
-class Entrant(NamedTuple):
-    label: str
-    spec: specs.Spec
+MAX_ORDERS = 24
+"""A table plays every order of its agents if there are no more than this, which holds for up to five players."""
 
 
 class Match(NamedTuple):
-    lineup: tuple[int, ...]
-    """An entrant for each seat. Unless the table is mixed, the first plays against copies of the second."""
+    """Games that count together, or after a fault not at all."""
+
+    lineups: tuple[Lineup, ...]
+    """One agent and copies of another, or the different orders of a mixed table."""
     games: int
+    """For each lineup."""
 
 
-def _entrant(text: str) -> Entrant:
-    label, spec = specs.split_label(text)
-    parsed = specs.parse(spec)
-    if label == text.strip() and parsed.name:  # However a name was typed, the results show it one way.
-        label = parsed.label
-    return Entrant(label, parsed)
+class Schedule(NamedTuple):
+    matches: list[Match]
+    rows: list[tuple[int, int, int]]
+    """The results' rows, unless tables are mixed: an agent, its opponent, and the match in which they meet."""
 
 
-def plan(settings: ArenaSettings, game: Game) -> tuple[list[Entrant], list[Match]]:
-    entrants: list[Entrant] = []
-
-    def enter(entrant: Entrant) -> int:
-        taken = {other.label: other.spec for other in entrants}
-        if taken.get(entrant.label, entrant.spec) != entrant.spec:
-            raise UsageError(f"the label {checks.show(entrant.label)} is given to two different agents")
-        labels = itertools.chain([entrant.label], (f"{entrant.label} ({copy})" for copy in itertools.count(2)))
-        entrants.append(entrant._replace(label=next(label for label in labels if label not in taken)))
-        return len(entrants) - 1
-
-    checks.whole_number(len(settings.specs) + len(settings.against), "the number of agents", 0, MAX_ENTRANTS)
-    named = [*map(_entrant, settings.specs)] or [Entrant(name, specs.Spec(name)) for name in yardsticks(game)[::-1]]
-    listed, players = [enter(entrant) for entrant in named], game.num_players
-    if settings.tables:
-        games = _whole_rotations(settings.games or DEFAULT_GAMES / settings.tables, players)
-        tables = _balanced_tables(len(listed), players, settings.tables, settings.seed)
-        return entrants, [Match(lineup, games * count) for lineup, count in tables.items()]
-    rivals = [entrants.index(e) if e in entrants else enter(e) for e in dict.fromkeys(map(_entrant, settings.against))]
-    pairs = list(itertools.product(listed, rivals) if rivals else itertools.permutations(listed, 2)) or [(0, 0)]
+def pairs(settings: ArenaSettings, players: int, listed: int, rivals: list[int]) -> Schedule:
+    """Let each of the `listed` play against copies of each of `rivals`, or else of each other one."""
     games = _whole_rotations(settings.games or DEFAULT_GAMES, players)
-    return entrants, [Match((agent, *[rival] * (players - 1)), games) for agent, rival in pairs]
+    meetings = itertools.product(range(listed), rivals) if rivals else itertools.permutations(range(listed), 2)
+    numbers: dict[Lineup, int] = {}
+    rows = []
+    for agent, rival in list(meetings) or [(0, 0)]:
+        lineup = (agent, *[rival] * (players - 1))
+        if players == 2 and (rival, agent) in numbers:  # These are the same games, seen from the other side.
+            lineup = (rival, agent)
+        rows.append((agent, rival, numbers.setdefault(lineup, len(numbers))))
+    return Schedule([Match((lineup,), games) for lineup in numbers], rows)
+
+
+def mixed_tables(settings: ArenaSettings, players: int, listed: int) -> Schedule:
+    """Seat different agents at each table. If fewer tables are possible than were asked for, they share the games."""
+    wanted = settings.tables or 0
+    if listed < players:
+        raise UsageError(
+            f"--tables seats {players} different agents, but only {listed} are listed: list more, or one twice"
+        )
+    if wanted * players < listed:
+        raise UsageError(
+            f"--tables {wanted} has seats for only {wanted * players} of the {listed} agents: "
+            f"use --tables {math.ceil(listed / players)} or more"
+        )
+    rng, games = np.random.default_rng(settings.seed), settings.games * wanted if settings.games else DEFAULT_GAMES
+    tables = _balanced_sample(listed, players, wanted, rng)
+    if plays_every_order(players):
+        orders = [tuple((first, *rest) for rest in itertools.permutations(others)) for first, *others in tables]
+    else:
+        orders = [(tuple(rng.permutation(tables[k % len(tables)]).tolist()),) for k in range(wanted)]
+    each = _whole_rotations(games / sum(map(len, orders)), players)
+    return Schedule([Match(lineups, each) for lineups in orders], [])
+
+
+def plays_every_order(players: int) -> bool:
+    return math.factorial(players - 1) <= MAX_ORDERS
 
 
 def _whole_rotations(games: float, players: int) -> int:
     return int(-(-games // players)) * players
 
 
-def _balanced_tables(count: int, players: int, tables: int, seed: int) -> dict[tuple[int, ...], int]:
-    """Seat those who have played least, in random order. Return how often each order came up, rotations as one."""
-    if count < players:
-        raise UsageError(
-            f"--tables seats {players} different agents, but only {count} are listed: list more, or one twice"
-        )
-    rng, played = np.random.default_rng(seed), np.zeros(count)
-    lineups: collections.Counter[tuple[int, ...]] = collections.Counter()
-    for _ in range(tables):
-        chosen = rng.permutation(np.argsort(played + rng.random(count))[:players])
-        played[chosen] += 1
-        lineups[tuple(np.roll(chosen, -chosen.argmin()).tolist())] += 1
-    return dict(sorted(lineups.items()))
+def _balanced_sample(count: int, players: int, size: int, rng: np.random.Generator) -> list[Lineup]:
+    """Draw `size` different tables, or take all that there are. No agent sits at two tables more than another."""
+    if size >= math.comb(count, players):
+        return list(itertools.combinations(range(count), players))
+    drawn: dict[frozenset[int], None] = {}  # A set that keeps its order.
+    while len(drawn) < size:
+        drawn[frozenset(rng.choice(count, players, replace=False).tolist())] = None
+    tables = list(drawn)
+    sittings = np.bincount([agent for table in tables for agent in table], minlength=count)
+    places = itertools.cycle(range(size))
+    while np.ptp(sittings) > 1:
+        # The busiest agent has more tables than the idlest, so at one of them the idlest can take its seat.
+        busy, idle, place = int(sittings.argmax()), int(sittings.argmin()), next(places)
+        table = tables[place]
+        if busy in table and idle not in table and (swapped := table ^ {busy, idle}) not in drawn:
+            del drawn[table]
+            tables[place], drawn[swapped] = swapped, None
+            sittings[[busy, idle]] += -1, 1
+    names = rng.permutation(count).tolist()  # Ties went to the first agents, who must not be favoured.
+    return sorted(tuple(sorted(names[agent] for agent in table)) for table in tables)

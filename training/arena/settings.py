@@ -22,11 +22,13 @@ class ArenaSettings(WorkerSettings):
     )
     games: int | None = setting(
         None,
-        f"games for each ordered pair (default: {DEFAULT_GAMES}) or for each of --tables (default: that many in all)",
+        f"games for each match (default: {DEFAULT_GAMES}) or for each of --tables (default: that many in all)",
         high=10**10,
     )
     against: tuple[str, ...] = setting((), "play only against this agent", shown="SPEC")
-    tables: int | None = setting(None, "instead, sample this many balanced tables of different agents", high=10**6)
+    tables: int | None = setting(
+        None, "instead, play this many tables of different agents, each in every order", high=10**6
+    )
     exact: bool = setting(False, "solve instead of sampling, if the game has a solver")
     reduce_luck: bool = setting(False, "subtract what the cards, throws and random choices were worth")
     values: str | None = setting(None, "the value network for --reduce-luck (default: the game's own)", shown="SPEC")
@@ -38,7 +40,3 @@ class ArenaSettings(WorkerSettings):
     def __post_init__(self) -> None:
         if self.exact and (self.reduce_luck or self.record):
             raise UsageError("--exact plays no games, so it goes with neither --reduce-luck nor --record")
-        if self.tables and self.against:
-            raise UsageError("--tables mixes all agents, so it does not go with --against")
-        if self.values and not self.reduce_luck:
-            raise UsageError("--values is for --reduce-luck: add that flag")

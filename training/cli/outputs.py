@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,10 @@ from training.cli.terminal import say
 from training.runs.folder import CONFIG_FILE, SUMMARY_FILE
 
 _OUR_START = re.compile(rb'\{\s*"format":\s*\d+,\s*"(seed|game)"|<!doctype html>\s*<html[^>]* data-flyflea-format=|$')
+
+
+class WriteError(OSError):
+    """A file could not be written. The message names it."""
 
 
 def _is_earlier_result(path: Path) -> bool:
@@ -44,10 +49,16 @@ def require_writable(outputs: Mapping[str, Path | None]) -> None:
 @contextmanager
 def writing(path: Path) -> Iterator[IO[bytes]]:
     """Write a file whole or not at all. An earlier result of that name is kept as NAME.1.EXT, NAME.2.EXT, ..."""
-    with formats.replacing(path) as stream:
-        yield stream
-        if path.exists() and path.stat().st_size:
-            set_aside(path)
+    try:
+        with formats.replacing(path) as stream:
+            yield stream
+            stream.flush()  # A full disk must show before the earlier result is moved.
+            if path.exists() and path.stat().st_size:
+                set_aside(path)
+    except OSError as error:
+        if error.strerror is None or path.name not in str(error.filename or path):  # It is about something else.
+            raise
+        raise WriteError(f"cannot write {path}: {error.strerror}") from error
 
 
 def set_aside(path: Path) -> None:
@@ -58,3 +69,16 @@ def set_aside(path: Path) -> None:
 def write(path: Path, text: str) -> None:
     with writing(path) as stream:
         stream.write(text.encode())
+
+
+def write_or_rescue(path: Path, text: str) -> None:
+    """Write the result of long work. If that fails, try to keep it among the temporary files, and say where."""
+    try:
+        write(path, text)
+    except WriteError as error:
+        try:
+            spare = Path(tempfile.mkdtemp(prefix="flyflea-"), path.name)
+            formats.write_whole(spare, text)
+        except OSError:
+            raise error from None
+        raise WriteError(f"{error}. It is kept as {spare}") from error

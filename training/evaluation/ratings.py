@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
-from scipy.special import ndtri, softmax
+from scipy.special import betaincinv, expit, logit, softmax, stdtrit
 
 from envs.support import Array
-from training.evaluation.statistics import TAIL
+from training.evaluation.statistics import TAIL, Z
 
 _ELO = 400 / np.log(10)
-_Z = float(ndtri(1 - TAIL))
 
 
 class Table(NamedTuple):
@@ -34,15 +33,31 @@ class Ratings:
     covariance: Array
 
     def margin(self, k: int, other: int = -1) -> float:
-        """Return half the 95% interval of `elo[k] - elo[other]`."""
+        """Return half the normal 95% interval of `elo[k] - elo[other]`."""
         c = self.covariance
-        return _Z * float(np.sqrt(max(c[k, k] + c[other, other] - 2 * c[k, other], 0)))
+        return Z * float(np.sqrt(max(c[k, k] + c[other, other] - 2 * c[k, other], 0)))
+
+    def interval(self, k: int, other: int = -1) -> tuple[float, float]:
+        """Return the 95% interval of `elo[k] - elo[other]`.
+
+        A normal interval misses too often after a few games or a rout. So this is the Clopper-Pearson interval of a
+        match between the two that tells as much. It is cut at twice the normal margin, so that it stays finite.
+        """
+        lead, margin = float(self.elo[k] - self.elo[other]), self.margin(k, other)
+        if margin < 0.1:  # The two agree, and the games would be too many for the beta function.
+            return lead - margin, lead + margin
+        # Half a win and half a loss are the prior's, and were not played.
+        losses, wins = np.maximum((Z * _ELO / margin) ** 2 / expit([lead / _ELO, -lead / _ELO]) - 0.5, 1e-6)
+        low = _ELO * logit(betaincinv(wins, losses + 1, TAIL))
+        high = -_ELO * logit(betaincinv(losses, wins + 1, TAIL))
+        return max(float(low), lead - 2 * margin), min(float(high), lead + 2 * margin)
 
 
-def fit(tables: Sequence[Table], count: int) -> Ratings:
+def fit(tables: Sequence[Table], count: int, unplayed: float = 0.0) -> Ratings:
     """Fit by maximum likelihood, with sandwich intervals.
 
     A prior of one drawn game for each agent, spread over the tables, keeps a rating finite if it never loses.
+    If the tables are a sample, the intervals also cover the share of all tables that is `unplayed`.
     """
     seats = np.array([np.bincount(table.agents, minlength=count) for table in tables])
     shares = np.array([np.bincount(table.agents, table.scores, count) for table in tables])
@@ -67,5 +82,28 @@ def fit(tables: Sequence[Table], count: int) -> Ratings:
         strength[:-1] += step / max(1, longest := np.abs(step).max(initial=0))
         if longest < 1e-10:
             break
-    covariance[:-1, :-1] = inverse @ curvature((games + prior) ** 2 / effective, expected) @ inverse
+    # The games' noise is that of the scores that were seen, not of the fit, which a circle of agents makes wrong.
+    # Each seat is lent half a win, so that a one-sided match is not sure.
+    seen = (games[:, None] * shares + seats / 2) / (games + seats.sum(axis=1) / 2)[:, None]
+    noise = curvature((games + prior) ** 2 / effective, seen)
+    if unplayed:
+        beyond_games = _dispersion(seats, shares, expected, unplayed) - unplayed / effective
+        noise += curvature((games + prior) ** 2 * np.maximum(beyond_games, 0), expected)
+    covariance[:-1, :-1] = inverse @ noise @ inverse
     return Ratings(rated.tolist(), _ELO * strength, _ELO**2 * covariance)
+
+
+def _dispersion(seats: Array, shares: Array, expected: Array, unplayed: float) -> float:
+    """Return the variance that drawing the tables adds to each of them, in units of the variance of one game.
+
+    It is Pearson's dispersion about the fit, for the share of tables that is `unplayed`. A few tables can fit well
+    by chance, so it allows for one more that strays as far as any does from equal scores. It is scaled so that a
+    normal interval becomes Student's.
+    """
+
+    def misfit(model: Array) -> Array:
+        return np.divide((shares - model) ** 2, model, out=np.zeros(model.shape), where=model > 0).sum(axis=1)
+
+    freedom = max(1, np.count_nonzero(seats) - len(seats) - (seats.shape[1] - 1))
+    surprise = misfit(seats / seats.sum(axis=1, keepdims=True)).max()
+    return float((unplayed * misfit(expected).sum() + surprise) / freedom * (stdtrit(freedom, 1 - TAIL) / Z) ** 2)

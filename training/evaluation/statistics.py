@@ -1,14 +1,16 @@
 """Scores and their 95% intervals, from games in which an agent took each seat in turn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
+from scipy.special import betaincinv, ndtri, stdtrit
 
 from envs.support import Array
 
 TAIL = 0.025
+Z = float(ndtri(1 - TAIL))
 
 
 class Estimate(NamedTuple):
@@ -31,6 +33,9 @@ class Tally:
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(self.games + other.games, self.total + other.total, self.squares + other.squares)
+
+    def in_seat(self, seat: int) -> "Tally":
+        return Tally(self.games[[seat]], self.total[[seat]], self.squares[[seat]])
 
     def _played(self) -> tuple[Array, Array, Array]:
         played = self.games > 0
@@ -86,11 +91,39 @@ class Tally:
         """How many `plain` games one of these, with luck taken out, is worth. It stays finite if no noise is left."""
         return plain.smoothed_variance / self.corrected_variance(0.1)
 
-    def corrected_estimate(self) -> Estimate:
-        """Return Student's interval, for scores with luck taken out, which are no longer wins and losses.
+    @property
+    def _corrected_margin(self) -> float:
+        """Half of Student's interval, for scores with luck taken out, which are no longer wins and losses.
 
         Most such scores lie close together and a few far out, which a short match may not have seen yet.
         """
         freedom = self.games.sum() - np.count_nonzero(self.games)
-        margin = stdtrit(freedom, 1 - TAIL) * np.sqrt(self.corrected_variance(0.6)) if freedom else np.inf
+        return float(stdtrit(freedom, 1 - TAIL) * np.sqrt(self.corrected_variance(0.6))) if freedom else np.inf
+
+    def corrected_estimate(self) -> Estimate:
+        margin = self._corrected_margin
         return Estimate(*np.clip([self.score, self.score - margin, self.score + margin], 0, 1).tolist())
+
+    def corrected_effective_games(self, plain: "Tally") -> float:
+        """How many independent wins or losses would give as narrow an interval as this; at least one."""
+        return max(1, plain.effective_games * plain.smoothed_variance * (Z / self._corrected_margin) ** 2)
+
+
+def widened_for_tables(games: Estimate, scores: Sequence[float], unplayed: float, seen: Sequence[float]) -> Estimate:
+    """Widen an interval that covers the luck of the `games` so that it covers the draw of the tables too.
+
+    This is the variance of a two-stage sample. The agent had `scores` at its tables,
+    and the share `unplayed` of its possible tables was not drawn. A few tables can agree by chance, so the variance
+    allows for one more that is as far off as any score `seen` in the arena.
+    """
+    if not unplayed:
+        return games
+    score, low, high = games
+    if (tables := len(scores)) < 2:
+        return Estimate(score, 0.0, 1.0)
+    surprise = np.abs(np.subtract(seen, score)).max()
+    variance = unplayed * (np.var(scores, ddof=1) / tables + (surprise / tables) ** 2)
+    within = np.array([score - low, high - score])
+    margins = np.sqrt(stdtrit(tables - 1, 1 - TAIL) ** 2 * variance + (1 - unplayed) * within**2)
+    below, above = np.maximum(margins, within).tolist()
+    return Estimate(score, max(score - below, 0.0), min(score + above, 1.0))

@@ -7,6 +7,7 @@ import atexit
 import functools
 import os
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -28,7 +29,15 @@ from training.workers.pools import start_processes
 _MAX_PROCESSES = 8
 _START_SECONDS = 60  # Added to the timeout while an agent is made, which may compile, solve or load.
 
-_processes: dict[Spec, pebble.ProcessPool] = {}
+
+class _PerThread(threading.local):
+    """A process holds one agent at a time, so matches on different threads must not share one."""
+
+    def __init__(self) -> None:
+        self.processes: dict[Spec, pebble.ProcessPool] = {}
+
+
+_own = _PerThread()
 _agent: Any = None  # Set only inside an agent's process.
 
 
@@ -53,8 +62,12 @@ def _make(spec: Spec, game: Game, seed: int, timed: bool) -> tuple[bool, bool]:
 
 
 def _call(method: str, positions: Array) -> Array:
+    return _answer(_agent, method, positions)
+
+
+def _answer(agent: object, method: str, positions: Array) -> Array:
     with users_code(f"{method}() raised"):
-        answer = np.asarray(getattr(_agent, method)(positions))
+        answer = np.asarray(getattr(agent, method)(positions))
     if answer.dtype.hasobject:
         raise UsageError(f"{method}() must return an array of numbers")
     return answer
@@ -62,8 +75,8 @@ def _call(method: str, positions: Array) -> Array:
 
 @atexit.register
 def close_agent_processes(keep: int = 0) -> None:
-    while len(_processes) > keep:
-        process = _processes.pop(next(iter(_processes)))
+    while len(_own.processes) > keep:
+        process = _own.processes.pop(next(iter(_own.processes)))
         process.stop()
         process.join()
 
@@ -73,8 +86,8 @@ class AgentProcess:
 
     def __init__(self, spec: Spec, game: Game, seed: int, timeout: float | None) -> None:
         self.spec, self._timeout = spec, timeout
-        process = _processes.pop(spec) if spec in _processes else start_processes(1)
-        self._process = _processes[spec] = process  # Last, as the most recently used.
+        process = _own.processes.pop(spec, None) or start_processes(1)
+        self._process = _own.processes[spec] = process  # Last, as the most recently used.
         close_agent_processes(keep=_MAX_PROCESSES)
         patience = timeout and timeout + _START_SECONDS
         has_probs, self.plays_seats_alike = self._ask("making it", patience, _make, spec, game, seed, bool(timeout))
@@ -96,10 +109,33 @@ class AgentProcess:
         except RuntimeError:
             if self._process.active:  # A fault of ours, and not a pool that broke when its idle process died.
                 raise
-            _processes.pop(self.spec, None)
+            _own.processes.pop(self.spec, None)
             raise AgentError(self, f"its process exited before {what}") from None
 
 
-def make_guarded(spec: Spec, game: Game, seed: int, timeout: float | None = None) -> agents.Agent:
-    """Make an agent: in a process of its own if it runs users' code or has a time limit."""
-    return AgentProcess(spec, game, seed, timeout) if timeout or spec.runs_code else agents.make(spec, game, seed)
+class _GuardedObject:
+    """Stands in for an agent that was given as an object, and so stays here. What it raises is an AgentError."""
+
+    def __init__(self, agent: agents.Agent) -> None:
+        self._agent = agent
+        if has_probabilities(agent):
+            self.probabilities = functools.partial(self._ask, "probabilities")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._agent, name)
+
+    def act(self, positions: Array) -> Array:
+        return self._ask("act", positions)
+
+    def _ask(self, method: str, positions: Array) -> Array:
+        try:
+            return _answer(self._agent, method, positions)
+        except UsageError as error:
+            raise AgentError(self, str(error), error.trace) from None
+
+
+def make_guarded(source: Spec | agents.Agent, game: Game, seed: int, timeout: float | None = None) -> agents.Agent:
+    """Make a spec's agent, in a process of its own if it runs users' code or has a time limit; or guard an object."""
+    if not isinstance(source, Spec):
+        return _GuardedObject(source)
+    return AgentProcess(source, game, seed, timeout) if timeout or source.runs_code else agents.make(source, game, seed)
