@@ -22,6 +22,8 @@ def show(value: object) -> str:
 
 def whole_number(value: object, what: str, low: int, high: int | None = None) -> int:
     """Return `value` as an int from `low` to `high`. Booleans and floats are refused."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
     if isinstance(value, int | np.integer) and not isinstance(value, bool):
         number = int(value)
         if low <= number and (high is None or number <= high):
