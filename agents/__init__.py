@@ -7,9 +7,10 @@ from pathlib import Path
 # A folder of the user's may hide flyflea's `envs`, so the check for that is loaded by its path.
 runpy.run_path(str(Path(__file__).parents[1] / "envs/support/extras.py"))["require_own_on_import"]("envs")
 
-from agents.agent import from_policy, from_sb3
+from agents.agent import from_policy
 from agents.loading.catalogue import make
 from agents.loading.check import check
+from agents.sb3 import from_sb3
 from envs.batch.opponents import Agent
 
 DISTRIBUTION = "flyflea"  # Other distributions have a package of this name too.

@@ -129,25 +129,3 @@ def from_policy(f: Callable[[Array, Array], ArrayLike], game: Game, seed: int | 
     if not callable(f) or not isinstance(game, Game):
         raise UsageError(f"from_policy takes a function and a game, not {checks.show(f)} and {checks.show(game)}")
     return _FunctionAgent(f, game, seed)
-
-
-def from_sb3(model: Any, game: Game, seed: int | None = 0, sample: bool = False) -> PolicyAgent:
-    """Make an agent from a `MaskablePPO` model. It plays its most likely action unless told to `sample`."""
-    if not hasattr(getattr(model, "policy", None), "get_distribution"):
-        raise UsageError(f"from_sb3 takes a MaskablePPO model, not {checks.show(model)}")
-    trained = (model.observation_space.shape, getattr(model.action_space, "n", None))
-    if trained != (game.observation_shape, game.num_actions):
-        raise UsageError(
-            f"the model takes observations {trained[0]} and has {trained[1]} actions, "
-            f"but {game!r} has {game.observation_shape} and {game.num_actions}"
-        )
-
-    def policy(observations: Array, masks: Array) -> Array:
-        import torch
-
-        with torch.no_grad():
-            distribution = model.policy.get_distribution(model.policy.obs_to_tensor(observations)[0]).distribution
-        logits = np.where(masks, distribution.logits.cpu().numpy(), -np.inf)
-        return softmax(logits) if sample else logits.argmax(axis=1)
-
-    return from_policy(policy, game, seed)

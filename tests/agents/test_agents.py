@@ -78,21 +78,6 @@ def test_a_wrong_policy_is_told_why(answer, complaint):
         agents.from_policy(lambda observations, masks: answer(masks), FLIES).act(midgame(FLIES))
 
 
-def test_from_sb3_plays_what_the_model_predicts():
-    from sb3_contrib import MaskablePPO
-
-    from envs.adapters.sb3 import make_vec_env
-
-    model, positions = MaskablePPO("MlpPolicy", make_vec_env(FLIES, 2), seed=0), midgame(FLIES)
-    predicted, _ = model.predict(
-        FLIES.observe(positions), action_masks=FLIES.action_masks(positions), deterministic=True
-    )
-    assert (agents.from_sb3(model, FLIES).act(positions) == predicted).all()
-    assert agents.from_sb3(model, FLIES, sample=True).probabilities(positions).max(axis=1).min() < 0.2
-    with pytest.raises(UsageError, match="actions"):
-        agents.from_sb3(model, FLEAS)
-
-
 def test_a_game_without_yardsticks_says_so():
     with pytest.raises(envs.MissingPartError, match="pig offers no yardsticks"):
         agents.make("greedy", PIG)
