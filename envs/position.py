@@ -56,6 +56,8 @@ class Position:
 
     def child(self, move: int) -> "Position":
         """Return the position after an action or a chance outcome."""
+        if isinstance(move, np.ndarray) and move.ndim == 0:  # As a model's `predict` returns.
+            move = move.item()
         if isinstance(move, int | np.integer) and not isinstance(move, bool) and 0 <= move < 2**31:
             packed = self._packed()
             if self._game.arrays.play(packed, np.array([move], np.int64), check=True) < 0:

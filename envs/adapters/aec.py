@@ -1,21 +1,25 @@
 """PettingZoo's turn-based interface."""
 
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
+from pettingzoo.utils.env import AECIterable
 
 from envs.adapters import common
 from envs.adapters.rendering import RENDER_FPS, Renderer, working_modes
+from envs.batch.exclusive import exclusive
+from envs.batch.pickling import Independent
 from envs.batch.slots import DEFAULT_MAX_STEPS, Ending, Slots
 from envs.game import Game
 from envs.position import Position
 from envs.support import Array, UsageError, checks
 
 
-class TurnEnv(common.CopiesDeeply, AECEnv):
+class TurnEnv(Independent, AECEnv):
     """One game for the agents `player_0`, `player_1`, ...
 
     An observation is `{"observation", "action_mask"}`, with an int8 mask that is all zero off turn. `state()` is
@@ -25,6 +29,7 @@ class TurnEnv(common.CopiesDeeply, AECEnv):
     Args:
         game: a game, or its name with its options as further keywords.
         on_illegal: a masked-out action ends the game at -1 for the offender ("forfeit"), or changes nothing ("raise").
+        max_cycles: cut a game off after this many steps for each player, whoever takes them.
     """
 
     def __init__(
@@ -34,14 +39,20 @@ class TurnEnv(common.CopiesDeeply, AECEnv):
         max_steps: int | None = DEFAULT_MAX_STEPS,
         skip_forced: bool = False,
         on_illegal: str = "forfeit",
+        max_cycles: int | None = None,
         **options: Any,
     ) -> None:
         super().__init__()
         self.game = game = common.resolve_game(game, options)
         self._renderer = Renderer(game, render_mode)
-        self._forfeits = checks.pick(on_illegal, ("forfeit", "raise"), "on_illegal") == "forfeit"
+        self._forfeits = common.check_on_illegal(on_illegal) == "forfeit"
         self._slots = Slots(game, 1, None, max_steps, skip_forced)
         self._view = self._slots.blank_view()
+        self.max_cycles = common.library_limit(max_cycles, "max_cycles")
+        self._steps_in_cycle = game.num_players
+        self._steps = 0
+        self._calls = 0
+        """How often `step` and `reset` were called, refusals included."""
         self._running = False
         self.render_mode = self._renderer.mode
         self.metadata = {
@@ -72,13 +83,18 @@ class TurnEnv(common.CopiesDeeply, AECEnv):
         self._slots.require_started()
         return self._slots.position(0)
 
+    @exclusive
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Begin a game, from `options["position"]` if that is given. Without a seed the dice go on."""
         slots = self._slots
-        starts = common.starts_from(options, slots, slots.everywhere)
+        self._calls += 1
+        start = common.start_from(options, self.game)
+        starts = None if start is None else slots.starts(start, slots.everywhere)
         if seed is not None:
             slots.seed(seed, slots.everywhere)
+        slots.settled = False
         slots.deal(starts=starts)
+        self._steps = 0
         self._running = True
         self.agents = list(self.possible_agents)
         self.rewards = dict.fromkeys(self.agents, 0.0)
@@ -87,33 +103,50 @@ class TurnEnv(common.CopiesDeeply, AECEnv):
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         self._skip_agent_selection = None
-        self._show()
+        self._look()
+        self._settle()
 
+    @exclusive
     def step(self, action: Any) -> None:
         slots = self._slots
-        slots.require_started()
+        self._calls += 1
+        slots.require_settled()
         if not self._running:
-            if not self.agents:
-                raise UsageError("the game is over and every agent has left: call reset()")
-            self._was_dead_step(action)
+            self._leave(action)
             return
         action = common.one_action(action, self.game)
         if not self._view[1][0, action]:
             self._refuse(action)
             return
         endings, rewards = slots.blank_results()
+        slots.settled = False
         slots.advance(np.array([action], np.int64), slots.everywhere, endings, rewards, restart=False)
-        self._show()
+        self._look()
+        self._steps += 1
         if endings[0]:
             self._end(rewards[0].tolist(), Ending(endings[0]))
+        elif self.max_cycles is not None and self._steps >= self.max_cycles * self._steps_in_cycle:
+            self._end(rewards[0].tolist(), Ending.TRUNCATED)
+        self._settle()
+
+    def _leave(self, action: Any) -> None:
+        if not self.agents:
+            raise UsageError("the game is over and every agent has left: call reset()")
+        if action is not None:
+            raise UsageError(f"the game is over, so the only valid action is None, not {checks.show(action)}")
+        self._slots.settled = False
+        self._was_dead_step(None)
+        self._slots.settled = True
 
     def _refuse(self, action: int) -> None:
         reason = f"{self.agent_selection}: {self.position.why_not(action)}"
         if not self._forfeits:
             raise UsageError(reason)
-        warnings.warn(f"illegal move, so the game is forfeited by {reason}", stacklevel=3)
+        warnings.warn(f"illegal move, so the game is forfeited by {reason}", stacklevel=4)
         rewards = [common.FORFEIT_REWARD if agent == self.agent_selection else 0.0 for agent in self.agents]
+        self._slots.settled = False
         self._end(rewards, Ending.TERMINATED)
+        self._slots.settled = True
 
     def _end(self, rewards: list[float], ending: Ending) -> None:
         # Nothing is paid before the end, so what has accumulated is this reward.
@@ -123,26 +156,29 @@ class TurnEnv(common.CopiesDeeply, AECEnv):
         self.terminations = dict.fromkeys(self.agents, ending == Ending.TERMINATED)
         self.truncations = dict.fromkeys(self.agents, ending == Ending.TRUNCATED)
 
-    def _show(self) -> None:
+    def _look(self) -> None:
         self._slots.look(*self._view)
         self.agent_selection = self.possible_agents[self._view[2][0]]
+
+    def _settle(self) -> None:
+        self._slots.settled = True
         if self._renderer.is_live:
             self.render()
 
     def observe(self, agent: str) -> dict[str, Array]:
-        self._slots.require_started()
+        self._slots.require_settled()
         if self._running and agent == self.agent_selection:
             return {"observation": self._view[0][0].copy(), "action_mask": self._view[1][0].astype(np.int8)}
         seat = self.possible_agents.index(checks.pick(agent, self.possible_agents, "agent"))
         return {"observation": self.position.observation(seat), "action_mask": np.zeros(self.game.num_actions, np.int8)}
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        self._slots.require_started()
+        self._slots.require_settled()
         return super().last(observe)
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:
-        self._slots.require_started()
-        return super().agent_iter(max_iter)
+        self._slots.require_settled()
+        return _Turns(self, max_iter)
 
     def state(self) -> Array:
         return self.position.observation(0)
@@ -152,3 +188,17 @@ class TurnEnv(common.CopiesDeeply, AECEnv):
 
     def close(self) -> None:
         self._renderer.close()
+
+
+class _Turns(AECIterable):
+    """Refuses a loop that takes no step, since it would never end."""
+
+    def __iter__(self) -> Iterator[str]:
+        calls = None
+        for agent in super().__iter__():
+            if calls == self.env._calls:
+                raise UsageError(
+                    "a loop over agent_iter() must call step() each time: step(None) once the game is over"
+                )
+            calls = self.env._calls
+            yield agent

@@ -1,26 +1,18 @@
 """What every adapter does alike."""
 
-import copy
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from envs.batch.slots import Slots
+from envs.batch.slots import check_limit
 from envs.game import Game
 from envs.position import Position
 from envs.registry import make_game
-from envs.support import Array, UsageError, checks
+from envs.support import UsageError, checks
 
 FORFEIT_REWARD = -1.0
-
-
-class CopiesDeeply:
-    """Makes `copy.copy` independent too: two envs that shared their games would be of no use."""
-
-    def __copy__(self) -> Self:
-        return copy.deepcopy(self)
 
 
 def resolve_game(game: Game | str, options: Mapping[str, Any]) -> Game:
@@ -38,9 +30,16 @@ def observation_box(game: Game) -> spaces.Box:
 
 def one_action(action: object, game: Game) -> int:
     """Return `action` as an int if it is in the action space."""
-    if isinstance(action, np.ndarray) and action.ndim == 0:
-        action = action.item()
     return checks.whole_number(action, "an action", 0, game.num_actions - 1)
+
+
+def check_on_illegal(value: object) -> str:
+    return checks.pick(value, ("forfeit", "raise"), "on_illegal")
+
+
+def library_limit(steps: object, what: str) -> int | None:
+    """Check Gymnasium's `max_episode_steps` or PettingZoo's `max_cycles`. In both, -1 means no limit."""
+    return check_limit(None if isinstance(steps, int) and steps == -1 else steps, what)
 
 
 def reset_option(options: Mapping[str, Any] | None, key: str) -> Any:
@@ -50,9 +49,7 @@ def reset_option(options: Mapping[str, Any] | None, key: str) -> Any:
     return None if options is None else options.get(key)
 
 
-def starts_from(options: Mapping[str, Any] | None, slots: Slots, where: Array) -> Array | None:
-    """Return where `reset`'s options ask games to start, if they do. Unknown options are ignored."""
+def start_from(options: Mapping[str, Any] | None, game: Game) -> Position | None:
+    """Return where `reset`'s options ask a game to start, if they do. Unknown options are ignored."""
     position = reset_option(options, "position")
-    if position is None:
-        return None
-    return slots.starts(position if isinstance(position, Position) else slots.game.position(position), where)
+    return position if position is None or isinstance(position, Position) else game.position(position)

@@ -18,12 +18,15 @@ _NEEDS = {"rgb_array": stills.FOR_PIXELS, "human": (*stills.FOR_PIXELS, "pygame"
 
 
 class Renderer:
-    """Shows positions in one render mode, or not at all if that is None. A copy opens a window of its own."""
+    """Shows positions in one render mode, or not at all if that is None. A copy opens a window of its own.
 
-    def __init__(self, game: Game, mode: str | None) -> None:
+    A missing library or drawing is an error at once, but for the mode `unchecked` only when it is rendered.
+    """
+
+    def __init__(self, game: Game, mode: str | None, unchecked: str | None = None) -> None:
         self.mode = None if mode is None else checks.pick(mode, RENDER_MODES, "render_mode")
         self._window: Window | None = None
-        if self.mode in _NEEDS:
+        if self.mode in _NEEDS and self.mode != unchecked:
             stills.require(game, f"The render mode {self.mode!r}", *_NEEDS[self.mode])
 
     @property

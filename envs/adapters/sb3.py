@@ -1,14 +1,18 @@
 """Stable-Baselines3's vector interface, for a stock `MaskablePPO`."""
 
+import difflib
+import inspect
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from envs.adapters import common
-from envs.adapters.rendering import RENDER_FPS, working_modes
-from envs.adapters.single_agent_games import ShowsPositions, SingleAgentGames
+from envs.adapters.members import SETTABLE, ShowsPositions
+from envs.adapters.single_agent import SingleAgentEnv
+from envs.adapters.single_agent_games import SingleAgentGames
+from envs.batch.exclusive import exclusive
 from envs.engine.streams import check_seed
 from envs.game import Game
 from envs.support import Array, UsageError, extras
@@ -25,16 +29,24 @@ class GameVecEnv(ShowsPositions, VecEnv):
 
     def __init__(self, games: SingleAgentGames) -> None:
         self._games = games
+        self._envs = SingleAgentEnv.each_of(games)
         self._actions: Any = None
-        self.render_mode = games.renderer.mode
-        self.metadata = {"render_modes": working_modes(self.game), "render_fps": RENDER_FPS}  # type: ignore[dict-item]
-        super().__init__(games.size, common.observation_box(games.game), spaces.Discrete(games.game.num_actions))
+        first = self._envs[0]
+        super().__init__(games.size, first.observation_space, first.action_space)
+        self.metadata = first.metadata
 
+    @exclusive
     def reset(self) -> Array:
-        if any(options != self._options[0] for options in self._options):
-            raise UsageError("these envs reset together, so they must all get the same options")
-        seeds = self._seeds if any(seed is not None for seed in self._seeds) else None
-        self._games.reset(seeds, self._games.slots.everywhere, self._options[0])
+        if len(self._options) != self.num_envs:
+            raise UsageError(f"set_options takes one dict, or one for each of the {self.num_envs} envs")
+        starts = [common.start_from(options, self.game) for options in self._options]
+        self._games.reset(
+            self._seeds if any(seed is not None for seed in self._seeds) else None,
+            self._games.slots.everywhere,
+            [start or self.game.start() for start in starts] if any(starts) else None,
+        )
+        for env, seed in zip(self._envs, self._seeds, strict=True):
+            env._note_seed(seed)
         self._reset_seeds()
         self._reset_options()
         return self._games.look()
@@ -42,51 +54,80 @@ class GameVecEnv(ShowsPositions, VecEnv):
     def step_async(self, actions: Array) -> None:
         self._actions = actions
 
+    @exclusive
     def step_wait(self) -> tuple[Array, Array, Array, list[dict[str, Any]]]:
         games = self._games
         reward, terminated, truncated = games.step(self._actions, games.slots.everywhere)
-        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": cut} for cut in truncated.tolist()]
+        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": cut} for cut in (truncated & ~terminated).tolist()]
         if games.ended.any():
             for slot, observation in zip(np.flatnonzero(games.ended), games.final_view()[0], strict=True):
                 infos[slot]["terminal_observation"] = observation
-            games.reset(None, games.ended)
+            games.deal(games.ended)
+        observations = games.look()
         if games.renderer.is_live:
             games.render(0)
-        return games.look(), reward, terminated | truncated, infos
+        return observations, reward, terminated | truncated, infos
+
+    def _chosen(self, indices: VecEnvIndices) -> list[SingleAgentEnv]:
+        return [self._envs[slot] for slot in self._get_indices(indices)]
+
+    def _get_indices(self, indices: VecEnvIndices) -> Any:
+        return super()._get_indices(int(indices) if isinstance(indices, np.integer) else indices)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        if method_name == "action_masks":
+        if method_name == "action_masks" and not args and not kwargs:  # Asked in every step, so done without a loop.
             masks = self.action_masks()
             return list(masks if indices is None else masks[list(self._get_indices(indices))])
-        if method_name == "render":
-            return [self._games.render(slot) for slot in self._get_indices(indices)]
-        raise AttributeError(f"these envs have no method {method_name!r}, only action_masks and render")
+        if method_name == "set_wrapper_attr":
+            return self._set_wrapper_attr(indices, *args, **kwargs)
+        return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]
+
+    def _set_wrapper_attr(self, indices: VecEnvIndices, name: str, value: Any, *, force: bool = True) -> list[bool]:
+        if sets := force or self.has_attr(name):
+            self.set_attr(name, value, indices)
+        return [sets for _ in self._get_indices(indices)]
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        slots = self._get_indices(indices)
-        if attr_name == "position":
-            return [self._games.slots.position(slot) for slot in slots]
-        if attr_name == "seat":
-            return self.seats[list(slots)].tolist()
-        return [getattr(self, attr_name) for _ in slots]
+        return [getattr(env, attr_name) for env in self._chosen(indices)]
 
     def has_attr(self, attr_name: str) -> bool:
-        return attr_name in ("position", "seat") or attr_name in dir(self)
+        return hasattr(SingleAgentEnv, attr_name) or all(attr_name in vars(env) for env in self._envs)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        if indices is not None:
-            raise UsageError("these envs share their attributes, so one cannot be set for some of them")
-        setattr(self, attr_name, value)
+        """Change a setting of all envs, or keep a value under a name of the caller's own, which nothing here reads."""
+        chosen = self._chosen(indices)
+        if attr_name in SETTABLE:
+            if len(set(chosen)) < self.num_envs:
+                raise UsageError(
+                    f"these envs share {attr_name}, so it cannot be set for some of them. To mix opponents, set pool."
+                )
+            setattr(self, attr_name, value)
+        elif self._is_ours(attr_name):
+            raise UsageError(f"{attr_name} cannot be set: make a new env. These can: {', '.join(SETTABLE)}.")
+        else:
+            for env in chosen:
+                setattr(env, attr_name, value)
+
+    def _is_ours(self, name: str) -> bool:
+        """Whether setting `name` must be meant to change the games: a member, argument or option, or a near miss."""
+        arguments = {*inspect.signature(SingleAgentGames).parameters, *self.game.options, "seed"}
+        members = {*dir(SingleAgentEnv), *dir(GameVecEnv), *vars(self), "_slot"}
+        return name in arguments | members or bool(difflib.get_close_matches(name, SETTABLE, cutoff=0.8))
 
     def env_is_wrapped(self, wrapper_class: type[Any], indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
     def get_images(self) -> Sequence[Any]:
+        if self.render_mode != "rgb_array":
+            warnings.warn(f"images need the render mode 'rgb_array', not {self.render_mode!r}", stacklevel=2)
+            return [None] * self.num_envs
         return self.env_method("render")
 
     def render(self, mode: str | None = None) -> Any:
         """Return the envs' pictures tiled into one, or else render the first env."""
-        return super().render(mode) if self.render_mode == "rgb_array" else self._games.render(0)
+        if self.render_mode in ("ansi", "human") and mode in (None, self.render_mode):
+            return self._games.render(0)
+        return super().render(mode)
 
     def close(self) -> None:
         self._games.renderer.close()

@@ -1,12 +1,13 @@
 """Games seen from one seat each. The Gymnasium and Stable-Baselines3 adapters all wrap this, so they agree."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from envs.adapters import common
 from envs.adapters.rendering import Renderer
+from envs.batch.opponents import Agent
 from envs.batch.seating import Seating
 from envs.batch.slots import DEFAULT_MAX_STEPS, Ending, Slots
 from envs.engine import bytewise, streams
@@ -14,15 +15,31 @@ from envs.game import Game
 from envs.support import Array, UsageError, checks, extras
 
 
-def _make_agent(spec: Any, game: Game, seed: int) -> Any:
-    extras.require_own("agents")
-    import agents  # The one import that points upward. It is lazy, so `envs` works alone against "random".
+class _AgentMaker:
+    """Makes agents from specs. A path keeps its first meaning, in a later working directory or another process."""
 
-    return agents.make(spec, game, seed)
+    def __init__(self) -> None:
+        self._anchored: dict[str, Any] = {}
+
+    def __call__(self, spec: Any, game: Game, seed: int) -> Agent:
+        extras.require_own("agents")
+        import agents  # The one import that points upward. It is lazy, so `envs` works alone against "random".
+
+        if repr(spec) not in self._anchored:
+            self._anchored[repr(spec)] = agents.loading.specs.parse(spec).anchored()
+        return agents.make(self._anchored[repr(spec)], game, seed)
+
+
+def _check_pool(pool: Any) -> Any:
+    if isinstance(pool, list | tuple) and any(member is None for member in pool):
+        raise UsageError("pool must hold agents or specs, not None")
+    return pool
 
 
 class SingleAgentGames:
     """`size` games in which a learner holds one seat and the opponents move inside its step.
+
+    An adapter ends each reset and step with `look`. If it never gets there, only a reset of every game is taken.
 
     Args:
         game: a game, or its name with its options as further keywords.
@@ -31,6 +48,7 @@ class SingleAgentGames:
         pool: instead, agents or specs from which each other seat is drawn for every game.
         seat: the learner's seat; None draws it for every game.
         on_illegal: a masked-out action ends the game at -1 ("forfeit"), or changes nothing ("raise").
+        max_episode_steps: cut a game off after this many of the learner's steps, as Gymnasium's `TimeLimit` does.
     """
 
     def __init__(
@@ -44,40 +62,66 @@ class SingleAgentGames:
         max_steps: int | None = DEFAULT_MAX_STEPS,
         skip_forced: bool = False,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **options: Any,
     ) -> None:
         self.game = game = common.resolve_game(game, options)
-        self.renderer = Renderer(game, render_mode)
-        self._forfeits = checks.pick(on_illegal, ("forfeit", "raise"), "on_illegal") == "forfeit"
-        if isinstance(pool, list | tuple) and any(member is None for member in pool):
-            raise UsageError("pool must hold agents or specs, not None")
+        # Stable-Baselines3 asks every env that it makes by name for "rgb_array", and may never render.
+        self.renderer = Renderer(game, render_mode, unchecked="rgb_array")
+        self.on_illegal = common.check_on_illegal(on_illegal)
+        self.max_episode_steps = common.library_limit(max_episode_steps, "max_episode_steps")
         self.slots = Slots(game, size, None, max_steps, skip_forced)
-        self.seating = Seating(self.slots, None, _make_agent, opponents, pool, seat)
         self.size = self.slots.size
+        self.first_seed = streams.check_seed(None) >> 1
+        """The seed that is in force until one is given."""
+        self.seating = Seating(
+            self.slots, self._counted_from(self.first_seed), _AgentMaker(), opponents, _check_pool(pool), seat
+        )
+        self._note(opponents, pool)
+        self._episode_steps = np.zeros(self.size, np.int64)
         self.ended = np.zeros(self.size, np.bool_)
         """Where a game has ended and no new one has begun."""
         self.final_seats = np.zeros(self.size, np.int64)
         self._rows = np.arange(self.size)
         self._masks = np.zeros((self.size, game.num_actions), np.bool_)
 
-    def reset(self, seeds: object, where: Array, options: Mapping[str, Any] | None = None) -> None:
-        """Begin games. `seeds` is None, a number that means `seed + i` for slot `i`, or a seed or None for each."""
-        if not self.slots.started and not where.all():
-            raise UsageError("the first reset must start every env")
-        starts = common.starts_from(options, self.slots, where)
+    def _counted_from(self, seed: object) -> Array:
+        return np.uint64(streams.check_seed(seed)) + np.arange(self.size, dtype=np.uint64)
+
+    def _note(self, opponents: Any, pool: Sequence[Any] | None) -> None:
+        self.opponents, self.pool = "random" if opponents is None and pool is None else opponents, pool
+
+    def replace_opponents(self, opponents: Any = None, pool: Sequence[Any] | None = None) -> None:
+        self.seating.replace(_AgentMaker(), opponents, _check_pool(pool))
+        self._note(opponents, pool)
+
+    def seed(self, seeds: object, where: Array) -> None:
+        """`seeds` is a number that means `seed + i` for slot `i`, or a seed or None for each."""
+        if np.ndim(seeds) == 0:  # type: ignore[arg-type]
+            self.seating.seed(self._counted_from(seeds), where)
+        else:
+            each = checks.sequence(seeds, "seed", self.size)
+            given = np.array([seed is not None for seed in each])
+            self.seating.seed([0 if seed is None else seed for seed in each], where & given)
+
+    def reset(self, seeds: object, where: Array, positions: object = None) -> None:
+        """Begin games, from `positions` if they are given. Without `seeds` the dice go on."""
+        if not (self.slots.started and self.slots.settled) and not where.all():
+            raise UsageError("the first reset, or one after an unfinished reset or step, must start every env")
+        starts = None if positions is None else self.slots.starts(positions, where)
         if seeds is not None:
-            if np.ndim(seeds) == 0:  # type: ignore[arg-type]
-                self.seating.seed(np.uint64(streams.check_seed(seeds)) + self._rows.astype(np.uint64), where)
-            else:
-                each = checks.sequence(seeds, "seed", self.size)
-                given = np.array([seed is not None for seed in each])
-                self.seating.seed([0 if seed is None else seed for seed in each], where & given)
+            self.seed(seeds, where)
+        self.deal(where, starts)
+
+    def deal(self, where: Array, starts: Array | None = None) -> None:
+        self.slots.settled = False
         self.seating.deal(where, starts)
+        self._episode_steps[where] = 0
         self.ended = self.ended & ~where
 
     def step(self, actions: object, where: Array) -> tuple[Array, Array, Array]:
         """Play in the games in `where`. Return the learner's rewards, and where games terminated and were cut off."""
-        self.slots.require_started()
+        self.slots.require_settled()
         moves = checks.integers(actions, "actions", self.size)
         if (self.ended & where).any():
             raise UsageError(f"the game in env {np.argmax(self.ended & where)} is over: call reset() first")
@@ -85,16 +129,26 @@ class SingleAgentGames:
         for action in (moves.min(), moves.max()):
             common.one_action(action, self.game)
         illegal = where & ~self._masks[self._rows, moves]
-        if not self._forfeits:
+        if self.on_illegal == "raise":
             self.slots.require_legal(moves, where)
+        self.slots.settled = False
         endings, rewards = self.seating.step(moves, where & ~illegal)
         reward = rewards[self._rows, self.seating.seats]
+        terminated, truncated = endings == Ending.TERMINATED.value, endings == Ending.TRUNCATED.value
         if illegal.any():
-            endings[illegal], reward[illegal] = Ending.TERMINATED, common.FORFEIT_REWARD
-            bytewise.put(self.slots.finals, illegal, self.slots.positions.compress(illegal))
-        self.ended = self.ended | (endings != Ending.NONE.value)
+            terminated[illegal], reward[illegal] = True, common.FORFEIT_REWARD
+            self._stop(illegal)
+        if self.max_episode_steps is not None:
+            self._episode_steps += where
+            late = where & (self._episode_steps >= self.max_episode_steps)
+            truncated |= late
+            self._stop(late)
+        self.ended = self.ended | terminated | truncated
         np.copyto(self.final_seats, self.seating.seats, where=self.ended)
-        return reward, endings == Ending.TERMINATED.value, endings == Ending.TRUNCATED.value
+        return reward, terminated, truncated
+
+    def _stop(self, where: Array) -> None:
+        bytewise.put(self.slots.finals, where, self.slots.positions.compress(where))
 
     def look(self) -> Array:
         """Return the learner's observations (N, D), and bring `masks` up to date."""
@@ -102,6 +156,7 @@ class SingleAgentGames:
         self.slots.look(observations, self._masks, players)
         if self.ended.any():
             observations[self.ended], self._masks[self.ended] = self.final_view()
+        self.slots.settled = True
         return observations
 
     def final_view(self) -> tuple[Array, Array]:
@@ -111,44 +166,9 @@ class SingleAgentGames:
         return self.game.arrays.observe(positions, seats), masks
 
     def masks(self) -> Array:
-        self.slots.require_started()
+        self.slots.require_settled()
         return self._masks.copy()
 
     def render(self, slot: int) -> Any:
         self.slots.require_started()
         return self.renderer.render(self.slots.position(slot))
-
-
-class ShowsPositions(common.CopiesDeeply):
-    """The positions behind a vector env's observations, for users' own encodings and rewards."""
-
-    _games: SingleAgentGames
-
-    @property
-    def game(self) -> Game:
-        return self._games.game
-
-    @property
-    def positions(self) -> Array:
-        """A packed copy (N,) of the positions behind the last observations."""
-        self._games.slots.require_started()
-        return bytewise.copy(self._games.slots.positions)
-
-    @property
-    def final_positions(self) -> Array:
-        """A packed copy (N,) of the positions that games ended in; valid where the last step ended one."""
-        return bytewise.copy(self._games.slots.finals)
-
-    @property
-    def seats(self) -> Array:
-        """The learner's seat (N,) in each of `positions`."""
-        return self._games.seating.seats.copy()
-
-    @property
-    def final_seats(self) -> Array:
-        """The learner's seat (N,) in each of `final_positions`."""
-        return self._games.final_seats.copy()
-
-    def action_masks(self) -> Array:
-        """Return the learner's legal actions (N, A) as bools."""
-        return self._games.masks()

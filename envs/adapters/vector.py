@@ -8,16 +8,19 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from envs.adapters import common
+from envs.adapters.members import FollowsNpRandom, ShowsPositions
 from envs.adapters.rendering import RENDER_FPS, working_modes
-from envs.adapters.single_agent_games import ShowsPositions, SingleAgentGames
+from envs.adapters.single_agent_games import SingleAgentGames
+from envs.batch.exclusive import exclusive
 from envs.game import Game
 from envs.support import Array, checks
 
 
-class GameVectorEnv(ShowsPositions, VectorEnv[Any, Any, Any]):
+class GameVectorEnv(ShowsPositions, FollowsNpRandom, VectorEnv[Any, Any, Any]):
     """`num_envs` single-agent envs in one. See `SingleAgentGames` for the other arguments.
 
     Against opponents that have probabilities it gives what `SyncVectorEnv` gives for the same seed.
+    `disable_env_checker` is taken because `gymnasium.make` takes it; there is no checker to disable.
     """
 
     def __init__(
@@ -25,6 +28,7 @@ class GameVectorEnv(ShowsPositions, VectorEnv[Any, Any, Any]):
         game: Game | str,
         num_envs: int = 1,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        disable_env_checker: bool | None = None,
         **arguments: Any,
     ) -> None:
         if not isinstance(autoreset_mode, AutoresetMode):
@@ -32,6 +36,7 @@ class GameVectorEnv(ShowsPositions, VectorEnv[Any, Any, Any]):
             autoreset_mode = AutoresetMode(checks.pick(autoreset_mode, modes, "autoreset_mode"))
         self._games = SingleAgentGames(game, num_envs, **arguments)
         self.num_envs, self.autoreset_mode = self._games.size, autoreset_mode
+        self._note_seed(self._games.first_seed)
         self.render_mode = self._games.renderer.mode
         self.metadata = {
             "render_modes": working_modes(self.game),
@@ -43,13 +48,17 @@ class GameVectorEnv(ShowsPositions, VectorEnv[Any, Any, Any]):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
+    @exclusive
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
         """Begin games: all, or those in `options["reset_mask"]`. An integer seed means `seed + i` for env `i`."""
         mask = common.reset_option(options, "reset_mask")
         where = self._games.slots.everywhere if mask is None else checks.flags(mask, "reset_mask", self.num_envs)
-        self._games.reset(seed, where, options)
+        start = common.start_from(options, self.game)
+        self._games.reset(self._seed_for_reset(seed), where, start)
+        self._note_seed(seed)
         return self._look(), _mask_info(self._games.masks(), where)
 
+    @exclusive
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         games, everywhere = self._games, self._games.slots.everywhere
         waiting = games.ended if self.autoreset_mode is AutoresetMode.NEXT_STEP else ~everywhere
@@ -58,7 +67,7 @@ class GameVectorEnv(ShowsPositions, VectorEnv[Any, Any, Any]):
         if self.autoreset_mode is AutoresetMode.SAME_STEP and games.ended.any():
             waiting, info = games.ended, self._final_info()
         if waiting.any():
-            games.reset(None, waiting)
+            games.deal(waiting)
         observations = self._look()
         return (
             observations,
@@ -69,9 +78,10 @@ class GameVectorEnv(ShowsPositions, VectorEnv[Any, Any, Any]):
         )
 
     def _look(self) -> Array:
+        observations = self._games.look()
         if self._games.renderer.is_live:
             self._games.render(0)
-        return self._games.look()
+        return observations
 
     def _final_info(self) -> dict[str, Any]:
         ended = self._games.ended

@@ -1,14 +1,16 @@
 """Many games at once."""
 
-import copy
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from envs.batch.exclusive import exclusive, require_free
+from envs.batch.pickling import Independent
 from envs.batch.slots import DEFAULT_MAX_STEPS, Ending, Slots
 from envs.batch.threads import MAX_THREADS, share
 from envs.engine import bytewise
+from envs.engine.summary import summary
 from envs.game import Game
 from envs.support import Array, UsageError, checks
 
@@ -33,11 +35,15 @@ class Step(NamedTuple):
     def of(cls, view: tuple[Array, Array, Array], endings: Array, rewards: Array) -> "Step":
         return cls(*view, rewards, endings == Ending.TERMINATED.value, endings == Ending.TRUNCATED.value)
 
+    def __repr__(self) -> str:
+        return summary(self)
 
-class Batch:
+
+class Batch(Independent):
     """`size` games that step together.
 
     Chance is resolved inside, so every position awaits a decision. A game that ends restarts in the same step.
+    After Ctrl-C in `step`, each game has either made its move or not, and play can go on.
 
     Args:
         seed: slot `i` depends on `(seed, i)` and its own actions only. With one number for each slot, it depends
@@ -73,14 +79,17 @@ class Batch:
     @property
     def positions(self) -> Array:
         """A packed copy (N,) of the current positions."""
+        require_free(self)
         self._slots.require_started()
         return bytewise.copy(self._slots.positions)
 
     @property
     def final_positions(self) -> Array:
         """A packed copy (N,) of the positions that games ended in; valid where the last step ended one."""
+        require_free(self)
         return bytewise.copy(self._slots.finals)
 
+    @exclusive
     def reset(
         self, seed: int | ArrayLike | None = None, where: ArrayLike | None = None, positions: object = None
     ) -> Step:
@@ -92,16 +101,19 @@ class Batch:
         slots = self._slots
         chosen = self._where(where)
         if not slots.started and not chosen.all():
-            raise UsageError("the first reset must start every slot: call it without `where`")
+            raise UsageError(
+                "the first reset, or one after an unfinished one, must start every slot: leave out `where`"
+            )
         starts = None if positions is None else slots.starts(positions, chosen)
+        self._picks = None
         if seed is not None:
             slots.seed(seed, chosen)
-        self._picks = None
         slots.deal(chosen, starts)
         view = slots.blank_view()
         share(lambda span: slots.look(*view, span), self.size, self.threads)
         return Step.of(view, *slots.blank_results())
 
+    @exclusive
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> Step:
         """Play one action (N,) in every game, or only where `where` says. If one is illegal, no game moves."""
         slots = self._slots
@@ -110,8 +122,8 @@ class Batch:
         slots.require_legal(moves, chosen)
         view, (endings, rewards) = slots.blank_view(), slots.blank_results()
         # A caller who just asked for random actions is likely to ask again. Picking them now wakes the threads once.
-        self._picks = picks = np.empty(self.size, np.int64) if self._plays_at_random else None
-        self._plays_at_random = False
+        picks = np.empty(self.size, np.int64) if self._plays_at_random else None
+        self._picks, self._plays_at_random = None, False
 
         def work(span: slice) -> None:
             slots.advance(moves, chosen, endings, rewards, restart=True, span=span)
@@ -120,8 +132,10 @@ class Batch:
                 slots.pick(picks, span)
 
         share(work, self.size, self.threads)
+        self._picks = picks  # Only now, so that an interrupted step leaves none.
         return Step.of(view, endings, rewards)
 
+    @exclusive
     def random_actions(self) -> Array:
         """Return a uniformly random legal action (N,) for each game, without disturbing the dice."""
         self._slots.require_started()
@@ -137,5 +151,5 @@ class Batch:
     def __len__(self) -> int:
         return self.size
 
-    def __copy__(self) -> "Batch":
-        return copy.deepcopy(self)  # Two batches that shared their games would be of no use.
+    def __repr__(self) -> str:
+        return f"Batch({self.game!r}, size={self.size})"

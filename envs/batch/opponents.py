@@ -65,20 +65,27 @@ class Opponent:
 
     def __init__(self, source: Any, game: Game, make: MakeAgent) -> None:
         self.source, self.game, self._make = source, game, make
-        self._agent: Any = None
-        if source != "random":
-            self._agent = make(source, game, 0) if is_spec(source) else check_agent(source, game)
+        self._seed = 0
+        self.agent: Any = None
+        if not is_spec(source):
+            self.agent = check_agent(source, game)
+        elif source != "random":
+            self.remake()
+
+    def remake(self) -> None:
+        self.agent = self._make(self.source, self.game, self._seed)
 
     def reseed(self, seed: int) -> None:
         """Make a spec's agent afresh if it draws its own random numbers."""
-        if self._agent is not None and is_spec(self.source) and not has_probabilities(self._agent):
-            self._agent = self._make(self.source, self.game, seed)
+        if self.agent is not None and is_spec(self.source) and not has_probabilities(self.agent):
+            self._seed = seed
+            self.remake()
 
     def act(self, positions: Array, slot_streams: Array, rows: Array) -> Array:
         """Choose actions. Known probabilities are sampled from each slot's own stream."""
-        if self._agent is not None and not has_probabilities(self._agent):
-            return checks.integers(self._agent.act(positions), "an opponent's actions", len(positions))
+        if self.agent is not None and not has_probabilities(self.agent):
+            return checks.integers(self.agent.act(positions), "an opponent's actions", len(positions))
         probs = self.game.arrays.masks(positions)
-        if self._agent is not None:
-            probs = check_probabilities(self._agent.probabilities(positions), probs)
+        if self.agent is not None:
+            probs = check_probabilities(self.agent.probabilities(positions), probs)
         return streams.choose(probs, streams.uniforms(slot_streams, rows))

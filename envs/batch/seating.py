@@ -36,17 +36,7 @@ class Seating:
         self.slots = slots
         players = slots.game.num_players
         self._seat = None if seat is None else checks.whole_number(seat, "seat", 0, players - 1)
-        if pool is not None and opponents is not None:
-            raise UsageError("give either opponents or pool, not both")
-        if pool is not None and not (isinstance(pool, list | tuple) and pool):
-            raise UsageError(f"pool must be a list of one or more agents or specs, not {checks.show(pool)}")
-        self._in_order = isinstance(opponents, list | tuple)
-        if self._in_order and len(opponents) != players - 1:
-            raise UsageError(
-                f"{players} players need {players - 1} opponents, one for each other seat, not {len(opponents)}"
-            )
-        sources = pool or (opponents if self._in_order else ["random" if opponents is None else opponents])
-        self.members = [None if pool and source is None else Opponent(source, slots.game, make) for source in sources]
+        self.members, self._in_order = self._members_for(make, opponents, pool)
         self.weights = np.ones(len(self.members))
         """How often each member of the pool is drawn."""
         self.seats = np.zeros(slots.size, np.int64)
@@ -55,6 +45,36 @@ class Seating:
         self.seat_streams = np.zeros((slots.size, 2), np.uint64)
         self.opponent_streams = np.zeros((slots.size, 2), np.uint64)
         self.seed(seed, slots.everywhere)
+
+    def _members_for(
+        self, make: MakeAgent, opponents: Any, pool: Sequence[Any] | None
+    ) -> tuple[list[Opponent | None], bool]:
+        """Return the members, and whether they sit in turn order rather than being drawn."""
+        game, others = self.slots.game, self.slots.game.num_players - 1
+        if pool is not None and opponents is not None:
+            raise UsageError("give either opponents or pool, not both")
+        if pool is not None and not (isinstance(pool, list | tuple) and pool):
+            raise UsageError(f"pool must be a list of one or more agents or specs, not {checks.show(pool)}")
+        in_order = isinstance(opponents, list | tuple)
+        if in_order and len(opponents) != others:
+            raise UsageError(
+                f"{others + 1} players need {others} opponents, one for each other seat, not {len(opponents)}"
+            )
+        sources = pool or (opponents if in_order else ["random" if opponents is None else opponents])
+        return [None if pool and source is None else Opponent(source, game, make) for source in sources], in_order
+
+    def replace(self, make: MakeAgent, opponents: Any = None, pool: Sequence[Any] | None = None) -> None:
+        """Hand the other seats to new opponents, in the games in progress too. A refusal changes nothing."""
+        members, in_order = self._members_for(make, opponents, pool)
+        settled, self.slots.settled = self.slots.settled, False
+        self.members, self._in_order, self.weights = members, in_order, np.ones(len(members))
+        key, counter = self.seat_streams[0].tolist()
+        self.reseed_members(streams.derive_seed(key, counter) if counter else int(self.opponent_streams[0, 0]))
+        if self.slots.started:
+            rows = np.arange(self.slots.size)
+            # The draws come from a copy, so that the learner's later seats do not depend on the change.
+            self._draw_owners(rows, self._draws(self.seat_streams ^ np.uint64(1 << 63), rows))
+        self.slots.settled = settled
 
     def seed(self, seed: object, where: Array) -> None:
         """Reseed the dice, the seating and the opponents of the slots in `where`."""
@@ -76,8 +96,8 @@ class Seating:
             self.slots.deal(where, None if starts is None or origins is None else starts.take(origins[where]))
             endings, rewards = self.slots.blank_results()
             finals = self.slots.finals
-            self.slots.finals = np.empty_like(finals)  # Such games must not pass for the learner's.
             try:
+                self.slots.finals = np.empty_like(finals)  # Such games must not pass for the learner's.
                 self._play_opponents(where, endings, rewards)
             finally:
                 self.slots.finals = finals
@@ -100,16 +120,23 @@ class Seating:
         self._play_opponents(where, endings, rewards)
         return endings, rewards
 
-    def _draw_seats(self, rows: Array) -> None:
+    def _draws(self, source: Array, rows: Array) -> Array:
+        """Return a draw for the learner's seat, then one for each other seat's member."""
         players = self.slots.game.num_players
-        draws = streams.uniforms(self.seat_streams, rows.repeat(players)).reshape(-1, players)
-        seats = (draws[:, 0] * players).astype(np.int64) if self._seat is None else np.full(len(rows), self._seat)
+        return streams.uniforms(source, rows.repeat(players)).reshape(-1, players)
+
+    def _draw_seats(self, rows: Array) -> None:
+        draws, players = self._draws(self.seat_streams, rows), self.slots.game.num_players
+        self.seats[rows] = (draws[:, 0] * players).astype(np.int64) if self._seat is None else self._seat
+        self._draw_owners(rows, draws)
+
+    def _draw_owners(self, rows: Array, draws: Array) -> None:
+        seats, players = self.seats[rows], self.slots.game.num_players
         if self._in_order:
             members = np.arange(players - 1)
         else:
             members = np.searchsorted(np.cumsum(self.weights), draws[:, 1:] * self.weights.sum(), side="right")
         codes = np.array([LEARNER if member is None else k for k, member in enumerate(self.members)])
-        self.seats[rows] = seats
         self.owners[rows, seats] = LEARNER
         self.owners[rows[:, None], (seats[:, None] + np.arange(1, players)) % players] = codes[members]
 

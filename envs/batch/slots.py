@@ -118,6 +118,11 @@ def _look(
         bits.spread(sets[i]["words"], masks[i])
 
 
+def check_limit(steps: object, what: str) -> int | None:
+    """Return a number of steps after which games are cut off, or None for never."""
+    return None if steps is None else checks.whole_number(steps, what, 1, _NO_LIMIT)
+
+
 class Slots:
     """`size` games in progress. Methods that take `span` work on that slice alone, so threads can share the work."""
 
@@ -126,9 +131,11 @@ class Slots:
             raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
         self.game = game
         self.size = checks.whole_number(size, "size", 1, MAX_SIZE)
-        self.max_steps = None if max_steps is None else checks.whole_number(max_steps, "max_steps", 1, _NO_LIMIT)
+        self.max_steps = check_limit(max_steps, "max_steps")
         self.skip_forced = checks.boolean(skip_forced, "skip_forced")
         self.started = False
+        self.settled = True
+        """An adapter clears this while it changes the games in several stages, so that an interruption shows."""
         self.everywhere = np.ones(self.size, np.bool_)
         self._start = game.pack([game.start()])
         self.positions = bytewise.repeat(self._start, self.size)
@@ -171,6 +178,7 @@ class Slots:
     def deal(self, where: Array | None = None, starts: Array | None = None) -> None:
         """Begin new games, from the start or from the result of `self.starts`."""
         where = self.everywhere if where is None else where
+        self.started = False  # Until the kernel has run, the positions do not fit `legal`.
         bytewise.put(self.positions, where, self._start if starts is None else starts)
         self.state["steps"][where] = 0
         self._run(np.empty(self.size, np.int64), where, _Mode.DEAL, *self.blank_results(), EVERY)
@@ -182,7 +190,12 @@ class Slots:
 
     def require_started(self) -> None:
         if not self.started:
-            raise NotResetError("no game has started: call reset() first")
+            raise NotResetError("no game has started, or the last reset or step did not finish: call reset() first")
+
+    def require_settled(self) -> None:
+        if not self.settled:
+            raise NotResetError("the last reset or step was interrupted or failed: call reset() first")
+        self.require_started()
 
     def require_legal(self, actions: Array, where: Array) -> None:
         slot = self.game.bind(_first_illegal)(self.legal, actions, where)
@@ -238,4 +251,4 @@ class Slots:
 
 
 class NotResetError(RuntimeError, UsageError):
-    """An env or batch was used before `reset`."""
+    """An env or batch was used before `reset`, or needs another."""

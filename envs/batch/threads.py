@@ -6,7 +6,8 @@ numba's own `parallel=True` kills forked children and changes torch's thread cou
 import functools
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
+from threading import Lock
 
 MAX_THREADS = 256
 _MIN_SLICE = 4096  # Below this, waking a thread costs more than it saves.
@@ -21,17 +22,28 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 
 def share(work: Callable[[slice], None], size: int, threads: int) -> None:
-    """Call `work` on slices that cover `range(size)`, on up to `threads` threads."""
+    """Call `work` on slices that cover `range(size)`, on up to `threads` threads. No work outlives the call."""
     threads = min(threads, size // _MIN_SLICE)
     if threads <= 1:
         work(slice(None))
         return
     edges = [0, *(_HEAD_START + (size - _HEAD_START) * k // threads for k in range(1, threads + 1))]
     spans = list(map(slice, edges, edges[1:]))
-    others = [_pool(os.getpid()).submit(work, span) for span in spans[1:]]
+    gates = [Lock() for _ in spans[1:]]
+
+    def help_with(span: slice, gate: Lock) -> None:
+        if gate.acquire(blocking=False):
+            try:
+                work(span)
+            finally:
+                gate.release()
+
     try:
+        others = [_pool(os.getpid()).submit(help_with, *task) for task in zip(spans[1:], gates, strict=True)]
         work(spans[0])
-    finally:
-        wait(others)
-    for other in others:
-        other.result()
+        for other in others:
+            other.result()
+    except BaseException:  # Ctrl-C too. Wait for the slices that have begun, and keep the others from beginning.
+        for gate in gates:
+            gate.acquire()
+        raise

@@ -8,6 +8,7 @@ import numpy as np
 from envs.engine import bits, bytewise
 from envs.engine.kernels import rule
 from envs.engine.streams import below
+from envs.engine.summary import summary
 from envs.support import Array, Record
 
 
@@ -23,6 +24,9 @@ class Status(NamedTuple):
     rewards: Array
     """(N, players) float32, by seat; zero until the end."""
 
+    def __repr__(self) -> str:
+        return summary(self)
+
 
 class Expansion(NamedTuple):
     """The M children of some positions, ordered by parent and then by move."""
@@ -35,6 +39,9 @@ class Expansion(NamedTuple):
     """(M,) float64: the outcome's probability; 1 for an action."""
     positions: Array
     """(M,) packed."""
+
+    def __repr__(self) -> str:
+        return summary(self)
 
 
 @rule

@@ -1,0 +1,128 @@
+"""The members that the single-agent envs have in common."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from envs.adapters import common
+from envs.adapters.single_agent_games import SingleAgentGames
+from envs.batch.pickling import Independent
+from envs.batch.slots import check_limit
+from envs.engine import bytewise
+from envs.game import Game
+from envs.support import Array, UsageError, checks
+
+SETTABLE = ("opponents", "pool", "max_steps", "on_illegal")
+
+
+class ShowsSettings(Independent):
+    """An env's arguments as its attributes. Those in SETTABLE take effect at once, in games in progress too."""
+
+    _games: SingleAgentGames
+
+    @property
+    def game(self) -> Game:
+        return self._games.game
+
+    @property
+    def skip_forced(self) -> bool:
+        return self._games.slots.skip_forced
+
+    @property
+    def opponents(self) -> Any:
+        """The opponents as they were given, or None if there is a pool."""
+        return self._games.opponents
+
+    @opponents.setter
+    def opponents(self, opponents: Any) -> None:
+        self._games.replace_opponents(opponents=opponents)
+
+    @property
+    def pool(self) -> Sequence[Any] | None:
+        return self._games.pool
+
+    @pool.setter
+    def pool(self, pool: Sequence[Any] | None) -> None:
+        if pool is not None or self.pool is not None:
+            self._games.replace_opponents(pool=pool)
+
+    @property
+    def max_steps(self) -> int | None:
+        return self._games.slots.max_steps
+
+    @max_steps.setter
+    def max_steps(self, steps: int | None) -> None:
+        self._games.slots.max_steps = check_limit(steps, "max_steps")
+
+    @property
+    def on_illegal(self) -> str:
+        return self._games.on_illegal
+
+    @on_illegal.setter
+    def on_illegal(self, value: str) -> None:
+        self._games.on_illegal = common.check_on_illegal(value)
+
+
+class FollowsNpRandom(ShowsSettings):
+    """Gymnasium's `np_random` and `np_random_seed`, for envs whose dice are streams of their own.
+
+    `np_random_seed` replays the games, even if none was given. A generator that is assigned seeds the dice at once,
+    and again in each reset until a seed is given.
+    """
+
+    _np_random: np.random.Generator | None
+    _np_random_seed: int | None
+    _follows_generator = False
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        if self._np_random is None:
+            self._np_random = np.random.default_rng(self._np_random_seed)
+        return self._np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        if not isinstance(generator, np.random.Generator):
+            raise UsageError(f"np_random must be a numpy.random.Generator, not {checks.show(generator)}")
+        self._np_random, self._np_random_seed, self._follows_generator = generator, -1, True
+        self._games.seed(self._seed_for_reset(None), self._games.slots.everywhere)
+
+    def _seed_for_reset(self, seed: Any) -> Any:
+        return int(self.np_random.integers(2**63)) if seed is None and self._follows_generator else seed
+
+    def _note_seed(self, seed: Any) -> None:
+        """Record the valid seed that a reset was given: None, a number, or a number or None for each env."""
+        if isinstance(seed, int) or (seed is not None and np.ndim(seed) == 0):
+            self._np_random, self._np_random_seed, self._follows_generator = None, int(seed), False
+        elif seed is not None and (given := [int(each) for each in seed if each is not None]):
+            self._np_random, self._np_random_seed, self._follows_generator = np.random.default_rng(given), -1, False
+
+
+class ShowsPositions(ShowsSettings):
+    """The positions behind a vector env's observations, for users' own encodings and rewards."""
+
+    @property
+    def positions(self) -> Array:
+        """A packed copy (N,) of the positions behind the last observations."""
+        self._games.slots.require_started()
+        return bytewise.copy(self._games.slots.positions)
+
+    @property
+    def final_positions(self) -> Array:
+        """A packed copy (N,) of the positions that games ended in; valid where the last step ended one."""
+        return bytewise.copy(self._games.slots.finals)
+
+    @property
+    def seats(self) -> Array:
+        """The learner's seat (N,) in each of `positions`."""
+        return self._games.seating.seats.copy()
+
+    @property
+    def final_seats(self) -> Array:
+        """The learner's seat (N,) in each of `final_positions`."""
+        return self._games.final_seats.copy()
+
+    def action_masks(self) -> Array:
+        """Return the learner's legal actions (N, A) as bools."""
+        return self._games.masks()
