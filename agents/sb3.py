@@ -86,15 +86,16 @@ class _ModelPolicy:
         logits = np.where(masks, distribution.logits.cpu().numpy(), -np.inf)
         return softmax(logits) if self._sample else logits.argmax(axis=1)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> bytes:
+        # As bytes, since deepcopy and multiprocessing refuse the tensors that a policy keeps from its last update.
+        import cloudpickle
+
         # A VecNormalize drops these three when it is pickled, and fails if an earlier pickle has dropped them.
         kept = [_altered(each, venv=None, class_attributes={}, returns=None) for each in self._normalizers()]
-        return vars(self) | {"_model": None, "_given": kept, "_last_found": []}
+        return cloudpickle.dumps(vars(self) | {"_model": None, "_given": kept, "_last_found": []})
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "_ModelPolicy":
-        import cloudpickle  # torch's deepcopy refuses the tensors that a policy keeps from its last update.
-
-        return pickle.loads(cloudpickle.dumps(self))
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
 
 
 def _altered(wrapper: Any, **attributes: Any) -> Any:

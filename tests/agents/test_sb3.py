@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from multiprocessing.reduction import ForkingPickler
 
 import gymnasium
 import numpy as np
@@ -139,6 +140,11 @@ class Shifted(gymnasium.Wrapper):
 def test_a_wrapper_that_changes_the_view_is_refused_by_name(build, name):
     with pytest.raises(UsageError, match=f"through {name}, .*from_policy"):
         agents.from_sb3(MaskablePPO("MlpPolicy", build()), FLIES)
+
+
+def test_the_agent_can_be_sent_to_the_envs_of_other_processes():
+    model = trained(env := VecNormalize(games()))
+    assert_plays_as(pickle.loads(ForkingPickler.dumps(agents.from_sb3(model, FLIES))), model, env)
 
 
 def test_a_wrapper_that_only_shapes_rewards_is_taken_and_not_disturbed():
