@@ -60,7 +60,7 @@ def soak(game: envs.Game, steps: int, seed: int) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.soak", description=__doc__)
-    parser.add_argument("--steps", type=lambda text: int(parsing.count(text)), default=10**8)
+    parser.add_argument("--steps", type=lambda text: parsing.count(text, "--steps"), default=10**8)
     parser.add_argument("--seed", type=int, default=0)
     flags, variants = parser.parse_args(), list(_variants())
     games = sum(soak(game, -(-flags.steps // len(variants)), flags.seed) for game in variants)

@@ -4,6 +4,7 @@ import copy
 import functools
 import importlib
 import json
+import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import ModuleType
@@ -171,6 +172,22 @@ class Game:
             for seat in (each.min(), each.max()):
                 checks.whole_number(seat, "a seat", 0, self.num_players - 1)
         return self.arrays.observe(positions, each)
+
+    def split_observation(self, x: Any) -> dict[str, Any]:
+        """Return named views of observations (..., D), in numpy or torch. They cover `x` once, in order.
+
+        What follows the observation in a value network's inputs is named `features`.
+        """
+        layout = getattr(self.part("observation"), "layout", None)
+        shapes = layout(self.num_players) if layout else {"observation": self.observation_shape}
+        size, shape = self.observation_shape[0], tuple(getattr(x, "shape", ()))
+        features = self.part("features").size(self) if "features" in self.parts else 0
+        if shape[-1:] not in ((size,), (size + features,)):
+            raise UsageError(f"expected observations of shape (..., {size}), not {shape or checks.show(x)}")
+        views, start = {}, 0
+        for name, own in (shapes | ({"features": (features,)} if shape[-1] > size else {})).items():
+            views[name] = x[..., start : (start := start + math.prod(own))].reshape(*shape[:-1], *own)
+        return views
 
     def action_masks(self, positions: Array) -> Array:
         """Return the legal actions (N, A) as bools; none at chance or at the end."""

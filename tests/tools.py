@@ -1,5 +1,6 @@
 """Small things that tests of agents and training share."""
 
+import csv
 import os
 import subprocess
 import sys
@@ -17,6 +18,7 @@ SHORT = envs.make_game("floh_am_po", road_tiles=3)
 SHORT_FLAGS = ("--game", "floh_am_po", "--option", "road_tiles=3")
 TINY = ("--games", 32, "--rollout", 8, "--minibatch", 64, "--widths", 16, "--evaluations", 0, "--final-games", 12)
 """Flags for a run whose iterations take 256 steps each."""
+TINY_KEYWORDS = {flag[2:].replace("-", "_"): value for flag, value in zip(TINY[::2], TINY[1::2], strict=True)}
 
 
 def midgame(game, size=200, seed=0):
@@ -31,7 +33,10 @@ def midgame(game, size=200, seed=0):
 def random_weights(kind, game, seed=0):
     rng, (inputs, outputs) = np.random.default_rng(seed), network_shape(kind, game)
     shapes = [(8, inputs), (outputs, 8)]
-    return Weights(kind, game, [(rng.standard_normal(s, np.float32), np.zeros(s[0], np.float32)) for s in shapes])
+    weights = {f"layers.{k}.weight": rng.standard_normal(shape, np.float32) for k, shape in enumerate(shapes)}
+    return Weights(
+        kind, game, weights | {f"layers.{k}.bias": np.zeros(n, np.float32) for k, (n, _) in enumerate(shapes)}
+    )
 
 
 def contents(folder):
@@ -56,3 +61,9 @@ def assert_refused(ran, *words):
     assert (ran.status, ran.out) == (2, ""), ran.err
     assert "Traceback" not in ran.err
     assert all(word in ran.err for word in words), ran.err
+
+
+def outcome(folder):
+    """Return a run's weights, and its tables without their clock."""
+    tables = [csv.DictReader(Path(folder, f"{n}.csv").read_text().splitlines()) for n in ("progress", "evaluations")]
+    return Path(folder, "policy.safetensors").read_bytes(), [row | {"seconds": None} for rows in tables for row in rows]

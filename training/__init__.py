@@ -18,11 +18,38 @@ from training.returns import advantages
 
 if TYPE_CHECKING:
     from training.arena.run import run_arena
+    from training.runs.learner import Learner
+    from training.runs.stored import load_run
+    from training.settings import setting
+    from training.sweep.sweep import run_sweep
+    from training.trainers import resume, train
 
-_ON_FIRST_USE = {"run_arena": "training.arena.run"}
+_ON_FIRST_USE = {
+    "Learner": "training.runs.learner",
+    "load_run": "training.runs.stored",
+    "resume": "training.trainers",
+    "run_arena": "training.arena.run",
+    "run_sweep": "training.sweep.sweep",
+    "setting": "training.settings",
+    "train": "training.trainers",
+}
 """Where the names are whose modules would slow every import."""
 
-__all__ = ["advantages", "analyse", "exact_scores", "exploitability", "load_records", "play_games", "run_arena"]
+__all__ = [
+    "Learner",
+    "advantages",
+    "analyse",
+    "exact_scores",
+    "exploitability",
+    "load_records",
+    "load_run",
+    "play_games",
+    "resume",
+    "run_arena",
+    "run_sweep",
+    "setting",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -2,28 +2,56 @@
 
 import dataclasses
 import json
+import math
+import os
+import re
 import tomllib
 import types
 import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from agents.loading import specs
+from agents.loading.sources import Source, object_text
+from agents.messages import game_choices
 from envs import Game, make_game
+from envs.batch.opponents import is_spec
 from envs.engine.streams import MAX_SEED
 from envs.support import UsageError, checks, parsing
 
 MAX_CONFIG_BYTES = 2**20
+_KINDS = (int, float, bool, str, Path)
 
 
 def setting(default: Any, doc: str, **rules: Any) -> Any:
-    """Declare a documented field.
+    """Declare a documented field of a class of settings.
 
-    `rules` may hold `low` and `high` for numbers, `choices` for words, `shown` for the value's name in --help,
-    and `positional`. A tuple of words is a flag that repeats.
+    `rules` may hold `low` and `high` for numbers, `choices` for words, `spec=True` for one that names an agent or
+    takes the object, `shown` for the value's name in --help, and `positional`. A tuple of words is a flag that repeats.
     """
     return dataclasses.field(default=default, metadata={"doc": doc} | rules)
+
+
+class Labelled(NamedTuple):
+    """A spec or an agent, with the name that results give it."""
+
+    label: str
+    agent: Any
+
+    @classmethod
+    def of(cls, given: Any) -> "Labelled":
+        if isinstance(given, Labelled):
+            return given
+        if isinstance(given, str):
+            return cls(*specs.split_label(given))
+        return cls(type(given).__name__, given)
+
+    def __str__(self) -> str:
+        return specs.join_label(self.label, self.agent if isinstance(self.agent, str) else object_text(self.agent))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,6 +83,15 @@ class GameSettings:
         return make_game(self.game, **options)
 
 
+def game_settings(game: Game | str) -> dict[str, Any]:
+    """Return the settings that choose a game, which is given as itself or by its name."""
+    if isinstance(game, str):
+        return {"game": game}
+    if not isinstance(game, Game):
+        raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
+    return game_choices(game)
+
+
 def option_flags(options: Mapping[str, Any]) -> tuple[str, ...]:
     """Return a table of game options as values of --option."""
     return tuple(f"{key}={json.dumps(value, default=str)}" for key, value in parsing.flatten(dict(options)).items())
@@ -66,41 +103,60 @@ def flag(name: str) -> str:
 
 def field_types(cls: type) -> dict[str, Any]:
     """Return each field's type, without `| None`."""
-    hints = typing.get_type_hints(cls)
-    return {name: typing.get_args(t)[0] if isinstance(t, types.UnionType) else t for name, t in hints.items()}
+    hints, unions = typing.get_type_hints(cls), (types.UnionType, typing.Union)
+    return {name: typing.get_args(t)[0] if typing.get_origin(t) in unions else t for name, t in hints.items()}
+
+
+def field_rules(cls: type) -> dict[str, Mapping[str, Any]]:
+    """Return the rules of each setting. One whose default a subclass has changed keeps the rules that it had."""
+    rules: dict[str, Mapping[str, Any]] = {}
+    for base in filter(dataclasses.is_dataclass, reversed(cls.__mro__)):
+        rules |= {each.name: each.metadata or rules.get(each.name, {}) for each in dataclasses.fields(base)}
+    return {name: rule for name, rule in rules.items() if "internal" not in rule}
 
 
 def _coerce(value: Any, kind: Any, rules: Mapping[str, Any], what: str) -> Any:
     if typing.get_origin(kind) is tuple:
         item = typing.get_args(kind)[0]
-        if isinstance(value, str) and item is int:
+        if isinstance(value, str) and item in (int, float):
+            if re.search(r",0\d", value):
+                raise UsageError(f"{what} is a list of numbers, so {value} cannot have a separator of thousands")
             value = value.strip("[] ").replace(",", " ").split()
-        items = value if isinstance(value, list | tuple) else [value]
+        if isinstance(value, Mapping) and rules.get("labelled"):
+            value = [Labelled(str(label), _coerce(agent, item, rules, what)) for label, agent in value.items()]
+        items = value if type(value) in (list, tuple, np.ndarray) else [value]
         return tuple(_coerce(each, item, rules, what) for each in items)
+    if kind not in _KINDS:
+        raise UsageError(f"the setting {what} must be declared as int, float, bool, str or a tuple[X, ...] of those")
     if kind is int:
-        return checks.whole_number(parsing.count(value), what, rules.get("low", 1), rules.get("high"))
+        return parsing.count(value, what, rules.get("low", 1 if "high" in rules else -(2**63)), rules.get("high"))
     if kind in (float, bool):
         value = parsing.value(value) if isinstance(value, str) else value
-        return (
-            checks.boolean(value, what)
-            if kind is bool
-            else checks.real_number(value, what, rules["low"], rules["high"])
-        )
-    if not isinstance(value, str | Path) or not str(value).strip():
+        low, high = rules.get("low", -math.inf), rules.get("high", math.inf)
+        return checks.boolean(value, what) if kind is bool else checks.real_number(value, what, low, high)
+    if rules.get("spec") and not isinstance(value, str):
+        if is_spec(value):
+            return str(specs.parse(value))
+        if callable(value) or hasattr(value, "act") or isinstance(value, Labelled | Source):
+            return value
+    if not isinstance(value, str | os.PathLike) or not os.fspath(value).strip():
         raise UsageError(f"{what} must be text that is not empty, not {checks.show(value)}")
     if kind is Path:
-        return parsing.path(value)
-    return checks.pick(value, rules["choices"], what) if "choices" in rules else str(value)
+        return parsing.path(os.fspath(value))
+    return checks.pick(value, rules["choices"], what) if "choices" in rules else os.fspath(value)
 
 
 def checked(cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Return `given` with each key a field of `cls` and each value of that field's type and in its range."""
-    fields, kinds = {field.name: field for field in dataclasses.fields(cls)}, field_types(cls)
-    values = checks.known_keys(given, [*fields, "options"], "setting")
+    """Return `given` with each key a field of `cls` and each value of that field's type and in its range.
+
+    A value of None counts as not given.
+    """
+    rules, kinds = field_rules(cls), field_types(cls)
+    values = {key: v for key, v in checks.known_keys(given, [*rules, "options"], "setting").items() if v is not None}
     options = values.pop("options", {})
     if not isinstance(options, Mapping):
         raise UsageError(f"options must be a table of the game's options, not {checks.show(options)}")
-    result = {key: _coerce(value, kinds[key], fields[key].metadata, flag(key)) for key, value in values.items()}
+    result = {key: _coerce(value, kinds[key], rules[key], flag(key)) for key, value in values.items()}
     return result | ({"option": (*option_flags(options), *result.get("option", ()))} if options else {})
 
 
@@ -121,8 +177,13 @@ def merged(*layers: Mapping[str, Any]) -> dict[str, Any]:
 def read_toml(path: Path) -> dict[str, Any]:
     with parsing.open_text(path, "configuration") as stream:
         try:
-            if len(text := stream.read(MAX_CONFIG_BYTES + 1)) <= MAX_CONFIG_BYTES:
-                return tomllib.loads(text)
+            text = stream.read(MAX_CONFIG_BYTES + 1)
+            table = tomllib.loads(text, parse_float=parsing.decimal) if len(text) <= MAX_CONFIG_BYTES else None
         except (ValueError, RecursionError) as error:
             raise UsageError(f"{path} is not valid TOML: {error}") from None
-    raise UsageError(f"{path} is larger than the limit of 1 MB for a configuration")
+    if table is None:
+        raise UsageError(f"{path} is larger than the limit of 1 MB for a configuration")
+    for key, value in parsing.flatten(table).items():
+        if isinstance(value, str) and re.search(r"[\b\t\n\f\r]", value):
+            raise UsageError(f"{path}: {key} is {value!r}, with a control character. Write a path in 'single quotes'.")
+    return table

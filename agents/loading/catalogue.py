@@ -1,18 +1,19 @@
 """Makes the agent that a spec names."""
 
-import functools
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from agents.exact.limits import require_solvable
 from agents.exact.players import equilibrium, exact_best_response
 from agents.loading import specs
+from agents.loading.own_weights import open_weights
 from agents.loading.user_code import load_callable, users_code
-from agents.networks.learned import from_weights
+from agents.networks.learned import agent_of, from_weights
 from agents.networks.shipped import TRAINERS, shipped_weights
-from agents.networks.weights import WEIGHTS_FILE, Weights
+from agents.networks.weights import Weights, weights_file
 from agents.scripted import Greedy, Heuristic, Random
 from agents.search.expectimax import check_budget
 from agents.search.mcts import MCTS
@@ -42,10 +43,15 @@ def _expectimax(
     network: str | None = None,
     version: int | None = None,
     transfer: bool = False,
+    code: str | None = None,
 ) -> Agent:
     check_budget(game, depth, width, margin)
-    weights = _weights(specs.Spec("value") if network is None else specs.parse(network), game, version, transfer)
-    return from_weights(weights, game, seed, transfer=transfer, depth=depth, width=width, margin=margin)
+    spec = specs.Spec("value") if network is None else specs.parse(network)
+    given = {"version": version, "transfer": checks.boolean(transfer, "transfer") or None, specs.CODE: code}
+    weights = load_weights(
+        replace(spec, settings=spec.settings | {k: v for k, v in given.items() if v is not None}), game
+    )
+    return from_weights(weights, game, seed, transfer=True, depth=depth, width=width, margin=margin)
 
 
 def _expert(game: Game, seed: int, version: int = len(_EXPERT_SEARCH) - 1, transfer: bool = False) -> Agent:
@@ -78,28 +84,24 @@ _BUILT_IN: dict[str, Callable[..., Agent]] = {
 def _stamp(path: Path) -> tuple[int, ...]:
     """Return what changes when a file, or a run folder's weights, is written again."""
     try:
-        status = (path / WEIGHTS_FILE if path.is_dir() else path).stat()
+        status = weights_file(path).stat()
     except OSError:
         return ()
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def _weights(spec: specs.Spec, game: Game, version: int | None = None, transfer: bool = False) -> Weights:
-    if spec.name in TRAINERS:
-        return shipped_weights(spec.name, game, version, transfer)
-    if spec.path is None or spec.function:
-        raise UsageError(f"{spec} has no weights: give a run folder, a weights file, ppo or value")
-    if version is not None:
-        raise UsageError("version picks among the shipped networks, so it cannot go with a path")
-    weights = Weights.load(spec.path)
-    weights.require_fit(game, transfer)
+def load_weights(spec: str | os.PathLike[str] | specs.Spec, game: Game, with_code: bool = True) -> Weights:
+    """Return the network that a spec names, if it fits `game`. Without its code, a user's network cannot play."""
+    spec = specs.parse(spec)
+    if spec.name not in TRAINERS and (spec.path is None or spec.function):
+        raise UsageError(f"{spec} has no weights: give a run folder, a weights file, {' or '.join(TRAINERS)}")
+    allowed = (specs.CODE if spec.path else "version", "transfer")
+    settings = checks.known_keys(spec.settings, allowed, f"setting of the weights {spec.name or spec.path}")
+    if spec.path is None:
+        return shipped_weights(str(spec.name), game, **settings)
+    weights = open_weights(spec.path, spec.code) if with_code else Weights.load(spec.path)
+    weights.require_fit(game, settings.get("transfer", False))
     return weights
-
-
-def load_weights(spec: str | os.PathLike[str] | specs.Spec, game: Game) -> Weights:
-    """Return the network that a spec names, if it fits `game`."""
-    parsed = specs.parse(spec)
-    return _weights(parsed, game, **checks.known_keys(parsed.settings, ("version", "transfer"), "setting"))
 
 
 def make(spec: str | os.PathLike[str] | specs.Spec | Agent, game: Game, seed: int | None = 0) -> Agent:
@@ -115,11 +117,10 @@ def make(spec: str | os.PathLike[str] | specs.Spec | Agent, game: Game, seed: in
     if parsed.function:
         return _make_users(parsed, parsed.function, game, seed)
     if parsed.path:
-        factory: Callable[..., Agent] = functools.partial(from_weights, Weights.load(parsed.path))
-    else:
-        factory = _BUILT_IN[str(parsed.name)]
-    what = f"setting of {parsed.name or 'a network'}"
-    return factory(game, seed, **checks.keywords_for(factory, parsed.settings, what, skip=2))
+        settings = {key: value for key, value in parsed.settings.items() if checks.fold(key) != specs.CODE}
+        return agent_of(open_weights(parsed.path, parsed.code), game, seed, settings)
+    factory = _BUILT_IN[str(parsed.name)]
+    return factory(game, seed, **checks.keywords_for(factory, parsed.settings, f"setting of {parsed.name}", skip=2))
 
 
 def _make_users(spec: specs.Spec, function: str, game: Game, seed: int) -> Agent:

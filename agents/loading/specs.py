@@ -3,10 +3,12 @@
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from agents.messages import path_text
 from agents.networks.weights import WEIGHTS_FILE
 from envs.batch.opponents import ParsedSpec
 from envs.support import UsageError, checks, parsing, prefixed
@@ -26,7 +28,11 @@ NAMES = (
 NESTED = ("against", "network")
 """Settings of the built-in agents whose value is a spec."""
 
+CODE = "code"
+"""The setting by which the user names the code of a run's own network or learner."""
+
 _SETTINGS = re.compile(r":(?=\s*[\w -]+=|\s*$)")
+_NEXT_SETTING = re.compile(r",(?=\s*[\w -]+=)|[,\s]*$")
 _MODULE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 
 
@@ -47,13 +53,25 @@ class Spec(ParsedSpec):
         return {key: parse(str(self.settings[key])) for key in keys}
 
     @property
+    def code(self) -> Path | None:
+        """The file or folder that the setting `code` names."""
+        named = [value for key, value in self.settings.items() if checks.fold(key) == CODE and not self.function]
+        return parsing.path(str(named[0])) if named else None
+
+    @property
     def runs_code(self) -> bool:
-        return self.function is not None or any(spec.runs_code for spec in self.nested.values())
+        return bool(self.function or self.code) or any(spec.runs_code for spec in self.nested.values())
+
+    def with_settings(self, values: dict[str, Any]) -> "Spec":
+        """Return this spec with other values for some of its settings, however their keys were spelled."""
+        new = {checks.fold(key): str(value) for key, value in values.items()}
+        return replace(self, settings={key: new.get(checks.fold(key), value) for key, value in self.settings.items()})
 
     def anchored(self) -> "Spec":
         """Return this spec with absolute paths, so that it means the same from any folder."""
-        nested = {key: str(spec.anchored()) for key, spec in self.nested.items()}
-        return replace(self, path=self.path and self.path.absolute(), settings=self.settings | nested)
+        inner: dict[str, Any] = {key: spec.anchored() for key, spec in self.nested.items()}
+        inner |= {CODE: self.code.absolute()} if self.code else {}
+        return replace(self.with_settings(inner), path=self.path and self.path.absolute())
 
     def __hash__(self) -> int:
         return hash(self.label)
@@ -65,12 +83,10 @@ class Spec(ParsedSpec):
     @property
     def label(self) -> str:
         """This spec as results name it, which does not depend on the working directory."""
-        values = {key: value if isinstance(value, str) else json.dumps(value) for key, value in self.settings.items()}
-        settings = ",".join(f"{key}={value}" for key, value in values.items())
-        head = ":".join(str(part) for part in (self.name or self.module or self.path, self.function) if part)
+        head = path_text(self.path) if self.path else str(self.name or self.module)
         if self.path and not self.function and checks.fold(head) in map(checks.fold, NAMES):
             head = os.path.join(os.curdir, head)
-        return f"{head}:{settings}" if settings else head
+        return join(f"{head}:{self.function}" if self.function else head, self.settings)
 
 
 def _exists(text: str) -> bool:
@@ -81,14 +97,55 @@ def _is_run_folder(text: str) -> bool:
     return os.path.isfile(parsing.path(text) / WEIGHTS_FILE)
 
 
+def _names_a_file(head: str) -> bool:
+    source, _, function = head.rpartition(":")
+    return _exists(head) or (source.endswith(".py") and function.isidentifier() and _exists(source))
+
+
+def _leading_json(text: str) -> tuple[Any, int]:
+    """Return the quoted text, list or table that `text` starts with, and where it ends; 0 if there is none."""
+    with suppress(ValueError, RecursionError):
+        if text.startswith(('"', "[", "{")):
+            return json.JSONDecoder().raw_decode(text)
+    return None, 0
+
+
 def _read_settings(text: str) -> dict[str, Any]:
+    """Read `KEY=VALUE,...`. A value ends at the comma before the next key, unless that is inside its JSON."""
     settings: dict[str, Any] = {}
-    for item in filter(str.strip, text.split(",")):
-        key, value = parsing.assignment(item, "a setting")
+    while text := text.lstrip(", "):
+        key, equals, rest = text.partition("=")
+        rest = rest.lstrip()
+        end = _NEXT_SETTING.search(rest, _leading_json(rest)[1])
+        assert end is not None
+        raw, text = rest[: end.start()].strip(), rest[end.end() :]
+        key, value = parsing.assignment(key + equals + raw, "a setting")
         if key in settings:
             raise UsageError(f"the setting {key} is given twice")
-        settings[key] = item.partition("=")[2].strip() if checks.fold(key) in NESTED else value
+        is_path = checks.fold(key) in NESTED and not isinstance(value, str)  # A folder may be called 1e3.
+        settings[key] = raw if is_path else value
     return settings
+
+
+def split(text: str) -> tuple[str, dict[str, Any]]:
+    """Return what a spec names, and its settings. A colon that is part of an existing path starts no settings."""
+    if _names_a_file(text):
+        return text, {}
+    cuts = list(_SETTINGS.finditer(text))
+    cut = next((cut for cut in reversed(cuts) if _names_a_file(text[: cut.start()])), cuts[0] if cuts else None)
+    return (text[: cut.start()], _read_settings(text[cut.end() :])) if cut else (text, {})
+
+
+def join(head: str, settings: dict[str, Any]) -> str:
+    """The reverse of `split`. Text is quoted only where it would not be read back as it is."""
+
+    def spell(key: str, value: Any) -> str:
+        with suppress(UsageError):
+            if isinstance(value, str) and _read_settings(f"{key}={value}") == {key: value}:
+                return f"{key}={value}"
+        return f"{key}={json.dumps(value, ensure_ascii=False)}"
+
+    return f"{head}:{','.join(spell(*item) for item in settings.items())}" if settings else head
 
 
 def parse(spec: str | os.PathLike[str] | Spec) -> Spec:
@@ -99,17 +156,16 @@ def parse(spec: str | os.PathLike[str] | Spec) -> Spec:
     if not isinstance(spec, str):
         return Spec(path=parsing.path(text))
     text = text if _exists(text) else text.strip()
-    cut = None if _exists(text) else _SETTINGS.search(text)
-    head, settings = (text[: cut.start()], _read_settings(text[cut.end() :])) if cut else (text, {})
+    head, settings = split(text)
 
     if checks.fold(head) in map(checks.fold, NAMES):
         name = checks.pick(head, NAMES, "agent")
-        if not cut and _is_run_folder(head):
+        if head == text and _is_run_folder(head):
             raise UsageError(
                 f"{head} is both an agent and a run folder: write ./{head} for the folder, {name}: for the agent"
             )
         return Spec(name=name, settings=settings)
-    if head.endswith(".py"):
+    if head.endswith(".py") and not _is_run_folder(head):
         raise UsageError(f"a Python file needs the name of what makes the agent, as in {head}:make")
     if _exists(head):
         return Spec(path=parsing.path(head), settings=settings)
@@ -124,18 +180,39 @@ def parse(spec: str | os.PathLike[str] | Spec) -> Spec:
     if _MODULE.fullmatch(source) and function.isidentifier():
         return Spec(module=source, function=function, settings=settings)
     if "/" in head or "\\" in head or head.endswith(".safetensors"):
-        raise UsageError(f"there is no run folder or weights file {checks.show(head)}")
+        raise UsageError(f"there is no run folder or weights file {head}")
     with prefixed("", " Or give a run folder, a weights file, file.py:callable or module:callable."):
         return Spec(name=checks.pick(head, NAMES, "agent"))
 
 
+def relocated(text: str, near: Path) -> str:
+    """Return an anchored spec with each path that is gone looked for around `near`, as after a folder was renamed."""
+    head, settings = split(text)
+    source, colon, function = head.rpartition(":") if ".py:" in head else (head, "", "")
+    old, near = Path(source), near.absolute()
+    if old.is_absolute() and not os.path.exists(old):
+        tails = (Path(*old.parts[k:]) for k in range(1, len(old.parts)))
+        places = (parent / tail for tail in tails for parent in near.parents)
+        source = str(next((place for place in places if os.path.exists(place) and place != near), old))
+    inner = {key: relocated(str(v), near) for key, v in settings.items() if checks.fold(key) in (*NESTED, CODE)}
+    return join(source + colon + function, settings | ({} if function else inner))
+
+
 def split_label(text: str) -> tuple[str, str]:
-    """Split `[LABEL=]SPEC`. Without a label, the spec is its own."""
+    """Split `[LABEL=]SPEC`. Without a label, the spec is its own. A label may be quoted as in JSON."""
+    quoted, end = _leading_json(text)
+    if isinstance(quoted, str) and text[end:].startswith("="):
+        return quoted, text[end + 1 :]
     label, equals, spec = text.partition("=")
-    cut = _SETTINGS.search(text)
-    head = text[: cut.start()] if cut else text
-    if not equals or len(head) < len(label) or _exists(head) or _exists(head.rpartition(":")[0]):
+    cuts = [cut.start() for cut in _SETTINGS.finditer(text)]
+    if not equals or (cuts and cuts[0] < len(label)) or any(_names_a_file(text[:cut]) for cut in (*cuts, None)):
         return text.strip(), text
     if not label.strip():
-        raise UsageError(f"the label before = is empty in {checks.show(text)}")
+        raise UsageError(f"the label before = is empty in {text}")
     return label.strip(), spec
+
+
+def join_label(label: str, spec: str) -> str:
+    """The reverse of `split_label`."""
+    spellings = (spec, f"{label}={spec}", f"{json.dumps(label, ensure_ascii=False)}={spec}")
+    return next(text for text in spellings if split_label(text) == (label, spec))

@@ -1,22 +1,39 @@
-"""Which code this user has trained with. A run folder names its opponents, but must not be able to run code."""
+"""Which code this account has trained with. A stored file may name code, but runs only what is noted here."""
 
 import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path
 
+from agents.loading.neighbours import digest, with_neighbours
+from agents.loading.specs import Spec
+from agents.networks.weights import weights_file
 
-def _note(spec: str) -> Path:
+
+def _note(key: str) -> Path:
     cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(cache, "flyflea", "named", hashlib.sha256(os.fsencode(spec)).hexdigest())
+    return Path(cache, "flyflea", "named", hashlib.sha256(os.fsencode(key)).hexdigest())
 
 
-def remember(spec: str) -> None:
+def remember(key: str) -> None:
     """Note that the user named this code. If that cannot be written, they will have to name it again."""
     with suppress(OSError):
-        _note(spec).parent.mkdir(parents=True, exist_ok=True)
-        _note(spec).touch()
+        _note(key).parent.mkdir(parents=True, exist_ok=True)
+        _note(key).touch()
 
 
-def was_named(spec: str) -> bool:
-    return os.path.exists(_note(spec))
+def was_named(key: str) -> bool:
+    return os.path.exists(_note(key))
+
+
+def content_key(spec: Spec) -> str:
+    """Return what identifies a spec wherever its files lie: it has digests in place of paths."""
+    inner = {key: content_key(nested) for key, nested in spec.nested.items()}
+    if spec.code and spec.code.is_file():
+        inner["code"] = digest(with_neighbours(spec.code))
+    files = {}
+    if spec.path and spec.function:
+        files = with_neighbours(spec.path)
+    elif spec.path and weights_file(spec.path).is_file():
+        files = {"": weights_file(spec.path).read_bytes()}
+    return repr((spec.name, spec.module, digest(files), spec.function, spec.with_settings(inner).settings))

@@ -17,9 +17,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numba
+
+from agents.loading.neighbours import NEVER_NEIGHBOURS, digest, with_neighbours
 from envs.support import UsageError, checks
 
-_NEVER_NEIGHBOURS = {"envs", "agents", "training", *sys.stdlib_module_names}
+PRIVATE = "_flyflea_agent_"
+"""How the name of each such package starts."""
+_loaded: dict[str, str] = {}  # The digest of the files that each package was loaded from.
 
 
 class _Folder:
@@ -27,10 +32,11 @@ class _Folder:
 
     def __init__(self, folder: Path, package: str) -> None:
         self._folder, self._package = folder, package
+        self.numba_cache = str(folder / "__pycache__" / package)
         self.builtins = vars(builtins) | {"__import__": self._import}
 
     def _is_neighbour(self, name: str) -> bool:
-        if name in _NEVER_NEIGHBOURS or (spec := PathFinder.find_spec(name, [str(self._folder)])) is None:
+        if name in NEVER_NEIGHBOURS or (spec := PathFinder.find_spec(name, [str(self._folder)])) is None:
             return False
         # As in Python itself, a folder without __init__.py yields to an installed module.
         installed = None if spec.origin else importlib.util.find_spec(name)
@@ -58,17 +64,25 @@ class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         # No byte code is written or read: Python would miss an edit within the same second.
         vars(module)["__builtins__"] = self._folder.builtins
-        exec(compile(self.get_data(self.path), self.path, "exec"), vars(module))
+        # numba's cache holds a module's name, which is another one here than when the user's script imports the file.
+        shared, numba.config.CACHE_DIR = numba.config.CACHE_DIR, self._folder.numba_cache
+        try:
+            exec(compile(self.get_data(self.path), self.path, "exec"), vars(module))
+        finally:
+            numba.config.CACHE_DIR = shared
 
 
 def _load_file(path: Path) -> ModuleType:
-    package = "_flyflea_agent_" + hashlib.sha256(bytes(path) + path.read_bytes()).hexdigest()[:16]
-    name = f"{package}.{path.stem.replace('.', '_')}"
-    if name not in sys.modules:
+    """Import a file, and again with all its neighbours whenever one of them has been edited."""
+    package = PRIVATE + hashlib.sha256(bytes(path)).hexdigest()[:16]
+    name, content = f"{package}.{path.stem.replace('.', '_')}", digest(with_neighbours(path))
+    if name not in sys.modules or _loaded[package] != content:
+        for stale in [each for each in sys.modules if each.startswith(package)]:
+            del sys.modules[stale]
         folder = _Folder(path.parent, package)
         sys.meta_path.insert(0, folder)
         importlib.invalidate_caches()
-        sys.modules[package] = ModuleType(package)
+        sys.modules[package], _loaded[package] = ModuleType(package), content
         sys.modules[package].__path__ = [str(path.parent)]
         loader = _Loader(name, str(path), folder)
         spec = importlib.util.spec_from_file_location(name, path, loader=loader, submodule_search_locations=None)
@@ -83,14 +97,16 @@ def _load_file(path: Path) -> ModuleType:
 
 
 @contextmanager
-def users_code(what: str) -> Iterator[None]:
-    """Turn whatever the user's code raises into a UsageError that starts with `what` and keeps the traceback."""
+def users_code(what: str, keep: Any = ()) -> Iterator[None]:
+    """Turn what the user's code raises, except `keep`, into a UsageError that starts with `what` and has a trace."""
     try:
         yield
+    except keep:
+        raise
     except (Exception, SystemExit) as error:
         place = ""
         for frame, line in traceback.walk_tb(error.__traceback__):
-            if frame.f_globals.get("__name__", "").startswith("_flyflea_agent_"):
+            if frame.f_globals.get("__name__", "").startswith(PRIVATE):
                 place = f" ({Path(frame.f_code.co_filename).name}, line {line})"
         failure = UsageError(f"{what} {type(error).__name__}: {str(error)[:500]}{place}")
         failure.trace = "".join(traceback.format_exception(error))

@@ -1,12 +1,17 @@
 """Agents that play by a trained network."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from agents.agent import PolicyAgent, one_hot, softmax
 from agents.networks.values import NetworkValues
-from agents.networks.weights import POLICY, Weights
+from agents.networks.weights import KINDS, OWN, POLICY, VALUE, Weights
 from agents.search.expectimax import Pruning, Search, SearchAgent, check_budget
 from envs import Game
+from envs.batch.opponents import Agent, check_agent
 from envs.support import Array, UsageError, checks
 
 
@@ -15,20 +20,28 @@ class NetworkAgent(PolicyAgent):
 
     def __init__(self, weights: Weights, game: Game, seed: int | None, sample: bool) -> None:
         super().__init__(game, seed)
-        self._weights, self._sample = weights, checks.boolean(sample, "sample")
+        self.weights, self._sample = weights, checks.boolean(sample, "sample")
         self.deterministic = not sample
 
     def _probabilities(self, positions: Array) -> Array:
         arrays = self.game.arrays
-        logits = np.where(arrays.masks(positions), self._weights.forward(arrays.observe(positions))[:, :-1], -np.inf)
+        logits = np.where(arrays.masks(positions), self.weights.forward(arrays.observe(positions))[:, :-1], -np.inf)
         if self._sample:
             return softmax(logits.astype(np.float64))
         return one_hot(logits.argmax(axis=1), self.game.num_actions)
 
 
+class ValueAgent(SearchAgent):
+    """Plays by a search over a value network."""
+
+    def __init__(self, weights: Weights, search: Search, seed: int | None) -> None:
+        super().__init__(search, seed)
+        self.weights = weights
+
+
 def value_search(weights: Weights, game: Game, depth: int, pruning: Pruning | None = None) -> Search:
-    if weights.kind == POLICY:
-        raise UsageError("this needs a value network, as from python -m training.td, not a policy network")
+    if weights.kind != VALUE:
+        raise UsageError(f"this needs a value network, as from python -m training.td, not {KINDS[weights.kind]}")
     return Search(game, NetworkValues(game, weights.forward), depth, pruning)
 
 
@@ -51,4 +64,17 @@ def from_weights(
     if sample is not False:
         raise UsageError("sample is a setting of policy networks, and does not go with a value network or a search")
     budget = (0, None) if depth is None else check_budget(game, depth, width, margin)
-    return SearchAgent(value_search(weights, game, *budget), seed)
+    return ValueAgent(weights, value_search(weights, game, *budget), seed)
+
+
+def agent_of(weights: Weights, game: Game, seed: int, settings: Mapping[str, Any]) -> Agent:
+    """Return the agent for weights of any kind, with the settings of its spec."""
+    if weights.kind != OWN:
+        return from_weights(
+            weights, game, seed, **checks.keywords_for(from_weights, settings, "setting of a network", 3)
+        )
+    settings = dict(settings)
+    weights.require_fit(game, settings.pop("transfer", False))
+    learner = (weights if weights.game == game else replace(weights, game=game)).model
+    what = f"setting of {type(learner).__name__}'s agent"
+    return check_agent(learner.agent(seed, **checks.keywords_for(learner.agent, settings, what, skip=1)), game)

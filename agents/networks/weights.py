@@ -1,6 +1,8 @@
 """Networks on disk and in numpy. Loading one runs no code and needs no torch."""
 
+import functools
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,17 +16,28 @@ from envs.registry import restore_game
 from envs.support import Array, UsageError, checks, formats, parsing, prefixed
 
 WEIGHTS_FILE = "policy.safetensors"
-POLICY, VALUE = "policy", "value"
+POLICY, VALUE, OWN = "policy", "value", "own"
+KINDS = {POLICY: "a policy network", VALUE: "a value network", OWN: "the weights of your own learner"}
+NEWEST_FORMAT = 2
+"""Format 2 added the user's code to weights, and laid out a run's state anew. A perceptron is written as format 1."""
 MAX_FILE_BYTES = 2**30
 _METADATA_KEY = "flyflea"  # One key, because safetensors writes several in no fixed order.
 _ROWS = 1024  # Activations of this many rows stay in the processor's cache.
 
 
-def save_arrays(path: Path, arrays: dict[str, Array], metadata: dict[str, Any]) -> None:
-    """Write arrays and JSON metadata, with the format version, atomically."""
+def weights_file(path: Path) -> Path:
+    """Return `path`, or the weights in it if it is a run folder."""
+    return path / WEIGHTS_FILE if path.is_dir() else path
+
+
+def pack_arrays(arrays: dict[str, Array], metadata: dict[str, Any]) -> bytes:
+    """Return arrays and JSON metadata, with the format version, as a safetensors file."""
     header = {_METADATA_KEY: json.dumps({"format": formats.FORMAT} | metadata)}
-    contiguous = {name: np.array(array, order="C") for name, array in arrays.items()}
-    formats.write_whole(path, safetensors.numpy.save(contiguous, header))
+    return safetensors.numpy.save({name: np.array(array, order="C") for name, array in arrays.items()}, header)
+
+
+def save_arrays(path: Path, arrays: dict[str, Array], metadata: dict[str, Any]) -> None:
+    formats.write_whole(path, pack_arrays(arrays, metadata))
 
 
 def load_arrays(path: Path, limit: int = MAX_FILE_BYTES) -> tuple[dict[str, Array], dict[str, Any]]:
@@ -42,7 +55,7 @@ def load_arrays(path: Path, limit: int = MAX_FILE_BYTES) -> tuple[dict[str, Arra
         raise UsageError("flyflea did not write it")
     with prefixed("its metadata is damaged: "):
         metadata = formats.json_object(header[_METADATA_KEY])
-    formats.check_format(metadata.get("format"))
+    formats.check_format(metadata.get("format"), NEWEST_FORMAT)
     return arrays, metadata
 
 
@@ -60,53 +73,65 @@ def network_shape(kind: str, game: Game) -> tuple[int, int]:
 
 @dataclass(frozen=True, eq=False)
 class Weights:
-    """A perceptron with ReLU between its layers, and the game that it was trained for."""
+    """What a trainer has learned, and the game that it was trained for."""
 
     kind: str
     game: Game
-    layers: list[tuple[Array, Array]]
-    """Each layer's weight (outputs, inputs) and bias (outputs,), as float32."""
+    tensors: dict[str, Array]
+    """Without `code`, a perceptron with ReLU between its layers: `layers.K.weight` and `layers.K.bias`."""
     origin: dict[str, Any] = field(default_factory=dict)
     """The command, seed and steps that made it."""
+    code: dict[str, Any] = field(default_factory=dict)
+    """Names the user's `network` or `trainer`, with what it takes to build them again."""
+    build: Callable[["Weights"], Any] | None = None
+    """Makes `model` from that code. `agents.loading` sets it once the code may be run."""
+
+    @functools.cached_property
+    def model(self) -> Any:
+        """A function from inputs to outputs; for the kind OWN, a learner."""
+        if not self.code:
+            return functools.partial(_perceptron, read_layers(self.tensors, *network_shape(self.kind, self.game)))
+        assert self.build is not None
+        return self.build(self)
 
     @property
     def widths(self) -> tuple[int, ...]:
-        return tuple(len(bias) for _, bias in self.layers[:-1])
+        """A perceptron's hidden layers."""
+        return tuple(len(self.tensors[f"layers.{depth}.bias"]) for depth in range(len(self.tensors) // 2 - 1))
 
     def forward(self, inputs: Array) -> Array:
-        outputs = np.empty((len(inputs), len(self.layers[-1][1])), np.float32)
-        for first in range(0, len(inputs), _ROWS):
-            x = inputs[first : first + _ROWS]
-            for depth, (weight, bias) in enumerate(self.layers):
-                x = (np.maximum(x, 0, out=x) if depth else x) @ weight.T
-                x += bias
-            outputs[first : first + _ROWS] = x
+        outputs = self.model(inputs)
         if not np.isfinite(outputs).all():
-            raise UsageError("the network's outputs are not finite: its weights are too large")
+            raise UsageError("the network's outputs are not finite: its weights may be too large")
         return outputs
 
-    def arrays(self) -> dict[str, Array]:
-        return {
-            f"layers.{depth}.{name}": array
-            for depth, layer in enumerate(self.layers)
-            for name, array in zip(("weight", "bias"), layer, strict=True)
-        }
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "model"}
+
+    def __bytes__(self) -> bytes:
+        own = {"format": NEWEST_FORMAT, "code": self.code} if self.code else {}
+        return pack_arrays(self.tensors, {"kind": self.kind, "game": self.game.describe(), "origin": self.origin} | own)
 
     def save(self, path: Path) -> None:
-        save_arrays(path, self.arrays(), {"kind": self.kind, "game": self.game.describe(), "origin": self.origin})
+        formats.write_whole(path, bytes(self))
 
     @classmethod
     def load(cls, path: Path) -> "Weights":
         """Read a weights file, or the one in a run folder."""
-        if path.is_dir():
-            path = path / WEIGHTS_FILE
-        with prefixed(f"cannot load weights from {path}: "):
-            arrays, metadata = load_arrays(path)
+        with prefixed(f"cannot load weights from {weights_file(path)}: "):
+            arrays, metadata = load_arrays(weights_file(path))
             if "kind" not in metadata:
                 raise UsageError(f"it holds no network. A run's weights are in its {WEIGHTS_FILE}")
-            kind = checks.pick(metadata.get("kind"), (POLICY, VALUE), "kind of network")
+            kind, code = checks.pick(metadata.get("kind"), KINDS, "kind of network"), metadata.get("code", {})
             game = restore_game(metadata.get("game"))
-            return cls(kind, game, read_layers(arrays, *network_shape(kind, game)), metadata.get("origin", {}))
+            needed = (
+                {"trainer": str, "settings": dict, "layout": list} if kind == OWN else {"network": str, "seed": int}
+            )
+            if not code and kind != OWN:
+                read_layers(arrays, *network_shape(kind, game))
+            elif not isinstance(code, dict) or not all(isinstance(code.get(key), needed[key]) for key in needed):
+                raise UsageError("its metadata is damaged: it does not say which code it needs")
+            return cls(kind, game, arrays, metadata.get("origin", {}), code)
 
     def require_fit(self, game: Game, transfer: bool) -> None:
         """Refuse a game other than the one trained for. With `transfer`, only the options may differ."""
@@ -134,6 +159,17 @@ class Weights:
             for key in own
             if own[key] != other.get(key) and key not in game.neutral_options
         ]
+
+
+def _perceptron(layers: list[tuple[Array, Array]], inputs: Array) -> Array:
+    outputs = np.empty((len(inputs), len(layers[-1][1])), np.float32)
+    for first in range(0, len(inputs), _ROWS):
+        x = inputs[first : first + _ROWS]
+        for depth, (weight, bias) in enumerate(layers):
+            x = (np.maximum(x, 0, out=x) if depth else x) @ weight.T
+            x += bias
+        outputs[first : first + _ROWS] = x
+    return outputs
 
 
 def read_layers(arrays: dict[str, Array], inputs: int, outputs: int) -> list[tuple[Array, Array]]:

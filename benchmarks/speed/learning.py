@@ -22,7 +22,7 @@ _PATIENCE = 900
 
 
 def _learner(config: PPOConfig) -> Learner:
-    learner = make_learner(config, None)
+    learner = make_learner(config)
     learner.warm_up()
     return learner
 
@@ -78,7 +78,7 @@ def ppo() -> list[Row]:
     learner = _learner(config)
     while learner.steps < config.steps:
         learner.iterate()
-    score = training.play_games(FLIES, [from_weights(learner.weights(), FLIES), "heuristic"], 20_000).score[0]
+    score = training.play_games(FLIES, [from_weights(learner.to_weights(), FLIES), "heuristic"], 20_000).score[0]
     return [
         Row("training.ppo in float32", "stock MaskablePPO, same sizes", "steps/s", r["ours"], r["stock"], at_least=1.5),
         alone("its score against heuristic after 10M steps", "score", [float(score)], at_least=0.68),
@@ -101,7 +101,7 @@ def _seconds_to_level(train: Callable[[], object], agent: Callable[[], agents.Ag
 
 def _race(seed: int) -> tuple[float, float]:
     learner = _learner(PPOConfig(seed=seed))
-    ours = _seconds_to_level(learner.iterate, lambda: from_weights(learner.weights(), FLIES))
+    ours = _seconds_to_level(learner.iterate, lambda: from_weights(learner.to_weights(), FLIES))
     model = MaskablePPO(
         "MlpPolicy", gymnasium.make("flyflea/Fliegenschmaus-v0", opponents="greedy"), seed=seed, device="cpu"
     )

@@ -68,6 +68,19 @@ def names(players: int) -> list[str]:
     ]
 
 
+def layout(players: int) -> dict[str, tuple[int, ...]]:
+    """Return the shape of each piece of the observation, in order."""
+    return {
+        "flies": (players, SPOTS),
+        "pads": (PADS, players + 1),
+        "card": (players + 1,),
+        "phase": (_PHASES,),
+        "turn": (players,),
+        "pile": (len(_flight_groups(players)) + KINDS - SWATTER,),
+        "pile_size": (1,),
+    }
+
+
 @rule
 def observe(s: Record, options: Record, observer: int, out: Array) -> None:
     # Indices are made unsigned, which spares numba's test for negative ones.

@@ -20,6 +20,11 @@ def names(players: int) -> list[str]:
     return [entry.format(seat) for seat in RELATIVE_SEATS[:players] for entry in dog] + shared
 
 
+def layout(players: int) -> dict[str, tuple[int, ...]]:
+    """Return the shape of each piece of the observation, in order."""
+    return {"dogs": (players, len(_REACHES) + 2), "fleas": (2,), "phase": (2,), "options": (2,)}
+
+
 @rule
 def observe(s: Record, options: Record, observer: int, out: Array) -> None:
     players, scales, at = len(s["tiles"]), len(_REACHES), 0

@@ -1,3 +1,6 @@
+import re
+import shlex
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -7,8 +10,10 @@ from hypothesis import strategies as st
 
 import agents
 from agents.loading import specs
+from agents.messages import shell_words
 from envs import UsageError
-from tests.tools import FLEAS, FLIES, midgame, random_weights
+from tests.tools import FLEAS, FLIES, midgame, python, random_weights
+from training.cli.terminal import plain
 
 
 @pytest.fixture(autouse=True)
@@ -142,3 +147,53 @@ _PIECES = [
 def test_a_damaged_spec_gives_an_agent_or_a_usage_error(text):
     with suppress(UsageError):
         assert agents.make(specs.split_label(text)[1], FLEAS).act(midgame(FLEAS, 1)).shape == (1,)
+
+
+AWKWARD = ["Acme, Inc", "a,depth=2", "a:b=c", 'it\'s "so"', "-x", "1e3", "[1]", "true", "net.py", "a\u00a0b", "x" * 120]
+
+
+@pytest.mark.parametrize("folder", AWKWARD)
+def test_every_path_comes_back_whole(folder):
+    Path(folder).mkdir()
+    random_weights("value", FLEAS).save(Path(folder, "policy.safetensors"))
+    nested = specs.Spec("expectimax", settings={"network": folder, "depth": 1})
+    deeper = specs.Spec("best_response", settings={"against": str(nested)})
+    for spec in (specs.Spec(path=Path(folder), settings={"depth": 1}), nested, deeper):
+        for each in (spec, spec.anchored()):
+            (word,) = shlex.split(plain(shell_words(each)))
+            assert specs.parse(word) == each
+            assert specs.split_label(specs.join_label(folder, word)) == (folder, word)
+    assert agents.make(str(nested.anchored()), FLEAS).act(midgame(FLEAS, 1)).shape == (1,)
+    with pytest.raises(UsageError, match=re.escape(f"{folder}/gone")):
+        agents.make(f"{folder}/gone/", FLEAS)
+
+
+def test_a_comma_needs_quotes_only_before_what_looks_like_a_setting():
+    assert specs.parse('json:loads:a=Acme, Inc,b=[1,2],c="x,y=1"').settings == {
+        "a": "Acme, Inc",
+        "b": [1, 2],
+        "c": "x,y=1",
+    }
+
+
+def test_commands_are_quoted_for_windows_there(monkeypatch):
+    monkeypatch.setattr(sys, "platform", "win32")
+    words = shell_words(r"C:\runs\a", "my run\\", "a&b", "x=[1,2]", 'say "hi"')
+    assert words == r'C:\runs\a "my run\\" "a&b" "x=[1,2]" "say \"hi\""'
+
+
+def test_an_edited_neighbour_is_loaded_again():
+    Path("a.py").write_text("import agents, b\ndef make(game, seed): return agents.make(b.NAME, game)")
+    for name in ("random", "greedy"):
+        Path("b.py").write_text(f"NAME = {name!r}")
+        assert type(agents.make("a.py:make", FLIES)).__name__.lower() == name
+
+
+def test_a_neighbour_with_a_numba_cache_works_after_edits_and_in_the_users_own_script():
+    Path("fast.py").write_text("import numba, numpy as np\n@numba.njit(cache=True)\ndef one(): return np.ones(1)[0]")
+    source = "import agents, fast\ndef make(game, seed):\n    assert fast.one()\n    return agents.make('random', game)"
+    as_spec = "import agents, envs; agents.make('mine.py:make', envs.make_game('fliegenschmaus'))"
+    for number, code in enumerate([as_spec, "import fast; fast.one()", as_spec]):
+        Path("mine.py").write_text(f"{source}  # {number}")
+        python(code)
+    assert len(list(Path().rglob("*.nbi"))) == 2

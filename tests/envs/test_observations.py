@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import envs
 from tests.envs.variants import assert_same, every_variant, over, sample
 from tests.twins.fliegenschmaus import COLOURS, FLIGHTS
 
@@ -127,3 +128,24 @@ def test_floh_am_po_entries_mean_what_their_names_say(game):
             expected[f"fleas on {seat}"] = state["fleas"].count(number) / 6
             expected[f"turn of {seat}"] = float(state["player"] == number)
         assert entries(position, 0) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["fliegenschmaus", "floh_am_po"])
+@pytest.mark.parametrize("players", [2, 3, 4])
+def test_split_observation_gives_views_that_cover_it_once_in_order(name, players):
+    import torch
+
+    game = envs.make_game(name, players=players)
+    (size,) = game.observation_shape
+    for x in (np.arange(size), np.arange(6 * size).reshape(2, 3, size), torch.arange(2 * size).reshape(2, size)):
+        views = game.split_observation(x)
+        assert np.concatenate([view.reshape(*x.shape[:-1], -1) for view in views.values()], -1).tolist() == x.tolist()
+        assert all(np.shares_memory(np.asarray(view), np.asarray(x)) for view in views.values())
+    names = game.split_observation(np.array(game.observation_names))
+    if name == "fliegenschmaus":
+        assert (names["flies"][1, 8], names["pads"][6, players]) == ("flies of +1 on feast", "pad 7 swatter")
+        assert all(text.startswith(key.replace("_", " ")[:3]) for key, view in names.items() for text in view.flat)
+    else:
+        assert (names["dogs"][1, 3], names["phase"][1]) == ("fleas on +1", "phase act")
+    with pytest.raises(envs.UsageError, match=f"{size}"):
+        game.split_observation(np.zeros(size - 1))

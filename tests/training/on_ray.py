@@ -11,6 +11,7 @@ import ray
 from ray.cluster_utils import Cluster
 
 from training.arena import command as arena
+from training.cli.command import status_of
 from training.sweep import command as sweep
 
 
@@ -31,6 +32,8 @@ def main():
         threading.Thread(target=take_away, args=(cluster, cluster.add_node(**small), lost), daemon=True).start()
         assert sweep.main(["--config", "sweep.toml", "--out", "ray", "--ray-address", cluster.address]) == 0
         assert lost.is_set()
+        Path("wide.toml").write_text("threads = 3")
+        assert status_of(sweep.main, ["--config", "wide.toml", "--ray-address", cluster.address]) == 2
         assert arena.main([*sys.argv[1:], "--ray-address", cluster.address]) == 0
     finally:
         cluster.shutdown()

@@ -11,16 +11,11 @@ from agents.scores import turned
 from agents.search.expectimax import Search
 from tests.tools import FLIES, SHORT, midgame
 from training.ppo.config import PPOConfig
+from training.ppo.sb3_update import log_probs_and_values
 from training.runs.launch import make_learner
 from training.td.config import TDConfig
 
 SMALL = {"games": 16, "rollout": 8, "widths": (16,), "dtype": "float32"}
-
-
-def _started(config):
-    learner = make_learner(config, None)
-    learner.seating.deal(learner.slots.everywhere)
-    return learner
 
 
 def _ppo_by_hand(network, rollout, config):
@@ -40,9 +35,9 @@ def _ppo_by_hand(network, rollout, config):
     ids=str,
 )
 def test_ppo_follows_its_formula_and_each_setting_does_what_it_says(settings):
-    learner = _started(config := PPOConfig(**SMALL | {"max_grad_norm": 100.0} | settings))
+    learner = make_learner(config := PPOConfig(**SMALL | {"max_grad_norm": 100.0} | settings))
     rng = np.random.default_rng(0)
-    rollout = learner.collect(rng, 8)
+    rollout = learner.collect(rng)
     rollout.log_probs[:] += rng.normal(0, 0.3, len(rollout.actions))  # So that some ratios are clipped.
     twin, steps = copy.deepcopy(learner.network), []
     optimizer = torch.optim.Adam(twin.parameters(), config.learning_rate, eps=1e-5)
@@ -64,22 +59,24 @@ def test_ppo_follows_its_formula_and_each_setting_does_what_it_says(settings):
 
 @pytest.mark.parametrize("settings", [{}, {"td_lambda": 0.0}, {"td_lambda": 1.0}], ids=str)
 def test_td_learns_toward_lambda_returns(settings):
-    config = TDConfig(**SMALL | settings | {"games": 1}, game="floh_am_po", option=("road_tiles=3",), exploration=0.0)
-    learner, twin = _started(config), _started(config)
+    config = TDConfig(
+        **SMALL | settings | {"games": 1, "rollout": 200}, game="floh_am_po", option=("road_tiles=3",), exploration=0.0
+    )
+    learner, twin = make_learner(config), make_learner(config)
     with torch.no_grad():
         for weight in learner.network.parameters():
             weight.normal_(0, 0.3, generator=torch.Generator().manual_seed(0))
-    search = Search(SHORT, NetworkValues(SHORT, learner.network.predict), depth=0)
+    search = Search(SHORT, NetworkValues(SHORT, learner.predict), depth=0)
     afterstates, values = [], []
     while not afterstates or not SHORT.status(afterstates[-1]).is_terminal[0]:
-        choices = search.choices(twin.slots.positions)
+        choices = search.choices(twin.games.positions)
         afterstates.append(choices.expansion.positions[choices.first_best()])
         values.append(choices.values[choices.first_best()][0])
-        twin.seating.step(choices.expansion.move[choices.first_best()], twin.slots.everywhere)
+        twin.games.step(choices.expansion.move[choices.first_best()])
     assert len(values) > 3
     assert sorted(values[-1]) == [0, 0, 1]
 
-    rollout, lam = learner.collect(np.random.default_rng(0), len(values)), config.td_lambda
+    rollout, lam = learner.collect(np.random.default_rng(0)), config.td_lambda
     for t, after in enumerate(afterstates[:-1]):
         later = values[t + 1 :]
         weights = [(1 - lam) * lam**n for n in range(len(later) - 1)] + [lam ** (len(later) - 1)]
@@ -89,10 +86,19 @@ def test_td_learns_toward_lambda_returns(settings):
 
 @pytest.mark.parametrize("cls", [PPOConfig, TDConfig])
 def test_bfloat16_rounds_the_products_but_not_the_weights(cls):
-    exact, rounded = (make_learner(cls(**SMALL | {"dtype": dtype}), None) for dtype in ("float32", "bfloat16"))
+    exact, rounded = (make_learner(cls(**SMALL | {"dtype": dtype})) for dtype in ("float32", "bfloat16"))
     positions = midgame(FLIES)
     inputs = FLIES.observe(positions) if cls is PPOConfig else value_inputs(FLIES, positions)
-    outputs = exact.network.predict(inputs)
-    assert 0 < np.abs(rounded.network.predict(inputs) - outputs).max() < 0.03 * np.abs(outputs).max()
+    outputs = exact.predict(inputs)
+    assert 0 < np.abs(rounded.predict(inputs) - outputs).max() < 0.03 * np.abs(outputs).max()
     assert rounded.iterate()["value_loss"] == pytest.approx(exact.iterate()["value_loss"], rel=0.2)
     assert all(weight.dtype == torch.float32 for weight in rounded.network.parameters())
+
+
+@pytest.mark.parametrize("constant", [-1000, -60, 60, 1000])
+def test_adding_a_constant_to_all_logits_changes_nothing(constant):
+    masks = torch.from_numpy(FLIES.action_masks(midgame(FLIES)))
+    outputs = torch.randint(-8, 8, (len(masks), FLIES.num_actions + 1), generator=torch.Generator().manual_seed(0)) / 4
+    plain, shifted = (log_probs_and_values(each, masks)[0] for each in (outputs, outputs + constant))
+    assert torch.equal(plain, shifted)
+    assert shifted.exp()[~masks].max() < 1e-20

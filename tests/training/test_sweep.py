@@ -8,10 +8,14 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy import stats
 
 import agents
-from tests.tools import FLEAS, ROOT, assert_refused, contents, midgame, random_weights, start
+import training
+from tests.tools import FLEAS, ROOT, TINY_KEYWORDS, assert_refused, contents, midgame, random_weights, start
+from training.ppo.config import PPOConfig
 from training.sweep import run_segments
 from training.workers.pools import WorkerSettings, open_pool
 from training.workers.spec_bundles import SpecBundle
@@ -97,6 +101,8 @@ def test_a_sweep_survives_the_loss_of_its_driver(sweep):
 
 def test_a_sweep_and_the_arena_on_a_ray_cluster_that_loses_a_node(sweep, command):
     pytest.importorskip("ray")
+    Path("net.py").write_text("import torch\ndef make(game, inputs, outputs): return torch.nn.Linear(inputs, outputs)")
+    Path("sweep.toml").write_text('network = "net.py:make"' + SWEEP)
     arena = ["agent/mine.py:make", "mcts:simulations=2", "--game", "floh_am_po", "--games", "300", "--json"]
     script = [ROOT / "scripts/loopback.sh", sys.executable, Path(__file__).with_name("on_ray.py"), *arena, "ray.json"]
     ran = subprocess.run(
@@ -111,7 +117,7 @@ def test_a_sweep_and_the_arena_on_a_ray_cluster_that_loses_a_node(sweep, command
     assert Path("ray.json").read_bytes() == Path("alone.json").read_bytes()
 
 
-def test_parcels_work_where_the_files_are_not(sweep):
+def test_bundles_work_where_the_files_are_not(sweep):
     Path("run").mkdir()
     random_weights("value", FLEAS).save(Path("run/policy.safetensors"))
     texts, positions = ["agent/mine.py:make", "run:depth=1", "expectimax:network=run"], midgame(FLEAS)
@@ -150,3 +156,65 @@ def test_a_wrong_grid_is_refused_before_anything_runs(sweep, line, words):
     Path("sweep.toml").write_text(SWEEP + line)
     assert_refused(sweep(), *words)
     assert not Path("runs").exists()
+
+
+def test_curves_give_each_cells_mean_across_seeds_with_its_interval(command):
+    keywords = TINY_KEYWORDS | {"steps": 512, "evaluations": 2, "eval_games": 40, "exact_seconds": 0}
+    grid = {"entropy": (0.01, 0.5)}
+    sweep = training.run_sweep(FLEAS, "ppo", grid=grid, seeds=3, against={"far": "greedy"}, out="s", **keywords)
+    assert sweep.results["entropy"].tolist() == [0.01] * 3 + [0.5] * 3
+    assert sweep.results["run"].tolist() == [run.path.relative_to("s").as_posix() for run in sweep.runs]
+    rows = [row for row in csv.DictReader(Path("s/curves.csv").read_text().splitlines()) if row["opponent"] == "far"]
+    assert [(row["entropy"], row["steps"]) for row in rows] == [
+        (e, s) for e in ("0.01", "0.5") for s in ("0", "256", "512")
+    ]
+    scores = [run.evaluations["score_far"][-1] for run in sweep.runs[3:]]
+    expected = (np.mean(scores), *stats.ttest_1samp(scores, 0).confidence_interval())
+    assert [float(rows[-1][key]) for key in ("mean", "low", "high")] == pytest.approx(np.clip(expected, 0, 1))
+    assert Path("s/curves.png").stat().st_size > 5000
+
+    later = training.run_sweep(FLEAS, grid=grid, against=["far=greedy", "late=random"], out="s", **keywords)
+    assert set(later.results["opponent"]) == {"far", "late"}
+    assert "late" not in later.curves["opponent"]
+
+
+def test_tensorboard_follows_a_sweep_from_segment_to_segment(sweep, monkeypatch):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    boards, store = {}, run_segments.store
+    monkeypatch.setattr(run_segments, "_SHORTEST_SECONDS", 0)
+
+    def watched(folder, files):
+        notes = store(folder, files)
+        boards.setdefault(folder.path, EventAccumulator(str(folder.path))).Reload()
+        return notes
+
+    monkeypatch.setattr(run_segments, "store", watched)
+    sweep("--seeds", 1)
+    assert [[e.step for e in board.Scalars("train/games")] for board in boards.values()] == [[256, 512, 768, 1024]] * 2
+
+
+@pytest.mark.parametrize("name", ["sweep.json", "scores.json", "summary.json"])
+def test_a_damaged_file_is_named_with_a_way_out_that_works(sweep, name):
+    Path("sweep.toml").write_text(SWEEP.replace("[false, true]", "[false]"))
+    sweep("--seeds", 1, "--out", "a")
+    results, (path,) = _results("a"), Path("a").rglob(name)
+    for damage in ("", "[]", '{"format": 1, "scores": {"x": 1}}')[: 2 if name == "sweep.json" else 3]:
+        path.write_text(damage)
+        assert_refused(sweep("--seeds", 1, "--out", "a"), str(path), "remove")
+    path.unlink()
+    assert sweep("--seeds", 1, "--out", "a").status == 0
+    assert _results("a") == results
+
+
+def test_an_opponent_whose_file_has_changed_is_played_again(sweep):
+    Path("sweep.toml").write_text(SWEEP.replace('opponent = [["past", "agent/mine.py:make"]]', ""))
+    sweep("--seeds", 1, "--out", "a")
+    Path("agent/name.py").write_text("NAME = 'random'")
+    assert "0 of 2 runs are done" in sweep("--seeds", 1, "--out", "a").err
+    assert_refused(sweep("--against", "a=random", "--against", "a=greedy"), "label a twice")
+
+
+def test_a_task_asks_a_cluster_for_its_threads_and_device():
+    assert run_segments.needs(PPOConfig(threads=4, device="cuda:1")) == (4, 1)
+    assert run_segments.needs(PPOConfig()) == (1, 0)

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import tomllib
 from contextlib import suppress
 from pathlib import Path
@@ -28,7 +29,7 @@ def _summary(folder):
 
 
 def _layers(folder):
-    return [array.tolist() for array in Weights.load(Path(folder)).arrays().values()]
+    return [array.tolist() for array in Weights.load(Path(folder)).tensors.values()]
 
 
 def test_a_short_run_learns_and_writes_its_folder(command):
@@ -46,7 +47,7 @@ def test_a_short_run_learns_and_writes_its_folder(command):
     assert len(EventAccumulator(str(folder)).Reload().Scalars("train/value_loss")) == len(rows)
     assert (folder / "curve.png").read_bytes().startswith(b"\x89PNG")
     checkpoints = sorted((folder / "checkpoints").iterdir())
-    assert len(checkpoints) >= 3
+    assert len(checkpoints) == 3
     assert training.play_games(FLIES, [checkpoints[0], "random"], 400).low[0] > 0.5
     assert "95% interval" in ran.out
     assert command("arena", *ran.out.splitlines()[-1].split()[3:], "--games", 2).status == 0
@@ -88,35 +89,35 @@ def test_the_saved_configuration_repeats_the_run_and_init_starts_from_its_weight
 
 
 def test_torch_and_numpy_run_the_same_network():
-    learner, inputs = make_learner(PPOConfig(**SMALL), None), FLIES.observe(midgame(FLIES))
+    learner, inputs = make_learner(PPOConfig(**SMALL)), FLIES.observe(midgame(FLIES))
     learner.iterate()
-    assert learner.weights().forward(inputs) == pytest.approx(learner.network.predict(inputs), abs=1e-5)
+    assert learner.to_weights().forward(inputs) == pytest.approx(learner.predict(inputs), abs=1e-5)
 
 
 def test_against_a_fixed_agent_only_the_learners_own_decisions_are_learned_from():
-    learner = make_learner(PPOConfig(**SMALL, players=3, opponent=("greedy",)), None)
+    learner = make_learner(PPOConfig(**SMALL, players=3, opponent=("greedy",)))
     for _ in range(3):
         learner.iterate()
-        assert (learner.slots.positions["player"] == learner.seating.seats).all()
+        assert (learner.games.positions["player"] == learner.games.seating.seats).all()
     assert learner.steps == 3 * 512
-    assert set(learner.seating.seats) == {0, 1, 2}
-    assert ((learner.seating.owners == LEARNER).sum(axis=1) == 1).all()
+    assert set(learner.games.seating.seats) == {0, 1, 2}
+    assert ((learner.games.seating.owners == LEARNER).sum(axis=1) == 1).all()
 
 
 def test_a_pool_is_drawn_evenly_and_past_fills_as_the_run_goes():
     config = PPOConfig(
         **SMALL | {"games": 2048, "rollout": 4}, game="floh_am_po", opponent=("self", "greedy", "past"), steps=65_536
     )
-    learner = make_learner(config, None)
+    learner = make_learner(config)
     learner.iterate()
-    assert learner.seating.owners.max() == 2  # The first snapshot only.
+    assert learner.games.seating.owners.max() == 2  # The first snapshot only.
     while learner.steps < config.steps:
         learner.iterate()
-    learner.seating.deal(learner.slots.everywhere)
-    owners = learner.seating.owners.ravel()
+    learner.games.seating.deal(np.ones(2048, np.bool_))
+    owners = learner.games.seating.owners.ravel()
     assert [(owners == 1).mean(), (owners >= 2).mean()] == pytest.approx([2 / 9, 2 / 9], abs=0.025)
     assert len(set(owners[owners >= 2])) == 8
-    first, last = (member.source.probabilities(midgame(FLEAS)) for member in learner.seating.members[2::7])
+    first, last = (member.source.probabilities(midgame(FLEAS)) for member in learner.games.seating.members[2::7])
     assert np.abs(first - last).max() > 0.01
 
 
@@ -125,9 +126,8 @@ def test_a_potential_shapes_returns_by_its_change_and_is_zero_at_the_end(tmp_pat
     flags = SMALL | {"game": "floh_am_po", "gae_lambda": 1.0, "rollout": 64}
     rollouts = []
     for potential in (None, f"{tmp_path}/shape.py:ahead"):
-        learner = make_learner(PPOConfig(**flags, potential=potential), None)
-        learner.seating.deal(learner.slots.everywhere)
-        rollouts.append(learner.collect(np.random.default_rng(0), 64))
+        learner = make_learner(PPOConfig(**flags, potential=potential))
+        rollouts.append(learner.collect(np.random.default_rng(0)))
     plain, shaped = rollouts
     tile = 15 - 16 * plain.observations[:1000, FLEAS.observation_names.index("tiles to go for me, up to 16")]
     assert set(plain.returns[:1000].round(4)) == {1, -0.5}  # These games all ended, and the losers were paid too.
@@ -135,11 +135,10 @@ def test_a_potential_shapes_returns_by_its_change_and_is_zero_at_the_end(tmp_pat
 
 
 def test_a_time_out_is_not_learned_as_a_draw():
-    learner = make_learner(PPOConfig(**SMALL, max_steps=5), None)
+    learner = make_learner(PPOConfig(**SMALL, max_steps=5))
     with torch.no_grad():
         learner.network.weights[-1][-1], learner.network.biases[-1][-1] = 0, 0.7
-    learner.seating.deal(learner.slots.everywhere)
-    assert learner.collect(np.random.default_rng(0), 16).returns == pytest.approx(0.7)
+    assert learner.collect(np.random.default_rng(0)).returns == pytest.approx(0.7)
 
 
 def test_a_loss_that_turns_nan_stops_the_run_and_keeps_good_checkpoints(command):
@@ -161,6 +160,10 @@ def test_a_loss_that_turns_nan_stops_the_run_and_keeps_good_checkpoints(command)
         (["--out", "full/notes.py/run"], ["cannot make the folder"]),
         (["--players", 5], ["from 2 to 4"]),
         (["--steps", "1.5"], ["--steps"]),
+        (["--steps", "500.000"], ["500 or 500k"]),
+        (["--widths", "1,024"], ["thousands"]),
+        (["--init", "full/notes.py:f:path=x"], ["has no weights"]),
+        (["--against", "a=random", "--against", "a=greedy"], ["label a twice"]),
         (["--entropy", "nan"], ["--entropy"]),
         (["--widths", "100000"], ["4,096"]),
         (["--games", "1M", "--rollout", 1000], ["limit"]),
@@ -233,4 +236,28 @@ def test_help_documents_every_setting(command, capfd):
     with pytest.raises(SystemExit):
         command("ppo", "--help")
     text = capfd.readouterr().out
-    assert all(settings.flag(name) in text for name in vars(PPOConfig()))
+    assert all(settings.flag(name) in text for name in settings.field_rules(PPOConfig))
+
+
+@pytest.mark.parametrize("typed", [".5", "0.50", "+.5", "5e-1", "5.E-1", " 0.5 "])
+def test_numbers_as_people_type_them(typed):
+    assert parse_flags(PPOConfig, "ppo", ["--gamma", typed, "--steps", ".5M"]) == {"gamma": 0.5, "steps": 500_000}
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [("steps = 500.000", "500 or 500k"), ('steps = "1.000"', "1 or 1k"), (r'out = "runs\new"', "single quotes")],
+)
+def test_a_configuration_that_could_mean_two_things_is_refused(tmp_path, line, complaint):
+    with pytest.raises(UsageError, match=complaint):
+        _table(line, tmp_path)
+    assert _table("gamma = 1.000", tmp_path)["gamma"] == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_configuration_may_come_through_a_pipe(encoding):
+    reader, writer = os.pipe()
+    os.write(writer, "seed = 7\n".encode(encoding))
+    os.close(writer)
+    assert settings.read_toml(Path(f"/dev/fd/{reader}")) == {"seed": 7}
+    os.close(reader)

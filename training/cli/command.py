@@ -8,23 +8,33 @@ from typing import NoReturn
 
 from envs.support import UsageError, extras
 from training.cli.terminal import report
+from training.runs.signals import handling_signals
 
 Main = Callable[[Sequence[str]], int | None]
+
+
+class _Signalled(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM. Both unwind the command, so that it cleans up."""
+
+
+def _raise(number: int, frame: object) -> None:
+    raise _Signalled(number)
 
 
 def status_of(main: Main, arguments: Sequence[str]) -> int:
     """Call `main` and return its exit status."""
     try:
-        return main(arguments) or 0
+        with handling_signals(_raise):
+            return main(arguments) or 0
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (UsageError, OSError, extras.MissingExtraError) as error:
         report(error)
         return 2
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         print("interrupted", file=sys.stderr)
-        return 128 + signal.SIGINT
+        return 128 + (stop.args[0] if isinstance(stop, _Signalled) else signal.SIGINT)
 
 
 def run(main: Main) -> NoReturn:

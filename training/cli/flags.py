@@ -18,7 +18,7 @@ def parse_flags(cls: type, program: str, arguments: Sequence[str]) -> dict[str, 
     """Return the checked settings that `arguments` give, and no defaults."""
     parser = _Parser(program, description=cls.__doc__, argument_default=argparse.SUPPRESS, allow_abbrev=False)
     kinds, flags = field_types(cls), ["--help"]
-    for field in dataclasses.fields(cls):
+    for field in (each for each in dataclasses.fields(cls) if "doc" in each.metadata):
         rules, kind = field.metadata, kinds[field.name]
         repeats = kind == tuple[str, ...]
         default = ",".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default

@@ -5,52 +5,84 @@ from pathlib import Path
 from typing import Any
 
 from agents.loading.specs import Spec
-from agents.messages import command_line, game_flags, title
+from agents.messages import command_line, game_flags, shell_words, title
 from agents.scripted import yardsticks
 from envs import Game, make_game
 from envs.support import UsageError
-from training import settings
 from training.cli.flags import parse_flags
 from training.cli.terminal import interval, plain, print_table, progress_bar, say
 from training.runs.config import RunConfig
-from training.runs.folder import RunFolder
-from training.runs.launch import new_config, resumed_config, train
+from training.runs.folder import SCORE, RunFolder
+from training.runs.launch import new_config, train, with_file
 from training.runs.listener import Listener
-from training.runs.signals import Stopped
+from training.runs.resuming import read_table, resume_advice, resumed_config
 
 
-class _Terminal(Listener):
-    def __init__(self, config: RunConfig, verb: str, bar: Callable[[float], None]) -> None:
-        self._config, self._verb, self._bar, self.again = config, verb, bar, "the same command"
+class _Shown(Listener):
+    def __init__(self, heading: str | None, bar: Callable[[float], None]) -> None:
+        self._heading, self._bar = heading, bar
+        self.path: Path | None = None
+        self.saved_steps: int | None = None
 
     def opened(self, path: Path) -> None:
-        self.again = command_line(self._config.trainer, "--resume", path)
-        say(f"{self._verb} {self._config.trainer} on {title(self._config.make_game())} in {path}")
+        self.path = path
+        if self._heading:
+            say(f"{self._heading} in {path}")
 
     def advanced(self, steps: int) -> None:
         self._bar(steps)
 
-    def evaluated(self, steps: int, scores: Mapping[str, float]) -> None:
-        say(f"{steps:>14,} steps, against " + ", ".join(f"{name} {score:.3f}" for name, score in scores.items()))
+    def evaluated(self, steps: int, figures: Mapping[str, float]) -> None:
+        if self._heading:
+            scores = (f"{name.removeprefix(SCORE)} {x:.3f}" for name, x in figures.items() if name.startswith(SCORE))
+            others = (f"; {name} {x:.4f}" for name, x in figures.items() if not name.startswith(SCORE))
+            say(f"{steps:>14,} steps, against {', '.join(scores)}{''.join(others)}")
+
+    def saved(self, steps: int) -> None:
+        self.saved_steps = steps
+
+    def note(self, text: str) -> None:
+        say(text)
+
+
+def shown_run(config: RunConfig, path: Path | None, resume: bool, callback: Any, verbose: bool) -> RunFolder:
+    """Train with a progress bar. If the run is cut short, say what was saved and how to go on."""
+    heading = f"{'Resuming' if resume else 'Training'} {config.name} on {title(config.make_game())}"
+
+    def way_on() -> str:
+        folder = shown.path or path
+        if folder is None or not RunFolder(folder).config.exists():
+            return "Nothing was saved."
+        again = resume_advice(config.trainer if verbose else None, folder)
+        if shown.saved_steps is None and not RunFolder(folder).state.exists():
+            return f"Nothing was saved yet. Start again with:  {again}"
+        at = "its last checkpoint" if shown.saved_steps is None else f"step {shown.saved_steps:,}"
+        return f"The run is saved as of {at}. Go on with:  {again}"
+
+    try:
+        with progress_bar("training", config.steps) as bar:
+            return train(config, path, resume, shown := _Shown(heading if verbose else None, bar), callback)
+    except KeyboardInterrupt:
+        say(f"Stopped. {way_on()}")
+        raise
+    except OSError as error:
+        error.add_note(way_on())
+        raise
 
 
 def main(cls: type[RunConfig], arguments: Sequence[str]) -> None:
-    given = parse_flags(cls, f"python -m training.{cls.trainer}", arguments)
-    if file := given.pop("config", None):
-        given = settings.merged(cls.read(settings.read_toml(file), file), given)
+    given = with_file(cls, parse_flags(cls, f"python -m training.{cls.trainer}", arguments))
     out, resume = given.pop("out", None), given.pop("resume", None)
     if resume and out and out.resolve() != resume.resolve():
-        raise UsageError(f"--resume goes on in its own folder, so it takes no --out. For a new run use --init {resume}")
-    config = resumed_config(cls, RunFolder(resume), given) if resume else new_config(cls, given)
-    try:
-        with progress_bar("training", config.steps) as bar:
-            terminal = _Terminal(config, "Resuming" if resume else "Training", bar)
-            folder = train(config, resume or out, resume is not None, terminal)
-    except Stopped as stop:
-        say(f"Stopped and saved. Go on with:  {terminal.again}")
-        raise SystemExit(128 + stop.number) from None
-    except OSError as error:
-        raise OSError(f"{error}. The last checkpoint is whole; go on with:  {terminal.again}") from None
+        raise UsageError(
+            f"--resume takes no --out: it goes on in its own folder. For a new run use {shell_words('--init', resume)}"
+        )
+    if resume and "trainer" in read_table(RunFolder(resume))["code"]:
+        raise UsageError(
+            f"{resume} is a run of your own learner. Resume it from Python:  {resume_advice(None, resume)}"
+        )
+    config = resumed_config({cls.trainer: cls}, RunFolder(resume), given) if resume else new_config(cls, given)
+    folder = shown_run(config, resume or out, resume is not None, None, verbose=True)
     _print_summary(folder.read_summary() or {}, config.make_game(), folder)
 
 

@@ -156,7 +156,7 @@ class _Session:
 
     def _show(self, text: str) -> None:
         table = self._table
-        number = checks.whole_number(parsing.count(text), "the move to show", 0, len(table.moves))
+        number = parsing.count(text, "the move to show", 0, len(table.moves))
         position = table.positions[number]
         print(f"\n{_lines(position)}\n")
         if position.legal_actions():

@@ -1,37 +1,32 @@
 """PPO's settings."""
 
-import dataclasses
 from dataclasses import dataclass
-from typing import Self
+from typing import Any
 
-import agents
-from agents.loading import specs
 from agents.networks.weights import POLICY
 from envs import Game
-from envs.support import UsageError, checks
 from training.ppo.potential import Potential
-from training.runs.config import RunConfig
+from training.runs.games import SELF
+from training.runs.network_config import NetworkConfig
 from training.settings import setting
-
-SELF, PAST = "self", "past"
 
 
 @dataclass(frozen=True, kw_only=True)
-class PPOConfig(RunConfig):
+class PPOConfig(NetworkConfig):
     """Train a policy with masked PPO. By default one policy learns from all seats."""
 
-    trainer = "ppo"
     kind = POLICY
     learner = "training.ppo.ppo:PPO"
-    file_settings = ("init", "opponent", "potential")
+    trainer: Any = "ppo"
 
     opponent: tuple[str, ...] = setting(
         (SELF,),
         "who holds the other seats, drawn for each seat and game; past is the run's own earlier checkpoints",
         shown="self|past|SPEC",
+        spec=True,
     )
     potential: str | None = setting(
-        None, "shape training rewards by the change in f(positions) -> (N, players)", shown="FILE.py:F"
+        None, "shape training rewards by the change in f(positions) -> (N, players)", shown="FILE.py:F", spec=True
     )
     gamma: float = setting(1.0, "the discount from one of a seat's decisions to its next", low=0, high=1)
     gae_lambda: float | None = setting(
@@ -56,26 +51,6 @@ class PPOConfig(RunConfig):
                 object.__setattr__(self, name, default)
 
     def check(self, game: Game) -> None:
-        if not self.opponent:
-            raise UsageError("opponent must name at least one of self, past or a spec")
-        for opponent in self.anchored().opponent:
-            if opponent not in (SELF, PAST):
-                agents.make(opponent, game)
         if self.potential:
             Potential(self.potential, game)(game.pack([game.start()] * 2))
-
-    def code(self) -> dict[str, tuple[str, ...]]:
-        risky = any(specs.parse(spec).runs_code for spec in self.opponent if spec not in (SELF, PAST))
-        return ({"opponent": self.opponent} if risky else {}) | (
-            {"potential": (self.potential,)} if self.potential else {}
-        )
-
-    def anchored(self) -> Self:
-        def anchor(spec: str) -> str:
-            return checks.fold(spec) if checks.fold(spec) in (SELF, PAST) else str(specs.parse(spec).anchored())
-
-        return dataclasses.replace(
-            super().anchored(),
-            opponent=tuple(map(anchor, self.opponent)),
-            potential=self.potential and str(Potential.parse(self.potential).anchored()),
-        )
+        super().check(game)

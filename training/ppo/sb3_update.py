@@ -20,8 +20,11 @@ from envs.adapters.common import observation_box
 from envs.support import Array
 from training.ppo.config import PPOConfig
 
-_MASKED = -60.0  # As good as -1e8 for the probabilities, and exp() of it is 14 times faster.
+_MASKED = (
+    -60.0
+)  # Below the best legal logit. As good as -1e8 for the probabilities, and exp() of it is 14 times faster.
 LOSSES = ("policy_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction")
+Network = Callable[[torch.Tensor], torch.Tensor]
 Minibatches = Callable[[], Iterator[list[torch.Tensor]]]
 """Yields one epoch of (observations, actions, values, log-probabilities, advantages, returns, masks)."""
 
@@ -29,18 +32,22 @@ Minibatches = Callable[[], Iterator[list[torch.Tensor]]]
 def log_probs_and_values(outputs: torch.Tensor, masks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Split a policy network's outputs into log-probabilities (N, A) and values (N,)."""
     logits, values = outputs.split([masks.shape[1], 1], dim=1)
-    return torch.where(masks, logits, _MASKED).log_softmax(dim=1), values.flatten()
+    best = torch.where(masks, logits.detach(), -torch.inf).amax(dim=1, keepdim=True)
+    return torch.where(masks, logits - best, _MASKED).log_softmax(dim=1), values.flatten()
 
 
 class _Policy(MaskableActorCriticPolicy):
     """One trunk for policy and value, and one log_softmax in place of torch's `Categorical`."""
 
-    def __init__(self, *arguments: Any, network: torch.nn.Module, optimizer: torch.optim.Optimizer) -> None:
+    def __init__(self, *arguments: Any, network: Network, optimizer: torch.optim.Optimizer) -> None:
         super().__init__(*arguments)
         self.network, self.optimizer = network, optimizer
 
     def _build(self, lr_schedule: Any) -> None:
         """Build nothing: the learner owns the network."""
+
+    def parameters(self, recurse: bool = True) -> Any:
+        return iter(self.optimizer.param_groups[0]["params"])
 
     def evaluate_actions(self, obs: Any, actions: torch.Tensor, action_masks: Any = None) -> Any:
         log_probs, values = log_probs_and_values(self.network(obs), action_masks)
@@ -62,7 +69,7 @@ class _Buffer(MaskableRolloutBuffer):
 class Update(MaskablePPO):
     rollout_buffer: _Buffer
 
-    def __init__(self, config: PPOConfig, game: Game, network: torch.nn.Module, optimizer: Any, device: Any) -> None:
+    def __init__(self, config: PPOConfig, game: Game, network: Network, optimizer: Any, device: Any) -> None:
         super().__init__(
             _Policy,
             env=None,  # type: ignore[arg-type]

@@ -1,121 +1,187 @@
 """The settings that every trainer has, and the configuration file."""
 
 import dataclasses
-from collections.abc import Mapping
+import pkgutil
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import tomli_w
 
+import agents
 from agents.loading import specs
-from agents.messages import title
+from agents.loading.sources import ROLES, Source, object_text
+from agents.messages import command_line, game_flags
+from agents.networks.weights import OWN
 from envs import Game
-from envs.batch.slots import DEFAULT_MAX_STEPS, Slots
-from envs.support import UsageError, formats, prefixed
+from envs.batch.slots import DEFAULT_MAX_STEPS
+from envs.support import UsageError, checks, formats, prefixed
 from training import settings
-from training.settings import GameSettings, flag, setting
+from training.runs.games import PAST, SELF
+from training.settings import GameSettings, Labelled, flag, setting
 
-MAX_LAYERS, MAX_WIDTH, MAX_ROLLOUT, MAX_ACTIVATIONS = 8, 4096, 2**22, 2**28
+MAY_CHANGE = ("against", "device", "threads")
+"""The settings that a resumed run may be given anew."""
 _NOT_STORED = ("out", "resume", "config", "option", "players")
 
 
-def require_choices(game: Game) -> None:
-    try:
-        Slots(game, 1, 0, None, skip_forced=True).deal()
-    except UsageError:
-        raise UsageError(
-            f"nobody ever has a choice in {title(game)}, so there is nothing to learn. Use more --players."
-        ) from None
+def _stored(value: Any) -> Any:
+    """Return a setting's value as TOML can hold it."""
+    if type(value) is tuple:
+        return [_stored(each) for each in value]
+    if isinstance(value, Labelled | Source | Path):
+        return str(value)
+    return value if isinstance(value, str | int | float) else object_text(value)
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunConfig(GameSettings):
-    """A trainer's settings. Each is a flag, and a key of the configuration file."""
+    """A trainer's settings. Each is a flag, a keyword of `training.train` and a key of the configuration file."""
 
-    trainer: ClassVar[str]
-    kind: ClassVar[str]
-    """The kind of network that it trains."""
+    kind: ClassVar[str] = OWN
+    """The kind of weights that it trains."""
     learner: ClassVar[str]
-    """Its learner as `module:class`, named rather than imported so that mistakes are refused before torch loads."""
-    file_settings: ClassVar[tuple[str, ...]] = ("init",)
-    """The settings that hold specs, and so may name files."""
+    """A built-in learner as `module:class`, named and not imported so that mistakes are refused before torch loads."""
+    trainer: Any = dataclasses.field(default="", metadata={"internal": True})
+    """A built-in trainer's name, or the Source of the user's learner."""
 
     steps: int = setting(10_000_000, "decisions to learn from; forced ones do not count", high=10**12)
     out: Path | None = setting(None, "a new or empty run folder (default: a new one under runs/)", shown="DIR")
     resume: Path | None = setting(None, "go on with the run in this folder, exactly where it stopped", shown="DIR")
     config: Path | None = setting(None, "a TOML file of these settings; flags win over it", shown="FILE.toml")
-    init: str | None = setting(None, "start from these weights, and take their widths", shown="SPEC")
-    checkpoint_every: int | None = setting(None, "steps between checkpoints (default: a minute)", shown="STEPS")
+    init: str | None = setting(None, "start from these weights, and take their network", shown="SPEC", spec=True)
+    network: str | None = setting(
+        None, "your own network: CALLABLE(game, inputs, outputs) makes it", shown="FILE.py:CALLABLE", spec=True
+    )
+    checkpoint_every: int | None = setting(
+        None, "steps between checkpoints (default: each tenth of the run, and each minute)", low=1, shown="STEPS"
+    )
     threads: int = setting(1, "torch's threads; more than one is slower on a busy machine", high=256)
     device: str = setting("cpu", "where the network runs: cpu, cuda, cuda:1, mps", shown="NAME")
-    dtype: str = setting(
-        "auto", "of the matrix products; auto is bfloat16 where it is native", choices=("auto", "float32", "bfloat16")
-    )
-    widths: tuple[int, ...] = setting((128, 128), "the hidden layers", high=MAX_WIDTH, shown="N,N")
     games: int = setting(512, "games that are played at once", high=2**20)
-    rollout: int = setting(64, "steps of each game between updates", high=2**16)
-    minibatch: int = setting(1024, "decisions in each gradient step", low=2, high=2**18)
-    epochs: int = setting(1, "passes over each rollout", high=100)
-    learning_rate: float = setting(3e-3, "Adam's rate at the start; it falls linearly to 0", low=0, high=1e30)
     max_steps: int = setting(DEFAULT_MAX_STEPS, "a training game is cut off after this many actions", high=10**9)
-    evaluations: int = setting(10, "how often to play the yardsticks during the run", low=0, high=10_000)
-    eval_games: int = setting(600, "games against each yardstick, each of those times", high=10**7)
+    evaluations: int = setting(10, "how often to play the yardsticks, after once at step 0", low=0, high=10_000)
+    against: tuple[str, ...] = setting(
+        (), "play this agent too in each evaluation", shown="[LABEL=]SPEC", spec=True, labelled=True
+    )
+    eval_games: int = setting(600, "games against each opponent, each of those times", high=10**7)
     final_games: int = setting(6000, "games against each yardstick at the end", high=10**7)
     exact_seconds: int = setting(60, "time for exact figures at the end, if the game has a solver", low=0, high=10**6)
 
     def __post_init__(self) -> None:
-        if not 1 <= len(self.widths) <= MAX_LAYERS:
-            raise UsageError(f"--widths must list 1 to {MAX_LAYERS} layers, not {len(self.widths)}")
-        if self.games * self.rollout > MAX_ROLLOUT:
-            raise UsageError(f"--games times --rollout is {self.games * self.rollout:,}; the limit is {MAX_ROLLOUT:,}")
-        if (activations := max(self.games, self.minibatch) * sum(self.widths)) > MAX_ACTIVATIONS:
-            raise UsageError(
-                f"--games or --minibatch times the sum of --widths is {activations:,}; the limit is {MAX_ACTIVATIONS:,}"
+        """A subclass checks here what one setting cannot tell."""
+
+    @property
+    def name(self) -> str:
+        return self.trainer.name if isinstance(self.trainer, Source) else self.trainer
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        """The user's own learner and network, by role."""
+        return {role: source for role in ROLES if isinstance(source := getattr(self, role), Source)}
+
+    def learner_class(self) -> Any:
+        return self.trainer.load() if isinstance(self.trainer, Source) else pkgutil.resolve_name(self.learner)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, (None if isinstance(self.trainer, Source) else type(self), vars(self))
+
+    # The settings that name agents, and so may name files
+
+    @classmethod
+    def spec_settings(cls) -> list[str]:
+        return [name for name, rules in settings.field_rules(cls).items() if rules.get("spec") and name not in ROLES]
+
+    def with_agents(self, change: Callable[[str, Any], Any]) -> Self:
+        """Return these settings with `change(setting, spec or object)` in the place of each that they name."""
+
+        def changed(key: str, item: Any) -> Any:
+            if key == "against":
+                return Labelled(Labelled.of(item).label, change(key, Labelled.of(item).agent))
+            return (
+                checks.fold(item) if isinstance(item, str) and checks.fold(item) in (SELF, PAST) else change(key, item)
             )
 
-    def check(self, game: Game) -> None:
-        """Refuse what cannot work, without loading torch."""
+        new: dict[str, Any] = {}
+        for key in self.spec_settings():
+            if (value := getattr(self, key)) is not None:
+                new[key] = tuple(changed(key, each) for each in value) if type(value) is tuple else change(key, value)
+        return dataclasses.replace(self, **new)
 
-    def code(self) -> dict[str, tuple[str, ...]]:
-        """Return the settings that run users' code, with their values."""
-        return {}
+    def agents(self) -> list[tuple[str, Any]]:
+        """Return each spec or object that is named, with its setting."""
+        found: list[tuple[str, Any]] = []
+
+        def note(key: str, item: Any) -> Any:
+            found.append((key, item))
+            return item
+
+        self.with_agents(note)
+        return found
 
     def anchored(self) -> Self:
         """Return these settings with absolute paths, so that the run resumes from any folder."""
-        return dataclasses.replace(self, init=self.init and str(specs.parse(self.init).anchored()))
+        return self.with_agents(lambda _, item: str(specs.parse(item).anchored()) if isinstance(item, str) else item)
+
+    def check(self, game: Game) -> None:
+        """Refuse what cannot work, without loading torch."""
+        labels = [Labelled.of(each).label for each in self.against]
+        if repeated := [label for label in labels if labels.count(label) > 1]:
+            raise UsageError(f"--against has the label {repeated[0]} twice. Give each its own, as in LABEL=SPEC.")
+        for key, item in self.agents():
+            if type(getattr(self, key)) is tuple:
+                agents.make(item, game)
+
+    # The configuration file
 
     def table(self) -> dict[str, Any]:
         """Return all that decides the run's result, as the configuration file holds it."""
-        game = self.make_game()
-        values = {key: value for key, value in vars(self).items() if key not in _NOT_STORED and value is not None}
+        game, given = self.make_game(), vars(self) | {"against": self.against or None}
+        values = {key: _stored(value) for key, value in given.items() if key not in _NOT_STORED and value is not None}
         if self.seed >= 2**63:  # Too large for TOML's integers.
             values["seed"] = str(self.seed)
         options = {key: value for key, value in game.options.items() if value is not None}
-        return {"format": formats.FORMAT, "trainer": self.trainer} | values | {"game": game.name, "options": options}
+        code = {"code": {role: source.stored for role, source in self.sources.items()}} if self.sources else {}
+        return {"format": formats.FORMAT, "trainer": ""} | values | {"game": game.name, "options": options} | code
+
+    def fixed_table(self) -> dict[str, Any]:
+        """Return the part of `table` that names no file and is the same throughout a run."""
+        loose = ("format", "code", *ROLES, *MAY_CHANGE, *self.spec_settings())
+        return {key: value for key, value in self.table().items() if key not in loose}
 
     def toml(self) -> str:
         return tomli_w.dumps(self.table())
 
-    def flags(self) -> list[str]:
-        """Return the flags for every setting that is not at its default, the game and folders aside."""
-        words = []
-        for field in dataclasses.fields(self):
-            value = getattr(self, field.name)
-            if field.name not in (*_NOT_STORED, "game") and (value != field.default or field.name == "seed"):
-                for each in value if isinstance(value, tuple) and field.name != "widths" else [value]:
-                    words += [flag(field.name), ",".join(map(str, each)) if isinstance(each, tuple) else str(each)]
-        return words
+    def command(self) -> str:
+        """Return a command that trains the same weights; for the user's own learner, a call."""
+        defaults, table = {field.name: field.default for field in dataclasses.fields(self)}, self.table()
+        changed = [key for key in defaults if key in table and (getattr(self, key) != defaults[key] or key == "seed")]
+        given = {key: table[key] for key in changed if key not in ("game", "trainer", "against")}
+        if isinstance(self.trainer, Source):
+            keywords = "".join(f", {key}={value!r}" for key, value in (given | {"options": table["options"]}).items())
+            return f"training.train({table['game']!r}, {table['trainer']!r}{keywords})"
+        words = game_flags(self.make_game())
+        for key, value in given.items():
+            values = value if isinstance(value, list) else [value]
+            for each in values if key in self.spec_settings() else [",".join(map(str, values))]:
+                words += [flag(key), each]
+        return command_line(self.trainer, *words)
 
     @classmethod
     def read(cls, table: Mapping[str, Any], source: Path) -> dict[str, Any]:
         """Return the checked settings of a configuration file's `table`."""
-        values = dict(table)
+        values = {key: value for key, value in table.items() if key != "code"}
         with prefixed(f"{source}: "):
             formats.check_format(values.pop("format", formats.FORMAT))
-            if (trainer := values.pop("trainer", cls.trainer)) != cls.trainer:
+            if (trainer := values.pop("trainer", cls.trainer)) != cls.trainer and cls.trainer:
                 raise UsageError(f"it is for the trainer {trainer}, not {cls.trainer}")
             given = settings.checked(cls, values)
             if "config" in given:
                 raise UsageError("a configuration cannot name another one")
         return given
+
+
+def _rebuild(cls: type[RunConfig] | None, values: dict[str, Any]) -> RunConfig:
+    """Unpickle settings. The class of a user's own is found through its learner's source."""
+    return (cls or values["trainer"].load().Settings)(**values)

@@ -8,10 +8,15 @@ from typing import Any
 
 import filelock
 
+from agents.messages import shell_words
 from agents.networks.weights import WEIGHTS_FILE
 from envs.support import UsageError, formats, prefixed
+from training.runs.config import RunConfig
+from training.runs.tables import Table
 
 CONFIG_FILE, SUMMARY_FILE = "config.toml", "summary.json"
+SCORE = "score_"
+"""How the name of each column of scores starts."""
 _LOCK = ".lock"
 
 
@@ -55,6 +60,7 @@ class RunFolder:
         self.state = path / "resume.safetensors"
         self.summary = path / SUMMARY_FILE
         self.progress = path / "progress.csv"
+        self.evaluations = path / "evaluations.csv"
         self.events = path / "events.out.tfevents.flyflea"
         self.curve = path / "curve.png"
         self.checkpoints = path / "checkpoints"
@@ -62,11 +68,19 @@ class RunFolder:
     def checkpoint(self, steps: int) -> Path:
         return self.checkpoints / f"{steps:012}.safetensors"
 
+    def write_config(self, config: RunConfig) -> None:
+        """Write the configuration, and a copy of the user's code, unless they are there."""
+        content = config.toml().encode()
+        if not self.config.exists() or self.config.read_bytes() != content:
+            formats.write_whole(self.config, content)
+        for source in config.sources.values():
+            source.keep(self.path)
+
     def require_resumable(self) -> None:
         """Refuse to start again over a run that has lost its state. A kill in the first save leaves one checkpoint."""
         if not self.state.exists() and (self.summary.exists() or len(list(self.checkpoints.glob("[0-9]*"))) > 1):
             raise UsageError(
-                f"{self.state} is missing, so the run cannot go on. Start a new one with --init {self.path}"
+                f"{self.state} is missing, so the run cannot go on. Start anew with {shell_words('--init', self.path)}"
             )
         if self.summary.exists() and not self.weights.exists():
             raise UsageError(f"{self.weights} is missing. Copy the last file of {self.checkpoints} to that name.")
@@ -76,6 +90,16 @@ class RunFolder:
         for folder in (self.path, self.checkpoints):
             for partial in folder.glob(f".*{formats.PARTIAL}"):
                 partial.unlink()
+
+    def evaluations_in(self, progress: Table) -> Table:
+        """Return the evaluations of a run from before evaluations.csv, which only its progress holds."""
+        columns = ["steps", "seconds", *(name for name in progress.columns if name.startswith(SCORE))]
+        rows = ({name: row[name] for name in columns} for row in progress.rows if all(name in row for name in columns))
+        return Table(self.evaluations, columns, rows if len(columns) > 2 else ())
+
+    def read_evaluations(self) -> Table:
+        table = Table.read(self.evaluations)
+        return table if table.columns else self.evaluations_in(Table.read(self.progress))
 
     def read_summary(self) -> dict[str, Any] | None:
         """Return the summary, which only a finished run has."""

@@ -2,96 +2,100 @@
 
 import dataclasses
 import math
-import pkgutil
-import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from agents.loading import trusted_code
+from agents.loading import specs
 from agents.loading.catalogue import load_weights
-from agents.messages import command_line, game_flags, title
-from agents.networks.weights import Weights
-from envs.support import UsageError, extras, formats, parsing
+from agents.loading.own_weights import sources_of
+from agents.loading.sources import Source
+from agents.messages import title
+from agents.networks.learned import agent_of
+from agents.networks.weights import KINDS, OWN, Weights
+from envs import Game
+from envs.support import UsageError, checks, extras, formats, prefixed
 from training import settings
 from training.runs import results
-from training.runs.config import RunConfig, require_choices
+from training.runs.config import RunConfig
 from training.runs.folder import RunFolder, locked, new_folder, require_empty
+from training.runs.games import require_choices
+from training.runs.learner import Learner
 from training.runs.listener import Listener
-from training.runs.signals import deferred_signals
+from training.runs.resuming import remember_code, resume_advice
 
 if TYPE_CHECKING:
-    from training.runs.learner import Learner
+    from training.runs.loop import Callback
 
 _Config = TypeVar("_Config", bound=RunConfig)
 
 
+def with_file(cls: type[RunConfig], given: dict[str, Any]) -> dict[str, Any]:
+    """Return checked settings on top of those in the configuration file that they name."""
+    file = given.pop("config", None)
+    return settings.merged(cls.read(settings.read_toml(file), file), given) if file else given
+
+
+def _first_weights(config: RunConfig, game: Game) -> Weights:
+    if not isinstance(config.init, str):
+        weights = getattr(config.init, "weights", None)
+        if not isinstance(weights, Weights):
+            raise UsageError(f"init must be a spec, a run, or the agent of one, not {checks.show(config.init)}")
+        weights.require_fit(game, transfer=False)
+        return weights
+    with prefixed("--init: "):
+        return load_weights(config.init, game, with_code=False)
+
+
+def _with_first_network(config: _Config, game: Game, given: Mapping[str, Any]) -> _Config:
+    """Return the settings with the network of `init`, unless the user has named one."""
+    start = _first_weights(config, game)
+    if start.kind != config.kind:
+        raise UsageError(f"--init {config.init} is {KINDS[start.kind]}, but {config.name} trains {KINDS[config.kind]}")
+    if config.network or (start.kind == OWN and "network" not in start.code):
+        return config
+    if start.code:
+        if not isinstance(config.init, str):
+            raise UsageError("init has a network of your own, so give that as well, by network=")
+        spec = specs.parse(config.init)
+        assert spec.path is not None
+        with prefixed("--init: "):
+            source: Any = sources_of(start, spec.path, spec.code, {"trainer": config.trainer})["network"]
+        return dataclasses.replace(config, network=source)
+    if "widths" in given and given["widths"] != start.widths:
+        raise UsageError(f"--widths {given['widths']} differs from those of --init, {start.widths}: leave it out")
+    return dataclasses.replace(config, widths=start.widths)  # type: ignore[call-arg]
+
+
 def new_config(cls: type[_Config], given: Mapping[str, Any]) -> _Config:
-    """Return the checked settings of a new run."""
-    config = cls(**given)
+    """Return the settings of a new run, from values that have been checked one by one."""
+    network = {"network": Source.of(given["network"], "--network")} if "network" in given else {}
+    config = cls(**{**given, **network})
     game = config.make_game()
     if config.init:
-        start = load_weights(config.init, game)
-        if start.kind != cls.kind:
-            raise UsageError(
-                f"--init {config.init} is a {start.kind} network, but {cls.trainer} trains a {cls.kind} network"
-            )
-        if "widths" in given and config.widths != start.widths:
-            raise UsageError(f"--widths {config.widths} differs from those of --init, {start.widths}: leave it out")
-        config = dataclasses.replace(config, widths=start.widths)
+        config = _with_first_network(config, game, given)
     config.check(game)
     require_choices(game)
-    config = config.anchored()
-    for values in config.code().values():
-        trusted_code.remember(repr(values))
+    remember_code(config := config.anchored())
     return config
 
 
-def read_config(cls: type[_Config], folder: RunFolder) -> tuple[_Config, dict[str, Any]]:
-    """Return the settings that a run was started with, also as they were given."""
-    if not folder.config.is_file():
-        raise UsageError(f"{folder.path} is no run folder: it has no {folder.config.name}")
-    table = settings.read_toml(folder.config)
-    saved = cls.read(table, folder.config)
-    if missing := [key for key in ("format", "trainer", "game", "options") if key not in table]:
-        raise UsageError(f"{folder.config} is cut off or is not a run's: it lacks {', '.join(missing)}")
-    return cls(**saved), saved
+def make_learner(config: RunConfig, fresh: bool = True) -> Learner:
+    """Make a learner, and see that it can play and be saved. A `fresh` one starts from the weights of `init`."""
+    extras.require("train", f"training {config.name}")
+    from training.runs import trees
 
-
-def changed_settings(before: RunConfig, after: RunConfig) -> list[str]:
-    old, new = parsing.flatten(before.table()), parsing.flatten(after.table())
-    return [key.removeprefix("options.") for key in old | new if old.get(key) != new.get(key)]
-
-
-def resumed_config(cls: type[_Config], folder: RunFolder, given: Mapping[str, Any]) -> _Config:
-    """Return a run's own settings. Any that are `given` as well must be the same."""
-    config, saved = read_config(cls, folder)
-    folder.require_resumable()
-    try:
-        changed = changed_settings(config, cls(**settings.merged(saved, given)).anchored()) if given else []
-    except UsageError:  # The saved options do not even fit what was given.
-        changed = [key for key, value in given.items() if value != saved.get(key)]
-    if changed:
-        raise UsageError(
-            f"a resumed run keeps its settings, but these differ: {', '.join(map(settings.flag, changed))}. To train "
-            f"on with other settings, start a new run with --init {folder.path} "
-            f"{shlex.join(game_flags(config.make_game()))}"
-        )
-    unnamed = {key: v for key, v in config.code().items() if key not in given and not trusted_code.was_named(repr(v))}
-    if unnamed:
-        flags = [word for key, values in unnamed.items() for value in values for word in (settings.flag(key), value)]
-        raise UsageError(
-            f"{folder.config} names code that you have not trained with here, and a run folder may not run code by "
-            f"itself. If you trust it, name it:  {command_line(cls.trainer, '--resume', folder.path, *flags)}"
-        )
-    return config
-
-
-def make_learner(config: RunConfig, start: Weights | None) -> "Learner":
-    extras.require("train", f"training.{config.trainer}")
-    return pkgutil.resolve_name(config.learner)(config, config.make_game(), start)
+    learner = config.learner_class().create(game := config.make_game(), config)
+    if config.init and fresh:
+        weights = _first_weights(config, game)
+        with prefixed(f"--init {config.init}: "):
+            learner.load_weights(weights)
+    if config.sources:
+        trees.flatten(learner.saved_attributes(), {})
+        agent_of(learner.to_weights(), game, 0, {})
+    return learner
 
 
 def train(
@@ -99,35 +103,44 @@ def train(
     path: Path | None,
     resume: bool,
     listener: Listener,
+    callback: "Callback | None" = None,
     pause_after: float = math.inf,
-    on_record: RunConfig | None = None,
+    command: str | None = None,
 ) -> RunFolder:
     """Carry a run to its end in `path`, or by default in a new folder under runs/.
 
     It returns early at the first checkpoint after `pause_after` seconds. If `config` names copies of the run's
-    files, `on_record` has the settings that the weights should tell of.
+    files, `command` is the one that the weights should tell of.
     """
-    holds_run = path is not None and RunFolder(path).config.exists()
-    advice = "Choose another --out" + (f", or go on with that run by --resume {path}" if holds_run else ".")
+    advice = "Choose another --out."
+    if path is not None and RunFolder(path).config.exists():
+        advice = f"Choose another --out, or go on with that run:  {resume_advice(config.trainer, path)}"
     if path is not None and not resume:
         require_empty(path, advice)
-    game, from_state = config.make_game(), path is not None and RunFolder(path).state.exists()
-    learner = make_learner(config, load_weights(config.init, game) if config.init and not from_state else None)
-    from training.runs.loop import Run
+    elif path is not None and RunFolder(path).summary.exists():
+        with locked(path):
+            RunFolder(path).read_summary()
+        return RunFolder(path)
+    extras.require("train", f"training {config.name}")
+    from agents.loading.own_networks import seeded_torch, torch_threads
+    from training.runs import curve
+    from training.runs.loop import Loop
 
-    folder = RunFolder(path or new_folder(f"{config.trainer}-{game.name}-{game.num_players}p"))
-    with locked(folder.path), threadpool_limits(config.threads, "blas"):
-        if not resume:
-            require_empty(folder.path, advice)
-            formats.write_whole(folder.config, config.toml())
-        elif folder.read_summary():
-            return folder
-        run = Run(learner, on_record or config, folder, listener)
-        listener.opened(folder.path)
-        run.train(pause_after)
-        if learner.steps >= config.steps:
-            with deferred_signals(patience=0):
-                run.history.draw(f"{config.trainer} on {title(game)}", game.num_players)
-                summary = results.summarise(config, run.weights(), learner.steps, run.history.last("seconds"))
-            formats.write_whole(folder.summary, formats.json_text(summary))
+    with torch_threads(config.threads), threadpool_limits(config.threads, "blas"), seeded_torch(0):
+        learner = make_learner(config, fresh=path is None or not RunFolder(path).state.exists())
+        learner.warm_up()
+        game = learner.game
+        folder = RunFolder(path or new_folder(f"{config.name}-{game.name}-{game.num_players}p"))
+        with locked(folder.path):
+            if not resume:
+                require_empty(folder.path, advice)
+                folder.write_config(config)
+            loop = Loop(learner, folder, listener, command or config.command())
+            folder.write_config(config)  # A resumed run may have another device, other code or files that have moved.
+            listener.opened(folder.path)
+            loop.train(callback, pause_after)
+            if learner.steps >= config.steps:
+                curve.draw(folder.curve, loop.evaluations, f"{config.name} on {title(game)}", game.num_players)
+                summary = results.summarise(config, loop.weights(), int(learner.steps), loop.seconds)
+                formats.write_whole(folder.summary, formats.json_text(summary))
     return folder

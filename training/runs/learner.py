@@ -1,22 +1,25 @@
-"""What the learners share: a network, its optimiser, the games in progress, and saving all of that."""
+"""The base class of every training algorithm, built in or the user's own. Importing it loads no torch."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-import torch
 
-import agents
-from agents.networks.weights import Weights, network_shape, read_layers
+from agents.loading.own_weights import with_code
+from agents.loading.sources import Source
+from agents.networks.learned import agent_of
+from agents.networks.weights import OWN, Weights
 from envs import Game
-from envs.batch.seating import Seating
-from envs.batch.slots import Ending, Slots
+from envs.batch.opponents import Agent
 from envs.engine import streams
-from envs.support import Array, UsageError
+from envs.support import Array, UsageError, checks
+from training import settings as checking
 from training.runs.config import RunConfig
-from training.runs.network import Perceptron, find_device, uses_bfloat16
+from training.runs.games import SELF, Games
 
-_MOMENTS = ("step", "exp_avg", "exp_avg_sq")
+if TYPE_CHECKING:
+    import torch
 
 
 class DivergedError(UsageError):
@@ -24,125 +27,200 @@ class DivergedError(UsageError):
 
 
 class Learner:
-    """A subclass writes `collect` and `update`."""
+    """A training algorithm. The run calls `collect` and then `update`, until `steps` reaches `settings.steps`.
 
-    losses: ClassVar[tuple[str, ...]]
-    skips_forced: ClassVar[bool]
-    wants_checkpoint = False
-    """Set by an update whose weights must be among the run's checkpoints."""
+    A subclass writes those two and `agent`, adds its own `Settings`, and lists the attributes to save. To resume to
+    the same bits it draws random numbers only from the `rng` that it is given, or from torch's own generator.
+    """
 
-    def __init__(self, config: RunConfig, game: Game, start: Weights | None, pool: Sequence[Any] = (None,)) -> None:
-        """`pool` holds whom the other seats are drawn from; None is the learner itself."""
-        self.config, self.game = config, game
-        self.iteration = self.steps = self.games = 0
-        self.device = find_device(config.device)
-        torch.set_num_threads(config.threads)
-        inputs, outputs = network_shape(config.kind, game)
-        sizes, seed = (inputs, *config.widths, outputs), streams.derive_seed(config.seed) >> 1
-        self.network = Perceptron(sizes, seed, uses_bfloat16(config.dtype, self.device)).to(self.device)
-        if start is not None:
-            self.network.load(start.layers)
-        self.optimizer = torch.optim.Adam(self.network.parameters(), config.learning_rate, eps=1e-5, fused=True)
-        self.slots = Slots(game, config.games, None, config.max_steps, self.skips_forced)
-        self.seating = Seating(self.slots, config.seed, agents.make, pool=pool)
+    Settings: ClassVar[type[RunConfig]] = RunConfig
+    saved_for_play: ClassVar[tuple[str, ...]] = ("network",)
+    """The attributes that `agent` needs. Every checkpoint holds them."""
+    saved_for_resume: ClassVar[tuple[str, ...]] = ()
+    """All other attributes that change during the run."""
+    losses: ClassVar[tuple[str, ...]] = ()
+    """The first columns of progress.csv. Others are added as `update` returns them."""
+    past_settings: ClassVar[Mapping[str, Any]] = {}
+    """The settings of `agent` with which the opponent `past` plays."""
+
+    def __init_subclass__(cls) -> None:
+        own = vars(cls.Settings)
+        if not issubclass(cls.Settings, RunConfig):
+            raise UsageError(f"{cls.__name__}.Settings must be a subclass of training.Learner.Settings")
+        if "__dataclass_fields__" not in own:
+            values = (name for name, value in own.items() if name[0] != "_" and not hasattr(value, "__get__"))
+            if untyped := [name for name in values if name not in own.get("__annotations__", ())]:
+                raise UsageError(f"the setting {untyped[0]} of {cls.__name__} needs a type, as in {untyped[0]}: int")
+            dataclass(frozen=True, kw_only=True)(cls.Settings)
+
+    def __init__(self, game: Game, settings: Any) -> None:
+        from training.runs.devices import find_device
+
+        self.game, self.settings, self.device = game, settings, find_device(settings.device)
+        self.steps = 0
+        """The decisions learned from so far. The subclass adds to it."""
+        self.iteration = 0
+        self._games: list[Games] = []
+        self._has_network = self.took_snapshot = False
+
+    # What a subclass writes
+
+    def collect(self, rng: np.random.Generator) -> Any:
+        """Play for a while, and return what `update` learns from."""
+        raise UsageError(f"{type(self).__name__} needs a method collect(self, rng)")
+
+    def update(self, rng: np.random.Generator, rollout: Any) -> Mapping[str, float] | None:
+        """Learn from a rollout, and return the losses by name."""
+        raise UsageError(f"{type(self).__name__} needs a method update(self, rng, rollout)")
+
+    def agent(self, seed: int) -> Agent:
+        """Return an agent. It is called on a new learner that holds only `saved_for_play`, on the CPU."""
+        raise UsageError(f"{type(self).__name__} needs a method agent(self, seed)")
+
+    def warm_up(self) -> None:
+        """Do slow first calls, so that the run's pace leaves them out. It must change nothing that is saved."""
+
+    # What a subclass may call
 
     @property
     def remaining(self) -> float:
         """The share of the run that is still to come."""
-        return 1 - self.steps / self.config.steps
+        return max(0.0, 1 - self.steps / self.settings.steps)
 
-    def iterate(self) -> dict[str, float]:
-        """Play one rollout, learn from it, and return the losses.
+    def make_network(self, inputs: int, outputs: int, default: Callable[..., Any]) -> "torch.nn.Module":
+        """Return the network that the setting `network` names, or else `default(game, inputs, outputs)`, checked."""
+        from agents.loading.own_networks import build_network
 
-        All randomness outside the games comes from `(seed, iteration)`, so a checkpoint need not hold it.
-        """
-        config, self.wants_checkpoint = self.config, False
-        seed = streams.derive_seed(config.seed, self.iteration)
-        self.seating.reseed_members(seed)
-        if not self.slots.started:
-            self.seating.deal(self.slots.everywhere)
-        length = min(config.rollout, -((self.steps - config.steps) // config.games))
-        rng = np.random.default_rng(seed)
-        losses = self.update(rng, self.collect(rng, length))
-        self.require_finite(
-            np.array(list(losses.values())), *(array for layer in self.network.layers() for array in layer)
-        )
-        self.iteration += 1
-        return losses
+        own, self._has_network = self.settings.network, True
+        factory, keywords = (own.load(), own.settings) if own else (default, {})
+        return build_network(factory, keywords, self.game, inputs, outputs).to(self.device)
 
-    def warm_up(self) -> None:
-        """Compile or load the kernels on a copy of the games, so that the run's pace leaves out start-up."""
-        live = self.slots, self.seating, self.games
-        self.slots = Slots(self.game, 2, 0, self.config.max_steps, self.skips_forced)
-        self.seating = Seating(self.slots, 0, agents.make, pool=[None])
-        self.seating.deal(self.slots.everywhere)
-        self.collect(np.random.default_rng(0), 1)
-        self.slots, self.seating, self.games = live
+    def make_games(self, opponents: Sequence[Any] = (SELF,), skip_forced: bool = True) -> Games:
+        """Return `settings.games` games against `opponents`. They are saved with the run."""
+        own = self.settings
+        seed = streams.derive_seed(own.seed, 0, 3, len(self._games)) if self._games else own.seed
+        self._games.append(Games(self.game, own.games, seed, opponents, own.max_steps, skip_forced))
+        return self._games[-1]
 
-    def collect(self, rng: np.random.Generator, length: int) -> Any:
-        """Play `length` steps of every game, and return what `update` learns from."""
-        raise NotImplementedError
-
-    def update(self, rng: np.random.Generator, rollout: Any) -> dict[str, float]:
-        """Learn from a rollout, add its decisions to `steps`, and return the losses."""
-        raise NotImplementedError
-
-    def require_finite(self, *arrays: Array) -> None:
+    def require_finite(self, *arrays: Any) -> None:
         if not all(np.isfinite(array).all() for array in arrays):
             raise DivergedError(f"the loss or the network turned NaN at about step {self.steps:,}")
 
-    def restart(self, endings: Array) -> None:
-        """Begin new games where they ended."""
-        if (ended := endings != Ending.NONE.value).any():
-            self.games += int(ended.sum())
-            self.seating.deal(ended)
+    # What the run calls
 
-    def minibatches(self, rng: np.random.Generator, *columns: Array) -> Iterator[list[torch.Tensor]]:
-        """Yield one shuffled pass over equally long arrays. Leftovers are spread, so no minibatch is tiny."""
-        size = len(columns[0])
-        for rows in np.array_split(rng.permutation(size), max(1, size // self.config.minibatch)):
-            yield [torch.from_numpy(column.take(rows, axis=0)).to(self.device) for column in columns]
+    @classmethod
+    def create(cls, game: Game, settings: RunConfig) -> Self:
+        """Make a learner whose first weights depend on the seed alone."""
+        from agents.loading.own_networks import seeded_torch
 
-    def weights(self, origin: Mapping[str, Any] | None = None) -> Weights:
-        return Weights(self.config.kind, self.game, self.network.layers(), dict(origin or {}))
+        with seeded_torch(first_seed(settings)):
+            learner = cls(game, settings)
+        if "_games" not in vars(learner):
+            raise UsageError(f"{cls.__name__}.__init__ must call super().__init__(game, settings)")
+        if settings.network and not learner._has_network:
+            raise UsageError(f"{cls.__name__} takes no --network, since it does not call make_network")
+        return learner
 
-    # Exact resume
+    def iterate(self) -> dict[str, float]:
+        """Collect and update once. Its randomness comes from `(seed, iteration)`, so no checkpoint need hold it."""
+        from agents.loading.own_networks import seeded_torch
 
-    def _live_arrays(self) -> dict[str, Array]:
-        """The games in progress and their random streams, as views that can be written back into."""
-        slots, seating = self.slots, self.seating
-        return {
-            "games.positions": slots.positions.view(np.uint8),
-            "games.slots": slots.state.view(np.uint8),
-            "games.legal": slots.legal.view(np.uint8),
-            "games.seats": seating.seats,
-            "games.owners": seating.owners,
-            "games.seat_streams": seating.seat_streams,
-            "games.opponent_streams": seating.opponent_streams,
+        seed = streams.derive_seed(self.settings.seed, self.iteration)
+        for games in self._games:
+            if games.wants_snapshot(0):
+                games.add_snapshot(self.to_weights(), self._past_agent)
+            games.seating.reseed_members(seed)
+        with seeded_torch(seed >> 1, self.device):
+            losses = self.update(rng := np.random.default_rng(seed), self.collect(rng)) or {}
+        if not isinstance(losses, Mapping):
+            raise UsageError(f"update() must return a dict of numbers, not {checks.show(losses)}")
+        losses = {str(name): float(loss.item() if hasattr(loss, "item") else loss) for name, loss in losses.items()}
+        self.require_finite(list(losses.values()))
+        self.iteration += 1
+        due = [games for games in self._games if games.wants_snapshot(1 - self.remaining)]
+        for games in due:
+            games.add_snapshot(self.to_weights(), self._past_agent)
+        self.took_snapshot = bool(due)
+        return losses
+
+    def _past_agent(self, weights: Weights) -> Agent:
+        return agent_of(weights, self.game, 0, self.past_settings)
+
+    @property
+    def games_finished(self) -> int:
+        return sum(games.finished for games in self._games)
+
+    def _attributes(self, names: Sequence[str]) -> dict[str, Any]:
+        if isinstance(names, str) or not all(hasattr(self, name) for name in names):
+            raise UsageError(
+                f"{type(self).__name__} must list the attributes to save in a tuple, but {names!r} is none"
+            )
+        return {name: getattr(self, name) for name in names}
+
+    def _restore(self, names: Sequence[str], saved: Mapping[str, Any]) -> None:
+        from training.runs.trees import restored
+
+        for name, live in self._attributes(names).items():
+            if name not in saved:
+                raise UsageError(f"it lacks {name}, which {type(self).__name__} saves")
+            setattr(self, name, restored(live, saved[name]))
+
+    def to_weights(self) -> Weights:
+        """Return a copy of what the agent needs."""
+        from training.runs.trees import flatten
+
+        tensors: dict[str, Array] = {}
+        code = {
+            "layout": flatten(self._attributes(self.saved_for_play), tensors),
+            "settings": self.settings.fixed_table(),
         }
+        code |= {role: source.stored for role, source in self.settings.sources.items()}
+        return with_code(Weights(OWN, self.game, tensors, code=code), self.settings.sources)
 
-    def state(self) -> dict[str, Array]:
-        """Return all that the rest of the run depends on. It needs one iteration to have been done."""
-        arrays = self.weights().arrays() | self._live_arrays()
-        for index, parameter in enumerate(self.network.parameters()):
-            arrays |= {f"adam.{index}.{name}": self.optimizer.state[parameter][name].cpu().numpy() for name in _MOMENTS}
-        return arrays | {"counters": np.array([self.iteration, self.steps, self.games])}
+    def load_weights(self, weights: Weights) -> None:
+        from training.runs.trees import unflatten
 
-    def restore(self, arrays: Mapping[str, Array]) -> None:
-        def saved(name: str, shape: Sequence[int], dtype: Any = np.float32) -> Array:
-            if name not in arrays or arrays[name].shape != tuple(shape) or arrays[name].dtype != dtype:
-                raise UsageError(f"its {name} is missing, or does not fit the configuration")
-            return arrays[name]
+        self._restore(self.saved_for_play, unflatten(weights.code["layout"], weights.tensors))
 
-        layers = {name: saved(name, array.shape) for name, array in self.weights().arrays().items()}
-        self.network.load(read_layers(layers, *network_shape(self.config.kind, self.game)))
-        moments = {
-            index: {n: torch.tensor(saved(f"adam.{index}.{n}", () if n == "step" else p.shape)) for n in _MOMENTS}
-            for index, p in enumerate(self.network.parameters())
-        }
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
-        for name, live in self._live_arrays().items():
-            live[...] = saved(name, live.shape, live.dtype)
-        self.game.check(self.slots.positions)
-        self.slots.started = True
-        self.iteration, self.steps, self.games = saved("counters", (3,), np.int64).tolist()
+    @classmethod
+    def from_weights(cls, weights: Weights, sources: Mapping[str, Source]) -> Self:
+        """Make a learner that can only play. Settings that name agents are left out, since they could run code."""
+        import torch
+
+        stored = {key: v for key, v in weights.code["settings"].items() if key not in cls.Settings.spec_settings()}
+        values = checking.checked(cls.Settings, stored | {"options": weights.game.options})
+        learner = cls.create(weights.game, replace(cls.Settings(**values), **sources))  # type: ignore[arg-type]
+        learner.load_weights(weights)
+        for module in learner._attributes(cls.saved_for_play).values():
+            if isinstance(module, torch.nn.Module):
+                module.eval()
+        return learner
+
+    def saved_attributes(self) -> dict[str, Any]:
+        return self._attributes(self.saved_for_play) | self._attributes(self.saved_for_resume)
+
+    def state(self) -> dict[str, Any]:
+        """Return all that the rest of the run depends on."""
+        counters = {"iteration": self.iteration, "steps": int(self.steps)}
+        return {"saved": self.saved_attributes(), "games": [games.state() for games in self._games]} | counters
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._restore((*self.saved_for_play, *self.saved_for_resume), state["saved"])
+        for games, saved in zip(self._games, state["games"], strict=True):
+            games.restore(saved, self.to_weights(), self._past_agent)
+        self.iteration, self.steps = state["iteration"], state["steps"]
+
+
+def first_seed(settings: RunConfig) -> int:
+    """Return the seed that a run's first weights are drawn from."""
+    return streams.derive_seed(settings.seed) >> 1
+
+
+def settings_class(trainer: Source) -> type[RunConfig]:
+    """Return the class of settings of the user's learner."""
+    learner = trainer.load()
+    if not isinstance(learner, type) or not issubclass(learner, Learner):
+        raise UsageError(f"a trainer of your own must be a subclass of training.Learner, and {trainer} is none")
+    if trainer.settings:
+        raise UsageError(f"a learner's settings go beside the others, and not after its name as in {trainer}")
+    return learner.Settings

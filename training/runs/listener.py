@@ -13,5 +13,11 @@ class Listener:
     def advanced(self, steps: int) -> None:
         """The run has made this many steps."""
 
-    def evaluated(self, steps: int, scores: Mapping[str, float]) -> None:
-        """The run has these scores, by opponent."""
+    def evaluated(self, steps: int, figures: Mapping[str, float]) -> None:
+        """The run has these figures, by their columns in evaluations.csv."""
+
+    def saved(self, steps: int) -> None:
+        """The run can be resumed from this step."""
+
+    def note(self, text: str) -> None:
+        """The user should know this."""

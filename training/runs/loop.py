@@ -1,113 +1,169 @@
 """The training loop: learn, evaluate, record and save, until the run is done or told to stop."""
 
-import hashlib
-import json
+import math
 import time
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
-from agents.loading.specs import Spec
-from agents.messages import command_line, game_flags
-from agents.networks.learned import from_weights
-from agents.networks.weights import Weights, load_arrays, save_arrays
+import numpy as np
+
+from agents.loading import specs, trusted_code
+from agents.loading.own_networks import seeded_torch
+from agents.networks.learned import agent_of
+from agents.networks.weights import Weights
 from agents.scripted import yardsticks
+from envs.batch.opponents import Agent
 from envs.engine import streams
-from envs.support import Array, UsageError, prefixed
+from envs.support import UsageError, parsing, prefixed
 from training.evaluation.matches import play_games
 from training.runs.config import RunConfig
-from training.runs.folder import RunFolder
-from training.runs.history import COUNTS, SCORE, History
+from training.runs.events import Events
+from training.runs.folder import SCORE, RunFolder
 from training.runs.learner import DivergedError, Learner
 from training.runs.listener import Listener
 from training.runs.signals import deferred_signals
+from training.runs.state import load_state, save_state
+from training.runs.tables import COUNTS, Row, Table
 
-_CHECKPOINT_SECONDS = 60
-_MAX_STATE_BYTES = 2**34
-
-
-def _checksum(arrays: dict[str, Array]) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(arrays):
-        digest.update(name.encode() + arrays[name].tobytes())
-    return digest.hexdigest()
+Callback = Callable[[dict[str, Any], Agent], object]
+_CHECKPOINTS, _CHECKPOINT_SECONDS = 10, 60
+_MAX_IDLE_UPDATES = 1000
 
 
-class Run:
-    """A learner and the folder that it writes."""
+def _conditions(config: RunConfig) -> dict[str, Any]:
+    """Return what may differ when a run is resumed, and would change its bits."""
+    files: dict[str, list[str]] = {}
+    for key, item in config.agents():
+        if key not in ("init", "against") and isinstance(item, str):
+            files.setdefault(key, []).append(trusted_code.content_key(specs.parse(item)))
+    code = {role: source.trust_key for role, source in config.sources.items()}
+    return {"device": config.device, "threads": config.threads} | files | code
 
-    def __init__(self, learner: Learner, config: RunConfig, folder: RunFolder, listener: Listener) -> None:
-        self.learner, self.folder, self.listener = learner, folder, listener
-        self.config, self.game = config, learner.game
-        columns = (*COUNTS, "seconds", *learner.losses, *(SCORE + name for name in yardsticks(self.game)))
-        self.history = History(folder, columns, self._restore(len(columns)) if folder.state.exists() else None)
+
+class Loop:
+    """A learner and the folder that it writes. `command` is what its weights say that they were made by."""
+
+    def __init__(self, learner: Learner, folder: RunFolder, listener: Listener, command: str) -> None:
+        self.learner, self.folder, self.listener, self._command = learner, folder, listener, command
+        self.config, self.game = learner.settings, learner.game
+        self._opponents = {name: specs.Spec(name) for name in yardsticks(self.game)} | dict(self.config.against)
+        scores = [SCORE + name for name in yardsticks(self.game)]
+        self.progress = Table(folder.progress, [*COUNTS, "seconds", *learner.losses, *scores])
+        self.evaluations = Table(folder.evaluations, ["steps", "seconds", *(SCORE + name for name in self._opponents)])
+        self._conditions = _conditions(self.config)
+        if folder.state.exists():
+            with prefixed(f"cannot resume from {folder.state}: "):
+                self._restore(load_state(folder.state, self.progress.columns))
+
+    def _restore(self, state: Mapping[str, Any]) -> None:
+        then, now = parsing.flatten(state["settings"]), parsing.flatten(self.config.fixed_table())
+        if any(then.get(key, now[key]) != now[key] for key in now):  # A setting that came later is no change.
+            raise UsageError(f"{self.folder.config.name} was changed. To use other settings, start anew with --init")
+        self.learner.restore(state["learner"])
+        self._command, self.progress = (
+            state.get("command", self._command),
+            Table.of(self.folder.progress, *state["progress"]),
+        )
+        self.evaluations = self.folder.evaluations_in(self.progress)
+        if "evaluations" in state:
+            self.evaluations = Table.of(self.folder.evaluations, *state["evaluations"])
+        if changed := [key for key, value in state["conditions"].items() if value != self._conditions.get(key)]:
+            self.listener.note(
+                f"Changed since the last checkpoint: {', '.join(changed)}. The bits may differ from an unbroken run's."
+            )
+        self.listener.saved(self.learner.steps)
+
+    @property
+    def seconds(self) -> float:
+        return self.progress.rows[-1]["seconds"] if self.progress.rows else 0.0
 
     def weights(self) -> Weights:
-        command = command_line(self.config.trainer, *game_flags(self.game), *self.config.flags())
-        return self.learner.weights({"command": command, "seed": self.config.seed, "steps": self.learner.steps})
+        origin = {"command": self._command, "seed": self.config.seed, "steps": int(self.learner.steps)}
+        return replace(self.learner.to_weights(), origin=origin)
 
-    def _settings(self) -> dict[str, Any]:
-        """Return the settings as JSON holds them. Those that name files are left out, since files may have moved."""
-        table = self.config.table()
-        return json.loads(json.dumps({key: table[key] for key in table if key not in self.config.file_settings}))
+    def agent(self) -> Agent:
+        """Return the agent as it is now, just as a checkpoint would give it."""
+        return agent_of(self.weights(), self.game, 0, {})
 
-    def _restore(self, columns: int) -> Array:
-        with prefixed(f"cannot resume from {self.folder.state}: "):
-            arrays, metadata = load_arrays(self.folder.state, _MAX_STATE_BYTES)
-            saved = metadata.get("settings")
-            if metadata.get("checksum") != _checksum(arrays) or not isinstance(saved, dict):
-                raise UsageError("it is damaged: its checksum is wrong")
-            if self._settings() | saved != self._settings():  # A setting that came later is no change.
-                raise UsageError(
-                    f"{self.folder.config.name} was changed. To use other settings, start anew with --init"
-                )
-            self.learner.restore(arrays)
-            return arrays["progress"].reshape(-1, columns)
-
-    def save(self) -> None:
+    def _save(self) -> None:
         """Write a checkpoint. The state comes last, so whatever it refers to is on the disk before it."""
-        weights, arrays = self.weights(), self.learner.state() | {"progress": self.history.array()}
+        weights, tables = self.weights(), {"progress": self.progress, "evaluations": self.evaluations}
         self.folder.checkpoints.mkdir(exist_ok=True)
         weights.save(self.folder.checkpoint(self.learner.steps))
         weights.save(self.folder.weights)
-        metadata: dict[str, Any] = {"checksum": _checksum(arrays), "settings": self._settings()}
-        save_arrays(self.folder.state, arrays, metadata)
+        state = {"learner": self.learner.state(), "settings": self.config.fixed_table(), "command": self._command}
+        state |= {name: (table.columns, table.array()) for name, table in tables.items()}
+        save_state(self.folder.state, state | {"conditions": self._conditions})
+        self.listener.saved(self.learner.steps)
 
-    def _evaluate(self) -> dict[str, float]:
-        agent, scores = from_weights(self.learner.weights(), self.game), {}
+    def _evaluate(self, seconds: float) -> Row:
+        """Add a row to the evaluations, and return it."""
+        agent, figures = self.agent(), {}
         seed = streams.derive_seed(self.config.seed, self.learner.iteration, 1)
-        for name in yardsticks(self.game):
-            lineup = [agent, *[Spec(name)] * (self.game.num_players - 1)]
-            scores[name] = float(play_games(self.game, lineup, self.config.eval_games, seed).score[0])
-        self.listener.evaluated(self.learner.steps, scores)
-        return {SCORE + name: score for name, score in scores.items()}
+        with seeded_torch(seed >> 1):
+            for name, opponent in self._opponents.items():
+                lineup = [agent, *[opponent] * (self.game.num_players - 1)]
+                figures[SCORE + name] = float(play_games(self.game, lineup, self.config.eval_games, seed).score[0])
+        self.listener.evaluated(self.learner.steps, figures)
+        self.evaluations.add(row := {"steps": int(self.learner.steps), "seconds": seconds} | figures)
+        return row
 
-    def train(self, pause_after: float) -> None:
-        """Learn until the run is done, or up to the first checkpoint after `pause_after` seconds."""
-        learner, config, history = self.learner, self.config, self.history
+    def _passed(self, before: int, parts: int) -> bool:
+        """Say whether the last update, from step `before`, ended one of so many equal parts of the run."""
+        total = self.config.steps
+        return min(self.learner.steps, total) * parts // total > before * parts // total
+
+    def _update(self, events: Events) -> Row:
+        """Learn once, evaluate if it is time, and record both."""
+        learner, before, began = self.learner, self.learner.steps, time.perf_counter()
+        try:
+            row = learner.iterate()
+        except DivergedError as error:
+            kept = "The last good checkpoint is kept" if self.folder.state.exists() else "Nothing was saved yet"
+            raise UsageError(f"{error}. {kept} in {self.folder.path}. Try a lower --learning-rate.") from None
+        seconds = self.seconds + time.perf_counter() - began
+        row |= {"steps": int(learner.steps), "games": learner.games_finished, "seconds": seconds}
+        figures = self._evaluate(seconds) if self._passed(before, self.config.evaluations) else {}
+        self.progress.add(row | {name: figures[name] for name in self.progress.columns if name in figures})
+        events.add(row | figures)
+        if len(rows := self.progress.rows) > _MAX_IDLE_UPDATES and rows[-_MAX_IDLE_UPDATES]["steps"] == learner.steps:
+            raise UsageError(
+                f"{_MAX_IDLE_UPDATES:,} updates made no step. A learner must add its decisions to self.steps."
+            )
+        return self.progress.rows[-1]
+
+    def train(self, callback: Callback | None, pause_after: float) -> None:
+        """Learn to the end, until `callback` returns False, or up to a checkpoint after `pause_after` seconds."""
+        learner, config, every = self.learner, self.config, self.config.checkpoint_every
         self.folder.tidy()
-        history.rewrite()
-        started = saved_at = time.monotonic()
-        every = config.checkpoint_every
-        with deferred_signals() as signals:
-            learner.warm_up()
-            self.listener.advanced(min(learner.steps, config.steps))
-            while learner.steps < config.steps:
-                before, began = learner.steps, time.perf_counter()
-                try:
-                    row = learner.iterate()
-                except DivergedError as error:
-                    kept = "The last good checkpoint is kept" if self.folder.state.exists() else "Nothing was saved yet"
-                    raise UsageError(f"{error}. {kept} in {self.folder.path}. Try a lower --learning-rate.") from None
-                row["seconds"] = history.last("seconds") + time.perf_counter() - began
-                steps = min(learner.steps, config.steps)
-                if steps * config.evaluations // config.steps > before * config.evaluations // config.steps:
-                    row |= self._evaluate()
-                history.add(row | {"steps": learner.steps, "games": learner.games})
-                self.listener.advanced(steps)
+        tables, events = (self.progress, self.evaluations), Events(self.folder.events)
+        for table in tables:
+            table.rewrite()
+        events.add(*self.progress.rows, *self.evaluations.rows)
+        self.listener.advanced(min(learner.steps, config.steps))
+        if config.evaluations and not learner.iteration:
+            events.add(self._evaluate(0.0))
 
-                due = steps // every > before // every if every else time.monotonic() > saved_at + _CHECKPOINT_SECONDS
-                stopping = bool(signals)
-                if due or stopping or learner.wants_checkpoint or steps == config.steps:
-                    self.save()
-                    saved_at = time.monotonic()
-                if stopping or saved_at > started + pause_after:
-                    break
+        started = saved_at = time.monotonic()
+        with deferred_signals() as signals:
+            stopping = False
+            while learner.steps < config.steps and not stopping:
+                before = learner.steps
+                row = self._update(events)
+                self.listener.advanced(steps := min(learner.steps, config.steps))
+                due = self._passed(before, _CHECKPOINTS) or time.monotonic() > saved_at + _CHECKPOINT_SECONDS
+                due = steps // every > before // every if every else due
+                stopping = True  # If the callback raises, the run is saved too.
+                try:
+                    whole = {name: row.get(name, math.nan) for name in self.progress.columns}
+                    answer = callback(whole, self.agent()) if callback else None
+                    stopping = answer is False or answer is np.False_ or bool(signals)
+                finally:
+                    if due or stopping or learner.took_snapshot or steps == config.steps:
+                        self._save()
+                        saved_at = time.monotonic()
+                        notes = [table.catch_up() for table in tables]
+                        stopping |= saved_at > started + pause_after
+                        for note in filter(None, notes if stopping or steps == config.steps else ()):
+                            self.listener.note(note)

@@ -7,10 +7,11 @@ from typing import Any
 from agents.exact.limits import is_solvable
 from agents.exact.solver import Progress
 from agents.loading.specs import Spec
-from agents.networks.learned import from_weights
+from agents.networks.learned import agent_of
 from agents.networks.weights import Weights
 from agents.scripted import yardsticks
 from envs import Game
+from envs.batch.opponents import has_probabilities
 from envs.engine import streams
 from envs.support import formats
 from training.evaluation.exact import exact_agents, exact_exploits, scores_by_seat
@@ -40,7 +41,7 @@ def _until(deadline: float) -> Progress:
 
 def _exact_figures(game: Game, agent: Any, seconds: float) -> dict[str, Any]:
     """Work out as many exact figures as fit into `seconds`, the most telling first."""
-    if not is_solvable(game):
+    if not is_solvable(game) or not has_probabilities(agent):
         return {}
     deadline, names = time.monotonic() + seconds, yardsticks(game)
     opponents = dict(zip(names, exact_agents(game, [Spec(name) for name in names]), strict=True))
@@ -64,7 +65,7 @@ def _exact_figures(game: Game, agent: Any, seconds: float) -> dict[str, Any]:
 def summarise(config: RunConfig, weights: Weights, steps: int, seconds: float) -> dict[str, Any]:
     """Score the final weights against each yardstick: exactly where that is quick, else on fresh games."""
     game = weights.game
-    agent = from_weights(weights, game)
+    agent = agent_of(weights, game, 0, {})
     exact = _exact_figures(game, agent, config.exact_seconds) if config.exact_seconds else {}
     scores, intervals = {}, {}
     for name in yardsticks(game):

@@ -2,34 +2,41 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-
-class Stopped(BaseException):
-    """A signal stopped the run. Its last checkpoint is whole."""
-
-    def __init__(self, number: int) -> None:
-        super().__init__(number)
-        self.number = number
+_PATIENCE = 2  # A terminal and a parent such as make may each send the same Ctrl-C.
 
 
 @contextmanager
-def deferred_signals(patience: int = 2) -> Iterator[list[int]]:
-    """Note up to `patience` signals in the yielded list, so that the run can stop between two updates."""
+def handling_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
+    """Let `handler` take Ctrl-C and SIGTERM for a while. Only the main thread gets signals."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {
+        n: signal.signal(n, handler) for n in numbers if signal.getsignal(n) is not None
+    }  # None: set outside Python.
+    try:
+        yield
+    finally:
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
+
+
+@contextmanager
+def deferred_signals() -> Iterator[list[int]]:
+    """Note signals in the yielded list, so that the run can stop between two updates. Then raise the first."""
     received: list[int] = []
+    ignored = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) == signal.SIG_IGN]
 
     def note(number: int, frame: object) -> None:
-        if len(received) >= patience:
-            raise Stopped(number)
-        received.append(number)
+        if number not in ignored:
+            received.append(number)
+        if len(received) > _PATIENCE:
+            raise KeyboardInterrupt
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {number: signal.signal(number, note) for number in numbers}
     try:
-        yield received
+        with handling_signals(note):
+            yield received
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-    if received:
-        raise Stopped(received[0])
+        if received:
+            signal.raise_signal(received[0])

@@ -5,34 +5,44 @@ import hashlib
 import itertools
 import json
 import math
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from envs.support import UsageError, checks, formats, parsing
 from training import settings
-from training.ppo.config import PPOConfig
 from training.runs.config import RunConfig
 from training.runs.launch import new_config
 from training.settings import GameSettings, setting
-from training.td.config import TDConfig
+from training.trainers import TRAINERS, find_trainer
 from training.workers.pools import WorkerSettings
 
 MAX_RUNS = 10_000
-_TRAINERS: dict[str, type[RunConfig]] = {cls.trainer: cls for cls in (PPOConfig, TDConfig)}
-_NOT_FOR_RUNS = ("out", "resume", "config")
+_NOT_IN_GRID = ("out", "resume", "config", "seed", "option", "against")
 
 
 @dataclass(frozen=True, kw_only=True)
 class SweepSettings(WorkerSettings):
     """Train every seed of every cell of a grid. Running it again finishes only what is missing."""
 
-    trainer: str = setting("ppo", "the trainer", choices=tuple(_TRAINERS))
+    trainer: str = setting(
+        "ppo", "a trainer, or your own Learner", shown="|".join([*TRAINERS, "FILE.py:CLASS"]), spec=True
+    )
+    network: str | None = setting(None, "your own network for every run", shown="FILE.py:CALLABLE", spec=True)
     seeds: int = setting(3, "runs for each cell, with seeds from --seed on", high=MAX_RUNS)
     steps: int | None = setting(None, "each run's steps (default: the trainer's)", high=10**12)
-    against: tuple[str, ...] = setting((), "score the runs against this agent (default: the yardsticks)", shown="SPEC")
+    against: tuple[str, ...] = setting(
+        (),
+        "score the runs against this agent (default: the yardsticks)",
+        shown="[LABEL=]SPEC",
+        spec=True,
+        labelled=True,
+    )
     config: Path | None = setting(None, "the trainer's settings, [options] and [grid]", shown="FILE.toml")
     out: Path | None = setting(None, "the sweep's folder (default: runs/sweep-FILE)", shown="DIR")
 
@@ -46,30 +56,44 @@ class PlannedRun(NamedTuple):
 
 
 def _names(cls: type) -> list[str]:
-    return [field.name for field in dataclasses.fields(cls)]
+    return list(settings.field_rules(cls))
 
 
 def show(value: Any) -> str:
     """Spell a grid's value for a table."""
     if isinstance(value, list):
         return "+".join(map(show, value))
+    if callable(value) or hasattr(value, "act"):
+        return getattr(value, "__name__", type(value).__name__)
     return value if isinstance(value, str) else json.dumps(value, default=str)
+
+
+def _plain(value: Any) -> Any:
+    """Return a grid's value from Python as a file would give it, so that both name the same folder."""
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return [_plain(each) for each in value]
+    return (
+        value.item() if isinstance(value, np.generic) else os.fspath(value) if isinstance(value, os.PathLike) else value
+    )
 
 
 def _read_grid(grid: object, cls: type[RunConfig], games: list[dict[str, Any]]) -> dict[str, list[Any]]:
     """Return the grid with each key spelled as a setting, or as `options.KEY`."""
     if not isinstance(grid, Mapping):
         raise UsageError(f"[grid] must be a table, not {checks.show(grid)}")
-    own = [name for name in _names(cls) if name not in (*_NOT_FOR_RUNS, "seed", "option")]
+    own = [name for name in _names(cls) if name not in _NOT_IN_GRID]
     options = [key for game in games for key in (*game, *parsing.flatten(game)) if key not in own]
     result = {}
-    for key, values in parsing.flatten(dict(grid)).items():
+    for key, given in parsing.flatten(dict(grid)).items():
+        values = _plain(given)
         if checks.fold(key) == "seed":
             raise UsageError("seeds are not part of the grid: use --seeds and --seed")
         name = checks.pick(key.removeprefix("options."), dict.fromkeys([*own, *options]), "key of [grid]")
         if not isinstance(values, list) or not values or len(set(map(show, values))) < len(values):
             raise UsageError(f"grid.{key} must be a list of one or more different values, not {checks.show(values)}")
-        result[name if name in own else f"options.{name}"] = values
+        if (name := name if name in own else f"options.{name}") in result:
+            raise UsageError(f"the grid has {name} twice")
+        result[name] = values
     return result
 
 
@@ -86,25 +110,39 @@ def _folder_name(cell: Mapping[str, Any]) -> str:
     return f"{re.sub(r'[^A-Za-z0-9_.+-]+', '-', text)[:80]}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
 
 
-def plan(given: dict[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:
-    """Return the sweep's own settings and its runs, all checked. `given` holds the flags."""
-    table = settings.read_toml(given["config"]) if "config" in given else {}
-    everything = [*_names(SweepSettings), *_names(PPOConfig), *_names(TDConfig), "options", "grid", "format"]
-    table = checks.known_keys(table, dict.fromkeys(everything), "setting")
+def _split(table: Mapping[str, Any], cls: type[RunConfig]) -> tuple[dict[str, Any], dict[str, Any], Any]:
+    """Return the sweep's own settings and the trainer's, both checked, and the grid."""
+    keys = dict.fromkeys([*_names(SweepSettings), *_names(cls), "options", "grid", "format", "code"])
+    table = {key: value for key, value in checks.known_keys(table, keys, "setting").items() if key != "code"}
     formats.check_format(table.pop("format", formats.FORMAT))
-    grid_table = table.pop("grid", {})
-    own = {key: table.pop(key) for key in (*_names(SweepSettings), "options") if key in table}
-    merged = settings.merged(settings.checked(SweepSettings, own), given)
-    flags = SweepSettings(**merged)
-    cls = _TRAINERS[flags.trainer]
     if "resume" in table:
         raise UsageError("a sweep takes no resume: running it again goes on by itself")
-    base = settings.checked(cls, table) | {k: v for k, v in merged.items() if k in (*_names(GameSettings), "steps")}
+    grid, own = (
+        table.pop("grid", None),
+        {key: table.pop(key) for key in (*_names(SweepSettings), "options") if key in table},
+    )
+    return settings.checked(SweepSettings, own), settings.checked(cls, table), grid
+
+
+def plan(given: Mapping[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:
+    """Return the sweep's own settings and its runs, all checked. What is `given` wins over the file that it names."""
+    file = settings.checked(SweepSettings, {"config": given.get("config")}).get("config")
+    table = settings.read_toml(file) if file else {}
+    named = [
+        value for layer in (table, given) for key, value in layer.items() if checks.fold(key) == "trainer" and value
+    ]
+    cls, chosen = find_trainer(named[-1] if named else SweepSettings.trainer)
+    own, trainers, grids = zip(*(_split(layer, cls) for layer in (table, given)), strict=True)
+    flags = SweepSettings(**(merged := settings.merged(*own)))
+    shared = {
+        key: value for key, value in merged.items() if key in (*_names(GameSettings), "steps", "network", "against")
+    }
+    base = settings.merged(*trainers) | shared | chosen
+    grid_table: Any = next((grid for grid in reversed(grids) if grid is not None), {})
 
     names = grid_table.get("game") if isinstance(grid_table, dict) else None
-    games = [
-        GameSettings(game=name).make_game().options for name in (names if isinstance(names, list) else [flags.game])
-    ]
+    names = names if isinstance(names, list | tuple) else [flags.game]
+    games = [GameSettings(game=name).make_game().options for name in names]
     grid = _read_grid(grid_table, cls, games)
     if (runs := flags.seeds * math.prod(map(len, grid.values()))) > MAX_RUNS:
         raise UsageError(f"the grid and seeds make {runs:,} runs, and the limit is {MAX_RUNS:,}")

@@ -1,20 +1,47 @@
 """A sweep's results.csv, its table and its plot."""
 
-import csv
-import io
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from envs.support import formats
+from envs.support import Array, formats
 from training.cli.outputs import set_aside
-from training.cli.terminal import interval, plain, print_table
+from training.cli.terminal import interval, plain, print_table, say
 from training.evaluation.statistics import TAIL
+from training.runs.tables import csv_text, write_table
 from training.sweep.plan import PlannedRun, show
+from training.sweep.run_segments import FIGURES
 
-_COLUMNS = ("seed", "opponent", "score", "low", "high", "games", "run", "format")
+Lines = list[dict[str, Any]]
+
+
+def across_seeds(values: Sequence[float]) -> tuple[float, float] | None:
+    """Return Student's 95% interval for the mean of scores over seeds. One seed has none."""
+    if (seeds := len(values)) < 2:
+        return None
+    mean, margin = float(np.mean(values)), float(stdtrit(seeds - 1, 1 - TAIL) * np.std(values, ddof=1) / np.sqrt(seeds))
+    return max(mean - margin, 0), min(mean + margin, 1)
+
+
+def cell_label(cell: Mapping[str, Any]) -> str:
+    return plain(", ".join(f"{key}={show(value)}" for key, value in cell.items()) or "default")
+
+
+def line(cell: Mapping[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """Return a line of a table: the cell's values, then its `own` columns and the format."""
+    own = own | {"format": formats.FORMAT}
+    values = {key: value if type(value) in (int, float) else show(value) for key, value in cell.items()}
+    return {f"grid.{key}" if key in own else key: value for key, value in values.items()} | own
+
+
+def by_column(lines: Lines) -> dict[str, Array]:
+    """Return a table as `{column: array}`, with NaN for an empty cell."""
+    columns = {name: [np.nan if each[name] is None else each[name] for each in lines] for name in (lines or [{}])[0]}
+    return {name: np.array(cells) for name, cells in columns.items()}
 
 
 class Row(NamedTuple):
@@ -34,13 +61,6 @@ class Group(NamedTuple):
     def mean(self) -> float:
         return float(np.mean(self.scores))
 
-    def interval(self) -> tuple[float, float] | None:
-        """Return Student's 95% interval for the mean over seeds. One seed has none."""
-        if (seeds := len(self.scores)) < 2:
-            return None
-        margin = stdtrit(seeds - 1, 1 - TAIL) * np.std(self.scores, ddof=1) / np.sqrt(seeds)
-        return max(self.mean - margin, 0), min(self.mean + margin, 1)
-
 
 def _groups(rows: list[Row]) -> list[Group]:
     scores: dict[tuple[tuple[str, ...], str], list[float]] = {}
@@ -49,29 +69,31 @@ def _groups(rows: list[Row]) -> list[Group]:
     return [Group(*key, values) for key, values in scores.items()]
 
 
-def _as_text(cell: object) -> object:
-    """Keep a spreadsheet from taking a user's text for a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@")) else cell
+def table(rows: list[Row]) -> Lines:
+    return [
+        line(
+            run.cell, {"seed": run.config.seed, "opponent": label, **{k: figures[k] for k in FIGURES}, "run": run.name}
+        )
+        for run, label, figures in rows
+    ]
 
 
-def write_csv(path: Path, rows: list[Row]) -> None:
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow([*(f"grid.{key}" if key in _COLUMNS else key for key in rows[0].run.cell), *_COLUMNS])
-    for run, opponent, figures in rows:
-        own = [run.config.seed, opponent, *(figures[key] for key in _COLUMNS[2:6]), run.name, formats.FORMAT]
-        writer.writerow(map(_as_text, [*map(show, run.cell.values()), *own]))
-    if path.exists() and set(path.read_bytes().splitlines()) - set(text.getvalue().encode().splitlines()):
-        set_aside(path)  # It has rows that this sweep no longer has.
-    formats.write_whole(path, text.getvalue())
+def write_csv(path: Path, lines: Lines, keep_earlier: bool = True) -> None:
+    text = csv_text([list(lines[0]), *(list(each.values()) for each in lines)]) if lines else ""
+    if keep_earlier and path.exists() and set(path.read_bytes().splitlines()) - set(text.encode().splitlines()):
+        with suppress(PermissionError):  # A spreadsheet has it open, so it will not be replaced either.
+            set_aside(path)  # It has rows that this sweep no longer has.
+    if note := write_table(path, text):
+        say(note)
 
 
 def print_groups(rows: list[Row]) -> None:
-    table = []
+    cells = []
     for group in _groups(rows):
-        span = group.interval()
+        span = across_seeds(group.scores)
         spread = interval(*span, 4) if span else "needs two seeds"
-        table.append([*group.cell, group.opponent, f"{group.mean:.4f}", spread, len(group.scores)])
-    print_table([*rows[0].run.cell, "against", "mean score", "95% interval across seeds", "seeds"], table)
+        cells.append([*group.cell, group.opponent, f"{group.mean:.4f}", spread, len(group.scores)])
+    print_table([*rows[0].run.cell, "against", "mean score", "95% interval across seeds", "seeds"], cells)
 
 
 def draw(path: Path, rows: list[Row]) -> None:
@@ -84,14 +106,14 @@ def draw(path: Path, rows: list[Row]) -> None:
     panels = figure.subplots(1, len(opponents), sharey=True, squeeze=False)[0]
     for group in groups:
         axes, y = panels[opponents.index(group.opponent)], cells.index(group.cell)
-        axes.plot(group.interval() or [group.mean] * 2, [y, y], color="C0", linewidth=2)
+        axes.plot(across_seeds(group.scores) or [group.mean] * 2, [y, y], color="C0", linewidth=2)
         axes.plot(group.mean, y, "o", color="C0")
         axes.plot(group.scores, [y + 0.2] * len(group.scores), "|", color="grey")
         axes.set_title(plain(f"against {group.opponent}")[:40], parse_math=False, fontsize=11)
         axes.grid(axis="x", alpha=0.3)
         axes.locator_params(axis="x", nbins=4)
-    labels = [", ".join(f"{key}={value}" for key, value in zip(keys, cell, strict=True)) or "default" for cell in cells]
-    panels[0].set_yticks(range(len(cells)), [plain(label)[:60] for label in labels], parse_math=False)
+    labels = [cell_label(dict(zip(keys, cell, strict=True)))[:60] for cell in cells]
+    panels[0].set_yticks(range(len(cells)), labels, parse_math=False)
     panels[0].set_ylim(len(cells) - 0.4, -0.6)
     figure.supxlabel("score: the mean with its 95% interval across seeds, and each seed in grey", fontsize=9)
     with formats.replacing(path) as stream:

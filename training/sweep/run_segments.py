@@ -7,30 +7,52 @@ one costs one segment at most. Resuming is exact, so the segments end on the sam
 import dataclasses
 import json
 import tempfile
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agents.loading.specs import Spec
+from agents.loading.own_weights import open_weights
+from agents.loading.user_code import users_code
+from agents.networks.learned import agent_of
 from envs.engine import streams
-from envs.support import UsageError, formats
+from envs.support import UsageError, formats, prefixed
 from training.evaluation.matches import play_games
-from training.ppo.config import PAST, SELF
 from training.runs.config import RunConfig
 from training.runs.folder import RunFolder, locked
 from training.runs.launch import train
 from training.runs.listener import Listener
+from training.runs.tables import Table, write_table
+from training.workers.pools import Needs
 from training.workers.spec_bundles import SpecBundle
 
 SCORES_FILE = "scores.json"
+FIGURES = ("score", "low", "high", "games")
 _SHORTEST_SECONDS = 5
+
+
+class Rival(NamedTuple):
+    """An agent that finished runs are scored against."""
+
+    agent: Any
+    key: str
+    """Its name in scores.json."""
+    version: str
+    """Changes with its files, so that it is then played again."""
 
 
 class Segment(NamedTuple):
     config: RunConfig
-    bundles: dict[str | Spec, SpecBundle]
-    """By spec: the run's own agents and files, and those to score it against."""
-    against: list[Spec]
+    command: str
+    bundles: dict[str, SpecBundle]
+    """By spec: the run's own agents and files, and the rivals."""
+    rivals: list[Rival]
     files: dict[str, bytes]
+
+
+class Outcome(NamedTuple):
+    files: dict[str, bytes]
+    notes: list[str]
+    error: UsageError | None = None
 
 
 def read_scores(folder: RunFolder) -> dict[str, dict[str, Any]]:
@@ -43,64 +65,92 @@ def read_scores(folder: RunFolder) -> dict[str, dict[str, Any]]:
         name: {"score": score, "low": low, "high": high, "games": None if name in exact else summary["games"]}
         for (name, score), (low, high) in zip(summary["scores"].items(), summary["intervals"].values(), strict=True)
     }
-    path = folder.path / SCORES_FILE
-    return scores | (formats.read_json(path, "scores")["scores"] if path.exists() else {})
+    if not (path := folder.path / SCORES_FILE).exists():
+        return scores
+    with prefixed("", ". If you remove that file, the sweep plays those games again."):
+        own = formats.read_json(path, "scores")["scores"]
+        entries = own.values() if isinstance(own, dict) else [None]
+        if not all(isinstance(e, dict) and isinstance(e.get("score"), float) and {*FIGURES} <= {*e} for e in entries):
+            raise UsageError(f"cannot read {path}: it is damaged")
+    return scores | own
 
 
-def _named_specs(config: RunConfig) -> dict[str, Any]:
-    return {key: value for key in config.file_settings if (value := getattr(config, key, None))}
+def needs(config: RunConfig) -> Needs:
+    return Needs(config.threads, int(config.device.strip().lower().startswith("cuda")))
 
 
-def prepare(config: RunConfig, folder: RunFolder, against: list[Spec], with_files: bool) -> Segment:
-    named = {key: value for key, value in _named_specs(config).items() if key != "init" or not folder.state.exists()}
-    texts = [text for value in named.values() for text in (value if isinstance(value, tuple) else [value])]
-    bundles = {text: SpecBundle.of(text, with_files) for text in (*texts, *against) if text not in (SELF, PAST)}
+def prepare(config: RunConfig, folder: RunFolder, rivals: list[Rival], shares_disk: bool) -> Segment:
+    command = config.command()
+    if folder.state.exists():
+        config = dataclasses.replace(config, init=None)
+    if not shares_disk and needs(config).gpus:  # Ray shows a task only the GPU that it was given.
+        config = dataclasses.replace(config, device="cuda")
+    named = [item for _, item in config.agents()] + [rival.agent for rival in rivals]
+    bundles = {text: SpecBundle.of(text, not shares_disk) for text in named if isinstance(text, str)}
     needed = (folder.summary, folder.weights, folder.path / SCORES_FILE) if folder.summary.exists() else (folder.state,)
-    return Segment(config, bundles, against, {path.name: path.read_bytes() for path in needed if path.exists()})
+    return Segment(config, command, bundles, rivals, {path.name: path.read_bytes() for path in needed if path.exists()})
 
 
-def run_segment(segment: Segment) -> dict[str, bytes] | UsageError:
-    """Return the run's new files, or why it failed."""
-    here = {text: bundle.open() for text, bundle in segment.bundles.items()}
-    moved: dict[str, Any] = {
-        key: tuple(str(here.get(text, text)) for text in value)
-        if isinstance(value, tuple)
-        else str(here.get(value, value))
-        for key, value in _named_specs(segment.config).items()
-    }
+class _Notes(Listener):
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+
+def run_segment(segment: Segment) -> Outcome:
+    def here(item: Any) -> Any:
+        return str(segment.bundles[item].open()) if isinstance(item, str) else item
+
+    config, listener = segment.config.with_agents(lambda _, item: here(item)), _Notes()
     with tempfile.TemporaryDirectory(prefix="flyflea-") as scratch:
         folder = RunFolder(Path(scratch))
         for name, content in segment.files.items():
             (folder.path / name).write_bytes(content)
         try:
-            if not folder.summary.exists():
-                local = dataclasses.replace(segment.config, **moved)
-                train(local, folder.path, True, Listener(), _SHORTEST_SECONDS, on_record=segment.config)
-            if folder.summary.exists():
-                _score(segment.config, folder, {spec: here[spec] for spec in segment.against})
+            with users_code("it raised", keep=UsageError) if config.sources else nullcontext():
+                train(config, folder.path, True, listener, None, _SHORTEST_SECONDS, segment.command)
+                if folder.summary.exists():
+                    _score(config, folder, [rival._replace(agent=here(rival.agent)) for rival in segment.rivals])
         except UsageError as error:
             error.args = (str(error).replace(scratch, "its folder"),)
-            return error
-        paths = (path for path in folder.path.rglob("[!.]*") if path.is_file())
-        return {path.relative_to(scratch).as_posix(): path.read_bytes() for path in paths}
+            return Outcome({}, listener.notes, error)
+        paths = [*folder.path.glob("[!.]*.*"), *folder.checkpoints.glob("[!.]*")]
+        new = [path for path in paths if path not in (folder.config, folder.events)]
+        return Outcome({path.relative_to(scratch).as_posix(): path.read_bytes() for path in new}, listener.notes)
 
 
-def _score(config: RunConfig, folder: RunFolder, against: dict[Spec, Spec]) -> None:
+def is_scored(scores: dict[str, dict[str, Any]], rival: Rival) -> bool:
+    return rival.key in scores and scores[rival.key].get("version", rival.version) == rival.version
+
+
+def _score(config: RunConfig, folder: RunFolder, rivals: list[Rival]) -> None:
     game, scores = config.make_game(), read_scores(folder)
-    for spec, local in against.items():
-        if spec.label not in scores:
-            lineup = [folder.weights, *[local] * (game.num_players - 1)]
+    for rival in rivals:
+        if not is_scored(scores, rival):
+            agent = agent_of(open_weights(folder.weights, None, config.sources), game, 0, {})
+            lineup = [agent, *[rival.agent] * (game.num_players - 1)]
             result = play_games(game, lineup, config.final_games, streams.derive_seed(config.seed, 0, 2))
-            figures = {key: float(getattr(result, key)[0]) for key in ("score", "low", "high")}
-            scores[spec.label] = figures | {"games": config.final_games}
+            figures = {key: float(getattr(result, key)[0]) for key in FIGURES[:3]}
+            scores[rival.key] = figures | {"games": config.final_games, "version": rival.version}
             formats.write_whole(folder.path / SCORES_FILE, json.dumps({"format": formats.FORMAT, "scores": scores}))
 
 
-def store(folder: RunFolder, files: dict[str, bytes]) -> None:
-    """Write a segment's files. Those that say how far the run is come last, so a kill in between loses nothing."""
+def store(folder: RunFolder, files: dict[str, bytes]) -> list[str]:
+    """Write a segment's files, and return what the user should be told.
+
+    Those that say how far the run is come last, so a kill in between loses nothing.
+    """
+    from training.runs.events import Events
+
+    tables = [path for path in (folder.progress, folder.evaluations) if path.name in files]
     last = [folder.state.name, folder.summary.name]
     with locked(folder.path):
         folder.checkpoints.mkdir(exist_ok=True)
         folder.tidy()
+        notes = [write_table(path, files.pop(path.name)) for path in tables]
+        Events(folder.events).add(*(row for path in tables for row in Table.read(path).rows))
         for name in sorted(files, key=lambda name: last.index(name) if name in last else -1):
             formats.write_whole(folder.path / name, files[name])
+    return [note for note in notes if note]

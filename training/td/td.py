@@ -7,14 +7,13 @@ import numpy as np
 import torch
 
 from agents.networks.values import NetworkValues, value_inputs
-from agents.networks.weights import Weights
 from agents.scores import scores_of, turned
 from agents.search.expectimax import Search
 from envs import Game
-from envs.batch.slots import Ending
 from envs.engine import bytewise
 from envs.support import Array
-from training.runs.learner import Learner
+from training.runs.games import SELF
+from training.runs.network_learner import NetworkLearner
 from training.td.config import TDConfig
 
 
@@ -25,59 +24,55 @@ class Rollout(NamedTuple):
     decisions: int
 
 
-class TD(Learner):
+class TD(NetworkLearner):
+    Settings = TDConfig
     losses = ("value_loss", "value_error")
-    skips_forced = False  # A search also asks about the positions after forced actions.
-    config: TDConfig
 
-    def __init__(self, config: TDConfig, game: Game, start: Weights | None, pool: Sequence[Any] = (None,)) -> None:
-        super().__init__(config, game, start, pool)
+    def __init__(self, game: Game, settings: TDConfig, opponents: Sequence[Any] = (SELF,)) -> None:
+        # Forced actions are played too, since a search also asks about the positions after them.
+        super().__init__(game, settings, opponents, skip_forced=False)
         self._search = Search(game, NetworkValues(game, self._predict), depth=0)
 
     def _predict(self, inputs: Array) -> Array:
         # torch plans a product anew for each shape that it has not seen lately, so rows come in round numbers.
-        padded = np.pad(inputs, ((0, -len(inputs) % 128), (0, 0))) if len(inputs) % 128 else inputs
-        self.require_finite(logits := self.network.predict(padded)[: len(inputs)])
-        return logits
+        padded = np.pad(inputs, ((0, -len(inputs) % 128), (0, 0)), "wrap") if len(inputs) % 128 else inputs
+        return self.predict(padded)[: len(inputs)]
 
-    def collect(self, rng: np.random.Generator, length: int) -> Rollout:
-        slots, decisions = self.slots, 0
-        shape = (length, slots.size)
-        best, results = (np.zeros((length + 1, slots.size, self.game.num_players)) for _ in range(2))
-        endings, explored = np.empty(shape, np.int8), np.zeros((length + 1, slots.size), np.bool_)
+    def collect(self, rng: np.random.Generator) -> Rollout:
+        games, length, decisions = self.games, self.rollout_length, 0
+        best, results = (np.zeros((length + 1, games.size, self.game.num_players)) for _ in range(2))
+        explored, terminated, truncated = (np.zeros((length + 1, games.size), np.bool_) for _ in range(3))
         afterstates = []
         for t in range(length + 1):
-            choices = self._search.choices(slots.positions)
+            choices = self._search.choices(games.positions)
             greedy = choices.first_best()
             best[t] = choices.values[greedy]
             if t == length:
                 break
             counts = np.diff(choices.first, append=len(choices.own))
-            explores = rng.random(slots.size) < self.config.exploration
+            explores = rng.random(games.size) < self.settings.exploration
             played = np.where(explores, choices.first + rng.integers(counts), greedy)
             explored[t], decisions = played != greedy, decisions + int((counts > 1).sum())
             afterstates.append(choices.expansion.positions.take(played))
-            endings[t], rewards = self.seating.step(choices.expansion.move[played], slots.everywhere)
-            results[t] = scores_of(rewards)
-            self.restart(endings[t])
+            step = games.step(choices.expansion.move[played])
+            results[t], terminated[t], truncated[t] = scores_of(step.rewards), step.terminated, step.truncated
 
         # Targets are lambda-returns. As in Watkins's Q(lambda), a random action cuts the trace.
-        targets, lam = best.copy(), self.config.td_lambda
+        targets, lam = best.copy(), self.settings.td_lambda
         for t in reversed(range(length)):
             onward = best[t + 1] + lam * ~explored[t + 1, :, None] * (targets[t + 1] - best[t + 1])
-            targets[t] = np.where((endings[t] == Ending.NONE.value)[:, None], onward, best[t])
-            np.copyto(targets[t], results[t], where=(endings[t] == Ending.TERMINATED.value)[:, None])
+            targets[t] = np.where(terminated[t, :, None], results[t], np.where(truncated[t, :, None], best[t], onward))
         after = bytewise.concatenate(afterstates)
-        useful = ~self.game.arrays.status(after).is_terminal & (endings.ravel() != Ending.TRUNCATED.value)
+        useful = ~self.game.arrays.status(after).is_terminal & ~truncated[:length].ravel()
         after, scores = after.compress(useful), targets[:length].reshape(-1, self.game.num_players)[useful]
         return Rollout(value_inputs(self.game, after), turned(scores, after["player"]).astype(np.float32), decisions)
 
     def update(self, rng: np.random.Generator, rollout: Rollout) -> dict[str, float]:
-        self.optimizer.param_groups[0]["lr"] = self.config.learning_rate * self.remaining
+        self.optimizer.param_groups[0]["lr"] = self.settings.learning_rate * self.remaining
         losses = []
-        for _ in range(self.config.epochs):
+        for _ in range(self.settings.epochs):
             for inputs, targets in self.minibatches(rng, rollout.inputs, rollout.targets):
-                log_probs, size = self.network(inputs).log_softmax(dim=1), max(len(inputs), 1)
+                log_probs, size = self.forward(inputs).log_softmax(dim=1), max(len(inputs), 1)
                 loss = -(targets * log_probs).sum() / size
                 self.optimizer.zero_grad()
                 loss.backward()

@@ -4,17 +4,22 @@ import collections
 import logging
 import multiprocessing
 import os
+import pickle
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from multiprocessing.context import SpawnContext, SpawnProcess
+from types import ModuleType
+from typing import Any, NamedTuple, TypeVar
 
 import pebble
 from threadpoolctl import threadpool_limits
 
+from agents.loading.user_code import PRIVATE
 from envs.support import UsageError, extras
 from training.settings import GameSettings, setting
 
@@ -27,6 +32,51 @@ _RETRIES = 5
 class WorkerSettings(GameSettings):
     workers: int | None = setting(None, "local processes (default: 1); with Ray, tasks at a time", high=4096)
     ray_address: str | None = setting(None, "run the tasks on this Ray cluster", shown="ADDRESS")
+
+    @property
+    def uses_workers(self) -> bool:
+        return bool(self.ray_address) or (self.workers or 1) > 1
+
+
+class Needs(NamedTuple):
+    """What a task asks of a cluster."""
+
+    cpus: int = 1
+    gpus: int = 0
+
+
+_ONE_CPU = Needs()
+
+
+def require_sendable(value: object, what: str) -> None:
+    """Refuse a Python object that a worker could not unpickle."""
+    try:
+        sendable = not any(name.encode() in pickle.dumps(value) for name in ("__main__", PRIVATE))
+    except (pickle.PicklingError, AttributeError, TypeError):
+        sendable = False
+    if not sendable:
+        raise UsageError(
+            f"{what} is a Python object that workers cannot import. Move it to a file, and give it as FILE.py:NAME; "
+            "or use one worker."
+        )
+
+
+class _Process(SpawnProcess):
+    """A process that does not run the user's script again, which would repeat a call that has no `__main__` guard."""
+
+    _starting = threading.Lock()
+
+    def start(self) -> None:
+        with self._starting:
+            script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+            try:
+                super().start()
+            finally:
+                sys.modules["__main__"] = script
+
+
+class _Context(SpawnContext):
+    Process = _Process
 
 
 def _follow_parent() -> None:
@@ -41,7 +91,7 @@ def _follow_parent() -> None:
 
 def start_processes(count: int) -> pebble.ProcessPool:
     """Start processes that leave Ctrl-C to this one, and are replaced if they die."""
-    return pebble.ProcessPool(count, initializer=_follow_parent, context=multiprocessing.get_context("spawn"))
+    return pebble.ProcessPool(count, initializer=_follow_parent, context=_Context())
 
 
 def _run(function: Callable[[_Task], _Result], task: _Task) -> _Result:
@@ -56,7 +106,7 @@ class Pool:
     """How many tasks to keep submitted."""
     shares_disk = True
 
-    def submit(self, function: Callable[[_Task], _Result], task: _Task) -> Future[_Result]:
+    def submit(self, function: Callable[[_Task], _Result], task: _Task, needs: Needs = _ONE_CPU) -> Future[_Result]:
         future: Future[_Result] = Future()
         future.set_result(_run(function, task))
         return future
@@ -70,6 +120,9 @@ class Pool:
                 yield waiting[0][0], waiting.popleft()[1].result()
         yield from ((task, future.result()) for task, future in waiting)
 
+    def require(self, needs: Needs) -> None:
+        """Refuse a task that would wait for ever."""
+
     def close(self) -> None:
         """Stop all work."""
 
@@ -78,7 +131,7 @@ class _Processes(Pool):
     def __init__(self, workers: int) -> None:
         self._pool, self.size = start_processes(workers), 2 * workers
 
-    def submit(self, function: Callable[[_Task], _Result], task: _Task) -> Future[_Result]:
+    def submit(self, function: Callable[[_Task], _Result], task: _Task, needs: Needs = _ONE_CPU) -> Future[_Result]:
         future: Future[_Result] = Future()
         retries = iter(range(_RETRIES))
 
@@ -113,13 +166,22 @@ class _Ray(Pool):
             ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
         except (ConnectionError, RuntimeError) as error:
             raise UsageError(f"cannot join the Ray cluster at {address}: {error}") from None
-        self._remote: Any = ray.remote(num_cpus=1, max_retries=_RETRIES)(_run)
+        self._remote: Any = ray.remote(max_retries=_RETRIES)(_run)
+
+    def require(self, needs: Needs) -> None:
+        nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
+        if needs != _ONE_CPU and not any(
+            n.get("CPU", 0) >= needs.cpus and n.get("GPU", 0) >= needs.gpus for n in nodes
+        ):
+            raise UsageError(
+                f"threads and device ask for {needs.cpus} CPUs and {needs.gpus} GPUs, which no Ray node has"
+            )
 
     @property
     def size(self) -> int:  # type: ignore[override]
         return self._workers or 2 * max(1, int(self._ray.cluster_resources().get("CPU", 1)))
 
-    def submit(self, function: Callable[[_Task], _Result], task: _Task) -> Future[_Result]:
+    def submit(self, function: Callable[[_Task], _Result], task: _Task, needs: Needs = _ONE_CPU) -> Future[_Result]:
         future: Future[_Result] = Future()
 
         def settle(done: Future[_Result]) -> None:
@@ -128,7 +190,9 @@ class _Ray(Pool):
             else:  # The task's own error, without Ray's traceback around it.
                 future.set_exception(getattr(error, "cause", None) or OSError(f"Ray lost a task for good: {error}"))
 
-        self._remote.remote(function, task).future().add_done_callback(settle)
+        self._remote.options(num_cpus=needs.cpus, num_gpus=needs.gpus).remote(
+            function, task
+        ).future().add_done_callback(settle)
         return future
 
     def close(self) -> None:
@@ -153,6 +217,6 @@ def open_pool(settings: WorkerSettings) -> Iterator[Pool]:
     if settings.ray_address:
         pool: Pool = _Ray(settings.ray_address, settings.workers)
     else:
-        pool = _Processes(settings.workers) if settings.workers and settings.workers > 1 else Pool()
+        pool = _Processes(settings.workers) if settings.workers and settings.uses_workers else Pool()
     with closing(pool):
         yield pool

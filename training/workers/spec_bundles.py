@@ -1,76 +1,76 @@
 """Specs that travel with their files, for workers that share no disk."""
 
-import functools
-import hashlib
 import os
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from agents.loading import specs
-from agents.networks.weights import WEIGHTS_FILE
+from agents.loading.neighbours import NEVER_NEIGHBOURS
+from agents.loading.own_weights import sources_of
+from agents.loading.sources import Source, unpack
+from agents.networks.weights import WEIGHTS_FILE, Weights
 from envs.support import UsageError, parsing
 
 MAX_BUNDLE_BYTES = 2**28
-_OURS = ("envs", "agents", "training")
 
 
-@functools.cache
-def _scratch() -> tempfile.TemporaryDirectory[str]:
-    return tempfile.TemporaryDirectory(prefix="flyflea-")
-
-
-def _sources(folder: Path) -> Iterator[Path]:
+def _python_files(folder: Path) -> Iterator[Path]:
     """Yield the Python files in a folder and in the packages below it."""
     for entry in sorted(folder.iterdir()):
         if entry.suffix == ".py" and entry.is_file():
             yield entry
-        elif entry.name not in _OURS and not entry.is_symlink() and any(entry.glob("*.py")):
-            yield from _sources(entry)
+        elif entry.name not in NEVER_NEIGHBOURS and not entry.is_symlink() and any(entry.glob("*.py")):
+            yield from _python_files(entry)
+
+
+def _require_small(path: Path, size: int) -> None:
+    if size > MAX_BUNDLE_BYTES:
+        raise UsageError(f"the files of {path} are too large to send: the limit is {MAX_BUNDLE_BYTES // 2**20} MB")
+
+
+def _read(main: Path, others: list[Path]) -> dict[str, bytes]:
+    _require_small(main, sum(path.stat().st_size for path in {main, *others}))
+    return {path.relative_to(main.parent).as_posix(): path.read_bytes() for path in (main, *others)}
 
 
 @dataclass(frozen=True)
 class SpecBundle:
-    """A spec. If `files` is not empty, its path is relative to them, and `inner` holds its settings that are files."""
+    """A spec. If `files` is not empty, its path is the first of them, and `inner` holds its settings that are files."""
 
     spec: specs.Spec
     files: dict[str, bytes] = field(default_factory=dict)
     inner: dict[str, "SpecBundle"] = field(default_factory=dict)
+    sources: tuple[Source, ...] = ()
+    """The code that its weights need. The sender may run it, and so the worker may."""
 
     @classmethod
     def of(cls, text: str | specs.Spec, with_files: bool) -> "SpecBundle":
-        """Pack weights, or a Python file with the Python files around it, and any file that a setting names."""
+        """Pack weights with their code, or a Python file with those around it, and any file that a setting names."""
         spec = specs.parse(text).anchored()
         if not with_files:
             return cls(spec)
-        inner = {key: cls.of(nested, True) for key, nested in spec.nested.items()}
-        for key, value in spec.settings.items():
-            if spec.function and isinstance(value, str) and os.path.isfile(parsing.path(value)):
-                inner[key] = cls._with_files(specs.Spec(path=parsing.path(value)), {})
-        return cls._with_files(spec, inner)
-
-    @classmethod
-    def _with_files(cls, spec: specs.Spec, inner: dict[str, "SpecBundle"]) -> "SpecBundle":
+        if spec.function:
+            paths = {key: parsing.path(value) for key, value in spec.settings.items() if isinstance(value, str)}
+            inner = {key: cls(specs.Spec(), _read(path, [])) for key, path in paths.items() if os.path.isfile(path)}
+            return cls(spec, _read(spec.path, list(_python_files(spec.path.parent))) if spec.path else {}, inner)
+        code = {specs.CODE: str(spec.code)} if spec.code else {}
+        bare = replace(spec, settings={key: v for key, v in spec.settings.items() if key.lower() != specs.CODE})
         if spec.path is None:
-            return cls(spec, {}, inner)
-        main = spec.path / WEIGHTS_FILE if spec.path.is_dir() else spec.path
-        paths = list(_sources(main.parent)) if spec.function else [main]
-        if sum(path.stat().st_size for path in paths) > MAX_BUNDLE_BYTES:
-            raise UsageError(f"the files of {spec} are too large to send: the limit is {MAX_BUNDLE_BYTES // 2**20} MB")
-        files = {path.relative_to(main.parent).as_posix(): path.read_bytes() for path in paths}
-        return cls(replace(spec, path=Path(main.name)), files, inner)
+            nested = {key: replace(each, settings=each.settings | code) for key, each in spec.nested.items()}
+            return cls(bare, {}, {key: cls.of(each, True) for key, each in nested.items()})
+        weights = Weights.load(spec.path)
+        _require_small(spec.path, sum(tensor.nbytes for tensor in weights.tensors.values()))
+        sources = sources_of(weights, spec.path, spec.code, {})
+        weights = replace(weights, code=weights.code | {role: source.stored for role, source in sources.items()})
+        return cls(bare, {WEIGHTS_FILE: bytes(weights)}, {}, tuple(sources.values()))
 
     def open(self) -> specs.Spec:
         """Unpack the files, once for each process, and return the spec that works here."""
-        inner = {key: str(each.open()) for key, each in self.inner.items()}
-        spec = replace(self.spec, settings=self.spec.settings | inner)
+        spec = self.spec.with_settings({key: each.open() for key, each in self.inner.items()})
         if not self.files:
             return spec
-        digest = hashlib.sha256(b"".join(name.encode() + content for name, content in self.files.items()))
-        folder = Path(_scratch().name, digest.hexdigest()[:16])
-        if not folder.exists():
-            for name, content in self.files.items():
-                (path := folder / PurePosixPath(name)).parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(content)
-        return replace(spec, path=folder / str(spec.path))
+        path = unpack(self.files)
+        for source in self.sources:
+            source.keep(path.parent)
+        return replace(spec, path=path)

@@ -1,0 +1,90 @@
+"""Builds a user's torch network, checks it, and moves its tensors to and from numpy."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from agents.loading.user_code import users_code
+from envs import Game
+from envs.support import Array, UsageError, checks
+
+_ROWS = 4096
+
+
+@contextmanager
+def seeded_torch(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed torch's own generator, which dropout and new layers draw from, and put it back afterwards."""
+    on_cpu = device is None or device.type == "cpu"
+    with torch.random.fork_rng([] if on_cpu else None, device_type="cuda" if on_cpu else device.type):  # type: ignore[union-attr]
+        (torch.default_generator if on_cpu else torch).manual_seed(seed)
+        yield
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    if (before := torch.get_num_threads()) == count:  # Setting it empties torch's caches.
+        yield
+        return
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def build_network(
+    factory: Callable[..., Any], settings: Mapping[str, Any], game: Game, inputs: int, outputs: int
+) -> torch.nn.Module:
+    """Return `factory(game, inputs, outputs, **settings)` in eval mode, if it does what a network must."""
+    name = getattr(factory, "__name__", "the network")
+    keywords = checks.keywords_for(factory, settings, f"setting of {name}", skip=3) if settings else {}
+    with users_code(f"calling {name}(game, {inputs}, {outputs}) failed with"):
+        network = factory(game, inputs, outputs, **keywords)
+    expected = f"{name} must make a torch.nn.Module from float32 (N, {inputs}) to float32 (N, {outputs})"
+    if not isinstance(network, torch.nn.Module):
+        raise UsageError(f"{expected}, not {checks.show(network)}")
+    if not any(parameter.requires_grad for parameter in network.parameters()):
+        raise UsageError(f"{name} has no parameters to train. Keep its layers as attributes, or in a ModuleList.")
+    network.eval()
+    sample = torch.from_numpy(np.resize(game.observe(game.pack([game.start()])), inputs))
+    for rows in (3, 1):
+        given = sample.repeat(rows, 1)
+        with users_code(f"{expected}, but for N = {rows} it raised"), torch.no_grad():
+            answer = network(given)
+        if not torch.is_tensor(answer) or (answer.shape, answer.dtype) != ((rows, outputs), torch.float32):
+            got = f"{answer.dtype} {tuple(answer.shape)}" if torch.is_tensor(answer) else f"a {type(answer).__name__}"
+            raise UsageError(f"{expected}, but for N = {rows} it returned {got}")
+        if (given != sample).any():
+            raise UsageError(f"{name} changed its inputs in place: write x = x + y, not x += y")
+    return network
+
+
+def to_numpy(tensor: torch.Tensor) -> Array:
+    """Return a copy. numpy has no bfloat16, and float32 holds it exactly."""
+    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).detach().cpu().numpy().copy()
+
+
+def tensors_of(network: torch.nn.Module) -> dict[str, Array]:
+    return {name: to_numpy(tensor) for name, tensor in network.state_dict().items()}
+
+
+def load_tensors(network: torch.nn.Module, tensors: Mapping[str, Any]) -> None:
+    """Load parameters and buffers, or say which do not fit."""
+    needed, stored = ({k: tuple(v.shape) for k, v in each.items()} for each in (network.state_dict(), tensors))
+    wrong = [
+        f"{name} is {needed.get(name, 'missing')} in the network and {stored.get(name, 'missing')} in the file"
+        for name in needed | stored
+        if needed.get(name) != stored.get(name)
+    ]
+    if wrong:
+        raise UsageError(f"the stored tensors do not fit the network: {'; '.join(wrong[:4])}")
+    network.load_state_dict({name: torch.as_tensor(tensor) for name, tensor in tensors.items()})
+
+
+def predict(network: torch.nn.Module, inputs: Array) -> Array:
+    """Run a network on the CPU. One thread gives the same bits on every worker."""
+    with torch.no_grad(), torch_threads(1):
+        return torch.cat([network(rows) for rows in torch.from_numpy(inputs).split(_ROWS)]).numpy()

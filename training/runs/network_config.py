@@ -1,0 +1,33 @@
+"""The settings of a `NetworkLearner`. They are apart from it so that they are checked before torch loads."""
+
+from dataclasses import dataclass
+
+from envs.support import UsageError
+from training.runs.config import RunConfig
+from training.settings import setting
+
+MAX_LAYERS, MAX_WIDTH, MAX_ROLLOUT, MAX_ACTIVATIONS = 8, 4096, 2**22, 2**28
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkConfig(RunConfig):
+    dtype: str = setting(
+        "auto",
+        "of the matrix products; auto is bfloat16 where it is native, but float32 with --network",
+        choices=("auto", "float32", "bfloat16"),
+    )
+    widths: tuple[int, ...] = setting((128, 128), "the hidden layers, without --network", high=MAX_WIDTH, shown="N,N")
+    rollout: int = setting(64, "steps of each game between updates", high=2**16)
+    minibatch: int = setting(1024, "decisions in each gradient step", low=2, high=2**18)
+    epochs: int = setting(1, "passes over each rollout", high=100)
+    learning_rate: float = setting(3e-3, "Adam's rate at the start; it falls linearly to 0", low=0, high=1e30)
+
+    def __post_init__(self) -> None:
+        if not 1 <= len(self.widths) <= MAX_LAYERS:
+            raise UsageError(f"--widths must list 1 to {MAX_LAYERS} layers, not {len(self.widths)}")
+        if self.games * self.rollout > MAX_ROLLOUT:
+            raise UsageError(f"--games times --rollout is {self.games * self.rollout:,}; the limit is {MAX_ROLLOUT:,}")
+        if (activations := max(self.games, self.minibatch) * sum(self.widths)) > MAX_ACTIVATIONS:
+            raise UsageError(
+                f"--games or --minibatch times the sum of --widths is {activations:,}; the limit is {MAX_ACTIVATIONS:,}"
+            )

@@ -1,0 +1,81 @@
+"""What the built-in trainers share: one network, fitted by Adam on minibatches of each rollout."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from agents.loading.own_networks import load_tensors, tensors_of
+from agents.loading.own_weights import with_code
+from agents.networks.weights import Weights, network_shape
+from envs import Game
+from envs.support import Array
+from training.runs.devices import uses_bfloat16
+from training.runs.games import SELF, Games
+from training.runs.learner import Learner, first_seed
+from training.runs.perceptron import Perceptron, parameters_in, stored_name
+
+
+class NetworkLearner(Learner):
+    """Its weights are of a built-in kind, so they play without the learner, and a perceptron's without torch."""
+
+    saved_for_resume = ("optimizer",)
+
+    def __init__(self, game: Game, settings: Any, opponents: Sequence[Any], skip_forced: bool) -> None:
+        super().__init__(game, settings)
+        self.network = self.make_network(*network_shape(settings.kind, game), default=self._perceptron)
+        self.optimizer = torch.optim.Adam(self.network.parameters(), settings.learning_rate, eps=1e-5, fused=True)
+        self.games = self.make_games(opponents, skip_forced)
+        self._skip_forced = skip_forced
+        self._bfloat16 = uses_bfloat16(settings.dtype, self.device) and not (
+            settings.network and settings.dtype == "auto"
+        )
+
+    def _perceptron(self, game: Game, inputs: int, outputs: int) -> Perceptron:
+        return Perceptron((inputs, *self.settings.widths, outputs), first_seed(self.settings))
+
+    @property
+    def rollout_length(self) -> int:
+        """The steps of each game in the next rollout. The run's last one is shorter."""
+        return min(self.settings.rollout, -((self.steps - self.settings.steps) // self.games.size))
+
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        """Run the network. Its weights and outputs are float32, whatever the products use."""
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
+            return self.network(inputs).float()
+
+    def predict(self, inputs: Array) -> Array:
+        with torch.no_grad():
+            self.require_finite(outputs := self.forward(torch.from_numpy(inputs).to(self.device)).cpu().numpy())
+        return outputs
+
+    def minibatches(self, rng: np.random.Generator, *columns: Array) -> Iterator[list[torch.Tensor]]:
+        """Yield one shuffled pass over equally long arrays, with the network in training mode meanwhile.
+
+        Leftovers are spread, so no minibatch is tiny. A single row stays in eval mode, for batch norm's sake.
+        """
+        size = len(columns[0])
+        self.network.train(size > 1)
+        for rows in np.array_split(rng.permutation(size), max(1, size // self.settings.minibatch)):
+            yield [torch.from_numpy(column.take(rows, axis=0)).to(self.device) for column in columns]
+        self.network.eval()
+        self.require_finite(*(weight.detach().cpu().numpy() for weight in self.network.parameters()))
+
+    def warm_up(self) -> None:
+        games, settings = self.games, self.settings
+        self.games = Games(self.game, 2, 0, [SELF], settings.max_steps, self._skip_forced)
+        self.settings = replace(settings, rollout=1)
+        self.collect(np.random.default_rng(0))
+        self.games, self.settings = games, settings
+
+    def to_weights(self) -> Weights:
+        tensors, settings = tensors_of(self.network), self.settings
+        if not settings.network:
+            return Weights(settings.kind, self.game, {stored_name(name): array for name, array in tensors.items()})
+        code = {"network": settings.network.stored, "seed": first_seed(settings)}
+        return with_code(Weights(settings.kind, self.game, tensors, code=code), settings.sources)
+
+    def load_weights(self, weights: Weights) -> None:
+        load_tensors(self.network, weights.tensors if self.settings.network else parameters_in(weights.tensors))
