@@ -11,12 +11,12 @@ from agents.loading.catalogue import make
 from agents.loading.user_code import users_code
 from envs import Batch, Game
 from envs.batch.opponents import Agent, check_probabilities, has_probabilities, is_spec
-from envs.support import Array, UsageError, checks, prefixed
+from envs.support import Array, UsageError, parsing, prefixed
 
 
 def check(spec: str | os.PathLike[str] | Agent, game: Game, games: int = 8) -> None:
     """Play a few games with an agent in every seat. Raise a UsageError that says what is wrong, if anything is."""
-    batch = Batch(game, checks.whole_number(games, "games", 1, 4096))
+    batch = Batch(game, parsing.count(games, "games", 1, 4096))
     agent, twin = make(spec, game, 0), make(spec, game, 0) if is_spec(spec) else None
     step, playing = batch.reset(), np.ones(games, np.bool_)
     actions = np.zeros(games, np.int64)

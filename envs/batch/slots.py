@@ -10,7 +10,7 @@ from envs.engine import bits, bytewise, rule, streams
 from envs.engine.arrays import draw_outcome, find_legal, pay
 from envs.game import Game
 from envs.position import Position
-from envs.support import Array, UsageError, checks
+from envs.support import Array, UsageError, checks, parsing
 
 MAX_SIZE = 2**24
 DEFAULT_MAX_STEPS = 1000
@@ -120,7 +120,7 @@ def _look(
 
 def check_limit(steps: object, what: str) -> int | None:
     """Return a number of steps after which games are cut off, or None for never."""
-    return None if steps is None else checks.whole_number(steps, what, 1, _NO_LIMIT)
+    return None if steps is None else parsing.count(steps, what, 1, _NO_LIMIT)
 
 
 class Slots:
@@ -130,7 +130,7 @@ class Slots:
         if not isinstance(game, Game):
             raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
         self.game = game
-        self.size = checks.whole_number(size, "size", 1, MAX_SIZE)
+        self.size = parsing.count(size, "size", 1, MAX_SIZE)
         self.max_steps = check_limit(max_steps, "max_steps")
         self.skip_forced = checks.boolean(skip_forced, "skip_forced")
         self.started = False

@@ -121,7 +121,6 @@ def test_a_call_leaves_the_process_as_it_found_it(on_thread):
         ({"callback": 5}, "callback"),
         ({"game": None}, "expected a game"),
     ],
-    ids=str,
 )
 def test_mistakes_are_refused_as_by_the_command(keywords, complaint):
     with pytest.raises(envs.UsageError, match=complaint):

@@ -167,7 +167,7 @@ def play_games(
     lineup, seed = check_lineup(game, lineup), streams.check_seed(seed)
     rotate, record = checks.boolean(rotate, "rotate"), checks.boolean(record, "record")
     parts, moves = [], []
-    for block in blocks(checks.whole_number(parsing.count(games), "games", 1, MAX_GAMES), game.num_players, seed):
+    for block in blocks(parsing.count(games, "games", 1, MAX_GAMES), game.num_players, seed):
         log = MoveLog()
         parts.append(play_block(game, seat_agents(game, lineup, block), block, rotate, [log] * record))
         moves += log.by_game() if record else []
