@@ -10,8 +10,9 @@ runpy.run_path(str(Path(__file__).parents[1] / "envs/support/extras.py"))["requi
 from agents.agent import from_policy, from_sb3
 from agents.loading.catalogue import make
 from agents.loading.check import check
+from agents.loading.value_function import value_function
 from envs.batch.opponents import Agent
 
 DISTRIBUTION = "flyflea"  # Other distributions have a package of this name too.
 
-__all__ = ["Agent", "check", "from_policy", "from_sb3", "make"]
+__all__ = ["Agent", "check", "from_policy", "from_sb3", "make", "value_function"]

@@ -44,6 +44,8 @@ class Game:
     """What each number returned by the rules' `fault` means."""
     neutral_options: ClassVar[tuple[str, ...]] = ()
     """Options that change nothing an agent has learned."""
+    withheld: Mapping[str, str] = {}
+    """The parts that only other options offer, each with a sentence that says which. See `withhold`."""
 
     def __init__(
         self,
@@ -193,10 +195,16 @@ class Game:
 
     # Parts
 
+    def withhold(self, name: str, reason: str) -> None:
+        """In a constructor: take away a part that these options do not allow. `reason` says which options do."""
+        vars(self)["parts"] = {part: module for part, module in self.parts.items() if part != name}
+        self.withheld = {**self.withheld, name: reason}
+
     def part(self, name: str, instead: str = "") -> ModuleType:
         """Import and return a part. If the game lacks it, the error ends with the advice `instead`."""
         if name not in self.parts:
-            raise MissingPartError(f"the game {self.name} offers no {name}. {instead}".strip())
+            reason = f" with these options. {self.withheld[name]}" if name in self.withheld else "."
+            raise MissingPartError(f"the game {self.name} offers no {name}{reason} {instead}".strip())
         return sys.modules.get(self.parts[name]) or importlib.import_module(self.parts[name])
 
     def bind(self, kernel: Callable[..., Any], *parts: str) -> Callable[..., Any]:

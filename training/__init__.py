@@ -11,7 +11,8 @@ from training.evaluation.analysis import analyse
 from training.evaluation.exact import exact_scores
 from training.evaluation.matches import play_games
 from training.evaluation.records import load_records
+from training.evaluation.regret import measure_regret
 from training.exploit.measure import exploitability
 from training.returns import advantages
 
-__all__ = ["advantages", "analyse", "exact_scores", "exploitability", "load_records", "play_games"]
+__all__ = ["advantages", "analyse", "exact_scores", "exploitability", "load_records", "measure_regret", "play_games"]

@@ -1,1 +1,1 @@
-"""Exact solutions, for games that offer the part `numbering`."""
+"""Exact solutions, for games that offer the part `numbering` or `solver`. Both stand behind `solver.Solver`."""

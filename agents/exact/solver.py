@@ -1,144 +1,122 @@
-"""Solves a game by backward induction, by its rules and its part `numbering`.
+"""What every way of solving a game offers. `limits.solver_for` picks the one for a game."""
 
-The numbering sorts positions into blocks of equal shape, seen from the player to move. A block's chance nodes come
-first and stay inside it; its decision nodes lead to earlier ones, or to the chance node that begins a turn. Only
-chance nodes are stored. Blocks are solved in stages, and a stage leads only to itself and to those solved before.
-"""
-
-import itertools
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 
-from agents.exact.iteration import BEST, Edges, Transitions, sweep
-from agents.exact.limits import ask, plays_seats_alike, require_solvable
-from agents.exact.mixing import mix
-from agents.numbering import OVER, numbers, positions_at
+from agents.agent import MAX_BATCH, probabilities_of
+from agents.messages import title
 from envs import Game
-from envs.engine import bind
-from envs.support import Array, UsageError
+from envs.support import Array, UsageError, checks, parsing
 
 Progress = Callable[[float], None]
-"""It is told the share of the work that is done."""
+"""It is told the share of the work that is done, and may stop the work by raising."""
 
-_Askers = Sequence[tuple[Any, int]]  # Agents, each with the seat that it is asked for.
-_CHUNK_NODES = 30_000
-
-
-def _transitions(game: Game, blocks: Array, chances: int) -> Transitions:
-    """Work out by the rules where chance leads, in one block of each class."""
-    kinds, examples = np.unique(positions_at(game, blocks, np.zeros(1, np.int64))[1], return_index=True)
-    shape = (kinds.max() + 1, chances, game.num_outcomes)
-    chance = Transitions(np.zeros(shape[:2], np.int64), np.zeros(shape, np.int64), np.zeros(shape))
-    for kind, example in zip(kinds, examples, strict=True):
-        expansion = game.arrays.expand(positions_at(game, blocks[[example]], np.arange(chances))[0])
-        targets = numbers(game, expansion.positions)[1]
-        for node in range(chances):
-            own = expansion.parent == node
-            distinct, merged = np.unique(targets[own], return_inverse=True)
-            chance.size[kind, node] = size = len(distinct)
-            chance.node[kind, node, :size] = distinct
-            chance.probability[kind, node, :size] = np.bincount(merged, expansion.probability[own])
-    return chance
+_LIMIT_VARIABLE = "FLYFLEA_SOLVER_GB"
+_DEFAULT_LIMIT_GB = 4
+_PROBES = 256
+_SAMPLE_INSTEAD = "Sample games instead: the arena without --exact, or training.play_games."
 
 
-def _chunks(stage: Array, size: int) -> Iterator[Array]:
-    """Yield the bounds of whole stages, about `size` blocks at a time."""
-    bounds = np.flatnonzero(np.diff(stage, prepend=-1, append=-1))
-    cuts = np.unique([*np.searchsorted(bounds, np.arange(0, len(stage), size)), len(bounds) - 1])
-    for low, high in itertools.pairwise(cuts):
-        yield bounds[low : high + 1]
+class NotExactError(UsageError):
+    """A game or an agent allows no exact answer. Callers that have another way out give it as `instead`."""
+
+    def __init__(self, reason: str, instead: str = _SAMPLE_INSTEAD) -> None:
+        super().__init__(reason, instead)
+        self.reason, self.instead = reason, instead
+
+    def __str__(self) -> str:
+        return f"{self.reason} {self.instead}"
 
 
-def _edges(game: Game, blocks: Array, nodes: Array, askers: _Askers) -> tuple[Edges, Array]:
-    """Expand the decision `nodes` of `blocks`, with the probability that each (agent, seat) gives to each action."""
-    positions, classes = positions_at(game, blocks, nodes)
-    parent, move, _, children = game.arrays.expand(positions)
-    counts = np.bincount(parent)
-    weight, free = np.ones((len(askers), len(parent))), counts > 1
-    if askers and free.any():
-        open_edges = np.flatnonzero(free[parent])
-        rows = (np.cumsum(free) - 1)[parent[open_edges]]
-        for k, (agent, seat) in enumerate(askers):
-            seated = positions_at(game, blocks, nodes, seat)[0] if seat else positions
-            weight[k, open_edges] = ask(game, agent, seated.compress(free))[rows, move[open_edges]]
-    block, node = numbers(game, children)
-    turns = np.where(block == OVER, 0, children["player"].astype(np.int64))
-    return Edges(np.concatenate([[0], np.cumsum(counts)]), block, node, turns, weight), classes
+def memory_limit() -> float:
+    """Return the most bytes that solved tables may take."""
+    given = parsing.value(os.environ.get(_LIMIT_VARIABLE, str(_DEFAULT_LIMIT_GB)))
+    return checks.real_number(given, _LIMIT_VARIABLE, 0, 10_000) * 1e9
 
 
-class Solution(NamedTuple):
-    table: Array
-    """(blocks, chance nodes, players), for `look_up`."""
-    mixed: dict[tuple[int, int], Array]
-    """By block and node: the probabilities of the legal actions, where the equilibrium mixes them unevenly."""
+def gigabytes(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e9:.2g} GB"
 
 
-class _Chunk:
-    """Some stages in a row, with their actions expanded."""
-
-    def __init__(
-        self, game: Game, solution: Solution, chance: Transitions, blocks: Array, bounds: Array, askers: _Askers
-    ) -> None:
-        self._game, self._solution, self._chance, self._blocks, self._bounds = game, solution, chance, blocks, bounds
-        _, self._chances, self._nodes = game.part("numbering").shape(game)
-        self._edges, self._classes = _edges(game, blocks, np.arange(self._chances, self._nodes), askers)
-        rows = int(np.diff(bounds).max()) * self._nodes
-        self._work = np.empty((rows * (1 + game.num_actions), game.num_players))
-        self._links = np.empty(rows * game.num_actions, np.int64)
-        self._scratch = self._work, self._links, np.empty(rows, np.bool_), np.empty((rows + 1, 2), np.int64)
-
-    def _sweep(self, bounds: Array, edges: Edges, policies: Array) -> int:
-        known = self._solution.table, self._blocks, bounds, self._classes, self._nodes, self._chance
-        return bind(sweep)(*known, edges, policies, *self._scratch)
-
-    def solve(self, policies: Array) -> None:
-        bounds = self._bounds
-        while (stuck := self._sweep(bounds, self._edges, policies)) >= 0:
-            if (policies != BEST).any():
-                raise UsageError(f"the values of {self._game!r} do not settle: with these agents a game may never end")
-            self._mix(bounds[stuck : stuck + 2])
-            bounds = bounds[stuck + 1 :]
-
-    def _mix(self, stage: Array) -> None:
-        choices = self._nodes - self._chances
-        first = self._edges.first[stage[0] * choices : stage[1] * choices + 1]
-        edges, own = self._edges._replace(weight=np.empty((1, len(self._edges.block)))), slice(first[0], first[-1])
-
-        def values_of(probs: Array) -> Array:
-            edges.weight[0, own] = probs
-            self._sweep(stage, edges, np.zeros(self._game.num_players, np.int64))
-            return self._work[self._links[: len(probs)], -edges.turns[own]]
-
-        for k in np.flatnonzero(mix(values_of, first - first[0])[1]).tolist():
-            key = int(self._blocks[stage[0] + k // choices]), self._chances + k % choices
-            self._solution.mixed[key] = edges.weight[0, first[k] : first[k + 1]].copy()
+def plays_seats_alike(agent: object) -> bool:
+    return getattr(agent, "plays_seats_alike", False) is True
 
 
-def solve(game: Game, lineup: Sequence[Any], hero: int = 0, progress: Progress | None = None) -> Solution:
-    """Solve the game for a lineup, with an agent or None for each seat.
+def part_of(progress: Progress | None, index: float, parts: float) -> Progress | None:
+    """Return the progress of one of several equal parts."""
+    return None if progress is None else lambda share: progress((index + share) / parts)
 
-    If `lineup` is all None, every seat plays its best and the table holds the score of each. Otherwise it holds
-    the score of the seat `hero`, against the agents in the other seats; the hero plays its best if it is None.
-    If all play seats alike, the table also serves the lineup's rotations.
-    """
-    require_solvable(game)
-    players, numbering = game.num_players, game.part("numbering")
-    askers: dict[tuple[int, int], tuple[Any, int]] = {}
-    policies = np.full(players, BEST)
-    for column in range(players):  # In this column the player to move sits `column` seats before the hero.
-        if (agent := lineup[seat := (hero - column) % players]) is not None:
-            key = (id(agent), 0 if plays_seats_alike(agent) else seat)
-            askers[key] = (agent, key[1])
-            policies[column] = list(askers).index(key)
 
-    count, chances, nodes = numbering.shape(game)
-    order, stage = numbering.stages(game)
-    solution, chance = Solution(np.empty((count, chances, players)), {}), _transitions(game, order, chances)
-    for bounds in _chunks(stage, max(1, _CHUNK_NODES // nodes)):
-        chunk = _Chunk(game, solution, chance, order[bounds[0] : bounds[-1]], bounds - bounds[0], list(askers.values()))
-        chunk.solve(policies)
-        if progress:
-            progress(bounds[-1] / count)
-    return solution
+class Solution(ABC):
+    """A solved table."""
+
+    def __init__(self, game: Game, table: Array) -> None:
+        self.game, self.table = game, table
+
+    @abstractmethod
+    def __call__(self, positions: Array) -> Array:
+        """Return the values (N, players) of chance positions. `Solver.solve` says whose they are."""
+
+    def mix(self, positions: Array, probs: Array) -> None:  # noqa: B027  (only some equilibria need this)
+        """Overwrite the rows of `probs` in which the equilibrium does not spread evenly over the best actions."""
+
+
+class Solver(ABC):
+    """Solves one game. In a lineup, each seat has an agent, or None if it plays its best."""
+
+    part: ClassVar[str]
+
+    def __init__(self, game: Game) -> None:
+        self.game, self.module = game, game.part(self.part)
+
+    @abstractmethod
+    def memory(self, agents: int = 0) -> int:
+        """Return about how many bytes it takes to solve a lineup with so many agents."""
+
+    @abstractmethod
+    def seconds(self, agents: int = 0) -> float:
+        """Return about how long that takes, if the agents are quick."""
+
+    @abstractmethod
+    def solve(self, lineup: Sequence[Any], hero: int = 0, progress: Progress | None = None) -> Solution:
+        """Solve the game for a lineup.
+
+        If `lineup` is all None, the solution gives the score of each seat. Otherwise its column `hero` is that
+        seat's score. If it `serves_rotations`, each other column is the hero's score after a rotation to that seat.
+        """
+
+    def serves_rotations(self, lineup: Sequence[Any]) -> bool:
+        return all(agent is None or plays_seats_alike(agent) for agent in lineup)
+
+    def equilibrium(self, progress: Progress | None = None) -> Solution:
+        return self.solve([None] * self.game.num_players, 0, progress)
+
+    def is_cached(self) -> bool:
+        """Tell whether `equilibrium` only has to open a file."""
+        return False
+
+    def require_memory(self, needed: int) -> None:
+        if needed > memory_limit():
+            raise NotExactError(
+                f"solving this game ({title(self.game)}) needs {gigabytes(needed)} of memory, and the limit is "
+                f"{memory_limit() / 1e9:g} GB. Set {_LIMIT_VARIABLE} to change it, or choose a smaller game."
+            )
+
+    def ask(self, agent: Any, positions: Array) -> Array:
+        """Return an agent's probabilities, and refuse it if it is seen to use what the solver drops."""
+
+        def answer(some: Array) -> Array:
+            return probabilities_of(agent, self.game, some)
+
+        rng = np.random.default_rng(len(positions))
+        probes = positions.take(rng.integers(len(positions), size=_PROBES))
+        if not np.allclose(answer(probes), answer(self.module.disguise(probes, rng)), atol=1e-6, rtol=0):
+            raise NotExactError(
+                f"this agent tells {self.module.DROPPED} apart, or answers the same position differently, so it has "
+                "no exact score. Base it on the observation."
+            )
+        return np.concatenate([answer(positions[at : at + MAX_BATCH]) for at in range(0, len(positions), MAX_BATCH)])

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from agents.exact.limits import require_solvable
+from agents.exact.limits import has_solver, is_solvable, require_solvable
 from agents.exact.players import equilibrium, exact_best_response
 from agents.loading import specs
 from agents.loading.user_code import load_callable, users_code
@@ -50,13 +50,14 @@ def _expectimax(
 
 def _expert(game: Game, seed: int, version: int = len(_EXPERT_SEARCH) - 1, transfer: bool = False) -> Agent:
     search = _EXPERT_SEARCH[checks.whole_number(version, "version", 0, len(_EXPERT_SEARCH) - 1)]
-    if "numbering" in game.parts:
+    # Only `transfer` lets a network stand in, so that the memory limit never changes in silence who `expert` is.
+    if is_solvable(game) or (has_solver(game) and not checks.boolean(transfer, "transfer")):
         return equilibrium(game, seed)
     return _expectimax(game, seed, version=version, transfer=transfer, **search.get(game.num_players, {}))
 
 
 def _best_response(game: Game, seed: int, against: str | None = None) -> Agent:
-    require_solvable(game)
+    require_solvable(game, agents=1)
     spec = specs.Spec("random") if against is None else specs.parse(against).anchored()
     return exact_best_response(game, seed, make(spec, game), (str(spec), spec.path and _stamp(spec.path)))
 

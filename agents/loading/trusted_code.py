@@ -5,10 +5,11 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from envs.support import formats
+
 
 def _note(spec: str) -> Path:
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(cache, "flyflea", "named", hashlib.sha256(os.fsencode(spec)).hexdigest())
+    return formats.cache_folder() / "named" / hashlib.sha256(os.fsencode(spec)).hexdigest()
 
 
 def remember(spec: str) -> None:

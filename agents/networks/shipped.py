@@ -22,18 +22,31 @@ def _library(folder: Path, name: str) -> list[tuple[int, Weights]]:
     return [(int(file.stem.rpartition("-v")[2]), Weights.load(file)) for file in files]
 
 
+def _extensions(game: Game) -> set[str]:
+    return {option for option in getattr(game.part("weights"), "EXTENSIONS", ()) if game.options[option]}
+
+
+def _distance(weights: Weights, game: Game) -> tuple[int, int]:
+    """Count the options that differ. Among equals, a network for the game as printed is the nearer one."""
+    return len(weights.changed_options(game)), len(_extensions(weights.game))
+
+
 def shipped_weights(name: str, game: Game, version: int | None = None, transfer: bool = False) -> Weights:
     """Return the shipped network `name` for `game`: its newest version, or `version`.
 
     With `transfer`, one for the same number of players and the nearest options will do.
     """
     library = _library(Path(game.part("weights").__file__ or "").parent, name) if "weights" in game.parts else []
-    near = [(number, weights) for number, weights in library if weights.can_transfer_to(game)]
+    near = [
+        (number, weights)
+        for number, weights in library
+        if weights.can_transfer_to(game) and _extensions(weights.game) <= _extensions(game)
+    ]
     if near and version is not None:
         checks.whole_number(version, "version", 0, max(number for number, _ in near))
         near = [(number, weights) for number, weights in near if number == version]
     if near:
-        _, weights = min(near, key=lambda entry: (len(entry[1].changed_options(game)), -entry[0]))
+        _, weights = min(near, key=lambda entry: (*_distance(entry[1], game), -entry[0]))
         if checks.boolean(transfer, "transfer") or not weights.changed_options(game):
             return weights
     command = command_line(TRAINERS[name], *game_flags(game))

@@ -32,7 +32,7 @@ def draw(position: Position, last: LastMove | None) -> Canvas:
         label = text(name, (box.x + 12, box.y + 16), 16, MUTED, "start")
         canvas.add(dw.Group([label], stroke=_FILLS[spot], stroke_width=5, paint_order="stroke"))  # Over any arrow.
         _draw_flies(canvas, s, spot)
-    _draw_tray(canvas, s)
+    _draw_tray(canvas, s, position.game.options["endless"])
     seat = int(s["winner"] if position.is_terminal else s["player"])
     canvas.headline(notation.headline(s), news, None if seat < 0 else seat, _LETTERS[seat], won=s["winner"] >= 0)
     _add_targets(canvas, s, position.legal_actions())
@@ -64,7 +64,7 @@ def _draw_flies(canvas: Canvas, s: Record, spot: int) -> None:
         canvas.add(crown((x + 30, y + 42), 0.8))
 
 
-def _draw_tray(canvas: Canvas, s: Record) -> None:
+def _draw_tray(canvas: Canvas, s: Record, endless: bool) -> None:
     x, y = _TRAY.x, _TRAY.y
     deck = s["deck"].tolist()
     canvas.add(rect(_TRAY, SAND, 16))
@@ -77,7 +77,7 @@ def _draw_tray(canvas: Canvas, s: Record) -> None:
     for _ in range(min(sum(deck), 3)):
         canvas.add(group(rect(_CARD, _CARD_BACK, 6, stroke=WHITE), at=pile))
         pile = pile[0] - 1, pile[1] - 1
-    canvas.add(text(sum(deck), pile, 20, WHITE if any(deck) else MUTED))
+    canvas.add(text("∞" if endless else sum(deck), pile, 20, WHITE if any(deck) else MUTED))
 
     # A flight card counts for each player whom it carries.
     stock = [
@@ -85,7 +85,8 @@ def _draw_tray(canvas: Canvas, s: Record) -> None:
         for seat in range(len(s["flies"]))
     ] + [(group(_symbol(card), scale=0.72), deck[card]) for card in (SWATTER, BRUSH, SCENT)]
     shelf = Box(x + 148, y + 32, _TRAY.width - 158, 72)
-    canvas.add(text("left in the pile", (shelf.centre[0], y + 16), 14, MUTED), rect(shelf, WHITE, 8))
+    caption = f"always in the pile of {sum(deck)}" if endless else "left in the pile"
+    canvas.add(text(caption, (shelf.centre[0], y + 16), 14, MUTED), rect(shelf, WHITE, 8))
     for (symbol, count), cell in zip(stock, shelf.grid(len(stock)), strict=True):
         canvas.add(group(symbol, at=cell.at(0.5, 0.36)), text(count, cell.at(0.5, 0.82), 16))
 

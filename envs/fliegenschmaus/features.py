@@ -7,7 +7,7 @@ import numpy as np
 
 from envs.engine import rule, seat_after, wide
 from envs.fliegenschmaus import rules
-from envs.fliegenschmaus.pieces import FEAST, MAX_FLIES, SCENT, SPOTS, SWATTER
+from envs.fliegenschmaus.pieces import FEAST, MAX_FLIES, SCENT, SPOTS, SWATTER, Phase
 from envs.game import Game
 from envs.support import Array, Record
 
@@ -20,6 +20,11 @@ _SHARED = len(_PILES) + SCENT + 1 - SWATTER
 
 def size(game: Game) -> int:
     return game.num_players * _PER_SEAT + _SHARED
+
+
+def follows_action(positions: Array) -> Array:
+    """Return which positions are decisions that follow an action, and not a draw."""
+    return positions["phase"] == Phase.MOVE
 
 
 @rule

@@ -24,7 +24,7 @@ class Fliegenschmaus(Game):
     name = "fliegenschmaus"
     parts: ClassVar = {
         part: f"{__package__}.{part}"
-        for part in ("rules", "observation", "yardsticks", "drawing", "features", "weights")
+        for part in ("rules", "observation", "yardsticks", "drawing", "features", "weights", "solver")
     }
     faults: ClassVar = notation.FAULTS
 
@@ -54,6 +54,8 @@ class Fliegenschmaus(Game):
             outcome_names=CARDS,
             observation_names=observation.names(players),
         )
+        if players > 2 or not endless:
+            self.withhold("solver", "It is solved for players=2 with endless=true and flies=1 or flies=2.")
 
     def write_dict(self, record: Record) -> dict[str, Any]:
         return notation.write_dict(record)

@@ -89,7 +89,15 @@ def act(s: Record, options: Record, action: int) -> None:
         _swap(s, PAIRS[action - FIRST_SWAP, 0], PAIRS[action - FIRST_SWAP, 1])
         s["phase"] = Phase.MOVE.value
     else:
-        _move(s, options, (action - FIRST_MOVE) >> 1, ((action - FIRST_MOVE) & 1) + 1)
+        spot, target = hop(action)
+        move_fly(s, options, spot, landing(s, s["player"], target))
+
+
+@rule
+def hop(action: int) -> tuple[int, int]:
+    """Return the spot that an action takes a fly from, and the one that it first lands on."""
+    spot = (action - FIRST_MOVE) >> 1
+    return spot, spot + ((action - FIRST_MOVE) & 1) + 1
 
 
 @rule
@@ -127,9 +135,9 @@ def landing(s: Record, seat: int, spot: int) -> int:
 
 
 @rule
-def _move(s: Record, options: Record, spot: int, distance: int) -> None:
+def move_fly(s: Record, options: Record, spot: int, rest: int) -> None:
+    """Move one of the player's flies from `spot` to where `landing` says that it comes to rest."""
     seat = s["player"]
-    rest = landing(s, seat, spot + distance)
     s["flies"][seat, spot] -= 1
     s["flies"][seat, max(rest, START)] += 1
     if s["flies"][seat, FEAST] == options["flies"]:

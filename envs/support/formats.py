@@ -20,6 +20,11 @@ def check_format(version: object) -> None:
         raise UsageError(f"it has format {version}, but this flyflea reads formats up to {FORMAT}: upgrade flyflea")
 
 
+def cache_folder() -> Path:
+    """Return flyflea's folder in the user's cache, which may not exist yet."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "flyflea")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """Write a file that takes the place of `path` only when it is complete and on the disk."""

@@ -23,7 +23,7 @@ from training.workers.pools import open_pool
 def _try_out(flags: ArenaSettings, game: Game, entrants: list[Entrant]) -> None:
     """Make every agent once, so that a mistake is refused before play starts."""
     if flags.exact:
-        require_solvable(game)
+        require_solvable(game, agents=game.num_players)
     for label, spec in entrants:
         with prefixed(f"{label}: "):
             agent = make_guarded(spec.anchored(), game, 0, flags.timeout)

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.exact.limits import is_solvable
-from agents.exact.players import equilibrium
+from agents.exact.players import equilibrium_search
 from agents.networks.shipped import shipped_weights
-from agents.search.expectimax import Search, SearchAgent
 from envs import Game, Position
 from envs.support import Array, UsageError, checks, parsing
 from training.evaluation.luck import Luck, network_search
@@ -71,32 +70,12 @@ class Analysis:
         return sorted(made, key=lambda decision: -decision.loss)
 
 
-class _OwnPlay(Search):
-    """An agent's search, with decisions valued by the probabilities that the agent really gives its actions.
-
-    The equilibrium mixes some equally good actions unevenly, and which one it takes matters to the other seats.
-    """
-
-    def __init__(self, agent: SearchAgent) -> None:
-        super().__init__(agent.game, agent.search.leaves, agent.search.depth, tolerance=agent.search.tolerance)
-        self._agent = agent
-
-    def values(self, positions: Array) -> Array:
-        values, status = super().values(positions), self.game.arrays.status(positions)
-        if len(rows := np.flatnonzero(~status.is_chance & ~status.is_terminal)):
-            parent, move, _, children = self.game.arrays.expand(positions.take(rows))
-            probs = self._agent.probabilities(positions.take(rows))[parent, move]
-            values[rows] = 0
-            np.add.at(values, rows[parent], probs[:, None] * self.values(children))
-        return values
-
-
 class Analyst:
     """Judges one game's positions by the value network `values`, or else by the best values at hand."""
 
     def __init__(self, game: Game, values: str | None = None) -> None:
         self._game, self.exact = game, values is None and is_solvable(game)
-        self._search = _OwnPlay(equilibrium(game)) if self.exact else network_search(game, values, depth=1)
+        self._search = equilibrium_search(game) if self.exact else network_search(game, values, depth=1)
         searched = "searched to the end of the turn"
         if self.exact:
             self.source = "Exact: from the solver, for the best play by every seat from each position on."

@@ -8,7 +8,7 @@ import numpy as np
 
 from agents.agent import probabilities_of
 from agents.exact.limits import is_solvable
-from agents.exact.players import random_play_search
+from agents.exact.players import luck_search
 from agents.loading.catalogue import load_weights
 from agents.loading.specs import Spec
 from agents.networks.learned import value_search
@@ -26,12 +26,8 @@ def network_search(game: Game, values: str | Spec | None = None, depth: int = 0)
 
 
 def luck_judge(game: Game, values: str | Spec | None = None) -> Search:
-    """Return the values to take luck out with.
-
-    From the solver these are the values of random play. They lie between those of any two choices, so for agents
-    that are not the equilibrium they leave less noise than its values do.
-    """
-    return random_play_search(game) if values is None and is_solvable(game) else network_search(game, values)
+    """Return the values to take luck out with: the network `values`, or else the best at hand."""
+    return luck_search(game) if values is None and is_solvable(game) else network_search(game, values)
 
 
 class Luck:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import agents
-from agents.exact.limits import is_solvable
+from agents.exact.limits import has_solver, is_solvable
 from agents.loading import specs
 from agents.networks.shipped import NotShippedError
 from envs import Game, game_names, make_game
@@ -103,7 +103,7 @@ class Lobby:
         return labels[:count]
 
     def _strongest(self) -> str:
-        if is_solvable(self.game) or "numbering" not in self.game.parts:
+        if is_solvable(self.game) or not has_solver(self.game):
             with suppress(NotShippedError):
                 return self._player("expert", self.game, 0).label
         return "mcts"

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from agents.exact.limits import is_solvable
+from agents.exact.limits import can_score_within
 from agents.exact.solver import Progress
 from agents.loading.specs import Spec
 from agents.networks.learned import from_weights
@@ -40,7 +40,7 @@ def _until(deadline: float) -> Progress:
 
 def _exact_figures(game: Game, agent: Any, seconds: float) -> dict[str, Any]:
     """Work out as many exact figures as fit into `seconds`, the most telling first."""
-    if not is_solvable(game):
+    if not can_score_within(game, seconds):
         return {}
     deadline, names = time.monotonic() + seconds, yardsticks(game)
     opponents = dict(zip(names, exact_agents(game, [Spec(name) for name in names]), strict=True))

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import agents
 from agents.agent import AgentError
-from agents.exact.limits import plays_seats_alike
+from agents.exact.solver import plays_seats_alike
 from agents.loading.specs import Spec
 from agents.loading.user_code import users_code
 from agents.scripted import yardsticks

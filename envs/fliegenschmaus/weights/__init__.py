@@ -1,1 +1,4 @@
 """The shipped networks, as `NAME-VARIANT-vVERSION.safetensors`. A released file never changes."""
+
+EXTENSIONS = ("endless",)
+"""A network that was trained with one of these options on never stands in for a game that has it off."""

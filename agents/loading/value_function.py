@@ -1,0 +1,43 @@
+"""Exact and learned values for a batch of any positions."""
+
+import os
+
+import numpy as np
+
+from agents.exact.players import equilibrium_search
+from agents.loading import specs
+from agents.loading.catalogue import load_weights
+from agents.networks.learned import value_search
+from agents.scores import Values
+from agents.search.expectimax import Search
+from envs import Game
+from envs.support import Array, UsageError, checks
+
+
+def _network_values(search: Search, positions: Array) -> Array:
+    """A value network has only seen positions that follow an action. Other decisions get the mover's best child."""
+    game, seen = search.game, np.zeros(len(positions), np.bool_)
+    if "features" in game.parts and hasattr(game.part("features"), "follows_action"):
+        seen = game.part("features").follows_action(positions)
+    values = np.empty((len(positions), game.num_players))
+    values[seen], values[~seen] = search.leaves(positions.compress(seen)), search.values(positions.compress(~seen))
+    return values
+
+
+def value_function(spec: str | os.PathLike[str], game: Game) -> Values:
+    """Return `f(positions) -> (N, players)`: each seat's expected score in any packed positions.
+
+    `spec` is "equilibrium" for the exact values of a solved game, or a value network: "value", a run folder or a
+    weights file. A finished position's value is its result.
+    """
+    if not isinstance(game, Game) or not isinstance(spec, str | os.PathLike):
+        raise UsageError(f"value_function takes a spec and a game, not {checks.show(spec)} and {checks.show(game)}")
+    parsed = specs.parse(spec)
+    if parsed.name == "equilibrium":
+        checks.known_keys(parsed.settings, (), "setting of equilibrium")
+        exact = equilibrium_search(game)
+        return lambda positions: exact.values(game.check(positions))
+    if parsed.name not in (None, "value", "ppo"):
+        raise UsageError(f"{parsed} has no values: give equilibrium, value, or the run folder of a value network")
+    search = value_search(load_weights(parsed, game), game, depth=0)
+    return lambda positions: _network_values(search, game.check(positions))

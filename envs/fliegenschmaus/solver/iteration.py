@@ -1,0 +1,108 @@
+"""Value iteration, in place (Gauss-Seidel), over the positions at the start of a turn.
+
+A second table holds the positions before the ordinary move, so that the card and the move need not be multiplied.
+Flies never leave the feast, so the game is solved in stages, from the most flies home to none. Within a stage the
+blocks are swept from the front, and only a fly that goes back needs another sweep. Values start at a draw, which is
+what a game that never ends is worth.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from envs.engine import bind
+from envs.fliegenschmaus.pieces import FEAST, SPOTS
+from envs.fliegenschmaus.solver.backup import LANES, back_up
+from envs.fliegenschmaus.solver.cards import draws
+from envs.fliegenschmaus.solver.layout import Layout, decisions, layout_of
+from envs.fliegenschmaus.solver.links import Links, Tables, landings, links_of
+from envs.fliegenschmaus.solver.policies import Policy
+from envs.game import Game
+from envs.support import Array, UsageError
+
+_TOLERANCE = 1e-6
+"""A stage is solved when a sweep of all its blocks changes no value by more than this."""
+_PATIENCE = 100
+"""The largest change must halve within this many sweeps."""
+_WORTH_A_SWEEP = 0.4
+"""A block is skipped until it is expected to change by this share of the largest change. That saves a third."""
+_BEST = np.zeros((0, 0), np.uint16)
+"""In place of a policy's weights: take the best action."""
+
+
+class _Backup(NamedTuple):
+    """The arguments of `back_up` for one block."""
+
+    radices: Array
+    landings: Array
+    links: Links
+    probabilities: Array
+    weights: Array
+    out: Array
+
+
+def _stages(layout: Layout) -> list[list[tuple[int, ...]]]:
+    """Return the blocks of each stage, in the order to solve them."""
+    home, progress = layout.flies[:, FEAST], layout.flies @ np.arange(SPOTS)
+    stages: dict[tuple[int, ...], list[tuple[int, ...]]] = {}
+    for block in sorted(np.ndindex(layout.starts.shape), key=lambda ways: -progress[list(ways)].sum()):
+        stages.setdefault(tuple(sorted(home[list(block)])), []).append(block)
+    return [stages[key] for key in sorted(stages, reverse=True)]
+
+
+def _sweeps(values: Array, blocks: list[tuple[_Backup, _Backup]]) -> Iterator[float]:
+    """Sweep one stage until it settles. Yield the estimated share that is done, after every block."""
+    changes, skipped = np.ones(len(blocks)), np.zeros(len(blocks))  # Each block's last change, for one sweep.
+    done, largest, last_halved, patience = 0.0, 1.0, 1.0, _PATIENCE
+    while patience:
+        skips = (changes * (skipped + 1) < _WORTH_A_SWEEP * largest) & (largest > _TOLERANCE)
+        for k in np.flatnonzero(~skips):
+            moves, turns = blocks[k]
+            bind(back_up)(values, *moves)
+            changes[k] = bind(back_up)(values, *turns) / (skipped[k] + 1)
+            yield done
+        largest = changes.max()
+        if largest <= _TOLERANCE and not skips.any() and not skipped.any():
+            return
+        skipped = (skipped + 1) * skips
+        done = max(done, math.log(max(largest, _TOLERANCE)) / math.log(_TOLERANCE))
+        last_halved, patience = (largest, _PATIENCE) if largest < last_halved / 2 else (last_halved, patience - 1)
+    raise UsageError(
+        f"the values do not settle: after {_PATIENCE} more sweeps they still change by {largest:.0e}. Games with this "
+        "deck, or with these agents, go on for too long. Try a deck with a smaller share of swatters."
+    )
+
+
+def solve(game: Game, policies: Sequence[Policy | None], progress: Callable[[float], None]) -> Array:
+    """Return the mover's score at the start of each turn, (len(policies), positions), as float32.
+
+    `policies` says how each seat plays, with None for its best. A single one serves both seats, if the game and the
+    policy treat them alike.
+    """
+    layout, seats = layout_of(game), len(policies)
+    size, done = layout.positions, 0.0
+    values = np.full(2 * seats * size + LANES, 0.5, np.float32)
+    turns, moves = values[:-LANES].reshape(2, seats, size)
+    rests = [landings(game, layout, seat) for seat in range(seats)]
+
+    def backups(block: tuple[int, ...], seat: int) -> tuple[_Backup, _Backup]:
+        tables = Tables((seats + seat) * size, (seat + 1) % seats * size, mirrored=seats == 1)
+        radices, policy = layout.radices[block], policies[seat]
+        span = slice(layout.starts[block], layout.starts[block] + radices.prod())
+        move, card = (links_of(game, layout, tables, each) for each in decisions(game, block, seat))
+        move_weights, card_weights = (_BEST, _BEST) if policy is None else policy[block]
+        return (
+            _Backup(radices, rests[seat], move, np.ones(1), move_weights, moves[seat, span]),
+            _Backup(radices, rests[seat], card, draws(game)[1], card_weights, turns[seat, span]),
+        )
+
+    for stage in _stages(layout):
+        share = sum(layout.radices[block].prod() for block in stage) / size
+        for settled in _sweeps(values, list(itertools.starmap(backups, itertools.product(stage, range(seats))))):
+            progress(done + settled * share)
+        done += share
+    progress(1.0)
+    return turns

@@ -1,0 +1,113 @@
+"""Regret: what an agent's decisions lose against perfect play, in a solved game."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import agents
+from agents.exact.limits import require_solvable
+from agents.exact.players import equilibrium, equilibrium_search
+from agents.exact.solver import NotExactError, Progress
+from envs import Game
+from envs.batch.opponents import Agent
+from envs.engine import streams
+from envs.support import Array, UsageError, checks, formats
+from training.evaluation.matches import MAX_GAMES, Block, blocks, play_block
+from training.evaluation.statistics import Tally
+
+DEFAULT_GAMES = 2000
+WRONG = 1e-4
+"""A choice that loses more than this is wrong."""
+
+
+def _phases(game: Game, positions: Array) -> Iterator[tuple[str, Array]]:
+    """Yield each phase's name, and which positions are in it. A game without phases has one, `act`."""
+    codes = positions["phase"] if "phase" in (game.dtype.names or ()) else np.zeros(len(positions))
+    for code, example in zip(*np.unique(codes, return_index=True), strict=True):
+        yield str(game.write_dict(positions[example]).get("phase", "act")), codes == code
+
+
+class _Charges:
+    """A listener that charges each decision of `agent` the best action's value less the chosen one's."""
+
+    def __init__(self, game: Game, agent: Agent, games: int) -> None:
+        self._game, self._agent, self._search = game, agent, equilibrium_search(game)
+        self.lost: dict[str, Array] = defaultdict(lambda: np.zeros(games))
+        """By phase: the sum for each game."""
+        self.counts: dict[str, Array] = defaultdict(lambda: np.zeros(2))
+        """By phase: the wrong choices, and all decisions with more than one legal action."""
+
+    def __call__(self, games: Array, positions: Array, moves: Array, agent: Agent | None) -> None:
+        if agent is not self._agent:
+            return
+        choices = self._search.choices(positions)
+        chosen = choices.expansion.move == moves[choices.expansion.parent]
+        loss = np.maximum.reduceat(choices.own, choices.first) - choices.own[chosen]
+        free = np.diff(choices.first, append=len(chosen)) > 1
+        for phase, rows in _phases(self._game, positions):
+            self.lost[phase][games[rows]] += loss[rows]
+            self.counts[phase] += (loss[rows] > WRONG).sum(), free[rows].sum()
+
+
+def require_solved(game: Game) -> None:
+    """Refuse a game in which regret cannot be measured."""
+    if not isinstance(game, Game):
+        raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
+    try:
+        require_solvable(game)
+    except NotExactError as error:
+        raise NotExactError(
+            error.reason, "Regret needs the solution; without it, compare agents in the arena."
+        ) from None
+
+
+def _play(game: Game, agent: Any, block: Block) -> tuple[_Charges, Array]:
+    """Play a block against the equilibrium. Return the charges, and the agent's seat in each game."""
+    own_seed, rival_seed = (streams.derive_seed(block.seed, index) >> 32 for index in range(2))
+    hero = agents.make(agent, game, own_seed)
+    charges, rivals = _Charges(game, hero, block.size), [equilibrium(game, rival_seed)] * (game.num_players - 1)
+    return charges, play_block(game, [hero, *rivals], block, listeners=[charges]).seats_of(0)
+
+
+def measure_regret(
+    game: Game, agent: Any, games: int = DEFAULT_GAMES, seed: int | None = 0, progress: Progress | None = None
+) -> dict[str, Any]:
+    """Let an agent or spec play `equilibrium` from every seat in turn, and charge each decision its exact loss.
+
+    Returns `lost`, the mean sum for a game, with `low` and `high` for its 95% interval; `wrong`, the share of real
+    choices that lose more than 1e-4; and both of them `by_phase`.
+    """
+    require_solved(game)
+    players, seed = game.num_players, streams.check_seed(seed)
+    games = checks.whole_number(games, "games", players, MAX_GAMES)
+    tallies, played = [], []
+    for block in blocks(games, players, seed):
+        charges, seats = _play(game, agent, block)
+        tallies.append(Tally.of(sum(charges.lost.values(), np.zeros(block.size)), seats, players))
+        played += [
+            (phase, np.bincount(seats, lost, players), charges.counts[phase]) for phase, lost in charges.lost.items()
+        ]
+        if progress:
+            progress((block.first + block.size) / games)
+    tally = sum(tallies[1:], tallies[0])
+
+    def figures(*phases: str) -> dict[str, float]:
+        """Every seat weighs the same in `lost`, however many of the games it had."""
+        lost = sum((by_seat for phase, by_seat, _ in played if phase in phases), np.zeros(players))
+        wrong, free = sum((counts for phase, _, counts in played if phase in phases), np.zeros(2))
+        return {"lost": float(np.mean(lost / tally.games)), "wrong": float(wrong / max(free, 1))}
+
+    phases = sorted({phase for phase, _, _ in played})
+    total, (_, low, high) = figures(*phases), tally.corrected_estimate()
+    return {
+        "format": formats.FORMAT,
+        "game": game.describe(),
+        "games": games,
+        "lost": total["lost"],
+        "low": min(low, total["lost"]),
+        "high": max(high, total["lost"]),
+        "wrong": total["wrong"],
+        "by_phase": {phase: figures(phase) for phase in phases},
+    }

@@ -1,0 +1,1 @@
+"""`python -m training.regret`: how far agents are from perfect play."""

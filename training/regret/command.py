@@ -1,0 +1,81 @@
+"""The command `training.regret`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import agents
+from agents.exact.players import equilibrium_values
+from agents.exact.solver import part_of
+from agents.loading import specs
+from agents.messages import title
+from envs import Game
+from envs.support import UsageError, checks, formats, prefixed
+from training.cli import outputs
+from training.cli.flags import parse_flags
+from training.cli.terminal import interval, print_table, progress_bar
+from training.evaluation.matches import MAX_GAMES
+from training.evaluation.regret import DEFAULT_GAMES, WRONG, measure_regret, require_solved
+from training.settings import GameSettings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegretSettings(GameSettings):
+    """Measure what each agent's decisions lose against perfect play, in a solved game."""
+
+    specs: tuple[str, ...] = setting((), "the agents", shown="[LABEL=]SPEC", positional=True)
+    games: int = setting(DEFAULT_GAMES, "games for each agent, against equilibrium", high=MAX_GAMES)
+    json: Path | None = setting(None, "write the results as JSON", shown="FILE")
+
+
+def _labelled(texts: Sequence[str]) -> dict[str, str]:
+    if not texts:
+        raise UsageError("give one SPEC or more, as in: python -m training.regret heuristic --game floh_am_po")
+    labelled: dict[str, str] = {}
+    for label, spec in map(specs.split_label, texts):
+        if labelled.setdefault(label, spec) != spec:
+            raise UsageError(f"the label {checks.show(label)} is given to two different agents")
+    return labelled
+
+
+def _print(reports: dict[str, dict[str, Any]], game: Game, games: int) -> None:
+    phases = sorted({phase for report in reports.values() for phase in report["by_phase"]})
+    shown = phases if len(phases) > 1 else []
+    rows = [
+        [
+            label,
+            f"{report['lost']:.4f}",
+            interval(report["low"], report["high"], 4),
+            f"{report['wrong']:.1%}",
+            *(f"{report['by_phase'].get(phase, {'lost': 0})['lost']:.4f}" for phase in shown),
+        ]
+        for label, report in reports.items()
+    ]
+    print(f"Regret in {title(game)}, over {games:,} games each against equilibrium.\n")
+    print_table(["agent", "lost", "95% interval", "wrong", *(f"lost in {phase}" for phase in shown)], rows)
+    print(f"\nlost: the score given away in a game. wrong: the share of choices that lose more than {WRONG:g}.")
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = RegretSettings(**parse_flags(RegretSettings, "python -m training.regret", arguments))
+    labelled, game = _labelled(flags.specs), flags.make_game()
+    require_solved(game)
+    checks.whole_number(flags.games, "--games", game.num_players)
+    outputs.require_writable({"--json": flags.json})
+    for label, spec in labelled.items():  # A mistake should show before minutes are spent on a solution.
+        with prefixed(f"{label}: "):
+            agents.make(spec, game)
+    equilibrium_values(game)
+    reports = {}
+    with progress_bar("playing", 1) as show:
+        show(0)
+        for index, (label, spec) in enumerate(labelled.items()):
+            with prefixed(f"{label}: "):
+                reports[label] = measure_regret(
+                    game, spec, flags.games, flags.seed, part_of(show, index, len(labelled))
+                )
+    if flags.json:
+        results = {"format": formats.FORMAT, "game": game.describe(), "agents": reports}
+        outputs.write(flags.json, formats.json_text(results))
+    _print(reports, game, flags.games)
