@@ -1,5 +1,6 @@
 import functools
 import os
+import shutil
 from typing import NamedTuple
 
 import pytest
@@ -33,3 +34,35 @@ def command(capfd, tmp_path, tmp_path_factory, monkeypatch):
         return Ran(status_of(main, list(map(str, arguments))), *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def _solved_one_fly(tmp_path_factory):
+    """Solve the game once for a whole test run. xdist's workers share the folder, and wait for the cache's lock."""
+    import envs
+    from agents.exact.limits import solver_for
+
+    base = tmp_path_factory.getbasetemp()
+    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "solved"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(cache))
+        game = envs.make_game("fliegenschmaus", flies=1, endless=True)
+        solver_for(game).equilibrium(lambda share: None)
+    return game, cache
+
+
+@pytest.fixture
+def cache(request, tmp_path_factory, monkeypatch):
+    """Give this test, its commands and its subprocesses an empty user's cache, and return that folder."""
+    if "command" in request.fixturenames:
+        request.getfixturevalue("command")  # It sets a cache too, so it must come first.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(folder := tmp_path_factory.mktemp("cache")))
+    return folder
+
+
+@pytest.fixture
+def one_fly(_solved_one_fly, cache):
+    """Return Fliegenschmaus with one fly and an endless pile, with its solution in this test's cache."""
+    game, solved = _solved_one_fly
+    shutil.copytree(solved, cache, dirs_exist_ok=True, copy_function=os.link)
+    return game

@@ -12,6 +12,7 @@ from training.arena.settings import ArenaSettings
 from training.cli.flags import parse_flags
 from training.exploit.command import ExploitSettings
 from training.ppo.config import PPOConfig
+from training.regret.command import RegretSettings
 from training.runs.launch import new_config
 from training.sweep.plan import SweepSettings, plan
 from training.td.config import TDConfig
@@ -22,6 +23,7 @@ SETTINGS = {
     "td": TDConfig,
     "arena": ArenaSettings,
     "exploit": ExploitSettings,
+    "regret": RegretSettings,
     "sweep": SweepSettings,
 }
 
@@ -31,7 +33,7 @@ def _blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if _blocks(page, "python")], ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, tmp_path, monkeypatch, one_fly):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     namespace = {"__name__": "example"}

@@ -12,6 +12,8 @@ from agents.networks.weights import Weights, network_shape
 
 ROOT = Path(__file__).parent.parent
 FLIES = envs.make_game("fliegenschmaus")
+ONE_FLY_FLAGS = ("--option", "flies=1", "--option", "endless=true")
+"""They choose the game of the fixture `one_fly`."""
 FLEAS = envs.make_game("floh_am_po")
 SHORT = envs.make_game("floh_am_po", road_tiles=3)
 SHORT_FLAGS = ("--game", "floh_am_po", "--option", "road_tiles=3")

@@ -39,7 +39,7 @@ def memory_limit() -> float:
 
 
 def gigabytes(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e9:.2g} GB"
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e9, 0.001):.2g} GB"
 
 
 def plays_seats_alike(agent: object) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.speed.report import report
 
 _GROUPS = {
-    **dict.fromkeys(("batch", "threads", "scale", "adapters", "solver", "mcts"), "games"),
+    **dict.fromkeys(("batch", "threads", "scale", "adapters", "solver", "flies_solver", "mcts"), "games"),
     **dict.fromkeys(("ppo", "race"), "learning"),
     "start": "starting",
 }

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from envs import UsageError
 from tests.envs.variants import TWINS, over, sample
 
-games = over("flies2-walls", "flies4", "fleas3-advanced", "pig2")
+games = over("flies2-walls", "flies2-endless", "flies4", "fleas3-advanced", "pig2")
 seeded = settings(max_examples=120, derandomize=True, database=None, deadline=None)
 
 words = st.sampled_from(["draw", "move", "over", "act", "swatter", "red", "brush", "", "\ud800"])

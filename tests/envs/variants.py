@@ -30,6 +30,11 @@ BUILT_IN = {
         {"players": 4, "flies": 3, "deck": only(swatter=4, brush=2, scent=2, green=1, **{"red+blue": 3})},
     ),
     "flies2-250-cards": ("fliegenschmaus", {"flies": 3, "deck": only(red=99, green=99, swatter=30, brush=22)}),
+    "flies2-endless": ("fliegenschmaus", {"flies": 2, "endless": True}),
+    "flies3-endless-few-cards": (
+        "fliegenschmaus",
+        {"players": 3, "flies": 1, "endless": True, "deck": only(swatter=1, red=1, blue=2, scent=1)},
+    ),
     "fleas2": ("floh_am_po", {"players": 2}),
     "fleas3": ("floh_am_po", {}),
     "fleas3-advanced": ("floh_am_po", {"advanced": True, "start_fleas": [5, 0, 3]}),

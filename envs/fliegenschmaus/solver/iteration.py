@@ -25,10 +25,10 @@ from envs.support import Array, UsageError
 
 _TOLERANCE = 1e-6
 """A stage is solved when a sweep of all its blocks changes no value by more than this."""
-_PATIENCE = 100
+_PATIENCE = 200
 """The largest change must halve within this many sweeps."""
-_WORTH_A_SWEEP = 0.4
-"""A block is skipped until it is expected to change by this share of the largest change. That saves a third."""
+_WORTH_A_SWEEP, _LONGEST_WAIT = 0.4, 4
+"""A block is skipped until it is expected to change by this share of the largest change, or has waited this long."""
 _BEST = np.zeros((0, 0), np.uint16)
 """In place of a policy's weights: take the best action."""
 
@@ -55,19 +55,19 @@ def _stages(layout: Layout) -> list[list[tuple[int, ...]]]:
 
 def _sweeps(values: Array, blocks: list[tuple[_Backup, _Backup]]) -> Iterator[float]:
     """Sweep one stage until it settles. Yield the estimated share that is done, after every block."""
-    changes, skipped = np.ones(len(blocks)), np.zeros(len(blocks))  # Each block's last change, for one sweep.
+    changes, waited = np.ones(len(blocks)), np.ones(len(blocks))  # A block's last change, spread over its wait.
     done, largest, last_halved, patience = 0.0, 1.0, 1.0, _PATIENCE
     while patience:
-        skips = (changes * (skipped + 1) < _WORTH_A_SWEEP * largest) & (largest > _TOLERANCE)
-        for k in np.flatnonzero(~skips):
+        checking = done == 1  # The values seem to have settled. From here on nothing is skipped.
+        due = checking | (changes * waited >= _WORTH_A_SWEEP * largest) | (waited >= _LONGEST_WAIT)
+        for k in np.flatnonzero(due):
             moves, turns = blocks[k]
             bind(back_up)(values, *moves)
-            changes[k] = bind(back_up)(values, *turns) / (skipped[k] + 1)
+            changes[k] = bind(back_up)(values, *turns) / (1 if checking else waited[k])
             yield done
-        largest = changes.max()
-        if largest <= _TOLERANCE and not skips.any() and not skipped.any():
+        largest, waited = changes.max(), np.where(due, 1, waited + 1)
+        if checking and largest <= _TOLERANCE:
             return
-        skipped = (skipped + 1) * skips
         done = max(done, math.log(max(largest, _TOLERANCE)) / math.log(_TOLERANCE))
         last_halved, patience = (largest, _PATIENCE) if largest < last_halved / 2 else (last_halved, patience - 1)
     raise UsageError(

@@ -51,7 +51,7 @@ def test_gymnasiums_checker(name, monkeypatch):
     assert env.render() == str(env.position)
 
 
-@over("flies2-walls", "flies4", "fleas3", "fleas3-one-tile", "pig2-short")
+@over("flies2-walls", "flies2-endless", "flies4", "fleas3", "fleas3-one-tile", "pig2-short")
 def test_the_learner_gets_its_own_turns_view_and_reward(game):
     env, rng, seats, rewards = SingleAgentEnv(game), np.random.default_rng(0), set(), set()
     for seed in range(12):
