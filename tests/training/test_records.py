@@ -4,8 +4,10 @@ from contextlib import suppress
 import numpy as np
 import pytest
 
+import envs
 import training
 from envs import UsageError
+from tests.envs.variants import only
 from tests.tools import FLEAS, FLIES
 from training.evaluation.records import GameRecord
 
@@ -73,3 +75,13 @@ def test_randomly_damaged_records_load_or_raise_a_usage_error(tmp_path):
             assert FLEAS.action_masks(data["position"])[np.arange(len(data["action"])), data["action"]].all()
             loaded += 1
     assert 0 < loaded < 400
+
+
+def test_an_endless_game_keeps_its_option_and_a_record_without_it_is_not_endless(tmp_path):
+    game = envs.make_game("fliegenschmaus", flies=1, endless=True, deck=only(green=1))
+    lines = _lines(game)
+    assert (_load(tmp_path, "".join(lines))["position"]["deck"].sum(axis=1) == 1).all()
+    old = json.loads(lines[0])
+    del old["game"]["options"]["endless"]
+    with pytest.raises(UsageError, match="illegal move"):  # The only card is drawn again.
+        _load(tmp_path, json.dumps(old))

@@ -82,7 +82,7 @@ def index(s: Record, layout: Layout, mirrored: bool) -> int:
 def with_all_pads(layout: Layout, position: Array, radices: Array) -> Array:
     """Return a position (1,) once with each arrangement of the pads, in the order of its block."""
     positions = position.repeat(radices.prod())
-    positions["pads"] = layout.cards[np.indices(radices[::-1]).reshape(PADS, -1)[::-1].T]
+    positions["pads"] = layout.cards[np.indices(radices[::-1].tolist()).reshape(PADS, -1)[::-1].T]
     return positions
 
 
