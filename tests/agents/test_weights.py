@@ -10,6 +10,7 @@ import safetensors.numpy
 
 import agents
 import envs
+from agents.loading.catalogue import load_weights
 from agents.networks.weights import Weights, load_arrays, save_arrays
 from envs import UsageError
 from tests.tools import FLEAS, FLIES, ROOT, midgame, random_weights
@@ -99,11 +100,32 @@ def test_released_networks_never_change():
 def test_every_standard_game_has_its_networks_and_their_commands():
     games = [envs.make_game("fliegenschmaus", players=n) for n in (2, 3, 4)]
     games += [envs.make_game("floh_am_po", players=n, advanced=a) for n in (3, 4) for a in (False, True)]
+    games += [envs.make_game("fliegenschmaus", flies=n, endless=True) for n in (1, 2)]
     found = [Weights.load(path) for path in SHIPPED]
     assert {(w.kind, w.game) for w in found} == {(kind, game) for kind in ("policy", "value") for game in games}
     for weights in found:
         assert f"--seed {weights.origin['seed']}" in weights.origin["command"]
         assert "/" not in weights.origin["command"]
+
+
+@pytest.mark.parametrize(
+    ("options", "variant"),
+    [
+        *(({"players": n, "flies": flies}, f"{n}p") for n in (2, 3, 4) for flies in (1, 2, 3, 4)),
+        ({"flies": 1, "deck": {"swatter": 5}}, "2p"),
+        ({"endless": True}, "2p"),
+        ({"endless": True, "flies": 3}, "2p"),
+        ({"endless": True, "flies": 1, "players": 3}, "3p"),
+        ({"endless": True, "flies": 1, "deck": {"swatter": 5}}, "2p-endless-1-fly"),
+        ({"endless": True, "flies": 2}, "2p-endless-2-flies"),
+    ],
+)
+def test_transfer_picks_the_released_file_unless_the_game_is_endless_too(options, variant):
+    game = envs.make_game("fliegenschmaus", **options)
+    for name in ("ppo", "value"):
+        expected = Weights.load(ROOT / f"envs/fliegenschmaus/weights/{name}-{variant}-v0.safetensors")
+        for settings in ("transfer=true", "transfer=true,version=0"):
+            assert load_weights(f"{name}:{settings}", game).origin == expected.origin
 
 
 def test_without_a_fitting_network_the_error_gives_the_command():

@@ -75,6 +75,7 @@ def ways_to_act(position):
     ("name", "options"),
     [
         ("fliegenschmaus", {"players": 2, "flies": 2}),
+        ("fliegenschmaus", {"players": 2, "flies": 1, "endless": True}),
         ("fliegenschmaus", {"players": 4}),
         ("floh_am_po", {"players": 2, "road_tiles": 1}),
         ("floh_am_po", {"players": 3}),
@@ -147,6 +148,11 @@ def test_cards_name_the_players_they_carry():
 def test_the_last_move_is_told(before, move, news):
     assert news in words(before.child(move), (before, move))
     assert news not in words(before.child(move))
+
+
+def test_an_endless_pile_is_shown_as_such():
+    endless = words(envs.make_game("fliegenschmaus", endless=True).start())
+    assert set(endless) - set(words(FLIES.start())) == {"∞", "always in the pile of 62"}
 
 
 def test_a_locked_game_shows_no_winner():
