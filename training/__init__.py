@@ -13,6 +13,7 @@ from training.evaluation.analysis import analyse
 from training.evaluation.exact import exact_scores
 from training.evaluation.matches import play_games
 from training.evaluation.records import load_records
+from training.evaluation.regret import measure_regret
 from training.exploit.measure import exploitability
 from training.returns import advantages
 
@@ -43,6 +44,7 @@ __all__ = [
     "exploitability",
     "load_records",
     "load_run",
+    "measure_regret",
     "play_games",
     "resume",
     "run_arena",

@@ -8,11 +8,11 @@ from pathlib import Path
 from agents.loading.neighbours import digest, with_neighbours
 from agents.loading.specs import Spec
 from agents.networks.weights import weights_file
+from envs.support import formats
 
 
 def _note(key: str) -> Path:
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(cache, "flyflea", "named", hashlib.sha256(os.fsencode(key)).hexdigest())
+    return formats.cache_folder() / "named" / hashlib.sha256(os.fsencode(key)).hexdigest()
 
 
 def remember(key: str) -> None:

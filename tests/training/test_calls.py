@@ -145,3 +145,15 @@ def test_a_script_without_a_main_guard_can_use_workers():
     )
     out, err = start("script.py").communicate(timeout=120)
     assert out == "1\n", err
+
+
+def test_a_run_measures_regret_where_the_solution_is_cached_or_quick(one_fly):
+    keywords = KEYWORDS | {"evaluations": 1, "eval_games": 600, "final_games": 600}
+    for game, seconds in ((one_fly, 0), (SHORT, 1)):
+        run = training.train(game, **keywords, exact_seconds=seconds)
+        fresh = training.measure_regret(game, run, 500)
+        assert run.evaluations["regret"][-1] == pytest.approx(fresh["lost"], rel=0.5)
+        assert run.summary["regret"] == pytest.approx(fresh["lost"], rel=0.5)
+        assert len(run.evaluations["regret"]) == 2
+    unsolved = training.train(envs.make_game("fliegenschmaus", flies=2, endless=True), **keywords, exact_seconds=1)
+    assert "regret" not in {*unsolved.evaluations, *unsolved.summary}

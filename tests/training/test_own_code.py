@@ -96,7 +96,7 @@ def test_an_own_network_is_a_spec_like_any_other(command):
         again.agent().weights.tensors["1.weight"].tolist()
         == agents.make("run", SHORT).weights.tensors["1.weight"].tolist()
     )
-    with pytest.raises(UsageError, match=r"1.weight is \(3, 4\) in the network and \(3, 8\) in the file"):
+    with pytest.raises(UsageError, match=r"bias is \(4,\) in the network and \(8,\) in the file"):
         training.train(SHORT, "td", **KEYWORDS, init="run", network="net.py:Net:width=4", out="other")
     assert not Path("other").exists()
 
@@ -128,7 +128,7 @@ def test_no_stored_file_runs_code_that_the_user_has_not_named_or_trained_with(co
         advice = command("arena", "run", *SHORT_FLAGS).err.partition("write ")[2].strip()
         assert _plays(advice) == expected
         assert command("ppo", "--resume", "run", "--network", f"{copy}:Net").status == 0
-        assert _plays("run") != expected
+        assert _plays("run") == _plays("run:code=net.py")
 
 
 def test_code_that_does_not_fit_the_tensors_is_refused():

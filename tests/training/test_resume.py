@@ -118,7 +118,13 @@ def test_a_run_resumes_after_its_project_is_renamed(command, monkeypatch, oppone
     Path("old/mine.py").write_text("import agents\ndef make(game, seed): return agents.make('greedy', game)")
     home = Path.cwd()
     monkeypatch.chdir("old")
-    keywords = TINY_KEYWORDS | {"steps": 1024, "opponent": opponent, "init": "rivals/a, b", "exact_seconds": 0}
+    keywords = TINY_KEYWORDS | {
+        "steps": 1024,
+        "opponent": opponent,
+        "init": "rivals/a, b",
+        "exact_seconds": 0,
+        "widths": 8,
+    }
     training.train(SHORT, **keywords, out="runs/whole")
     for name in ("unasked", "named"):
         training.train(SHORT, **keywords, out=f"runs/{name}", callback=_stop_early)

@@ -102,7 +102,7 @@ def _try_out(contest: Contest) -> None:
     """Make every agent once, so that a mistake is refused before play starts."""
     settings, game = contest.settings, contest.game
     if settings.exact:
-        require_solvable(game)
+        require_solvable(game, agents=game.num_players)
     for entrant in contest.entrants:
         with prefixed(f"{entrant.label}: "):
             source = entrant.source.anchored() if isinstance(entrant.source, specs.Spec) else entrant.source

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from agents.exact.limits import can_solve_within
 from agents.loading import specs, trusted_code
 from agents.loading.own_networks import seeded_torch
 from agents.networks.learned import agent_of
@@ -17,6 +18,7 @@ from envs.batch.opponents import Agent
 from envs.engine import streams
 from envs.support import UsageError, parsing, prefixed
 from training.evaluation.matches import play_games
+from training.evaluation.regret import measure_regret
 from training.runs.config import RunConfig
 from training.runs.events import Events
 from training.runs.folder import SCORE, RunFolder
@@ -105,6 +107,9 @@ class Loop:
             for name, opponent in self._opponents.items():
                 lineup = [agent, *[opponent] * (self.game.num_players - 1)]
                 figures[SCORE + name] = float(play_games(self.game, lineup, self.config.eval_games, seed).score[0])
+            if can_solve_within(self.game, self.config.exact_seconds):
+                games = max(self.config.eval_games, self.game.num_players)
+                figures["regret"] = measure_regret(self.game, agent, games, seed)["lost"]
         self.listener.evaluated(self.learner.steps, figures)
         self.evaluations.add(row := {"steps": int(self.learner.steps), "seconds": seconds} | figures)
         return row

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from agents.exact.limits import is_solvable
+from agents.exact.limits import can_score_within, can_solve_within
 from agents.exact.solver import Progress
 from agents.loading.specs import Spec
 from agents.networks.learned import agent_of
@@ -16,6 +16,7 @@ from envs.engine import streams
 from envs.support import formats
 from training.evaluation.exact import exact_agents, exact_exploits, scores_by_seat
 from training.evaluation.matches import play_games
+from training.evaluation.regret import measure_regret
 from training.runs.config import RunConfig
 
 
@@ -41,7 +42,7 @@ def _until(deadline: float) -> Progress:
 
 def _exact_figures(game: Game, agent: Any, seconds: float) -> dict[str, Any]:
     """Work out as many exact figures as fit into `seconds`, the most telling first."""
-    if not is_solvable(game) or not has_probabilities(agent):
+    if not can_score_within(game, seconds) or not has_probabilities(agent):
         return {}
     deadline, names = time.monotonic() + seconds, yardsticks(game)
     opponents = dict(zip(names, exact_agents(game, [Spec(name) for name in names]), strict=True))
@@ -67,13 +68,18 @@ def summarise(config: RunConfig, weights: Weights, steps: int, seconds: float) -
     game = weights.game
     agent = agent_of(weights, game, 0, {})
     exact = _exact_figures(game, agent, config.exact_seconds) if config.exact_seconds else {}
+    extra: dict[str, Any] = {"exact": exact} if exact else {}
     scores, intervals = {}, {}
+    seed = streams.derive_seed(config.seed, 0, 2)
+    if can_solve_within(game, config.exact_seconds):
+        regret = measure_regret(game, agent, max(config.final_games, game.num_players), seed)
+        extra |= {"regret": regret["lost"], "regret_interval": [regret["low"], regret["high"]]}
     for name in yardsticks(game):
         if name in exact.get("scores", ()):
             scores[name], intervals[name] = exact["scores"][name], [exact["scores"][name]] * 2
         else:
             lineup = [agent, *[Spec(name)] * (game.num_players - 1)]
-            result = play_games(game, lineup, config.final_games, streams.derive_seed(config.seed, 0, 2))
+            result = play_games(game, lineup, config.final_games, seed)
             scores[name], intervals[name] = float(result.score[0]), [float(result.low[0]), float(result.high[0])]
     return {
         "format": formats.FORMAT,
@@ -84,4 +90,4 @@ def summarise(config: RunConfig, weights: Weights, steps: int, seconds: float) -
         "scores": scores,
         "intervals": intervals,
         "games": config.final_games,
-    } | ({"exact": exact} if exact else {})
+    } | extra
