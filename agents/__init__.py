@@ -11,8 +11,10 @@ from agents.agent import from_policy
 from agents.loading.catalogue import make
 from agents.loading.check import check
 from agents.sb3 import from_sb3
+from agents.search.expectimax import from_values
+from agents.search.tree import from_evaluator, tree_search
 from envs.batch.opponents import Agent
 
 DISTRIBUTION = "flyflea"  # Other distributions have a package of this name too.
 
-__all__ = ["Agent", "check", "from_policy", "from_sb3", "make"]
+__all__ = ["Agent", "check", "from_evaluator", "from_policy", "from_sb3", "from_values", "make", "tree_search"]

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from envs.engine import bytewise, kernels
+from envs.engine import bytewise, kernels, streams
 from envs.engine.arrays import Arrays, Expansion, Status
 from envs.position import Position
 from envs.support import Array, Record, UsageError, checks, prefixed
@@ -207,6 +207,16 @@ class Game:
     def expand(self, positions: Array) -> Expansion:
         """Return every child, of decisions and of chance."""
         return self.arrays.expand(self.check(positions))
+
+    def sample_outcomes(self, positions: Array, rng: np.random.Generator) -> Array:
+        """Draw an outcome (N,) for each position, all of which must await chance. `children` plays them."""
+        positions = self.check(positions)
+        if not isinstance(rng, np.random.Generator):
+            raise UsageError(f"rng must be a numpy Generator, as from np.random.default_rng(0), not {checks.show(rng)}")
+        if not (chance := self.arrays.status(positions).is_chance).all():
+            raise UsageError(f"only positions that await chance have outcomes, and position {chance.argmin()} does not")
+        dice = streams.make_streams(rng.integers(2**63), 1, streams.Purpose.DICE)
+        return self.arrays.outcomes(positions, dice, np.zeros(len(positions), np.int64))
 
     # Parts
 

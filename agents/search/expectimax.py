@@ -7,6 +7,7 @@ import numpy as np
 from agents.agent import PolicyAgent, one_hot
 from agents.numbering import numbers
 from agents.scores import Values, scores_of
+from agents.search.evaluators import check_values, require_function_and_game
 from envs import Batch, Game
 from envs.engine.arrays import Expansion
 from envs.support import Array, UsageError, checks
@@ -163,6 +164,18 @@ class SearchAgent(PolicyAgent):
             else:
                 probs[rows] = one_hot(move[choices.first_best()], self.game.num_actions)
         return probs
+
+
+def from_values(
+    f: Values, game: Game, depth: int = 1, width: int | None = None, margin: float | None = None
+) -> SearchAgent:
+    """Make an agent that plays by expectimax over `f(positions) -> (N, players)`, each seat's expected score."""
+    require_function_and_game("from_values", f, game)
+
+    def leaves(positions: Array) -> Array:
+        return check_values(f(positions), game, positions)
+
+    return SearchAgent(Search(game, leaves, *check_budget(game, depth, width, margin)))
 
 
 def check_budget(game: Game, depth: object, width: object, margin: object) -> tuple[int, Pruning]:

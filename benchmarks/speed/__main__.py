@@ -13,6 +13,7 @@ from benchmarks.speed.report import report
 _GROUPS = {
     **dict.fromkeys(("batch", "threads", "scale", "adapters", "solver", "mcts"), "games"),
     **dict.fromkeys(("ppo", "race"), "learning"),
+    "search": "searching",
     "start": "starting",
 }
 

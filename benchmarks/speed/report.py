@@ -10,7 +10,7 @@ from benchmarks.speed.timing import Row
 from envs.support import formats
 from training.cli.terminal import print_table
 
-_PACKAGES = ("numba", "numpy", "torch", "jax", "pgx", "open_spiel", "pettingzoo", "sb3_contrib")
+_PACKAGES = ("numba", "numpy", "torch", "jax", "pgx", "mctx", "open_spiel", "pettingzoo", "sb3_contrib")
 
 
 def _figure(value: float) -> str:

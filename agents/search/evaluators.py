@@ -1,0 +1,71 @@
+"""The functions that users hand to a search, and the checks on their answers."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from envs import Game
+from envs.engine import bytewise
+from envs.support import Array, UsageError, checks
+
+Evaluator: TypeAlias = Callable[[Array], tuple[Any, Any]]
+"""From N decisions and chance positions to logits (N, A) and values (N, players) by seat."""
+
+_ROUNDING = 1e-5  # A sum of probabilities may pass 0 or 1 by this much.
+
+
+def require_function_and_game(caller: str, function: object, game: object) -> None:
+    if not isinstance(game, Game):
+        raise UsageError(f"{caller} needs a game, as from envs.make_game(name), not {checks.show(game)}")
+    if not callable(function):
+        raise UsageError(f"{caller} needs a function of packed positions to evaluate them, not {checks.show(function)}")
+
+
+def _table(given: object, what: str, rows: int, columns: int, column: str) -> Array:
+    table = checks.array(given, what)
+    if table.dtype.kind not in "fiub":
+        raise UsageError(f"{what} must be real numbers, not {table.dtype}")
+    if table.shape != (rows, columns):
+        raise UsageError(
+            f"{what} must have shape {(rows, columns)}, a row for each position and a column for each {column}, "
+            f"not {table.shape}"
+        )
+    return table
+
+
+def check_values(given: object, game: Game, positions: Array) -> Array:
+    values = _table(given, "the evaluator's values", len(positions), game.num_players, "seat")
+    low, high = float(values.min()), float(values.max())
+    if np.isnan(low):
+        raise UsageError("the evaluator's values hold NaN")
+    if low < -_ROUNDING or high > 1 + _ROUNDING:
+        raise UsageError(
+            f"the evaluator's values must be expected scores from 0 to 1, but range from {low:g} to {high:g}"
+        )
+    return values
+
+
+def _check_logits(given: object, game: Game, positions: Array) -> Array:
+    with np.errstate(over="ignore"):
+        logits = _table(given, "the evaluator's logits", len(positions), game.num_actions, "action").astype(np.float32)
+    if not np.isfinite(logits).all():  # Anything may stand where it is ignored, and minus infinity is a prior of zero.
+        masks = game.arrays.masks(positions)
+        largest = np.where(masks, logits, -np.inf).max(axis=1)[masks.any(axis=1)]
+        if np.isnan(largest).any():
+            raise UsageError("the evaluator's logits hold NaN for a legal action")
+        if np.isinf(largest).any():
+            raise UsageError("the evaluator's logits are infinite for a legal action, or minus infinity for all")
+    return logits
+
+
+def checked(evaluate: Evaluator, game: Game) -> Evaluator:
+    """Wrap a user's evaluator. It gets positions that it may keep or change, and its answers are checked."""
+
+    def checked_evaluate(positions: Array) -> tuple[Array, Array]:
+        answer = evaluate(bytewise.copy(positions))
+        if not isinstance(answer, tuple | list) or len(answer) != 2:
+            raise UsageError(f"the evaluator must return a pair (logits, values), not {checks.show(answer)}")
+        return _check_logits(answer[0], game, positions), check_values(answer[1], game, positions)
+
+    return checked_evaluate

@@ -1,0 +1,56 @@
+"""How `tree_search` stores its trees. All trees of a batch share three flat arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from envs import Game
+from envs.support import Array
+
+CHANCE, OVER = -1, -2
+"""In place of a node's mover."""
+UNTRIED = 0
+"""The child of every edge that no simulation has taken. This node has no visits, and is every root's parent."""
+
+EDGE = np.dtype([("move", np.int32), ("child", np.uint32), ("prior", np.float32)])
+"""An action with the evaluator's probability, or a chance outcome with its true one."""
+
+
+def node_dtype(players: int) -> np.dtype[np.void]:
+    return np.dtype(
+        [
+            ("parent", np.uint32),
+            ("first", np.uint32),  # The node's edges are `edges[first:end]`.
+            ("end", np.uint32),
+            ("mover", np.int32),
+            ("visits", np.int32),  # The first one made the node.
+            ("evaluation", np.float32, (players,)),  # What the evaluator said, by seat.
+            ("value", np.float32, (players,)),  # What the search has made of it.
+        ]
+    )
+
+
+class Forest(NamedTuple):
+    """A tree for each root. A simulation adds at most one node to a tree, so each tree's nodes have a fixed place."""
+
+    nodes: Array
+    positions: Array
+    """One for each node."""
+    edges: Array
+    edges_used: Array
+    """(1,): edges are handed out in order, so the memory of those that no node needs is never touched."""
+
+
+def _sizes(game: Game, roots: int, simulations: int) -> list[tuple[int, np.dtype[np.void]]]:
+    nodes = 1 + roots * (simulations + 1)
+    edges = nodes * max(game.num_actions, game.num_outcomes)
+    return [(nodes, node_dtype(game.num_players)), (nodes, game.dtype), (edges, EDGE)]
+
+
+def forest_bytes(game: Game, roots: int, simulations: int) -> int:
+    return sum(size * dtype.itemsize for size, dtype in _sizes(game, roots, simulations))
+
+
+def make_forest(game: Game, roots: int, simulations: int) -> Forest:
+    nodes, positions, edges = (np.zeros(size, dtype) for size, dtype in _sizes(game, roots, simulations))
+    return Forest(nodes, positions, edges, np.zeros(1, np.int64))

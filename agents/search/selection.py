@@ -1,0 +1,176 @@
+"""Which edge a simulation takes: by Gumbel search (Danihelka et al., 2022), by AlphaZero's PUCT, or by chance.
+
+Each rule gets a `node`, its `edges` and all `nodes`, and returns an index into `edges`. An action's value `q` is the
+expected score of the player who takes it. Scores lie between 0 and 1 already, so they are not rescaled.
+"""
+
+import math
+from typing import NamedTuple
+
+from agents.search.nodes import UNTRIED
+from envs.engine import rule, streams
+from envs.support import Array, Record
+
+_TIE_BREAK = 1e-9  # Without noise, Gumbel draws of this scale still choose fairly among equal actions.
+_STEPS = 2**20
+
+
+class Constants(NamedTuple):
+    """The methods' constants. Where a paper names one, this is its name."""
+
+    c_visit: float = 50.0
+    c_scale: float = 1.0
+    considered: int = 16
+    """Sequential halving starts with this many actions, or with one for every four simulations if that is more."""
+    c_puct: float = 0.5
+    noise_share: float = 0.25
+    """The weight of the Dirichlet noise in PUCT's priors at the root."""
+
+
+@rule
+def _exponential(stream: Array) -> float:
+    return -math.log(max(streams.uniform(stream), 1e-300))
+
+
+@rule
+def most_visits(edges: Array, nodes: Array) -> int:
+    most = 0
+    for k in range(len(edges)):
+        most = max(most, nodes[edges[k]["child"]]["visits"])
+    return most
+
+
+# Gumbel search
+
+
+@rule
+def draw_gumbels(edges: Array, noise: bool, stream: Array, gumbel_logits: Array) -> None:
+    """Write `g + logit` for each of a root's actions. The m largest are a sample without replacement."""
+    for k in range(len(edges)):
+        gumbel = -math.log(_exponential(stream)) if noise else _TIE_BREAK * streams.uniform(stream)
+        gumbel_logits[k] = gumbel + math.log(edges[k]["prior"])
+
+
+@rule
+def _sigma(edges: Array, nodes: Array, constants: Constants) -> float:
+    """Return the factor that turns a value into a logit. It grows as the values become surer."""
+    return (constants.c_visit + most_visits(edges, nodes)) * constants.c_scale
+
+
+@rule
+def halving_visits(actions: int, simulation: int, simulations: int, constants: Constants) -> int:
+    """Return how many visits the action has that sequential halving takes next.
+
+    A phase gives each remaining action the same number of visits. Only the better half gets the next phase's first
+    visit, so the others fall behind and are never taken again.
+    """
+    remaining = min(actions, simulations, max(constants.considered, simulations // 4))
+    phases, visits = 1, 0
+    while 1 << phases < remaining:
+        phases += 1
+    while remaining > 2:
+        each = max(1, simulations // (phases * remaining))
+        if simulation < each * remaining:
+            break
+        simulation, visits, remaining = simulation - each * remaining, visits + each, max(2, remaining // 2)
+    return visits + simulation // remaining
+
+
+@rule
+def gumbel_at_root(
+    node: Record, edges: Array, nodes: Array, gumbel_logits: Array, visits: int, constants: Constants
+) -> int:
+    """Of the actions with exactly `visits` visits, take the one with the largest `g + logit + sigma(q)`."""
+    sigma, best, top = _sigma(edges, nodes, constants), 0, -math.inf
+    for k in range(len(edges)):
+        child = nodes[edges[k]["child"]]
+        merit = gumbel_logits[k] + sigma * child["value"][node["mover"]]
+        merit = merit if child["visits"] == visits else -math.inf
+        best, top = (k, merit) if merit > top else (best, top)
+    return best
+
+
+@rule
+def improve_policy(node: Record, edges: Array, nodes: Array, constants: Constants, policy: Array) -> None:
+    """Write `softmax(logits + sigma(completed q))`. An untried action's q is completed by the mixed value."""
+    mover, tried, weighted, top = node["mover"], 1e-300, 0.0, 0.0
+    for k in range(len(edges)):
+        q, prior = nodes[edges[k]["child"]]["value"][mover], edges[k]["prior"] * (edges[k]["child"] != UNTRIED)
+        tried, weighted, top = tried + prior, weighted + prior * q, max(top, q)
+    mixed = (node["evaluation"][mover] + (node["visits"] - 1) * weighted / tried) / node["visits"]
+
+    sigma, top, total = _sigma(edges, nodes, constants), max(top, mixed), 0.0
+    untried = math.exp(sigma * (mixed - top))
+    for k in range(len(edges)):
+        child = edges[k]["child"]
+        gain = untried if child == UNTRIED else math.exp(sigma * (nodes[child]["value"][mover] - top))
+        policy[k] = edges[k]["prior"] * gain
+        total += policy[k]
+    for k in range(len(edges)):
+        policy[k] /= total
+
+
+@rule
+def gumbel_below_root(node: Record, edges: Array, nodes: Array, constants: Constants, policy: Array) -> int:
+    """Take the action whose share of the visits lags furthest behind the improved policy."""
+    improve_policy(node, edges, nodes, constants, policy)
+    best, top = 0, -math.inf
+    for k in range(len(edges)):
+        lag = policy[k] * node["visits"] - nodes[edges[k]["child"]]["visits"]
+        best, top = (k, lag) if lag > top else (best, top)
+    return best
+
+
+# PUCT
+
+
+@rule
+def add_dirichlet(edges: Array, constants: Constants, stream: Array, draws: Array) -> None:
+    """Mix Dirichlet noise into a root's priors. Its alpha is 1, which suits about ten legal actions."""
+    total = 0.0
+    for k in range(len(edges)):
+        draws[k] = _exponential(stream)
+        total += draws[k]
+    for k in range(len(edges)):
+        edges[k]["prior"] += constants.noise_share * (draws[k] / total - edges[k]["prior"])
+
+
+@rule
+def puct(node: Record, edges: Array, nodes: Array, constants: Constants) -> int:
+    """Take the largest `q + c * prior * sqrt(N) / (1 + n)`. An untried action's q is the node's evaluation."""
+    mover, reach, best, top = node["mover"], constants.c_puct * math.sqrt(node["visits"]), 0, -math.inf
+    for k in range(len(edges)):
+        child = nodes[edges[k]["child"]]
+        q = child["value"][mover] if child["visits"] else node["evaluation"][mover]
+        bound = q + reach * edges[k]["prior"] / (1 + child["visits"])
+        best, top = (k, bound) if bound > top else (best, top)
+    return best
+
+
+@rule
+def most_visited(node: Record, edges: Array, nodes: Array) -> int:
+    """Take the action with the most visits; of several, the one with the best value."""
+    best, top = 0, -math.inf
+    for k in range(len(edges)):
+        child = nodes[edges[k]["child"]]
+        merit = 2 * child["visits"] + child["value"][node["mover"]]
+        best, top = (k, merit) if merit > top else (best, top)
+    return best
+
+
+# Chance
+
+
+@rule
+def by_chance(edges: Array, nodes: Array, stream: Array, offset: int) -> int:
+    """Take outcomes in proportion to their probabilities, by stratified sampling.
+
+    An outcome's visits are due at the times `(u + 0, 1, 2, ...) / probability`, for a uniform `u`, and the earliest is
+    taken. The stream is read at `offset` and not advanced, so rival actions meet the same luck.
+    """
+    best, soonest = 0, math.inf
+    for k in range(len(edges)):
+        u = streams.peek_below(stream, offset + edges[k]["move"], _STEPS) / _STEPS
+        due = (u + nodes[edges[k]["child"]]["visits"]) / edges[k]["prior"]
+        best, soonest = (k, due) if due < soonest else (best, soonest)
+    return best

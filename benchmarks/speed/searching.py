@@ -1,0 +1,125 @@
+"""How fast `tree_search` simulates beside mctx, with the network counted on both sides."""
+
+import itertools
+import tracemalloc
+from typing import Any
+
+import numpy as np
+
+import agents
+from agents.agent import softmax
+from agents.scores import turned
+from agents.search.evaluators import Evaluator
+from benchmarks.speed.games import FLIES, _mixed
+from benchmarks.speed.timing import Row, Work, interleaved
+from envs.support import Array
+
+_ROOTS, _SIMULATIONS, _WIDTHS = 512, 32, (128, 128)
+
+
+def _layers(inputs: int, outputs: int) -> list[tuple[Array, Array]]:
+    """Return an untrained perceptron's weights and biases, with He's initialisation."""
+    rng = np.random.default_rng(0)
+    return [
+        (rng.standard_normal((m, n), np.float32) * (2 / m) ** 0.5, np.zeros(n, np.float32))
+        for m, n in itertools.pairwise((inputs, *_WIDTHS, outputs))
+    ]
+
+
+def _evaluator() -> Evaluator:
+    actions = FLIES.num_actions
+    layers = _layers(*FLIES.observation_shape, actions + FLIES.num_players)
+
+    def evaluate(positions: Array) -> tuple[Array, Array]:
+        x = FLIES.observe(positions)
+        for depth, (weight, bias) in enumerate(layers):
+            x = (np.maximum(x, 0, out=x) if depth else x) @ weight
+            x += bias
+        return x[:, :actions], turned(softmax(np.asfortranarray(x[:, actions:])), -positions["player"])
+
+    return evaluate
+
+
+def _choices(size: int) -> Array:
+    positions = _mixed(FLIES, 2 * size).positions
+    return positions[FLIES.action_masks(positions).sum(axis=1) > 1][:size]
+
+
+def _ours(method: str) -> Work:
+    roots, evaluate, seeds = _choices(_ROOTS), _evaluator(), itertools.count()
+    return lambda: agents.tree_search(FLIES, roots, evaluate, _SIMULATIONS, method, True, next(seeds)).visits.sum()
+
+
+def _network_alone() -> Work:
+    roots, evaluate = _choices(_ROOTS), _evaluator()
+    return lambda: len(evaluate(roots)[0])
+
+
+def _mctx() -> Work:
+    """Gumbel search on connect_four after eight random moves, in one jitted function."""
+    import jax
+    import jax.numpy as jnp
+    import mctx
+    import pgx
+    from pgx.experimental import act_randomly, auto_reset
+
+    env = pgx.make("connect_four")
+
+    def network(layers: Any, state: Any) -> tuple[Any, Any]:
+        x = state.observation.reshape(_ROOTS, -1).astype(jnp.float32)
+        for depth, (weight, bias) in enumerate(layers):
+            x = (jax.nn.relu(x) if depth else x) @ weight + bias
+        return jnp.where(state.legal_action_mask, x[:, :-1], jnp.finfo(x.dtype).min), jnp.tanh(x[:, -1])
+
+    def recurrent(layers: Any, key: Any, action: Any, state: Any) -> tuple[Any, Any]:
+        child = jax.vmap(env.step)(state, action)
+        logits, value = network(layers, child)
+        return mctx.RecurrentFnOutput(
+            reward=child.rewards[jnp.arange(_ROOTS), state.current_player],
+            discount=jnp.where(child.terminated, 0.0, -1.0),
+            prior_logits=logits,
+            value=jnp.where(child.terminated, 0.0, value),
+        ), child
+
+    @jax.jit
+    def search(layers: Any, key: Any, state: Any) -> Any:
+        logits, value = network(layers, state)
+        root = mctx.RootFnOutput(prior_logits=logits, value=value, embedding=state)
+        found = mctx.gumbel_muzero_policy(layers, key, root, recurrent, _SIMULATIONS, ~state.legal_action_mask)
+        return found.action, found.action_weights
+
+    key, step = jax.random.PRNGKey(0), jax.jit(jax.vmap(auto_reset(env.step, env.init)))
+    state = jax.jit(jax.vmap(env.init))(jax.random.split(key, _ROOTS))
+    for each in jax.random.split(key, 8):
+        state = step(state, act_randomly(each, state.legal_action_mask), jax.random.split(each, _ROOTS))
+    state = state.replace(terminated=jnp.zeros_like(state.terminated))  # A game that was reset keeps this flag.
+    layers = jax.device_put(_layers(state.observation[0].size, env.num_actions + 1))
+
+    def work() -> float:
+        jax.block_until_ready(search(layers, key, state))
+        return _ROOTS * _SIMULATIONS
+
+    work()
+    return work
+
+
+def _peak_bytes(roots: int, simulations: int) -> float:
+    """Return the most memory that a search holds, for each root and simulation."""
+    positions, evaluate = _choices(roots), _evaluator()
+    tracemalloc.start()
+    agents.tree_search(FLIES, positions, evaluate, simulations)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / (roots * simulations)
+
+
+def search() -> list[Row]:
+    r = interleaved({"gumbel": _ours("gumbel"), "puct": _ours("puct"), "network": _network_alone(), "mctx": _mctx()})
+    small, large = _peak_bytes(_ROOTS, _SIMULATIONS), _peak_bytes(4 * _ROOTS, 8 * _SIMULATIONS)
+    peer, unit = "mctx Gumbel on connect_four", "simulations/s"
+    return [
+        Row("tree_search, Gumbel", peer, unit, r["gumbel"], r["mctx"], at_least=1.5),
+        Row("its memory at 2,048 roots x 256", "at 512 x 32", "bytes a simulation", [large], [small], at_most=1.1),
+        Row("tree_search, PUCT", peer, unit, r["puct"], r["mctx"]),
+        Row("tree_search, Gumbel", "only its evaluator", unit, r["gumbel"], r["network"]),
+    ]
