@@ -13,7 +13,7 @@ UNTRIED = 0
 """The child of every edge that no simulation has taken. This node has no visits, and is every root's parent."""
 
 EDGE = np.dtype([("move", np.int32), ("child", np.uint32), ("prior", np.float32)])
-"""An action with the evaluator's probability, or a chance outcome with its true one."""
+"""An action with the evaluator's probability, or a chance outcome that has been drawn, with its true one."""
 
 
 def node_dtype(players: int) -> np.dtype[np.void]:
@@ -24,6 +24,7 @@ def node_dtype(players: int) -> np.dtype[np.void]:
             ("end", np.uint32),
             ("mover", np.int32),
             ("visits", np.int32),  # The first one made the node.
+            ("most", np.int32),  # The most visits of any child.
             ("evaluation", np.float32, (players,)),  # What the evaluator said, by seat.
             ("value", np.float32, (players,)),  # What the search has made of it.
         ]
@@ -52,5 +53,6 @@ def forest_bytes(game: Game, roots: int, simulations: int) -> int:
 
 
 def make_forest(game: Game, roots: int, simulations: int) -> Forest:
-    nodes, positions, edges = (np.zeros(size, dtype) for size, dtype in _sizes(game, roots, simulations))
+    nodes, positions, edges = (np.empty(size, dtype) for size, dtype in _sizes(game, roots, simulations))
+    nodes[UNTRIED] = 0
     return Forest(nodes, positions, edges, np.zeros(1, np.int64))

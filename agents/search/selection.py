@@ -1,6 +1,6 @@
 """Which edge a simulation takes: by Gumbel search (Danihelka et al., 2022), by AlphaZero's PUCT, or by chance.
 
-Each rule gets a `node`, its `edges` and all `nodes`, and returns an index into `edges`. An action's value `q` is the
+A method gets a `node`, its `edges` and all `nodes`, and returns an index into `edges`. An action's value `q` is the
 expected score of the player who takes it. Scores lie between 0 and 1 already, so they are not rescaled.
 """
 
@@ -12,7 +12,7 @@ from envs.engine import rule, streams
 from envs.support import Array, Record
 
 _TIE_BREAK = 1e-9  # Without noise, Gumbel draws of this scale still choose fairly among equal actions.
-_STEPS = 2**20
+_PLACES, _GOLDEN_STEP = 2**20, 648_055
 
 
 class Constants(NamedTuple):
@@ -32,14 +32,6 @@ def _exponential(stream: Array) -> float:
     return -math.log(max(streams.uniform(stream), 1e-300))
 
 
-@rule
-def most_visits(edges: Array, nodes: Array) -> int:
-    most = 0
-    for k in range(len(edges)):
-        most = max(most, nodes[edges[k]["child"]]["visits"])
-    return most
-
-
 # Gumbel search
 
 
@@ -52,9 +44,9 @@ def draw_gumbels(edges: Array, noise: bool, stream: Array, gumbel_logits: Array)
 
 
 @rule
-def _sigma(edges: Array, nodes: Array, constants: Constants) -> float:
+def _sigma(node: Record, constants: Constants) -> float:
     """Return the factor that turns a value into a logit. It grows as the values become surer."""
-    return (constants.c_visit + most_visits(edges, nodes)) * constants.c_scale
+    return (constants.c_visit + node["most"]) * constants.c_scale
 
 
 @rule
@@ -81,7 +73,7 @@ def gumbel_at_root(
     node: Record, edges: Array, nodes: Array, gumbel_logits: Array, visits: int, constants: Constants
 ) -> int:
     """Of the actions with exactly `visits` visits, take the one with the largest `g + logit + sigma(q)`."""
-    sigma, best, top = _sigma(edges, nodes, constants), 0, -math.inf
+    sigma, best, top = _sigma(node, constants), 0, -math.inf
     for k in range(len(edges)):
         child = nodes[edges[k]["child"]]
         merit = gumbel_logits[k] + sigma * child["value"][node["mover"]]
@@ -99,7 +91,7 @@ def improve_policy(node: Record, edges: Array, nodes: Array, constants: Constant
         tried, weighted, top = tried + prior, weighted + prior * q, max(top, q)
     mixed = (node["evaluation"][mover] + (node["visits"] - 1) * weighted / tried) / node["visits"]
 
-    sigma, top, total = _sigma(edges, nodes, constants), max(top, mixed), 0.0
+    sigma, top, total = _sigma(node, constants), max(top, mixed), 0.0
     untried = math.exp(sigma * (mixed - top))
     for k in range(len(edges)):
         child = edges[k]["child"]
@@ -162,15 +154,12 @@ def most_visited(node: Record, edges: Array, nodes: Array) -> int:
 
 
 @rule
-def by_chance(edges: Array, nodes: Array, stream: Array, offset: int) -> int:
-    """Take outcomes in proportion to their probabilities, by stratified sampling.
+def draw_ticket(node: Record, tickets: int, stream: Array, depth: int) -> int:
+    """Draw one of a chance node's equally likely tickets.
 
-    An outcome's visits are due at the times `(u + 0, 1, 2, ...) / probability`, for a uniform `u`, and the earliest is
-    taken. The stream is read at `offset` and not advanced, so rival actions meet the same luck.
+    Its visits step through the tickets by the golden ratio, which spreads them more evenly than independent draws.
+    They begin at a random place that depends only on the number of draws on the path, so rival actions meet the same
+    luck (common random numbers).
     """
-    best, soonest = 0, math.inf
-    for k in range(len(edges)):
-        u = streams.peek_below(stream, offset + edges[k]["move"], _STEPS) / _STEPS
-        due = (u + nodes[edges[k]["child"]]["visits"]) / edges[k]["prior"]
-        best, soonest = (k, due) if due < soonest else (best, soonest)
-    return best
+    place = streams.peek_below(stream, depth, _PLACES) + node["visits"] * _GOLDEN_STEP
+    return place % _PLACES * tickets // _PLACES

@@ -20,6 +20,8 @@ class Plan(NamedTuple):
     gumbel: bool
     """Gumbel search, or else PUCT."""
     simulations: int
+    outcomes: int
+    """The game's number of chance outcomes."""
     constants: Constants
 
 
@@ -34,7 +36,7 @@ class Work(NamedTuple):
     """(N, A), by a root's edges."""
     legal: Array
     scratch: Array
-    """A float for each edge of one node."""
+    """(A,): a float for each action of one node."""
 
 
 @rule
@@ -58,7 +60,7 @@ def _add_edge(forest: Forest, node: Record, move: int, prior: float) -> None:
 def _add_node(rules: Any, forest: Forest, index: int, parent: int, legal: Array) -> None:
     """Make the node for the position at `index`, whose actions are `legal`."""
     s, node = forest.positions[index], forest.nodes[index]
-    node["parent"], node["visits"] = parent, 0
+    node["parent"], node["visits"], node["most"] = parent, 0, 0
     node["mover"] = OVER if rules.is_over(s) else CHANCE if rules.is_chance(s) else s["player"]
     node["first"] = node["end"] = forest.edges_used[0]
     for rank in range(bits.count(legal)):
@@ -71,18 +73,20 @@ def _add_node(rules: Any, forest: Forest, index: int, parent: int, legal: Array)
 
 
 @rule
-def _list_outcomes(rules: Any, o: Record, forest: Forest, index: int, tally: Array) -> None:
-    """Give a chance node its edges. Most are never visited twice, so this waits for the second visit."""
+def _draw(rules: Any, o: Record, forest: Forest, index: int, stream: Array, depth: int) -> int:
+    """Draw an outcome at a chance node and return its edge, which is made if the outcome is new."""
     s, node = forest.positions[index], forest.nodes[index]
     tickets = rules.count_tickets(s, o)
-    tally[:] = 0
-    for ticket in range(tickets):
-        tally[rules.ticket_outcome(s, o, ticket)] += 1
-    node["first"] = node["end"] = forest.edges_used[0]
-    for outcome in range(len(tally)):
-        if tally[outcome]:
-            _add_edge(forest, node, outcome, tally[outcome] / tickets)
-    forest.edges_used[0] = node["end"]
+    outcome = rules.ticket_outcome(s, o, selection.draw_ticket(node, tickets, stream, depth))
+    k = 0
+    while node["first"] + k < node["end"] and forest.edges[node["first"] + k]["move"] != outcome:
+        k += 1
+    if node["first"] + k == node["end"]:
+        alike = 0
+        for ticket in range(tickets):
+            alike += rules.ticket_outcome(s, o, ticket) == outcome
+        _add_edge(forest, node, outcome, alike / tickets)
+    return k
 
 
 @rule
@@ -130,12 +134,13 @@ def descend(rules: Any, options: Array, forest: Forest, work: Work, plan: Plan, 
         new, draws = root + 1 + simulation, 0
         while index != new and nodes[index]["mover"] != OVER:
             node = nodes[index]
-            if node["first"] == node["end"]:
-                _list_outcomes(rules, o, forest, index, work.scratch)
             edges = _edges(forest, node)
             if node["mover"] == CHANCE:
+                if node["visits"] == 1:  # Most chance nodes are never passed through, and need no room for edges.
+                    node["first"] = node["end"] = forest.edges_used[0]
+                    forest.edges_used[0] += plan.outcomes
                 draws += 1
-                k = selection.by_chance(edges, nodes, dice[tree], draws * len(work.scratch))
+                k = _draw(rules, o, forest, index, dice[tree], draws)
             elif not plan.gumbel:
                 k = selection.puct(node, edges, nodes, constants)
             elif index == root:
@@ -143,12 +148,13 @@ def descend(rules: Any, options: Array, forest: Forest, work: Work, plan: Plan, 
                 k = selection.gumbel_at_root(node, edges, nodes, work.gumbel_logits[tree], visits, constants)
             else:
                 k = selection.gumbel_below_root(node, edges, nodes, constants, work.scratch)
-            if edges[k]["child"] == UNTRIED:
-                edges[k]["child"] = new
+            edge = forest.edges[node["first"] + k]
+            if edge["child"] == UNTRIED:
+                edge["child"] = new
                 forest.positions[new] = forest.positions[index]
-                _play(rules, forest.positions[new], o, wide(edges[k]["move"]), work.legal)
+                _play(rules, forest.positions[new], o, wide(edge["move"]), work.legal)
                 _add_node(rules, forest, new, index, work.legal)
-            index = wide(edges[k]["child"])
+            index = wide(edge["child"])
         work.leaves[tree] = index
         if nodes[index]["mover"] != OVER:
             work.waiting[waiting] = forest.positions[index]
@@ -208,8 +214,8 @@ def back_up(forest: Forest, work: Work, trees: int, logits: Array, values: Array
             row += 1
         node["visits"] += 1
         while node["parent"] != UNTRIED:
-            node = nodes[node["parent"]]
-            node["visits"] += 1
+            visits, node = node["visits"], nodes[node["parent"]]
+            node["visits"], node["most"] = node["visits"] + 1, max(node["most"], visits)
             _update_value(node, _edges(forest, node), nodes)
 
 
@@ -221,7 +227,7 @@ def report(forest: Forest, work: Work, plan: Plan, found: Any, chosen_values: Ar
         root = nodes[_root(tree, plan)]
         edges = _edges(forest, root)
         if plan.gumbel:
-            most = selection.most_visits(edges, nodes)
+            most = root["most"]
             chosen = selection.gumbel_at_root(root, edges, nodes, work.gumbel_logits[tree], most, plan.constants)
             selection.improve_policy(root, edges, nodes, plan.constants, work.scratch)
         else:

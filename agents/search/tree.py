@@ -43,7 +43,8 @@ class TreeSearch:
     ) -> None:
         self.game, self.simulations = game, checks.whole_number(simulations, "simulations", 1)
         self.method = checks.pick(method, METHODS, "method")
-        self._plan = simulation.Plan(self.method == "gumbel", self.simulations, constants or Constants())
+        gumbel, constants = self.method == "gumbel", constants or Constants()
+        self._plan = simulation.Plan(gumbel, self.simulations, game.num_outcomes, constants)
         self._allocate(1)
 
     def _allocate(self, roots: int) -> None:
@@ -61,7 +62,7 @@ class TreeSearch:
             waiting=np.empty(roots, game.dtype),
             gumbel_logits=np.empty((roots, game.num_actions)),
             legal=np.empty(game.arrays.words, np.int64),
-            scratch=np.empty(max(game.num_actions, game.num_outcomes)),
+            scratch=np.empty(game.num_actions),
         )
 
     def run(self, positions: Array, evaluate: Evaluator, noise: bool, seed: int) -> tuple[Found, Array]:

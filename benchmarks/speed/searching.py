@@ -47,7 +47,7 @@ def _choices(size: int) -> Array:
 
 def _ours(method: str) -> Work:
     roots, evaluate, seeds = _choices(_ROOTS), _evaluator(), itertools.count()
-    return lambda: agents.tree_search(FLIES, roots, evaluate, _SIMULATIONS, method, True, next(seeds)).visits.sum()
+    return lambda: int(agents.tree_search(FLIES, roots, evaluate, _SIMULATIONS, method, True, next(seeds)).visits.sum())
 
 
 def _network_alone() -> Work:
