@@ -1,25 +1,36 @@
 """How `tree_search` stores its trees. All trees of a batch share three flat arrays."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numba.extending import intrinsic, overload
 
 from envs import Game
 from envs.support import Array
 
+_Arrays = TypeVar("_Arrays", bound=tuple[Array, ...])
+
 CHANCE, OVER = -1, -2
 """In place of a node's mover."""
-UNTRIED = 0
-"""The child of every edge that no simulation has taken. This node has no visits, and is every root's parent."""
 
-EDGE = np.dtype([("move", np.int32), ("child", np.uint32), ("prior", np.float32)])
-"""An action with the evaluator's probability, or a chance outcome that has been drawn, with its true one."""
+# An edge is a legal action, or a chance outcome that has been drawn. It repeats two figures of its child, so that
+# choosing among edges reads one stretch of memory.
+EDGE = np.dtype(
+    [
+        ("move", np.uint32),
+        ("child", np.uint32),  # Set at the first visit.
+        ("prior", np.float32),  # The evaluator's probability of an action, or the true one of an outcome.
+        ("visits", np.int32),
+        ("q", np.float32),  # The child's value for the player who takes the action; 0 before the first visit.
+    ]
+)
 
 
 def node_dtype(players: int) -> np.dtype[np.void]:
     return np.dtype(
         [
             ("parent", np.uint32),
+            ("edge", np.uint32),  # The one that leads here from the parent.
             ("first", np.uint32),  # The node's edges are `edges[first:end]`.
             ("end", np.uint32),
             ("mover", np.int32),
@@ -32,7 +43,10 @@ def node_dtype(players: int) -> np.dtype[np.void]:
 
 
 class Forest(NamedTuple):
-    """A tree for each root. A simulation adds at most one node to a tree, so each tree's nodes have a fixed place."""
+    """A tree for each of N roots.
+
+    The roots are the first N nodes. A simulation adds at most one node to each tree, and has the next N places for them.
+    """
 
     nodes: Array
     positions: Array
@@ -43,7 +57,7 @@ class Forest(NamedTuple):
 
 
 def _sizes(game: Game, roots: int, simulations: int) -> list[tuple[int, np.dtype[np.void]]]:
-    nodes = 1 + roots * (simulations + 1)
+    nodes = roots * (simulations + 1)
     edges = nodes * max(game.num_actions, game.num_outcomes)
     return [(nodes, node_dtype(game.num_players)), (nodes, game.dtype), (edges, EDGE)]
 
@@ -54,5 +68,28 @@ def forest_bytes(game: Game, roots: int, simulations: int) -> int:
 
 def make_forest(game: Game, roots: int, simulations: int) -> Forest:
     nodes, positions, edges = (np.empty(size, dtype) for size, dtype in _sizes(game, roots, simulations))
-    nodes[UNTRIED] = 0
     return Forest(nodes, positions, edges, np.zeros(1, np.int64))
+
+
+def borrowed(arrays: _Arrays) -> _Arrays:
+    """Return a tuple of arrays that a kernel's caller keeps alive, without their reference counts.
+
+    numba otherwise counts a reference, atomically, for many of the slices and calls in a walk down a tree.
+    """
+    return arrays
+
+
+@intrinsic
+def _without_owners(context: Any, arrays: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        members = [context.make_array(kind)(context, builder, builder.extract_value(arguments[0], k)) for k, kind in enumerate(arrays)]
+        for member in members:
+            member.meminfo = member.meminfo.type(None)
+        return context.make_tuple(builder, arrays, [member._getvalue() for member in members])
+
+    return arrays(arrays), generate
+
+
+@overload(borrowed, jit_options={"forceinline": True})
+def _compiled_borrowed(arrays):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's
+    return lambda arrays: _without_owners(arrays)

@@ -1,17 +1,17 @@
 """Which edge a simulation takes: by Gumbel search (Danihelka et al., 2022), by AlphaZero's PUCT, or by chance.
 
-A method gets a `node`, its `edges` and all `nodes`, and returns an index into `edges`. An action's value `q` is the
+A method gets a `node` and its `edges`, and returns an index into `edges`. An action's value `q` is the
 expected score of the player who takes it. Scores lie between 0 and 1 already, so they are not rescaled.
 """
 
 import math
 from typing import NamedTuple
 
-from agents.search.nodes import UNTRIED
 from envs.engine import rule, streams
 from envs.support import Array, Record
 
 _TIE_BREAK = 1e-9  # Without noise, Gumbel draws of this scale still choose fairly among equal actions.
+_OUT_OF_REACH = 1e18  # Subtracting this is faster than a branch that the processor cannot predict.
 _PLACES, _GOLDEN_STEP = 2**20, 648_055
 
 
@@ -49,15 +49,18 @@ def _sigma(node: Record, constants: Constants) -> float:
     return (constants.c_visit + node["most"]) * constants.c_scale
 
 
+def most_considered(simulations: int, constants: Constants) -> int:
+    return min(simulations, max(constants.considered, simulations // 4))
+
+
 @rule
-def halving_visits(actions: int, simulation: int, simulations: int, constants: Constants) -> int:
+def halving_visits(considered: int, simulation: int, simulations: int) -> int:
     """Return how many visits the action has that sequential halving takes next.
 
     A phase gives each remaining action the same number of visits. Only the better half gets the next phase's first
     visit, so the others fall behind and are never taken again.
     """
-    remaining = min(actions, simulations, max(constants.considered, simulations // 4))
-    phases, visits = 1, 0
+    remaining, phases, visits = considered, 1, 0
     while 1 << phases < remaining:
         phases += 1
     while remaining > 2:
@@ -69,47 +72,43 @@ def halving_visits(actions: int, simulation: int, simulations: int, constants: C
 
 
 @rule
-def gumbel_at_root(
-    node: Record, edges: Array, nodes: Array, gumbel_logits: Array, visits: int, constants: Constants
-) -> int:
+def gumbel_at_root(node: Record, edges: Array, gumbel_logits: Array, visits: int, constants: Constants) -> int:
     """Of the actions with exactly `visits` visits, take the one with the largest `g + logit + sigma(q)`."""
     sigma, best, top = _sigma(node, constants), 0, -math.inf
     for k in range(len(edges)):
-        child = nodes[edges[k]["child"]]
-        merit = gumbel_logits[k] + sigma * child["value"][node["mover"]]
-        merit = merit if child["visits"] == visits else -math.inf
-        best, top = (k, merit) if merit > top else (best, top)
+        merit = gumbel_logits[k] + sigma * edges[k]["q"] - _OUT_OF_REACH * abs(edges[k]["visits"] - visits)
+        best, top = k if merit > top else best, max(top, merit)
     return best
 
 
 @rule
-def improve_policy(node: Record, edges: Array, nodes: Array, constants: Constants, policy: Array) -> None:
-    """Write `softmax(logits + sigma(completed q))`. An untried action's q is completed by the mixed value."""
-    mover, tried, weighted, top = node["mover"], 1e-300, 0.0, 0.0
+def improved_policy(node: Record, edges: Array, constants: Constants, weights: Array) -> float:
+    """Write `softmax(logits + sigma(completed q))` as weights, and return their sum.
+
+    An untried action's q is completed by the mixed value: a mean of the evaluation and of the tried actions' q.
+    """
+    tried, weighted, top = 1e-300, 0.0, 0.0
     for k in range(len(edges)):
-        q, prior = nodes[edges[k]["child"]]["value"][mover], edges[k]["prior"] * (edges[k]["child"] != UNTRIED)
-        tried, weighted, top = tried + prior, weighted + prior * q, max(top, q)
-    mixed = (node["evaluation"][mover] + (node["visits"] - 1) * weighted / tried) / node["visits"]
+        tried += edges[k]["prior"] * min(edges[k]["visits"], 1)
+        weighted += edges[k]["prior"] * edges[k]["q"]
+        top = max(top, edges[k]["q"])
+    mixed = (node["evaluation"][node["mover"]] + (node["visits"] - 1) * weighted / tried) / node["visits"]
 
     sigma, top, total = _sigma(node, constants), max(top, mixed), 0.0
     untried = math.exp(sigma * (mixed - top))
     for k in range(len(edges)):
-        child = edges[k]["child"]
-        gain = untried if child == UNTRIED else math.exp(sigma * (nodes[child]["value"][mover] - top))
-        policy[k] = edges[k]["prior"] * gain
-        total += policy[k]
-    for k in range(len(edges)):
-        policy[k] /= total
+        weights[k] = edges[k]["prior"] * (math.exp(sigma * (edges[k]["q"] - top)) if edges[k]["visits"] else untried)
+        total += weights[k]
+    return total
 
 
 @rule
-def gumbel_below_root(node: Record, edges: Array, nodes: Array, constants: Constants, policy: Array) -> int:
+def gumbel_below_root(node: Record, edges: Array, constants: Constants, weights: Array) -> int:
     """Take the action whose share of the visits lags furthest behind the improved policy."""
-    improve_policy(node, edges, nodes, constants, policy)
-    best, top = 0, -math.inf
+    scale, best, top = node["visits"] / improved_policy(node, edges, constants, weights), 0, -math.inf
     for k in range(len(edges)):
-        lag = policy[k] * node["visits"] - nodes[edges[k]["child"]]["visits"]
-        best, top = (k, lag) if lag > top else (best, top)
+        lag = weights[k] * scale - edges[k]["visits"]
+        best, top = k if lag > top else best, max(top, lag)
     return best
 
 
@@ -128,25 +127,24 @@ def add_dirichlet(edges: Array, constants: Constants, stream: Array, draws: Arra
 
 
 @rule
-def puct(node: Record, edges: Array, nodes: Array, constants: Constants) -> int:
+def puct(node: Record, edges: Array, constants: Constants) -> int:
     """Take the largest `q + c * prior * sqrt(N) / (1 + n)`. An untried action's q is the node's evaluation."""
-    mover, reach, best, top = node["mover"], constants.c_puct * math.sqrt(node["visits"]), 0, -math.inf
+    untried, reach = node["evaluation"][node["mover"]], constants.c_puct * math.sqrt(node["visits"])
+    best, top = 0, -math.inf
     for k in range(len(edges)):
-        child = nodes[edges[k]["child"]]
-        q = child["value"][mover] if child["visits"] else node["evaluation"][mover]
-        bound = q + reach * edges[k]["prior"] / (1 + child["visits"])
-        best, top = (k, bound) if bound > top else (best, top)
+        visits = edges[k]["visits"]
+        bound = edges[k]["q"] + untried * (visits == 0) + reach * edges[k]["prior"] / (1 + visits)
+        best, top = k if bound > top else best, max(top, bound)
     return best
 
 
 @rule
-def most_visited(node: Record, edges: Array, nodes: Array) -> int:
+def most_visited(edges: Array) -> int:
     """Take the action with the most visits; of several, the one with the best value."""
     best, top = 0, -math.inf
     for k in range(len(edges)):
-        child = nodes[edges[k]["child"]]
-        merit = 2 * child["visits"] + child["value"][node["mover"]]
-        best, top = (k, merit) if merit > top else (best, top)
+        merit = 2.0 * edges[k]["visits"] + edges[k]["q"]
+        best, top = k if merit > top else best, max(top, merit)
     return best
 
 

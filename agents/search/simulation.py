@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.search import selection
-from agents.search.nodes import CHANCE, OVER, UNTRIED, Forest
+from agents.search.nodes import CHANCE, OVER, Forest, borrowed
 from agents.search.selection import Constants
 from envs.engine import bits, rule, wide
 from envs.engine.arrays import find_legal
@@ -31,17 +31,14 @@ class Work(NamedTuple):
     leaves: Array
     """(N,): the node at which each tree's simulation ended."""
     waiting: Array
-    """(N,) packed: the positions of those leaves that need the evaluator, with no gaps."""
+    """(N,): from its start, those leaves that need the evaluator."""
     gumbel_logits: Array
     """(N, A), by a root's edges."""
+    halving: Array
+    """By the number of actions that a root considers: the visits of the one that this simulation takes."""
     legal: Array
     scratch: Array
     """(A,): a float for each action of one node."""
-
-
-@rule
-def _root(tree: int, plan: Plan) -> int:
-    return 1 + tree * (plan.simulations + 1)
 
 
 @rule
@@ -52,15 +49,15 @@ def _edges(forest: Forest, node: Record) -> Array:
 @rule
 def _add_edge(forest: Forest, node: Record, move: int, prior: float) -> None:
     edge = forest.edges[node["end"]]
-    edge["move"], edge["child"], edge["prior"] = move, UNTRIED, prior
+    edge["move"], edge["prior"], edge["visits"], edge["q"] = move, prior, 0, 0.0
     node["end"] += 1
 
 
 @rule
-def _add_node(rules: Any, forest: Forest, index: int, parent: int, legal: Array) -> None:
+def _add_node(rules: Any, forest: Forest, index: int, legal: Array) -> None:
     """Make the node for the position at `index`, whose actions are `legal`."""
     s, node = forest.positions[index], forest.nodes[index]
-    node["parent"], node["visits"], node["most"] = parent, 0, 0
+    node["visits"] = node["most"] = 0
     node["mover"] = OVER if rules.is_over(s) else CHANCE if rules.is_chance(s) else s["player"]
     node["first"] = node["end"] = forest.edges_used[0]
     for rank in range(bits.count(legal)):
@@ -104,21 +101,20 @@ def _play(rules: Any, s: Record, o: Record, move: int, legal: Array) -> None:
 
 
 @rule
-def plant(rules: Any, options: Array, forest: Forest, work: Work, plan: Plan, positions: Array) -> None:
+def plant(rules: Any, options: Array, forest: Forest, work: Work, positions: Array) -> None:
     """Start a tree at each position. The roots are the first leaves."""
     forest.edges_used[0] = 0
     for tree in range(len(positions)):
-        work.leaves[tree] = root = _root(tree, plan)
-        forest.positions[root] = positions[tree]
-        work.waiting[tree] = positions[tree]
+        work.leaves[tree] = work.waiting[tree] = tree
+        forest.positions[tree] = positions[tree]
         find_legal(rules, positions[tree], options[0], work.legal)
-        _add_node(rules, forest, root, UNTRIED, work.legal)
+        _add_node(rules, forest, tree, work.legal)
 
 
 @rule
 def add_noise(forest: Forest, work: Work, plan: Plan, noise: bool, dice: Array) -> None:
     for tree in range(len(dice)):
-        edges = _edges(forest, forest.nodes[_root(tree, plan)])
+        edges = _edges(forest, forest.nodes[tree])
         if plan.gumbel:
             selection.draw_gumbels(edges, noise, dice[tree], work.gumbel_logits[tree])
         elif noise:
@@ -128,10 +124,12 @@ def add_noise(forest: Forest, work: Work, plan: Plan, noise: bool, dice: Array) 
 @rule
 def descend(rules: Any, options: Array, forest: Forest, work: Work, plan: Plan, dice: Array, simulation: int) -> int:
     """Walk each tree down to a finished game or a new node. Return how many leaves wait for the evaluator."""
+    forest, work = borrowed(forest), borrowed(work)
     o, nodes, constants, waiting = options[0], forest.nodes, plan.constants, 0
+    for actions in range(1, len(work.halving)):
+        work.halving[actions] = selection.halving_visits(actions, simulation, plan.simulations)
     for tree in range(len(dice)):
-        index = root = _root(tree, plan)
-        new, draws = root + 1 + simulation, 0
+        index, new, draws = tree, (1 + simulation) * len(dice) + tree, 0
         while index != new and nodes[index]["mover"] != OVER:
             node = nodes[index]
             edges = _edges(forest, node)
@@ -142,22 +140,22 @@ def descend(rules: Any, options: Array, forest: Forest, work: Work, plan: Plan, 
                 draws += 1
                 k = _draw(rules, o, forest, index, dice[tree], draws)
             elif not plan.gumbel:
-                k = selection.puct(node, edges, nodes, constants)
-            elif index == root:
-                visits = selection.halving_visits(len(edges), simulation, plan.simulations, constants)
-                k = selection.gumbel_at_root(node, edges, nodes, work.gumbel_logits[tree], visits, constants)
+                k = selection.puct(node, edges, constants)
+            elif index == tree:
+                visits = work.halving[min(len(edges), len(work.halving) - 1)]
+                k = selection.gumbel_at_root(node, edges, work.gumbel_logits[tree], visits, constants)
             else:
-                k = selection.gumbel_below_root(node, edges, nodes, constants, work.scratch)
+                k = selection.gumbel_below_root(node, edges, constants, work.scratch)
             edge = forest.edges[node["first"] + k]
-            if edge["child"] == UNTRIED:
-                edge["child"] = new
+            if edge["visits"] == 0:
+                edge["child"], nodes[new]["parent"], nodes[new]["edge"] = new, index, node["first"] + k
                 forest.positions[new] = forest.positions[index]
                 _play(rules, forest.positions[new], o, wide(edge["move"]), work.legal)
-                _add_node(rules, forest, new, index, work.legal)
+                _add_node(rules, forest, new, work.legal)
             index = wide(edge["child"])
         work.leaves[tree] = index
         if nodes[index]["mover"] != OVER:
-            work.waiting[waiting] = forest.positions[index]
+            work.waiting[waiting] = index
             waiting += 1
     return waiting
 
@@ -176,6 +174,14 @@ def _set_priors(edges: Array, logits: Array) -> None:
 
 
 @rule
+def _shift(node: Record, child: Record, share: float) -> None:
+    """In a node's value, replace a `share` of its evaluation by a child's value."""
+    for seat in range(len(node["value"])):
+        shifted = node["value"][seat] + share * (child["value"][seat] - node["evaluation"][seat])
+        node["value"][seat] = min(max(shifted, 0.0), 1.0)  # Rounding must not leave the range of scores.
+
+
+@rule
 def _update_value(node: Record, edges: Array, nodes: Array) -> None:
     """Work a node's value out again from its children, as expectimax (max-n) would.
 
@@ -183,22 +189,19 @@ def _update_value(node: Record, edges: Array, nodes: Array) -> None:
     the values of the one that is best for the mover. What is not yet tried counts with the node's evaluation. A mean
     over visits would instead carry the luck of the draws, and the cost of every bad action that was explored.
     """
-    value, evaluation, mover = node["value"], node["evaluation"], node["mover"]
+    value, evaluation = node["value"], node["evaluation"]
     for seat in range(len(value)):
         value[seat] = evaluation[seat]
-    tried, best, top = 0.0, UNTRIED, -1.0
-    for k in range(len(edges)):
-        child = edges[k]["child"]
-        prior = edges[k]["prior"] * (child != UNTRIED)
-        if mover == CHANCE:
-            for seat in range(len(value)):
-                value[seat] += prior * (nodes[child]["value"][seat] - evaluation[seat])
-        else:
-            q = nodes[child]["value"][mover] if child != UNTRIED else -1.0
-            best, top = (wide(child), q) if q > top else (best, top)
-            tried += prior
-    for seat in range(len(value)):
-        value[seat] = min(max(value[seat] + tried * (nodes[best]["value"][seat] - evaluation[seat]), 0.0), 1.0)
+    if node["mover"] == CHANCE:
+        for k in range(len(edges)):
+            _shift(node, nodes[edges[k]["child"]], edges[k]["prior"])
+    else:
+        tried, best, top = 0.0, 0, -1.0
+        for k in range(len(edges)):
+            visited = min(edges[k]["visits"], 1)
+            tried, merit = tried + edges[k]["prior"] * visited, edges[k]["q"] + visited
+            best, top = k if merit > top else best, max(top, merit)
+        _shift(node, nodes[edges[best]["child"]], tried)
 
 
 @rule
@@ -206,39 +209,41 @@ def back_up(forest: Forest, work: Work, trees: int, logits: Array, values: Array
     """Give the waiting leaves the evaluator's answers, and update each path from its leaf to its root."""
     nodes, row = forest.nodes, 0
     for tree in range(trees):
-        node = nodes[work.leaves[tree]]
+        index = work.leaves[tree]
+        node = nodes[index]
         if node["mover"] != OVER:
             _set_priors(_edges(forest, node), logits[row])
             for seat in range(len(node["value"])):
                 node["value"][seat] = node["evaluation"][seat] = values[row, seat]
             row += 1
         node["visits"] += 1
-        while node["parent"] != UNTRIED:
-            visits, node = node["visits"], nodes[node["parent"]]
-            node["visits"], node["most"] = node["visits"] + 1, max(node["most"], visits)
-            _update_value(node, _edges(forest, node), nodes)
+        while index != tree:
+            child, index = node, wide(node["parent"])
+            node, edge = nodes[index], forest.edges[child["edge"]]
+            edge["visits"], edge["q"] = child["visits"], child["value"][max(node["mover"], 0)]
+            node["visits"], node["most"] = node["visits"] + 1, max(node["most"], child["visits"])
+            if index != tree:  # Only the report needs a root's value.
+                _update_value(node, _edges(forest, node), nodes)
 
 
 @rule
 def report(forest: Forest, work: Work, plan: Plan, found: Any, chosen_values: Array) -> None:
     """Fill in the legal actions' entries of `found`, a `Found`, and the values after each chosen action."""
-    nodes = forest.nodes
     for tree in range(len(found.action)):
-        root = nodes[_root(tree, plan)]
-        edges = _edges(forest, root)
+        root = forest.nodes[tree]
+        edges, weights = _edges(forest, root), work.scratch
         if plan.gumbel:
-            most = root["most"]
-            chosen = selection.gumbel_at_root(root, edges, nodes, work.gumbel_logits[tree], most, plan.constants)
-            selection.improve_policy(root, edges, nodes, plan.constants, work.scratch)
+            chosen = selection.gumbel_at_root(root, edges, work.gumbel_logits[tree], root["most"], plan.constants)
+            total = selection.improved_policy(root, edges, plan.constants, weights)
         else:
-            chosen = selection.most_visited(root, edges, nodes)
+            chosen, total = selection.most_visited(edges), plan.simulations
+        _update_value(root, edges, forest.nodes)
         found.action[tree] = edges[chosen]["move"]
         for k in range(len(edges)):
-            action, child = edges[k]["move"], nodes[edges[k]["child"]]
-            found.visits[tree, action] = child["visits"]
-            found.policy[tree, action] = work.scratch[k] if plan.gumbel else child["visits"] / plan.simulations
-            if child["visits"]:
-                found.action_values[tree, action] = child["value"][root["mover"]]
+            action, visits = edges[k]["move"], edges[k]["visits"]
+            found.visits[tree, action] = visits
+            found.policy[tree, action] = (weights[k] if plan.gumbel else visits) / total
+            found.action_values[tree, action] = edges[k]["q"] if visits else math.nan
         for seat in range(len(root["value"])):
             found.values[tree, seat] = root["value"][seat]
-            chosen_values[tree, seat] = nodes[edges[chosen]["child"]]["value"][seat]
+            chosen_values[tree, seat] = forest.nodes[edges[chosen]["child"]]["value"][seat]

@@ -11,7 +11,7 @@ from agents.agent import MAX_BATCH, decisions
 from agents.search import simulation
 from agents.search.evaluators import Evaluator, checked, require_function_and_game
 from agents.search.nodes import forest_bytes, make_forest
-from agents.search.selection import Constants
+from agents.search.selection import Constants, most_considered
 from envs import Game
 from envs.engine import bind, streams
 from envs.support import Array, UsageError, checks
@@ -57,10 +57,12 @@ class TreeSearch:
             self._forest = make_forest(game, roots, self.simulations)
         except MemoryError:
             raise UsageError(f"{cause}, which this machine does not have. {advice}") from None
+        considered = most_considered(self.simulations, self._plan.constants)
         self._work = simulation.Work(
             leaves=np.empty(roots, np.int64),
-            waiting=np.empty(roots, game.dtype),
+            waiting=np.empty(roots, np.int64),
             gumbel_logits=np.empty((roots, game.num_actions)),
+            halving=np.empty(1 + min(game.num_actions, considered), np.int64),
             legal=np.empty(game.arrays.words, np.int64),
             scratch=np.empty(game.num_actions),
         )
@@ -68,8 +70,7 @@ class TreeSearch:
     def run(self, positions: Array, evaluate: Evaluator, noise: bool, seed: int) -> tuple[Found, Array]:
         """Search sound, contiguous positions that await a decision.
 
-        Return what was found, and each seat's value (N, players) after the chosen action. `evaluate` must not keep
-        the positions that it gets, because the next simulation overwrites them.
+        Return what was found, and each seat's value (N, players) after the chosen action.
         """
         game, plan, size = self.game, self._plan, len(positions)
         if size > len(self._work.leaves):
@@ -82,10 +83,10 @@ class TreeSearch:
         )
 
         def evaluate_and_back_up(waiting: int) -> None:
-            answers = evaluate(work.waiting[:waiting]) if waiting else np.empty((2, 0, 0))
+            answers = evaluate(forest.positions.take(work.waiting[:waiting])) if waiting else np.empty((2, 0, 0))
             back_up(forest, work, size, *(np.require(answer, np.float32, "CAWE") for answer in answers))
 
-        plant(forest, work, plan, positions)
+        plant(forest, work, positions)
         evaluate_and_back_up(size)
         add_noise(forest, work, plan, noise, dice)
         for number in range(self.simulations):

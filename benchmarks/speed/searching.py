@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 
 import agents
-from agents.agent import softmax
-from agents.scores import turned
 from agents.search.evaluators import Evaluator
 from benchmarks.speed.games import FLIES, _mixed
 from benchmarks.speed.timing import Row, Work, interleaved
@@ -27,15 +25,18 @@ def _layers(inputs: int, outputs: int) -> list[tuple[Array, Array]]:
 
 
 def _evaluator() -> Evaluator:
-    actions = FLIES.num_actions
-    layers = _layers(*FLIES.observation_shape, actions + FLIES.num_players)
+    """As on mctx's side, the network gives a logit for each action, then the mover's value through tanh."""
+    layers = _layers(FLIES.observation_shape[0], FLIES.num_actions + 1)
+    zeros = np.zeros(max(_WIDTHS), np.float32)  # numpy's maximum is twice as fast with a row as with a scalar.
 
     def evaluate(positions: Array) -> tuple[Array, Array]:
         x = FLIES.observe(positions)
         for depth, (weight, bias) in enumerate(layers):
-            x = (np.maximum(x, 0, out=x) if depth else x) @ weight
+            x = (np.maximum(x, zeros, out=x) if depth else x) @ weight
             x += bias
-        return x[:, :actions], turned(softmax(np.asfortranarray(x[:, actions:])), -positions["player"])
+        movers = (1 + np.tanh(x[:, -1])) / 2
+        first_seats = np.where(positions["player"] == 0, movers, 1 - movers)
+        return x[:, :-1], np.column_stack([first_seats, 1 - first_seats])
 
     return evaluate
 
