@@ -47,8 +47,10 @@ def check_values(given: object, game: Game, positions: Array) -> Array:
 
 
 def _check_logits(given: object, game: Game, positions: Array) -> Array:
-    with np.errstate(over="ignore"):
-        logits = _table(given, "the evaluator's logits", len(positions), game.num_actions, "action").astype(np.float32)
+    logits = _table(given, "the evaluator's logits", len(positions), game.num_actions, "action")
+    if logits.dtype != np.float32:
+        with np.errstate(over="ignore"):  # What float32 cannot hold counts as infinite.
+            logits = logits.astype(np.float32)
     if not np.isfinite(logits).all():  # Anything may stand where it is ignored, and minus infinity is a prior of zero.
         masks = game.arrays.masks(positions)
         largest = np.where(masks, logits, -np.inf).max(axis=1)[masks.any(axis=1)]

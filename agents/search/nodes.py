@@ -82,7 +82,10 @@ def borrowed(arrays: _Arrays) -> _Arrays:
 @intrinsic
 def _without_owners(context: Any, arrays: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        members = [context.make_array(kind)(context, builder, builder.extract_value(arguments[0], k)) for k, kind in enumerate(arrays)]
+        members = [
+            context.make_array(kind)(context, builder, builder.extract_value(arguments[0], k))
+            for k, kind in enumerate(arrays)
+        ]
         for member in members:
             member.meminfo = member.meminfo.type(None)
         return context.make_tuple(builder, arrays, [member._getvalue() for member in members])

@@ -35,6 +35,13 @@ class Found(NamedTuple):
     """(N, players): each seat's expected score."""
 
 
+def _read_only(answer: Array) -> Array:
+    """Give every evaluator's arrays one type, so that numba compiles once. JAX's are read-only, and need no copy."""
+    view = np.ascontiguousarray(answer, np.float32).view()
+    view.flags.writeable = False
+    return view
+
+
 class TreeSearch:
     """A search that keeps its memory between runs. It checks its settings, but `run` checks nothing."""
 
@@ -84,7 +91,7 @@ class TreeSearch:
 
         def evaluate_and_back_up(waiting: int) -> None:
             answers = evaluate(forest.positions.take(work.waiting[:waiting])) if waiting else np.empty((2, 0, 0))
-            back_up(forest, work, size, *(np.require(answer, np.float32, "CAWE") for answer in answers))
+            back_up(forest, work, size, *map(_read_only, answers))
 
         plant(forest, work, positions)
         evaluate_and_back_up(size)

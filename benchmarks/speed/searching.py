@@ -4,7 +4,12 @@ import itertools
 import tracemalloc
 from typing import Any
 
+import jax
+import jax.numpy as jnp
+import mctx
 import numpy as np
+import pgx
+from pgx.experimental import act_randomly, auto_reset
 
 import agents
 from agents.search.evaluators import Evaluator
@@ -15,29 +20,36 @@ from envs.support import Array
 _ROOTS, _SIMULATIONS, _WIDTHS = 512, 32, (128, 128)
 
 
-def _layers(inputs: int, outputs: int) -> list[tuple[Array, Array]]:
+def _layers(inputs: int, actions: int) -> Any:
     """Return an untrained perceptron's weights and biases, with He's initialisation."""
     rng = np.random.default_rng(0)
     return [
-        (rng.standard_normal((m, n), np.float32) * (2 / m) ** 0.5, np.zeros(n, np.float32))
-        for m, n in itertools.pairwise((inputs, *_WIDTHS, outputs))
+        (jnp.asarray(rng.standard_normal((m, n), np.float32) * (2 / m) ** 0.5), jnp.zeros(n))
+        for m, n in itertools.pairwise((inputs, *_WIDTHS, actions + 1))
     ]
 
 
-def _evaluator() -> Evaluator:
-    """As on mctx's side, the network gives a logit for each action, then the mover's value through tanh."""
-    layers = _layers(FLIES.observation_shape[0], FLIES.num_actions + 1)
-    zeros = np.zeros(max(_WIDTHS), np.float32)  # numpy's maximum is twice as fast with a row as with a scalar.
+def _network(layers: Any, x: Any) -> tuple[Any, Any]:
+    """Return logits, and the mover's value from -1 to 1. Both sides run this very function, compiled by JAX."""
+    for depth, (weight, bias) in enumerate(layers):
+        x = (jax.nn.relu(x) if depth else x) @ weight + bias
+    return x[:, :-1], jnp.tanh(x[:, -1])
+
+
+def _evaluator(roots: int) -> Evaluator:
+    layers = _layers(FLIES.observation_shape[0], FLIES.num_actions)
+
+    @jax.jit
+    def forward(layers: Any, observations: Any, movers: Any) -> tuple[Any, Any]:
+        logits, value = _network(layers, observations)
+        return logits, (1 + jnp.where(movers[:, None] == jnp.arange(2), 1, -1) * value[:, None]) / 2
 
     def evaluate(positions: Array) -> tuple[Array, Array]:
-        x = FLIES.observe(positions)
-        for depth, (weight, bias) in enumerate(layers):
-            x = (np.maximum(x, zeros, out=x) if depth else x) @ weight
-            x += bias
-        movers = (1 + np.tanh(x[:, -1])) / 2
-        first_seats = np.where(positions["player"] == 0, movers, 1 - movers)
-        return x[:, :-1], np.column_stack([first_seats, 1 - first_seats])
+        padded = positions.take(every, mode="wrap")  # JAX would compile again for each size of batch.
+        logits, values = forward(layers, FLIES.observe(padded), padded["player"])
+        return np.asarray(logits)[: len(positions)], np.asarray(values)[: len(positions)]
 
+    every = np.arange(roots)
     return evaluate
 
 
@@ -47,30 +59,22 @@ def _choices(size: int) -> Array:
 
 
 def _ours(method: str) -> Work:
-    roots, evaluate, seeds = _choices(_ROOTS), _evaluator(), itertools.count()
+    roots, evaluate, seeds = _choices(_ROOTS), _evaluator(_ROOTS), itertools.count()
     return lambda: int(agents.tree_search(FLIES, roots, evaluate, _SIMULATIONS, method, True, next(seeds)).visits.sum())
 
 
 def _network_alone() -> Work:
-    roots, evaluate = _choices(_ROOTS), _evaluator()
+    roots, evaluate = _choices(_ROOTS), _evaluator(_ROOTS)
     return lambda: len(evaluate(roots)[0])
 
 
 def _mctx() -> Work:
     """Gumbel search on connect_four after eight random moves, in one jitted function."""
-    import jax
-    import jax.numpy as jnp
-    import mctx
-    import pgx
-    from pgx.experimental import act_randomly, auto_reset
-
     env = pgx.make("connect_four")
 
     def network(layers: Any, state: Any) -> tuple[Any, Any]:
-        x = state.observation.reshape(_ROOTS, -1).astype(jnp.float32)
-        for depth, (weight, bias) in enumerate(layers):
-            x = (jax.nn.relu(x) if depth else x) @ weight + bias
-        return jnp.where(state.legal_action_mask, x[:, :-1], jnp.finfo(x.dtype).min), jnp.tanh(x[:, -1])
+        logits, value = _network(layers, state.observation.reshape(_ROOTS, -1).astype(jnp.float32))
+        return jnp.where(state.legal_action_mask, logits, jnp.finfo(logits.dtype).min), value
 
     def recurrent(layers: Any, key: Any, action: Any, state: Any) -> tuple[Any, Any]:
         child = jax.vmap(env.step)(state, action)
@@ -94,7 +98,7 @@ def _mctx() -> Work:
     for each in jax.random.split(key, 8):
         state = step(state, act_randomly(each, state.legal_action_mask), jax.random.split(each, _ROOTS))
     state = state.replace(terminated=jnp.zeros_like(state.terminated))  # A game that was reset keeps this flag.
-    layers = jax.device_put(_layers(state.observation[0].size, env.num_actions + 1))
+    layers = _layers(state.observation[0].size, env.num_actions)
 
     def work() -> float:
         jax.block_until_ready(search(layers, key, state))
@@ -106,7 +110,8 @@ def _mctx() -> Work:
 
 def _peak_bytes(roots: int, simulations: int) -> float:
     """Return the most memory that a search holds, for each root and simulation."""
-    positions, evaluate = _choices(roots), _evaluator()
+    positions, evaluate = _choices(roots), _evaluator(roots)
+    evaluate(positions)
     tracemalloc.start()
     agents.tree_search(FLIES, positions, evaluate, simulations)
     peak = tracemalloc.get_traced_memory()[1]
@@ -115,6 +120,7 @@ def _peak_bytes(roots: int, simulations: int) -> float:
 
 
 def search() -> list[Row]:
+    jax.config.update("jax_cpu_enable_async_dispatch", False)  # On one core, handing work to a thread only costs.
     r = interleaved({"gumbel": _ours("gumbel"), "puct": _ours("puct"), "network": _network_alone(), "mctx": _mctx()})
     small, large = _peak_bytes(_ROOTS, _SIMULATIONS), _peak_bytes(4 * _ROOTS, 8 * _SIMULATIONS)
     peer, unit = "mctx Gumbel on connect_four", "simulations/s"
