@@ -45,7 +45,7 @@ def node_dtype(players: int) -> np.dtype[np.void]:
 class Forest(NamedTuple):
     """A tree for each of N roots.
 
-    The roots are the first N nodes. A simulation adds at most one node to each tree, and has the next N places for them.
+    The roots are the first N nodes. A simulation adds at most one node to each tree, and has the next N places.
     """
 
     nodes: Array
