@@ -97,3 +97,26 @@ def test_mcts_plays_for_its_own_seat_among_three():
         return (choices.own[choices.first_best()] - choices.own[played]).mean()
 
     assert regret("mcts:simulations=3000") < regret("random") / 10
+
+
+@pytest.mark.parametrize("budget", [{"depth": 1}, {"depth": 2, "width": 2, "margin": 0.05}])
+def test_from_values_plays_as_expectimax_does_over_the_same_values(budget):
+    positions, shipped = midgame(FLIES, 30), agents.make("expectimax", FLIES).search.leaves
+    spec = "expectimax:" + ",".join(f"{key}={value}" for key, value in budget.items())
+    own = agents.from_values(lambda some: shipped(some).tolist(), FLIES, **budget)
+    assert (own.act(positions) == agents.make(spec, FLIES).act(positions)).all()
+
+
+@pytest.mark.parametrize(
+    ("values", "depth", "words"),
+    [
+        (lambda positions: np.zeros(len(positions)), 1, "values must have shape"),
+        (lambda positions: np.full((len(positions), 2), np.nan), 1, "values hold NaN"),
+        (lambda positions: np.full((len(positions), 2), -1), 1, "from 0 to 1"),
+        ("value", 1, "needs a function"),
+        (np.zeros, 9, "depth=9 would judge"),
+    ],
+)
+def test_from_values_refuses_bad_input(values, depth, words):
+    with pytest.raises(envs.UsageError, match=words):
+        agents.from_values(values, FLIES, depth).act(midgame(FLIES, 30))
