@@ -1,10 +1,12 @@
 """The functions that users hand to a search, and the checks on their answers."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from agents.scores import Values
 from envs import Game
 from envs.engine import bytewise
 from envs.support import Array, UsageError, checks
@@ -34,7 +36,7 @@ def _table(given: object, what: str, rows: int, columns: int, column: str) -> Ar
     return table
 
 
-def check_values(given: object, game: Game, positions: Array) -> Array:
+def _check_values(given: object, game: Game, positions: Array) -> Array:
     values = _table(given, "the evaluator's values", len(positions), game.num_players, "seat")
     low, high = float(values.min()), float(values.max())
     if np.isnan(low):
@@ -61,13 +63,24 @@ def _check_logits(given: object, game: Game, positions: Array) -> Array:
     return logits
 
 
+def _ask(evaluate: Evaluator, game: Game, positions: Array) -> tuple[Array, Array]:
+    answer = evaluate(bytewise.copy(positions))
+    if not isinstance(answer, tuple | list) or len(answer) != 2:
+        raise UsageError(f"the evaluator must return a pair (logits, values), not {checks.show(answer)}")
+    return _check_logits(answer[0], game, positions), _check_values(answer[1], game, positions)
+
+
+def _ask_values(f: Values, game: Game, positions: Array) -> Array:
+    return _check_values(f(positions), game, positions)
+
+
 def checked(evaluate: Evaluator, game: Game) -> Evaluator:
-    """Wrap a user's evaluator. It gets positions that it may keep or change, and its answers are checked."""
+    """Wrap a user's evaluator. It gets positions that it may keep or change, and its answers are checked.
 
-    def checked_evaluate(positions: Array) -> tuple[Array, Array]:
-        answer = evaluate(bytewise.copy(positions))
-        if not isinstance(answer, tuple | list) or len(answer) != 2:
-            raise UsageError(f"the evaluator must return a pair (logits, values), not {checks.show(answer)}")
-        return _check_logits(answer[0], game, positions), check_values(answer[1], game, positions)
+    The wrapper is no closure, so that an agent can be pickled for another process if its evaluator can.
+    """
+    return functools.partial(_ask, evaluate, game)
 
-    return checked_evaluate
+
+def checked_values(f: Values, game: Game) -> Values:
+    return functools.partial(_ask_values, f, game)

@@ -7,7 +7,7 @@ import numpy as np
 from agents.agent import PolicyAgent, one_hot
 from agents.numbering import numbers
 from agents.scores import Values, scores_of
-from agents.search.evaluators import check_values, require_function_and_game
+from agents.search.evaluators import checked_values, require_function_and_game
 from envs import Batch, Game
 from envs.engine.arrays import Expansion
 from envs.support import Array, UsageError, checks
@@ -171,11 +171,9 @@ def from_values(
 ) -> SearchAgent:
     """Make an agent that plays by expectimax over `f(positions) -> (N, players)`, each seat's expected score."""
     require_function_and_game("from_values", f, game)
-
-    def leaves(positions: Array) -> Array:
-        return check_values(f(positions), game, positions)
-
-    return SearchAgent(Search(game, leaves, *check_budget(game, depth, width, margin)))
+    agent = SearchAgent(Search(game, checked_values(f, game), *check_budget(game, depth, width, margin)))
+    agent.plays_seats_alike = False  # Unlike a policy on observations, `f` can tell the seats apart.
+    return agent
 
 
 def check_budget(game: Game, depth: object, width: object, margin: object) -> tuple[int, Pruning]:

@@ -7,12 +7,12 @@ expected score of the player who takes it. Scores lie between 0 and 1 already, s
 import math
 from typing import NamedTuple
 
-from envs.engine import rule, streams
+from envs.engine import rule, streams, wide
 from envs.support import Array, Record
 
 _TIE_BREAK = 1e-9  # Without noise, Gumbel draws of this scale still choose fairly among equal actions.
 _OUT_OF_REACH = 1e18  # Subtracting this is faster than a branch that the processor cannot predict.
-_PLACES, _GOLDEN_STEP = 2**20, 648_055
+_PLACES, _GOLDEN_STEP = 2**20, 648_055  # The step is 0.618 of the places, and odd, so it reaches them all.
 
 
 class Constants(NamedTuple):
@@ -50,6 +50,7 @@ def _sigma(node: Record, constants: Constants) -> float:
 
 
 def most_considered(simulations: int, constants: Constants) -> int:
+    """Return the paper's m, the number of actions that sequential halving starts with if that many are legal."""
     return min(simulations, max(constants.considered, simulations // 4))
 
 
@@ -159,5 +160,5 @@ def draw_ticket(node: Record, tickets: int, stream: Array, depth: int) -> int:
     They begin at a random place that depends only on the number of draws on the path, so rival actions meet the same
     luck (common random numbers).
     """
-    place = streams.peek_below(stream, depth, _PLACES) + node["visits"] * _GOLDEN_STEP
+    place = streams.peek_below(stream, depth, _PLACES) + wide(node["visits"]) * _GOLDEN_STEP
     return place % _PLACES * tickets // _PLACES

@@ -3,7 +3,7 @@
 `TreeSearch.run` is the whole loop. Its steps are in `simulation.py`, and the methods differ only in `selection.py`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,6 +54,10 @@ class TreeSearch:
         self._plan = simulation.Plan(gumbel, self.simulations, game.num_outcomes, constants)
         self._allocate(1)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Leave the old trees out of a copy."""
+        return TreeSearch, (self.game, self.simulations, self.method, self._plan.constants)
+
     def _allocate(self, roots: int) -> None:
         game, needed = self.game, forest_bytes(self.game, roots, self.simulations)
         cause = f"{self.simulations:,} simulations for {roots:,} positions need up to {needed // 10**6:,} MB of memory"
@@ -84,10 +88,8 @@ class TreeSearch:
             self._allocate(size)
         forest, work, dice = self._forest, self._work, streams.make_streams(seed, size, streams.Purpose.AGENT)
         plant, descend = (game.bind(step, "rules") for step in (simulation.plant, simulation.descend))
-        add_noise, back_up, report = (
-            bind(step, (), str(game.num_players))
-            for step in (simulation.add_noise, simulation.back_up, simulation.report)
-        )
+        steps, types = (simulation.add_noise, simulation.back_up, simulation.report), f"{game.dtype} {game.num_players}"
+        add_noise, back_up, report = (bind(step, (), types) for step in steps)
 
         def evaluate_and_back_up(waiting: int) -> None:
             answers = evaluate(forest.positions.take(work.waiting[:waiting])) if waiting else np.empty((2, 0, 0))

@@ -1,6 +1,6 @@
 """`tree_search` against the solver, against its papers' formulas, and with bad input."""
 
-import copy
+import pickle
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -186,7 +186,7 @@ def test_it_finds_the_win_in_a_game_with_many_actions_and_no_chance(method):
 
 def test_a_draw_is_worth_an_equal_share():
     game = envs.make_game("fliegenschmaus", flies=1, deck=only(swatter=2))
-    swatter = next(outcome for outcome, _ in game.start().chance_outcomes())
+    ((swatter, _),) = game.start().chance_outcomes()
     position = game.start().child(swatter).child(3)
     position = position.child(position.legal_actions()[0]).child(swatter).child(4)  # Two swatters make a wall.
     evaluate = flat(game, lambda positions: np.tile([1.0, 0.0], (len(positions), 1)))
@@ -308,10 +308,21 @@ def test_a_finished_root_is_refused():
 def test_an_agent_from_an_evaluator_keeps_the_rules_and_plays_well(method, monkeypatch):
     monkeypatch.setattr(tree.TreeSearchAgent, "_BYTES", 10**6)  # It must split its batch.
     agent = agents.from_evaluator(flat(SHORT, equilibrium(SHORT).search.values), SHORT, 8, method)
-    positions, twin = midgame(SHORT, 400), copy.deepcopy(agent)
+    positions = midgame(SHORT, 400)
     losses, actions = exact_losses(SHORT, positions), agent.act(positions)
     assert at(losses, actions).mean() < np.nanmean(losses, axis=1).mean() / 5
-    assert (actions == twin.act(positions)).all()
+
+
+def even(positions):
+    return flat(FLIES)(positions)
+
+
+def test_an_agent_travels_with_its_dice_and_without_its_trees():
+    agent, positions = agents.from_evaluator(even, FLIES), choices_of(FLIES, 90)
+    agent.act(positions)
+    sent = pickle.dumps(agent)
+    assert len(sent) < 2000
+    assert (pickle.loads(sent).act(positions) == agent.act(positions)).all()
 
 
 def test_an_agent_draws_new_dice_for_each_call():
