@@ -21,10 +21,9 @@ def command(capfd, tmp_path, tmp_path_factory, monkeypatch):
 
     from training.cli import trainer
     from training.cli.command import status_of
-    from training.ppo.config import PPOConfig
-    from training.td.config import TDConfig
+    from training.trainers import TRAINERS
 
-    trainers = {cls.trainer: functools.partial(trainer.main, cls) for cls in (PPOConfig, TDConfig)}
+    trainers = {name: functools.partial(trainer.main, cls) for name, cls in TRAINERS.items()}
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
 

@@ -8,6 +8,7 @@ from agents.loading.sources import Source
 from envs import Game
 from envs.support import UsageError, checks
 from training import settings
+from training.alphazero.config import AlphaZeroConfig
 from training.cli.trainer import shown_run
 from training.ppo.config import PPOConfig
 from training.runs.config import RunConfig
@@ -18,7 +19,7 @@ from training.runs.resuming import resumed_config
 from training.runs.stored import Run, run_path
 from training.td.config import TDConfig
 
-TRAINERS: dict[str, type[RunConfig]] = {cls.trainer: cls for cls in (PPOConfig, TDConfig)}
+TRAINERS: dict[str, type[RunConfig]] = {cls.trainer: cls for cls in (PPOConfig, TDConfig, AlphaZeroConfig)}
 
 
 def find_trainer(trainer: Any) -> tuple[type[RunConfig], dict[str, Any]]:
@@ -38,7 +39,7 @@ def _run(config: RunConfig, path: Any, resume: bool, callback: Callable[..., Any
 def train(
     game: Game | str, trainer: Any = "ppo", *, callback: Callable[..., Any] | None = None, **keywords: Any
 ) -> Run:
-    """Train an agent with `"ppo"`, `"td"` or a subclass of `Learner`. The keywords are the flags' names.
+    """Train an agent with `"ppo"`, `"td"`, `"alphazero"` or a subclass of `Learner`. The keywords are the flags' names.
 
     `callback(row, agent)` is called after each update. If it returns False, the run saves and stops.
     """

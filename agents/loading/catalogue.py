@@ -11,7 +11,7 @@ from agents.exact.players import equilibrium, exact_best_response
 from agents.loading import specs
 from agents.loading.own_weights import open_weights
 from agents.loading.user_code import load_callable, users_code
-from agents.networks.learned import agent_of, from_weights
+from agents.networks.learned import agent_of, from_policy_value, from_weights
 from agents.networks.shipped import TRAINERS, shipped_weights
 from agents.networks.weights import Weights, weights_file
 from agents.scripted import Greedy, Heuristic, Random
@@ -32,6 +32,19 @@ def _ppo(game: Game, seed: int, version: int | None = None, sample: bool = False
 
 def _value(game: Game, seed: int, version: int | None = None, transfer: bool = False) -> Agent:
     return from_weights(shipped_weights("value", game, version, transfer), game, seed, transfer=transfer)
+
+
+def _alphazero(
+    game: Game,
+    seed: int,
+    simulations: int | None = None,
+    method: str | None = None,
+    version: int | None = None,
+    sample: bool = False,
+    transfer: bool = False,
+) -> Agent:
+    weights = shipped_weights("alphazero", game, version, transfer)
+    return from_policy_value(weights, game, seed, simulations, method, sample, transfer)
 
 
 def _expectimax(
@@ -78,6 +91,7 @@ _BUILT_IN: dict[str, Callable[..., Agent]] = {
     "best_response": _best_response,
     "ppo": _ppo,
     "value": _value,
+    "alphazero": _alphazero,
     "expert": _expert,
 }
 

@@ -23,6 +23,7 @@ NAMES = (
     "best_response",
     "ppo",
     "value",
+    "alphazero",
     "expert",
 )
 NESTED = ("against", "network")

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from agents.agent import PolicyAgent, one_hot, softmax
-from agents.networks.values import NetworkValues
-from agents.networks.weights import KINDS, OWN, POLICY, VALUE, Weights
+from agents.networks.values import NetworkEvaluator, NetworkValues, value_inputs
+from agents.networks.weights import KINDS, OWN, POLICY, POLICY_VALUE, VALUE, Weights
 from agents.search.expectimax import Pruning, Search, SearchAgent, check_budget
+from agents.search.selection import Constants
+from agents.search.tree import TreeSearch, TreeSearchAgent
 from envs import Game
 from envs.batch.opponents import Agent, check_agent
 from envs.support import Array, UsageError, checks
@@ -24,11 +26,12 @@ class NetworkAgent(PolicyAgent):
         self.deterministic = not sample
 
     def _probabilities(self, positions: Array) -> Array:
-        arrays = self.game.arrays
-        logits = np.where(arrays.masks(positions), self.weights.forward(arrays.observe(positions))[:, :-1], -np.inf)
+        game = self.game
+        inputs = game.arrays.observe(positions) if self.weights.kind == POLICY else value_inputs(game, positions)
+        logits = np.where(game.arrays.masks(positions), self.weights.forward(inputs)[:, : game.num_actions], -np.inf)
         if self._sample:
             return softmax(logits.astype(np.float64))
-        return one_hot(logits.argmax(axis=1), self.game.num_actions)
+        return one_hot(logits.argmax(axis=1), game.num_actions)
 
 
 class ValueAgent(SearchAgent):
@@ -39,8 +42,24 @@ class ValueAgent(SearchAgent):
         self.weights = weights
 
 
+class AlphaZeroAgent(TreeSearchAgent):
+    """Plays by a tree search over a policy and value network."""
+
+    def __init__(self, weights: Weights, search: TreeSearch, seed: int | None) -> None:
+        super().__init__(search, NetworkEvaluator(search.game, weights.forward), seed)
+        self.weights = weights
+
+
+def alphazero_search(game: Game, simulations: int, method: str) -> TreeSearch:
+    """Return the search of self-play and of the trained agent. Saved networks play by it, so it never changes.
+
+    A trained prior is sharp. So Gumbel search looks deeper at fewer actions, and needs a larger scale to overturn it.
+    """
+    return TreeSearch(game, simulations, method, Constants(c_scale=4.0, considered=min(max(simulations // 2, 4), 16)))
+
+
 def value_search(weights: Weights, game: Game, depth: int, pruning: Pruning | None = None) -> Search:
-    if weights.kind != VALUE:
+    if weights.kind not in (VALUE, POLICY_VALUE):
         raise UsageError(f"this needs a value network, as from python -m training.td, not {KINDS[weights.kind]}")
     return Search(game, NetworkValues(game, weights.forward), depth, pruning)
 
@@ -67,12 +86,35 @@ def from_weights(
     return ValueAgent(weights, value_search(weights, game, *budget), seed)
 
 
+def from_policy_value(
+    weights: Weights,
+    game: Game,
+    seed: int | None = 0,
+    simulations: int | None = None,
+    method: str | None = None,
+    sample: bool = False,
+    transfer: bool = False,
+) -> Agent:
+    """Return the agent for a policy and value network. By default it searches as it did in training."""
+    weights.require_fit(game, checks.boolean(transfer, "transfer"))
+    budget = checks.whole_number(
+        weights.search["simulations"] if simulations is None else simulations, "simulations", 0
+    )
+    if budget == 0:
+        if method is not None:
+            raise UsageError("simulations=0 plays the bare policy, so it takes no method")
+        return NetworkAgent(weights, game, seed, sample)
+    if sample is not False:
+        raise UsageError("sample is a setting of the bare policy, so it needs simulations=0")
+    search = alphazero_search(game, budget, weights.search["method"] if method is None else method)
+    return AlphaZeroAgent(weights, search, seed)
+
+
 def agent_of(weights: Weights, game: Game, seed: int, settings: Mapping[str, Any]) -> Agent:
     """Return the agent for weights of any kind, with the settings of its spec."""
     if weights.kind != OWN:
-        return from_weights(
-            weights, game, seed, **checks.keywords_for(from_weights, settings, "setting of a network", 3)
-        )
+        make = from_policy_value if weights.kind == POLICY_VALUE else from_weights
+        return make(weights, game, seed, **checks.keywords_for(make, settings, f"setting of {KINDS[weights.kind]}", 3))
     settings = dict(settings)
     weights.require_fit(game, settings.pop("transfer", False))
     learner = (weights if weights.game == game else replace(weights, game=game)).model

@@ -8,7 +8,7 @@ from agents.networks.weights import Weights
 from envs import Game
 from envs.support import UsageError, checks
 
-TRAINERS = {"ppo": "ppo", "value": "td"}
+TRAINERS = {"ppo": "ppo", "value": "td", "alphazero": "alphazero"}
 """The command that trains each shipped network."""
 
 

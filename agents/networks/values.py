@@ -28,8 +28,14 @@ def value_inputs(game: Game, positions: Array) -> Array:
     return out
 
 
+def _by_seat(logits: Array, positions: Array) -> Array:
+    """Turn logits (players, N), counted from the player to move, into values (N, players)."""
+    probs = np.exp(logits - logits.max(axis=0))  # numpy reduces long rows faster than short ones.
+    return turned((probs / probs.sum(axis=0)).T, -positions["player"])
+
+
 class NetworkValues:
-    """The values of a network `forward`, whose logits are counted from the player to move."""
+    """The values of a network `forward`, whose last outputs are a logit for each seat."""
 
     _ROWS = 2048
 
@@ -37,9 +43,19 @@ class NetworkValues:
         self.game, self._forward = game, forward
 
     def __call__(self, positions: Array) -> Array:
-        logits = np.empty((self.game.num_players, len(positions)), np.float32)  # numpy reduces long rows faster.
+        logits = np.empty((self.game.num_players, len(positions)), np.float32)
         for first in range(0, len(positions), self._ROWS):
             span = slice(first, first + self._ROWS)
-            logits[:, span] = self._forward(value_inputs(self.game, positions[span])).T
-        probs = np.exp(logits - logits.max(axis=0))
-        return turned((probs / probs.sum(axis=0)).T, -positions["player"])
+            logits[:, span] = self._forward(value_inputs(self.game, positions[span])).T[-len(logits) :]
+        return _by_seat(logits, positions)
+
+
+class NetworkEvaluator:
+    """A tree search's evaluator, for a network `forward` with a logit for each action and then for each seat."""
+
+    def __init__(self, game: Game, forward: Callable[[Array], Array]) -> None:
+        self.game, self._forward = game, forward
+
+    def __call__(self, positions: Array) -> tuple[Array, Array]:
+        outputs, actions = self._forward(value_inputs(self.game, positions)), self.game.num_actions
+        return outputs[:, :actions], _by_seat(outputs[:, actions:].T.copy(), positions)

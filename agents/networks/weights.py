@@ -11,15 +11,21 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from agents.search.tree import METHODS
 from envs import Game
 from envs.registry import restore_game
 from envs.support import Array, UsageError, checks, formats, parsing, prefixed
 
 WEIGHTS_FILE = "policy.safetensors"
-POLICY, VALUE, OWN = "policy", "value", "own"
-KINDS = {POLICY: "a policy network", VALUE: "a value network", OWN: "the weights of your own learner"}
+POLICY, VALUE, POLICY_VALUE, OWN = "policy", "value", "policy_value", "own"
+KINDS = {
+    POLICY: "a policy network",
+    VALUE: "a value network",
+    POLICY_VALUE: "a policy and value network",
+    OWN: "the weights of your own learner",
+}
 NEWEST_FORMAT = 2
-"""Format 2 added the user's code to weights, and laid out a run's state anew. A perceptron is written as format 1."""
+"""Format 2 added the user's code and the kind POLICY_VALUE, and laid out a run's state anew. The rest stays format 1."""
 MAX_FILE_BYTES = 2**30
 _METADATA_KEY = "flyflea"  # One key, because safetensors writes several in no fixed order.
 _ROWS = 1024  # Activations of this many rows stay in the processor's cache.
@@ -64,11 +70,12 @@ def network_shape(kind: str, game: Game) -> tuple[int, int]:
 
     A policy network maps an observation to a logit for each action, then the mover's expected reward. A value
     network maps an observation and the game's features to a logit for each seat, counted from the player to move.
+    A policy and value network maps those inputs to a logit for each action, then one for each seat.
     """
     if kind == POLICY:
         return game.observation_shape[0], game.num_actions + 1
     features = game.part("features").size(game) if "features" in game.parts else 0
-    return game.observation_shape[0] + features, game.num_players
+    return game.observation_shape[0] + features, game.num_actions * (kind == POLICY_VALUE) + game.num_players
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +92,8 @@ class Weights:
     """Names the user's `network` or `trainer`, with what it takes to build them again."""
     build: Callable[["Weights"], Any] | None = None
     """Makes `model` from that code. `agents.loading` sets it once the code may be run."""
+    search: dict[str, Any] = field(default_factory=dict)
+    """For the kind POLICY_VALUE: the `simulations` and `method` of the search that it was trained with."""
 
     @functools.cached_property
     def model(self) -> Any:
@@ -109,8 +118,10 @@ class Weights:
         return {key: value for key, value in vars(self).items() if key != "model"}
 
     def __bytes__(self) -> bytes:
-        own = {"format": NEWEST_FORMAT, "code": self.code} if self.code else {}
-        return pack_arrays(self.tensors, {"kind": self.kind, "game": self.game.describe(), "origin": self.origin} | own)
+        metadata = {"kind": self.kind, "game": self.game.describe(), "origin": self.origin}
+        if newer := {key: value for key, value in (("code", self.code), ("search", self.search)) if value}:
+            metadata |= {"format": NEWEST_FORMAT} | newer
+        return pack_arrays(self.tensors, metadata)
 
     def save(self, path: Path) -> None:
         formats.write_whole(path, bytes(self))
@@ -131,7 +142,8 @@ class Weights:
                 read_layers(arrays, *network_shape(kind, game))
             elif not isinstance(code, dict) or not all(isinstance(code.get(key), needed[key]) for key in needed):
                 raise UsageError("its metadata is damaged: it does not say which code it needs")
-            return cls(kind, game, arrays, metadata.get("origin", {}), code)
+            search = _read_search(metadata.get("search")) if kind == POLICY_VALUE else {}
+            return cls(kind, game, arrays, metadata.get("origin", {}), code, search=search)
 
     def require_fit(self, game: Game, transfer: bool) -> None:
         """Refuse a game other than the one trained for. With `transfer`, only the options may differ."""
@@ -159,6 +171,16 @@ class Weights:
             for key in own
             if own[key] != other.get(key) and key not in game.neutral_options
         ]
+
+
+def _read_search(stored: object) -> dict[str, Any]:
+    with prefixed("its metadata is damaged: "):
+        if not isinstance(stored, dict):
+            raise UsageError("it does not say which search it plays by")
+        return {
+            "simulations": checks.whole_number(stored.get("simulations"), "simulations", 1),
+            "method": checks.pick(stored.get("method"), METHODS, "method"),
+        }
 
 
 def _perceptron(layers: list[tuple[Array, Array]], inputs: Array) -> Array:

@@ -42,6 +42,19 @@ def _read_only(answer: Array) -> Array:
     return view
 
 
+def require_memory(game: Game, roots: int, simulations: int) -> None:
+    if forest_bytes(game, roots, simulations) > MAX_BYTES:
+        raise _too_large(game, roots, simulations, f"and the limit is {MAX_BYTES // 10**6:,} MB")
+
+
+def _too_large(game: Game, roots: int, simulations: int, why: str) -> UsageError:
+    needed = forest_bytes(game, roots, simulations)
+    return UsageError(
+        f"{simulations:,} simulations for {roots:,} positions need up to {needed // 10**6:,} MB of memory, {why}. "
+        "Use fewer simulations, or search fewer positions at a time."
+    )
+
+
 class TreeSearch:
     """A search that keeps its memory between runs. It checks its settings, but `run` checks nothing."""
 
@@ -59,15 +72,12 @@ class TreeSearch:
         return TreeSearch, (self.game, self.simulations, self.method, self._plan.constants)
 
     def _allocate(self, roots: int) -> None:
-        game, needed = self.game, forest_bytes(self.game, roots, self.simulations)
-        cause = f"{self.simulations:,} simulations for {roots:,} positions need up to {needed // 10**6:,} MB of memory"
-        advice = "Use fewer simulations, or search fewer positions at a time."
-        if needed > MAX_BYTES:
-            raise UsageError(f"{cause}, and the limit is {MAX_BYTES // 10**6:,} MB. {advice}")
+        game = self.game
+        require_memory(game, roots, self.simulations)
         try:
             self._forest = make_forest(game, roots, self.simulations)
         except MemoryError:
-            raise UsageError(f"{cause}, which this machine does not have. {advice}") from None
+            raise _too_large(game, roots, self.simulations, "which this machine does not have") from None
         considered = most_considered(self.simulations, self._plan.constants)
         self._work = simulation.Work(
             leaves=np.empty(roots, np.int64),

@@ -67,7 +67,7 @@ def test_td_comes_close_to_the_exact_values(command):
     assert f"{exact['best_possible']['random']:.5f}" in ran.out
 
 
-@pytest.mark.parametrize("trainer", ["ppo", "td"])
+@pytest.mark.parametrize("trainer", ["ppo", "td", "alphazero"])
 def test_a_game_from_outside_trains_too(command, trainer):
     import examples.third_game  # noqa: F401
 

@@ -1,0 +1,1 @@
+"""`python -m training.alphazero`: a policy and values, by self-play with tree search."""
