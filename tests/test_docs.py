@@ -15,12 +15,10 @@ from training.ppo.config import PPOConfig
 from training.regret.command import RegretSettings
 from training.runs.launch import new_config
 from training.sweep.plan import SweepSettings, plan
-from training.td.config import TDConfig
+from training.trainers import TRAINERS
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-SETTINGS = {
-    "ppo": PPOConfig,
-    "td": TDConfig,
+SETTINGS = TRAINERS | {
     "arena": ArenaSettings,
     "exploit": ExploitSettings,
     "regret": RegretSettings,

@@ -25,7 +25,7 @@ KINDS = {
     OWN: "the weights of your own learner",
 }
 NEWEST_FORMAT = 2
-"""Format 2 added the user's code and the kind POLICY_VALUE, and laid out a run's state anew. The rest stays format 1."""
+"""Format 2 added the user's code, the kind POLICY_VALUE and a new layout of a run's state. The rest is format 1."""
 MAX_FILE_BYTES = 2**30
 _METADATA_KEY = "flyflea"  # One key, because safetensors writes several in no fixed order.
 _ROWS = 1024  # Activations of this many rows stay in the processor's cache.

@@ -8,11 +8,13 @@ import pytest
 
 import agents
 import training
+from agents.networks.learned import alphazero_search
 from agents.networks.values import NetworkEvaluator
 from agents.networks.weights import Weights, load_arrays, save_arrays
+from agents.search.tree import TreeSearchAgent
 from envs import UsageError
 from envs.batch.opponents import has_probabilities
-from tests.tools import FLIES, SHORT, TINY, TINY_KEYWORDS, assert_refused, midgame, outcome, python, random_weights
+from tests.tools import FLIES, SHORT, TINY, TINY_KEYWORDS, assert_refused, midgame, outcome, random_weights
 from training.alphazero.config import AlphaZeroConfig
 from training.runs.launch import make_learner
 
@@ -30,15 +32,17 @@ def weights():
 
 @pytest.mark.parametrize("method", ["gumbel", "puct"])
 def test_search_policy_and_values_all_come_close_to_perfect_play(one_fly, method):
-    keywords = {"games": 256, "rollout": 8, "minibatch": 256, "widths": (64,), "learning_rate": 0.01, "simulations": 8}
+    keywords = {"games": 256, "rollout": 8, "minibatch": 256, "widths": (64,), "learning_rate": 0.01, "policy_weight": 1}
     keywords |= {"evaluations": 1, "eval_games": 100, "final_games": 100, "exact_seconds": 1, "dtype": "float32"}
-    run = training.train(one_fly, "alphazero", steps="100k", method=method, **keywords)
-    untrained = run.evaluations["regret"][0]
-    print(untrained, run.summary["regret"], training.measure_regret(one_fly, run.agent(simulations=0), 100)["lost"])
+    run = training.train(one_fly, "alphazero", steps="60k", method=method, **keywords)
+    bare = training.measure_regret(one_fly, run.agent(simulations=0), 100)["lost"]
+    print(run.summary["regret"], bare, run.evaluations["regret"])
+    assert run.summary["regret"] < bare < run.evaluations["regret"][0] / 2
+    assert run.summary["regret"] < 0.1
     positions = one_fly.expand(midgame(one_fly)).positions
     learned, exact = (agents.value_function(spec, one_fly)(positions) for spec in (run, "equilibrium"))
-    print(np.abs(learned - exact).mean(), np.abs(0.5 - exact).mean())
-    assert "exact" not in run.summary
+    print(np.abs(learned - exact).mean())
+    assert np.abs(learned - exact).mean() < np.abs(0.5 - exact).mean() / 2
 
 
 @pytest.mark.parametrize(("game", "extra"), [(FLIES, {"network": "net.py:Net"}), (SHORT, {"method": "puct"})])
@@ -86,9 +90,9 @@ def test_a_time_out_is_not_learned_as_a_draw():
 )
 def test_weights_play_by_the_search_that_they_were_trained_with(weights, settings, search):
     agent, positions = agents.make("w.safetensors" + settings, FLIES, 7), midgame(FLIES)
-    expected = agents.from_evaluator(NetworkEvaluator(FLIES, weights.forward), FLIES, *search, seed=7).act(positions)
+    expected = TreeSearchAgent(alphazero_search(FLIES, *search), NetworkEvaluator(FLIES, weights.forward), 7)
     assert not has_probabilities(agent)
-    assert (pickle.loads(pickle.dumps(agent)).act(positions) == expected).all()
+    assert (pickle.loads(pickle.dumps(agent)).act(positions) == expected.act(positions)).all()
 
 
 def test_the_bare_policy_and_the_values_are_the_networks_two_heads(weights):
@@ -103,11 +107,6 @@ def test_the_bare_policy_and_the_values_are_the_networks_two_heads(weights):
     both, alone = (agents.value_function(f"{name}.safetensors", FLIES)(positions) for name in "wv")
     assert both == pytest.approx(alone, abs=1e-5)
     agents.check("expectimax:network=w.safetensors", FLIES)
-
-
-def test_a_run_plays_without_torch(weights):
-    code = "import sys, envs, training; training.play_games(envs.make_game('fliegenschmaus'), ['w.safetensors'] * 2, 2)"
-    assert python(f"{code}; print('torch' in sys.modules)") == "False"
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from training.play.table import Player, Table
 
 HUMAN = "human"
 _PLAYERS = (2, 3, 4)
-_LEARNED = ("expectimax", "ppo", "value", "expert")
+_LEARNED = ("expectimax", "ppo", "value", "alphazero", "expert")
 # The page has no way to add the setting, so there the nearest shipped network plays any options.
 _BUILT_IN: dict[str, str | specs.Spec] = {HUMAN: HUMAN}
 _BUILT_IN |= {name: specs.Spec(name, settings={"transfer": True} if name in _LEARNED else {}) for name in specs.NAMES}
