@@ -165,7 +165,7 @@ def test_every_path_comes_back_whole(folder):
             assert specs.split_label(specs.join_label(folder, word)) == (folder, word)
     assert agents.make(str(nested.anchored()), FLEAS).act(midgame(FLEAS, 1)).shape == (1,)
     with pytest.raises(UsageError, match=re.escape(f"{folder}/gone")):
-        agents.make(f"{folder}/gone/", FLEAS)
+        agents.make(Path(folder, "gone") if ":" in folder else f"{folder}/gone/", FLEAS)
 
 
 def test_a_comma_needs_quotes_only_before_what_looks_like_a_setting():

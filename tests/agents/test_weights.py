@@ -23,7 +23,7 @@ def file(tmp_path):
 
 
 def test_a_saved_policy_plays_its_most_likely_action(file):
-    (w0, b0), (w1, b1) = random_weights("policy", FLEAS).layers
+    w0, w1, b0, b1 = random_weights("policy", FLEAS).tensors.values()
     positions = midgame(FLEAS)
     logits = (np.maximum(FLEAS.observe(positions) @ w0.T + b0, 0) @ w1.T + b1)[:, :4]
     expected = np.where(FLEAS.action_masks(positions), logits, -np.inf).argmax(axis=1)
@@ -62,7 +62,7 @@ class _Bomb:
         (lambda path: path.write_bytes(path.read_bytes()[:-9]), "cut off"),
         (lambda path: path.write_bytes(pickle.dumps(_Bomb())), "no safetensors file"),
         (lambda path: safetensors.numpy.save_file({"x": np.zeros(1)}, path), "did not write it"),
-        (_rewrite(lambda arrays, metadata: metadata.update(format=2)), "upgrade flyflea"),
+        (_rewrite(lambda arrays, metadata: metadata.update(format=3)), "upgrade flyflea"),
         (_rewrite(lambda arrays, metadata: metadata["game"].update(version=7)), "not version 7"),
         (_rewrite(lambda arrays, metadata: metadata["game"].update(name="os:system")), "unknown game"),
         (_rewrite(lambda arrays, metadata: arrays["layers.0.bias"].fill(np.nan)), "NaN"),

@@ -87,7 +87,7 @@ def prepare(config: RunConfig, folder: RunFolder, rivals: list[Rival], shares_di
         config = dataclasses.replace(config, device="cuda")
     named = [item for _, item in config.agents()] + [rival.agent for rival in rivals]
     bundles = {text: SpecBundle.of(text, not shares_disk) for text in named if isinstance(text, str)}
-    needed = (folder.summary, folder.weights, folder.path / SCORES_FILE) if folder.summary.exists() else (folder.state,)
+    needed = (folder.summary if folder.summary.exists() else folder.state, folder.weights, folder.path / SCORES_FILE)
     return Segment(config, command, bundles, rivals, {path.name: path.read_bytes() for path in needed if path.exists()})
 
 
