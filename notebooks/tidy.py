@@ -1,16 +1,23 @@
-"""Drop flyflea's notice that it is compiling from a notebook's outputs, and join the printed lines of each cell."""
+"""Drop flyflea's notices and progress bars from a notebook's outputs, and join the printed lines of each cell."""
 
+import re
 import sys
 
 import nbformat
 from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 
+NOTICE = re.compile(r"flyflea: (compiling|solving)|\d+ of \d+ runs are done")
+
+
+def is_progress(output):
+    if output.get("name") == "stderr":
+        return all(map(NOTICE.match, output.text.splitlines()))
+    return "<progress" in output.get("data", {}).get("text/html", "")
+
+
 notebook = nbformat.read(sys.argv[1], as_version=4)
 for cell in notebook.cells:
-    for output in cell.get("outputs", [])[:]:
-        if output.get("name") == "stderr" and all(
-            line.startswith("flyflea: compiling") for line in output.text.splitlines()
-        ):
-            cell.outputs.remove(output)
+    if "outputs" in cell:
+        cell.outputs = [output for output in cell.outputs if not is_progress(output)]
 CoalesceStreamsPreprocessor().preprocess(notebook, {})
 nbformat.write(notebook, sys.argv[1])

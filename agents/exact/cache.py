@@ -16,6 +16,7 @@ from agents.exact.solver import Progress, gigabytes
 from agents.messages import title
 from envs import Game
 from envs.support import Array, UsageError, formats
+from envs.support.progress import progress_bar
 
 _FORMAT = 1
 _VALUE = np.dtype("<f4")
@@ -25,15 +26,6 @@ _ELSEWHERE = "Set XDG_CACHE_HOME to use another folder."
 
 def _say(text: str) -> None:
     print(f"flyflea: {text}", file=sys.stderr, flush=True)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Progress]:
-    from rich import console, progress  # Only here, since rich is slow to import.
-
-    with progress.Progress(console=console.Console(stderr=True, force_jupyter=False), redirect_stdout=False) as bar:
-        task = bar.add_task("solving", total=1)
-        yield lambda share: bar.update(task, completed=share)
 
 
 class TableFile:
@@ -107,7 +99,7 @@ class TableFile:
         with ExitStack() as stack:
             if progress is None:
                 _say(f"solving {title(self._game)}; the result is kept in {self.path} ({gigabytes(self._bytes)})")
-                progress = stack.enter_context(_progress_bar())
+                progress = stack.enter_context(progress_bar("solving", 1))
             table = np.ascontiguousarray(solve(progress), _VALUE)
         with formats.replacing(self.path) as stream:
             stream.write(self._header(zlib.crc32(table.data)))

@@ -13,8 +13,8 @@ import torch
 import agents
 import envs
 import training
+from envs.support import progress
 from tests.tools import FLIES, SHORT, SHORT_FLAGS, TINY, TINY_KEYWORDS, midgame, outcome, start
-from training.cli import terminal
 
 pytestmark = pytest.mark.usefixtures("command")
 KEYWORDS = TINY_KEYWORDS | {"steps": 1024}
@@ -132,8 +132,8 @@ def test_a_notebook_gets_one_bar_that_needs_no_widgets(monkeypatch):
     shown = []
     handle = SimpleNamespace(display=lambda x: shown.append(("new", x)), update=lambda x: shown.append(("again", x)))
     monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(HTML=str, DisplayHandle=lambda: handle))
-    monkeypatch.setattr(terminal, "Console", lambda **_: SimpleNamespace(is_jupyter=True))
-    with terminal.progress_bar("<b>", 4) as show:
+    monkeypatch.setattr(progress, "_console", lambda: SimpleNamespace(is_jupyter=True))
+    with progress.progress_bar("<b>", 4) as show:
         show(0), show(4)
     assert [how for how, _ in shown] == ["new", "again"]
     assert shown[-1][1] == '&lt;b&gt; <progress value="4" max="4"></progress> 100%'

@@ -12,9 +12,10 @@ from agents.loading import specs
 from agents.messages import title
 from envs import Game
 from envs.support import UsageError, checks, formats, prefixed
+from envs.support.progress import progress_bar
 from training.cli import outputs
 from training.cli.flags import parse_flags
-from training.cli.terminal import interval, print_table, progress_bar
+from training.cli.terminal import interval, print_table
 from training.evaluation.matches import MAX_GAMES
 from training.evaluation.regret import DEFAULT_GAMES, WRONG, measure_regret, require_solved
 from training.settings import GameSettings, setting

@@ -1,0 +1,64 @@
+"""A progress bar that suits where it runs: a terminal, a notebook or a log."""
+
+import functools
+import html
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+@functools.cache
+def _console() -> Any:
+    """All bars share one console, so that one inside another is drawn below it. rich is slow to import."""
+    from rich.console import Console
+
+    return Console(stderr=True)
+
+
+def _notebook_bar(description: str, total: float) -> Callable[[float], None]:
+    """Return a bar that needs no widgets. It is redrawn twice a second at most, and at its end."""
+    from IPython.display import HTML, DisplayHandle
+
+    handle, drawn = DisplayHandle(), [0.0]
+
+    def show(done: float) -> None:
+        if done >= total or time.monotonic() > drawn[0] + 0.5:
+            bar = f'{html.escape(description)} <progress value="{done}" max="{total}"></progress> {done / total:.0%}'
+            (handle.update if drawn[0] else handle.display)(HTML(bar))
+            drawn[0] = time.monotonic()
+
+    return show
+
+
+@contextmanager
+def progress_bar(description: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Show a bar, and yield the function that takes how much is done. A log gets only its last state."""
+    from rich import progress
+
+    if (console := _console()).is_jupyter:
+        yield _notebook_bar(description, total or 1)
+        return
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    on_main = threading.current_thread() is threading.main_thread()  # Other threads must not replace sys.stderr.
+    bar = progress.Progress(
+        *columns, console=console, refresh_per_second=2, redirect_stdout=False, redirect_stderr=on_main
+    )
+    task = bar.add_task(description, total=total)
+
+    def show(done: float) -> None:
+        bar.update(task, completed=done)
+        bar.start()  # Only now, so that a refusal comes without a bar.
+
+    try:
+        yield show
+    finally:
+        if bar.live.is_started:
+            bar.stop()
