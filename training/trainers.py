@@ -45,8 +45,6 @@ def train(
     cls, chosen = find_trainer(trainer)
     own = settings.checked(cls, settings.game_settings(game))
     given = with_file(cls, settings.merged(own, settings.checked(cls, keywords)))
-    if "resume" in given and "out" in given:
-        raise UsageError("resume goes on in its own folder, so it takes no out")
     if path := given.pop("resume", None):
         return resume(path, callback=callback, **given, **chosen)
     path = given.pop("out", None)
@@ -56,6 +54,8 @@ def train(
 def resume(path: str | os.PathLike[str], *, callback: Callable[..., Any] | None = None, **keywords: Any) -> Run:
     """Go on with a run exactly where it stopped. Give again, by keyword, any Python object that `train` was given."""
     folder = RunFolder(run_path(path))
+    if unused := sorted({"out", "resume", "config"} & set(keywords)):
+        raise UsageError(f"resume goes on with the run's own folder and settings, so it takes no {unused[0]}")
     if isinstance(keywords.get("game"), Game):
         keywords |= settings.game_settings(keywords["game"])
     return _run(resumed_config(TRAINERS, folder, keywords), folder.path, True, callback)

@@ -100,7 +100,8 @@ def _print_summary(summary: dict[str, Any], game: Game, folder: RunFolder) -> No
             rows.append([name, f"{score:.3f}", interval(*summary["intervals"][name]), f"{summary['games']:,}"])
     print_table(["against", "score", "95% interval", "games"] + ["best possible"] * bool(exact), rows)
     if "regret" in summary:
-        span = interval(*summary["regret_interval"], 4)
+        low, high = summary["regret_interval"]
+        span = interval(low, high, 4)
         print(f"\nRegret: it loses {summary['regret']:.4f} a game against perfect play (95% interval: {span}).")
     if "nash_conv" in exact:
         print(f"\nExact exploitability (nash_conv): {exact['nash_conv']:.5f}; the best possible is 0.")

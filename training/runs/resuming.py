@@ -107,53 +107,53 @@ def _sources(folder: RunFolder, table: Mapping[str, Any], given: dict[str, Any])
     return {role: dataclasses.replace(source, text=table.get(role, source.text)) for role, source in found.items()}
 
 
+def _with_given(stored: RunConfig, given: Mapping[str, Any]) -> RunConfig:
+    """Return the stored settings with those that are `given`, which must be the same unless they may change."""
+    try:
+        config = dataclasses.replace(stored, **settings.merged({"option": stored.option}, given))
+        changed = changed_settings(stored, config.with_agents(lambda _, item: item))
+    except UsageError:  # The stored options do not even fit what was given.
+        changed = [key for key, value in given.items() if value != getattr(stored, key) and key not in MAY_CHANGE]
+        if not changed:
+            raise
+    if changed:
+        raise UsageError(f"a resumed run keeps its settings, but these differ: {', '.join(map(flag, changed))}")
+    return config
+
+
 def resumed_config(trainers: Mapping[str, type[RunConfig]], folder: RunFolder, given: Mapping[str, Any]) -> RunConfig:
-    """Return a run's own settings. Any that are `given` as well must be the same, unless they may change."""
+    """Return the settings that a run goes on with."""
     table, given = read_table(folder), dict(given)
     if "trainer" not in table["code"] and table["trainer"] not in list(trainers):
         raise UsageError(f"{folder.config}: it is for the trainer {table['trainer']}, not {' or '.join(trainers)}")
-    sources = _sources(folder, table, given)
+    sources: dict[str, Any] = _sources(folder, table, given)
     cls = settings_class(sources["trainer"]) if "trainer" in sources else trainers[table["trainer"]]
     stored, given = stored_config(cls, folder, table), settings.checked(cls, given)
     folder.require_resumable()
-    config = dataclasses.replace(stored, **sources)  # type: ignore[arg-type]
-    if folder.state.exists() and "init" not in given:  # Its file is no longer needed, and may be gone.
-        config = dataclasses.replace(config, init=None)
-    try:
-        config = dataclasses.replace(config, **settings.merged({"option": stored.option}, given)).with_agents(
-            lambda _, x: x
-        )
-        changed = changed_settings(stored, dataclasses.replace(config, init=config.init or stored.init))
-    except UsageError:  # The stored options do not even fit what was given.
-        changed = [key for key, value in given.items() if value != getattr(stored, key) and key not in MAY_CHANGE]
-    if changed:
-        raise UsageError(
-            f"a resumed run keeps its settings, but these differ: {', '.join(map(flag, changed))}. To train on with "
-            f"others, start a new run with {shell_words('--init', folder.path, *game_flags(stored.make_game()))}"
-        )
-    _require_usable(config, folder, given)
+    anew = shell_words("--init", folder.path, *game_flags(stored.make_game()))
+    with prefixed("", f". To train on with others, start a new run with {anew}"):
+        config = dataclasses.replace(_with_given(stored, given), **sources)
+
+    # Once there is a checkpoint, the file of `init` is not needed and may be gone.
+    needed = dataclasses.replace(config, init=None) if folder.state.exists() else config
+    _require_usable(needed, folder, given)
     if folder.summary.exists():
-        return dataclasses.replace(config, init=stored.init)
-    config = config.anchored()
-    remember_code(config)
-    return dataclasses.replace(config, init=config.init or stored.init)
+        return config
+    remember_code(needed := needed.anchored())
+    return dataclasses.replace(needed, init=needed.init or stored.init)
 
 
 def _require_usable(config: RunConfig, folder: RunFolder, given: Mapping[str, Any]) -> None:
     """Refuse stored specs that are gone, were objects, or are code that the user has not named."""
-    unnamed = {}
-    for key, text in config.agents():
-        if key not in given and not folder.summary.exists() and _OBJECT.fullmatch(text):
+    stored = [(key, text) for key, text in config.agents() if key not in given]
+    for key, text in () if folder.summary.exists() else stored:
+        if _OBJECT.fullmatch(text):
             raise UsageError(f"its {key} was {text}. Give it again:  {resume_advice(None, folder.path, **{key: ...})}")
-        if key not in given and not folder.summary.exists():
-            with prefixed(
-                f"{folder.config} names a {key} that cannot be used: ", f". Say where it is now by {flag(key)}."
-            ):
-                specs.parse(text)
-        if key not in given and _content(text) and not _may_run(text, getattr(config, key)):
-            unnamed[key] = config.table()[key]
-    if unnamed:
+        with prefixed(f"the {key} in {folder.config} cannot be used: ", f". Say where it is now by {flag(key)}."):
+            specs.parse(text)
+    if unnamed := [key for key, text in stored if _content(text) and not _may_run(text, getattr(config, key))]:
+        advice = resume_advice(config.trainer, folder.path, **{key: config.table()[key] for key in unnamed})
         raise UsageError(
             f"{folder.config} names code that you have not trained with here, and a run folder may not run code by "
-            f"itself. If you trust it, name it:  {resume_advice(config.trainer, folder.path, **unnamed)}"
+            f"itself. If you trust it, name it:  {advice}"
         )
