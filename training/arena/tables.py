@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from agents.exact.limits import is_solvable
+from agents.exact.limits import can_score_within
 from agents.messages import title
 from envs.support import UsageError
 from training.arena.results import Results
@@ -88,7 +88,7 @@ def verdict_notes(results: Results) -> list[str]:
         ways = ["four times the --games halve an interval"]
         if "counts_for" not in matches[0]:
             ways.append("--reduce-luck narrows it with the same games, most of all between close agents")
-        if is_solvable(results.game):
+        if can_score_within(results.game, float("inf")):
             ways.append("--exact solves this game, and leaves no luck, for agents that have probabilities")
         notes.append(f"To settle a close verdict: {'; '.join(ways)}.")
     return notes

@@ -13,7 +13,7 @@ from agents.exact.solver import NotExactError, Progress
 from envs import Game
 from envs.batch.opponents import Agent
 from envs.engine import streams
-from envs.support import Array, UsageError, checks, formats
+from envs.support import Array, UsageError, checks, formats, parsing
 from training.evaluation.matches import MAX_GAMES, Block, blocks, play_block
 from training.evaluation.statistics import Tally
 
@@ -81,7 +81,7 @@ def measure_regret(
     """
     require_solved(game)
     players, seed = game.num_players, streams.check_seed(seed)
-    games = checks.whole_number(games, "games", players, MAX_GAMES)
+    games = parsing.count(games, "games", players, MAX_GAMES)
     tallies, played = [], []
     for block in blocks(games, players, seed):
         charges, seats = _play(game, agent, block)
