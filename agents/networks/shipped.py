@@ -27,8 +27,9 @@ def _extensions(game: Game) -> set[str]:
 
 
 def _distance(weights: Weights, game: Game) -> tuple[int, int]:
-    """Count the options that differ. Among equals, a network for the game as printed is the nearer one."""
-    return len(weights.changed_options(game)), len(_extensions(weights.game))
+    """Count the options that differ, but not extensions. Among equals, a network for the printed game is nearer."""
+    own = _extensions(weights.game)
+    return len(weights.changed_options(game)) - len(_extensions(game) - own), len(own)
 
 
 def shipped_weights(name: str, game: Game, version: int | None = None, transfer: bool = False) -> Weights:
