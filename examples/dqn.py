@@ -89,7 +89,7 @@ class DQN(training.Learner):
         if self.stored < self.settings.minibatch:
             return {}
         self.optimizer.param_groups[0]["lr"] = self.settings.learning_rate * self.remaining
-        target, losses = copy.deepcopy(self.network), []  # The target network is frozen for one update.
+        target, losses = copy.deepcopy(self.network).eval(), []  # The target network is frozen for one update.
         for _ in range(self.settings.gradient_steps):
             rows = rng.integers(min(self.stored, self.settings.buffer), size=self.settings.minibatch)
             seen, action, reward, next_seen, next_mask = (
@@ -98,12 +98,11 @@ class DQN(training.Learner):
             with torch.no_grad():
                 best = self.network(next_seen).masked_fill(~next_mask, -torch.inf).argmax(dim=1, keepdim=True)
                 onward = target(next_seen).gather(1, best).flatten() * next_mask.any(dim=1)
-            values = self.network.train()(seen).gather(1, action[:, None]).flatten()
+            values = self.network(seen).gather(1, action[:, None]).flatten()
             loss = nn.functional.smooth_l1_loss(values, reward + self.settings.gamma * onward)
             self.optimizer.zero_grad()
             loss.backward()
             self.optimizer.step()
-            self.network.eval()
             losses.append(loss.item())
         return {"td_loss": float(np.mean(losses))}
 

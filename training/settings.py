@@ -83,13 +83,15 @@ class GameSettings:
         return make_game(self.game, **options)
 
 
-def game_settings(game: Game | str) -> dict[str, Any]:
-    """Return the settings that choose a game, which is given as itself or by its name."""
+def game_settings(game: Game | str, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a call's keywords with those that choose its game, which is given as itself or by its name."""
     if isinstance(game, str):
-        return {"game": game}
+        return {**keywords, "game": game}
     if not isinstance(game, Game):
         raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
-    return game_choices(game)
+    if chosen := [key for key in ("players", "option", "options") if keywords.get(key) is not None]:
+        raise UsageError(f"{chosen[0]} goes with a game's name, not with a game that is already made")
+    return {**keywords, **game_choices(game)}
 
 
 def option_flags(options: Mapping[str, Any]) -> tuple[str, ...]:

@@ -43,8 +43,7 @@ def train(
     `callback(row, agent)` is called after each update. If it returns False, the run saves and stops.
     """
     cls, chosen = find_trainer(trainer)
-    own = settings.checked(cls, settings.game_settings(game))
-    given = with_file(cls, settings.merged(own, settings.checked(cls, keywords)))
+    given = with_file(cls, settings.checked(cls, settings.game_settings(game, keywords)))
     if path := given.pop("resume", None):
         return resume(path, callback=callback, **given, **chosen)
     path = given.pop("out", None)
@@ -57,5 +56,5 @@ def resume(path: str | os.PathLike[str], *, callback: Callable[..., Any] | None 
     if unused := sorted({"out", "resume", "config"} & set(keywords)):
         raise UsageError(f"resume goes on with the run's own folder and settings, so it takes no {unused[0]}")
     if isinstance(keywords.get("game"), Game):
-        keywords |= settings.game_settings(keywords["game"])
+        keywords = settings.game_settings(keywords["game"], keywords)
     return _run(resumed_config(TRAINERS, folder, keywords), folder.path, True, callback)

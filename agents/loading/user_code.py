@@ -96,6 +96,22 @@ def _load_file(path: Path) -> ModuleType:
     return sys.modules[name]
 
 
+def users_place(error: BaseException) -> str:
+    """Return the last line of a user's file that an error passed through, if any."""
+    places = [
+        f" ({Path(frame.f_code.co_filename).name}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").startswith(PRIVATE)
+    ]
+    return places[-1] if places else ""
+
+
+def users_failure(what: str, error: BaseException) -> UsageError:
+    failure = UsageError(f"{what} {type(error).__name__}: {str(error)[:500]}{users_place(error)}")
+    failure.trace = "".join(traceback.format_exception(error))
+    return failure
+
+
 @contextmanager
 def users_code(what: str, keep: Any = ()) -> Iterator[None]:
     """Turn what the user's code raises, except `keep`, into a UsageError that starts with `what` and has a trace."""
@@ -104,13 +120,7 @@ def users_code(what: str, keep: Any = ()) -> Iterator[None]:
     except keep:
         raise
     except (Exception, SystemExit) as error:
-        place = ""
-        for frame, line in traceback.walk_tb(error.__traceback__):
-            if frame.f_globals.get("__name__", "").startswith(PRIVATE):
-                place = f" ({Path(frame.f_code.co_filename).name}, line {line})"
-        failure = UsageError(f"{what} {type(error).__name__}: {str(error)[:500]}{place}")
-        failure.trace = "".join(traceback.format_exception(error))
-        raise failure from error
+        raise users_failure(what, error) from error
 
 
 def load_callable(source: Path | str, name: str) -> Callable[..., Any]:

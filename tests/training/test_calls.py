@@ -118,6 +118,7 @@ def test_a_call_leaves_the_process_as_it_found_it(on_thread):
         ({"opponent": 5}, "opponent"),
         ({"opponent": []}, "one or more"),
         ({"opponent": agents.make("random", SHORT)}, "was made for"),
+        ({"players": 3}, "already made"),
         ({"callback": 5}, "callback"),
         ({"game": None}, "expected a game"),
     ],

@@ -14,6 +14,7 @@ from torch import nn
 
 import agents
 import training
+from agents.networks.weights import Weights
 from envs import UsageError
 from tests.tools import FLIES, ROOT, SHORT, SHORT_FLAGS, TINY, TINY_KEYWORDS, assert_refused, midgame, outcome
 from training.runs import trees
@@ -82,6 +83,8 @@ def test_a_run_resumes_to_the_same_bits_and_plays_after_its_source_is_gone(train
     run = training.resume("broken")
     assert outcome("broken") == outcome("whole")
     first, *_, last = run.checkpoints.values()
+    tracked = [array for name, array in Weights.load(last).tensors.items() if name.endswith("batches_tracked")]
+    assert [count > 0 for count in tracked] == [True] * keywords.get("network", "").startswith("net.py")
     assert _plays(first, FLIES) != _plays(last, FLIES) == _plays("broken", FLIES) == _plays(whole.agent(), FLIES)
 
 
@@ -129,6 +132,14 @@ def test_no_stored_file_runs_code_that_the_user_has_not_named_or_trained_with(co
         assert _plays(advice) == expected
         assert command("ppo", "--resume", "run", "--network", f"{copy}:Net").status == 0
         assert _plays("run") == _plays("run:code=net.py")
+
+
+def test_the_advice_for_resuming_an_own_learner_on_another_account_works(monkeypatch):
+    training.train(FLIES, DQN, **SMALL_DQN, network="net.py:Net:width=4", out="run", callback=_stop_early)
+    _other_account(monkeypatch)
+    with pytest.raises(UsageError, match="may not run code") as caught:
+        training.resume("run")
+    assert eval(str(caught.value).partition("name it:")[2].strip()).summary
 
 
 def test_code_that_does_not_fit_the_tensors_is_refused():
@@ -207,6 +218,12 @@ def test_an_exception_in_the_network_keeps_its_traceback_and_the_run_goes_on_onc
     with pytest.raises(ZeroDivisionError) as caught:
         training.train(FLIES, **KEYWORDS, network="net.py:Net", out="run", callback=lambda *_: Path("fail").touch())
     assert caught.traceback[-1].path == Path("net.py").resolve()
+    Path("fail").unlink()
+    Path("late.py").write_text(NET + failing.replace("Path('fail').exists()", "net.training"))
+    ran = command("ppo", *TINY, "--network", "late.py:Net", "--out", "late")
+    assert ran.status == 2
+    assert all(words in ran.err for words in ("Traceback", "error: your code raised ZeroDivisionError", "mended"))
+    Path("fail").touch()
     Path("net.py").write_text(NET + failing.replace("1 / 0", "None"))
     assert training.resume("run", network="net.py:Net").summary["steps"] == 1024
     assert "network. The bits may differ" in capfd.readouterr().err
@@ -269,11 +286,45 @@ def test_a_learner_needs_no_network():
         training.train(SHORT, Counts, games=0)
 
 
+def test_a_learner_that_counts_no_steps_is_stopped():
+    with pytest.raises(UsageError, match=r"self\.steps"):
+        training.train(SHORT, type("Idle", (Counts,), {"update": lambda *_: None}), evaluations=0)
+
+
+def test_ppo_takes_another_loss_in_a_subclass():
+    from training.ppo.ppo import PPO
+
+    class OnlyValues(PPO):
+        def update(self, rng, rollout):
+            for observations, *_, returns, _ in self.minibatches(rng, *rollout):
+                self.optimizer.zero_grad()
+                (self.forward(observations)[:, -1] - returns).square().mean().backward()
+                self.optimizer.step()
+            self.steps += len(rollout.actions)
+
+    training.train(FLIES, OnlyValues, **KEYWORDS, out="run", callback=_stop_early)
+    run = training.resume("run", trainer=OnlyValues)
+    first, last = (agents.make(run.checkpoints[steps], FLIES).weights.tensors["layers.1.bias"] for steps in (256, 1024))
+    assert (first != last).tolist() == [False] * FLIES.num_actions + [True]
+
+
+def _with(**makers):
+    def make(self, game, settings):
+        Counts.__init__(self, game, settings)
+        vars(self).update({name: maker() for name, maker in makers.items()})
+
+    return make
+
+
 @pytest.mark.parametrize(
     ("members", "complaint"),
     [
         ({"saved_for_resume": ("games",)}, "cannot save games"),
-        ({"saved_for_resume": ("nothing",)}, "nothing"),
+        ({"saved_for_resume": ("counts", "nothing")}, "must set self.nothing"),
+        ({"saved_for_resume": "counts"}, "in a tuple"),
+        ({"saved_for_play": ()}, "is empty"),
+        ({"__init__": _with(target=lambda: nn.Linear(1, 1))}, "does not save self.target"),
+        ({"__init__": _with(sgd=lambda: torch.optim.SGD([torch.zeros(1)]))}, "does not save self.sgd"),
         ({"agent": lambda self, seed: None}, "act"),
         ({"__init__": lambda self, game, settings: None}, "super"),
         ({"Settings": type("Settings", (Counts.Settings,), {"games": 5})}, "needs a type"),

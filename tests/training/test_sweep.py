@@ -17,6 +17,7 @@ import training
 from tests.tools import FLEAS, ROOT, TINY_KEYWORDS, assert_refused, contents, midgame, random_weights, start
 from training.ppo.config import PPOConfig
 from training.sweep import run_segments
+from training.sweep.results import across_seeds
 from training.workers.pools import WorkerSettings, open_pool
 from training.workers.spec_bundles import SpecBundle
 
@@ -218,3 +219,10 @@ def test_an_opponent_whose_file_has_changed_is_played_again(sweep):
 def test_a_task_asks_a_cluster_for_its_threads_and_device():
     assert run_segments.needs(PPOConfig(threads=4, device="cuda:1")) == (4, 1)
     assert run_segments.needs(PPOConfig()) == (1, 0)
+
+
+@pytest.mark.parametrize(("score", "games"), [(0.001, 50), (0.02, 50), (0.5, 2), (0.7, 600)])
+def test_the_interval_across_seeds_holds_the_true_score_at_tiny_sizes_too(score, games):
+    samples = np.random.default_rng(0).binomial(games, score, (1000, 3)) / games
+    low, high = np.transpose([across_seeds(seeds, games) for seeds in samples])
+    assert ((low <= score) & (score <= high)).mean() > 0.935

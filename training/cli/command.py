@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
+from agents.loading.user_code import users_failure, users_place
 from envs.support import UsageError, extras
 from training.cli.terminal import report
 from training.runs.signals import handling_signals
@@ -31,6 +32,11 @@ def status_of(main: Main, arguments: Sequence[str]) -> int:
         return 1
     except (UsageError, OSError, extras.MissingExtraError) as error:
         report(error)
+        return 2
+    except Exception as error:
+        if not users_place(error):
+            raise
+        report(users_failure("your code raised", error))
         return 2
     except KeyboardInterrupt as stop:
         print("interrupted", file=sys.stderr)

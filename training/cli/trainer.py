@@ -66,8 +66,12 @@ def shown_run(config: RunConfig, path: Path | None, resume: bool, callback: Any,
     except KeyboardInterrupt:
         say(f"Stopped. {way_on()}")
         raise
-    except OSError as error:
-        error.add_note(way_on())
+    except Exception as error:
+        if isinstance(error, OSError) or (config.sources and shown.path):
+            error.add_note(way_on())
+        if config.sources and shown.path and not isinstance(error, OSError):
+            roles = " and ".join(config.sources)
+            error.add_note(f"It resumes from its own copy of your code. To use a mended file, name the {roles} again.")
         raise
 
 

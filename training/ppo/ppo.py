@@ -36,7 +36,7 @@ class PPO(NetworkLearner):
 
     Settings = PPOConfig
     losses = LOSSES
-    past_settings: ClassVar = {"sample": True}
+    past_settings: ClassVar = {"sample": True}  # The opponent `past` samples its actions, as the learner does.
 
     def __init__(self, game: Game, settings: PPOConfig) -> None:
         super().__init__(game, settings, opponents=settings.opponent, skip_forced=True)

@@ -1,7 +1,7 @@
 """PPO's update: sb3-contrib's `MaskablePPO.train()`, given our network and our rollouts.
 
 It minimises the clipped surrogate loss, plus `value_weight` times the squared error of the values, less `entropy`
-times the entropy. To change that loss, override `train` in `Update`. `learn()` is not used, because it shuffles with
+times the entropy. For another loss, write it in `PPO.update` in place of this. `learn()` is not used, because it shuffles with
 numpy's global generator and loops over the games in Python.
 """
 

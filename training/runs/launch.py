@@ -85,15 +85,13 @@ def new_config(cls: type[_Config], given: Mapping[str, Any]) -> _Config:
 def make_learner(config: RunConfig, fresh: bool = True) -> Learner:
     """Make a learner, and see that it can play and be saved. A `fresh` one starts from the weights of `init`."""
     extras.require("train", f"training {config.name}")
-    from training.runs import trees
-
     learner = config.learner_class().create(game := config.make_game(), config)
     if config.init and fresh:
         weights = _first_weights(config, game)
         with prefixed(f"--init {config.init}: "):
             learner.load_weights(weights)
     if config.sources:
-        trees.flatten(learner.saved_attributes(), {})
+        learner.require_saved()
         agent_of(learner.to_weights(), game, 0, {})
     return learner
 

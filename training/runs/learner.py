@@ -61,7 +61,8 @@ class Learner:
         """The decisions learned from so far. The subclass adds to it."""
         self.iteration = 0
         self._games: list[Games] = []
-        self._has_network = self.took_snapshot = False
+        self._networks: list[torch.nn.Module] = []
+        self.took_snapshot = False
 
     # What a subclass writes
 
@@ -88,12 +89,16 @@ class Learner:
         return max(0.0, 1 - self.steps / self.settings.steps)
 
     def make_network(self, inputs: int, outputs: int, default: Callable[..., Any]) -> "torch.nn.Module":
-        """Return the network that the setting `network` names, or else `default(game, inputs, outputs)`, checked."""
+        """Return the network that the setting `network` names, or else `default(game, inputs, outputs)`, checked.
+
+        It is in training mode during `update`, and in eval mode at all other times.
+        """
         from agents.loading.own_networks import build_network
 
-        own, self._has_network = self.settings.network, True
+        own = self.settings.network
         factory, keywords = (own.load(), own.settings) if own else (default, {})
-        return build_network(factory, keywords, self.game, inputs, outputs).to(self.device)
+        self._networks.append(build_network(factory, keywords, self.game, inputs, outputs).to(self.device))
+        return self._networks[-1]
 
     def make_games(self, opponents: Sequence[Any] = (SELF,), skip_forced: bool = True) -> Games:
         """Return `settings.games` games against `opponents`. They are saved with the run."""
@@ -117,7 +122,7 @@ class Learner:
             learner = cls(game, settings)
         if "_games" not in vars(learner):
             raise UsageError(f"{cls.__name__}.__init__ must call super().__init__(game, settings)")
-        if settings.network and not learner._has_network:
+        if settings.network and not learner._networks:
             raise UsageError(f"{cls.__name__} takes no --network, since it does not call make_network")
         return learner
 
@@ -131,7 +136,12 @@ class Learner:
                 games.add_snapshot(self.to_weights(), self._past_agent)
             games.seating.reseed_members(seed)
         with seeded_torch(seed >> 1, self.device):
-            losses = self.update(rng := np.random.default_rng(seed), self.collect(rng)) or {}
+            rollout = self.collect(rng := np.random.default_rng(seed))
+            for network in self._networks:
+                network.train()
+            losses = self.update(rng, rollout) or {}
+            for network in self._networks:
+                network.eval()
         if not isinstance(losses, Mapping):
             raise UsageError(f"update() must return a dict of numbers, not {checks.show(losses)}")
         losses = {str(name): float(loss.item() if hasattr(loss, "item") else loss) for name, loss in losses.items()}
@@ -151,10 +161,10 @@ class Learner:
         return sum(games.finished for games in self._games)
 
     def _attributes(self, names: Sequence[str]) -> dict[str, Any]:
-        if isinstance(names, str) or not all(hasattr(self, name) for name in names):
-            raise UsageError(
-                f"{type(self).__name__} must list the attributes to save in a tuple, but {names!r} is none"
-            )
+        if isinstance(names, str):
+            raise UsageError(f"{type(self).__name__} must list what it saves in a tuple: write ({names!r},)")
+        if missing := [name for name in names if not hasattr(self, name)]:
+            raise UsageError(f"{type(self).__name__} saves {missing[0]}, so its __init__ must set self.{missing[0]}")
         return {name: getattr(self, name) for name in names}
 
     def _restore(self, names: Sequence[str], saved: Mapping[str, Any]) -> None:
@@ -196,13 +206,29 @@ class Learner:
                 module.eval()
         return learner
 
-    def saved_attributes(self) -> dict[str, Any]:
+    def require_saved(self) -> None:
+        """Refuse a learner that cannot be saved, or that plainly leaves something out."""
+        import torch
+
+        from training.runs.trees import flatten
+
+        flatten(saved := self._saved(), {})
+        if not self.saved_for_play:
+            raise UsageError(f"{type(self).__name__}.saved_for_play is empty, so its agent would learn nothing")
+        modules = [module for module in saved.values() if isinstance(module, torch.nn.Module)]
+        kept = {id(each) for each in (*saved.values(), *(p for module in modules for p in module.parameters()))}
+        for name, value in vars(self).items():
+            parts = value.parameters() if isinstance(value, torch.nn.Module) else [value]
+            if isinstance(value, torch.nn.Module | torch.optim.Optimizer) and not kept.issuperset(map(id, parts)):
+                raise UsageError(f"{type(self).__name__} does not save self.{name}: add {name!r} to saved_for_resume")
+
+    def _saved(self) -> dict[str, Any]:
         return self._attributes(self.saved_for_play) | self._attributes(self.saved_for_resume)
 
     def state(self) -> dict[str, Any]:
         """Return all that the rest of the run depends on."""
         counters = {"iteration": self.iteration, "steps": int(self.steps)}
-        return {"saved": self.saved_attributes(), "games": [games.state() for games in self._games]} | counters
+        return {"saved": self._saved(), "games": [games.state() for games in self._games]} | counters
 
     def restore(self, state: Mapping[str, Any]) -> None:
         self._restore((*self.saved_for_play, *self.saved_for_resume), state["saved"])

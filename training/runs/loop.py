@@ -1,5 +1,6 @@
 """The training loop: learn, evaluate, record and save, until the run is done or told to stop."""
 
+import itertools
 import math
 import time
 from collections.abc import Callable, Mapping
@@ -30,7 +31,8 @@ from training.runs.tables import COUNTS, Row, Table
 
 Callback = Callable[[dict[str, Any], Agent], object]
 _CHECKPOINTS, _CHECKPOINT_SECONDS = 10, 60
-_MAX_IDLE_UPDATES = 1000
+_MAX_IDLE = 1000
+"""So many updates or whole games without a step mean that the learner does not count its steps."""
 
 
 def _conditions(config: RunConfig) -> dict[str, Any]:
@@ -132,10 +134,9 @@ class Loop:
         figures = self._evaluate(seconds) if self._passed(before, self.config.evaluations) else {}
         self.progress.add(row | {name: figures[name] for name in self.progress.columns if name in figures})
         events.add(row | figures)
-        if len(rows := self.progress.rows) > _MAX_IDLE_UPDATES and rows[-_MAX_IDLE_UPDATES]["steps"] == learner.steps:
-            raise UsageError(
-                f"{_MAX_IDLE_UPDATES:,} updates made no step. A learner must add its decisions to self.steps."
-            )
+        idle = list(itertools.takewhile(lambda each: each["steps"] == learner.steps, reversed(self.progress.rows)))
+        if max(len(idle), idle[0]["games"] - idle[-1]["games"]) > _MAX_IDLE:
+            raise UsageError(f"{len(idle):,} updates made no step. A learner must add its decisions to self.steps.")
         return self.progress.rows[-1]
 
     def train(self, callback: Callback | None, pause_after: float) -> None:

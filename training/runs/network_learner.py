@@ -52,15 +52,11 @@ class NetworkLearner(Learner):
         return outputs
 
     def minibatches(self, rng: np.random.Generator, *columns: Array) -> Iterator[list[torch.Tensor]]:
-        """Yield one shuffled pass over equally long arrays, with the network in training mode meanwhile.
-
-        Leftovers are spread, so no minibatch is tiny. A single row stays in eval mode, for batch norm's sake.
-        """
-        size = len(columns[0])
-        self.network.train(size > 1)
+        """Yield one shuffled pass over equally long arrays. Leftovers are spread, so no minibatch is tiny."""
+        if (size := len(columns[0])) < 2:  # Batch norm cannot train on a single row.
+            self.network.eval()
         for rows in np.array_split(rng.permutation(size), max(1, size // self.settings.minibatch)):
             yield [torch.from_numpy(column.take(rows, axis=0)).to(self.device) for column in columns]
-        self.network.eval()
         self.require_finite(*(weight.detach().cpu().numpy() for weight in self.network.parameters()))
 
     def warm_up(self) -> None:

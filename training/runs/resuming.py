@@ -77,7 +77,7 @@ def _may_run(text: str, values: object) -> bool:
     return not specs.parse(text).runs_code or any(trusted_code.was_named(str(key)) for key in keys)
 
 
-def resume_advice(trainer: object, path: Path, **given: Any) -> str:
+def resume_advice(trainer: object, path: Path, /, **given: Any) -> str:
     """Return the command that resumes a run with these settings; without a built-in `trainer`, the call."""
     if not isinstance(trainer, str):
         keywords = "".join(f", {key}={'...' if value is ... else repr(value)}" for key, value in given.items())
@@ -104,7 +104,8 @@ def _sources(folder: RunFolder, table: Mapping[str, Any], given: dict[str, Any])
     named = {role: given.pop(role, None) for role in ROLES}
     with prefixed(f"cannot resume {folder.path}: "):
         found = {role: stored_source(code[role], folder.path, named[role], role, advice) for role in copies}
-    return {role: dataclasses.replace(source, text=table.get(role, source.text)) for role, source in found.items()}
+    texts = {role: specs.relocated(str(table.get(role, source)), folder.path) for role, source in found.items()}
+    return {role: dataclasses.replace(source, text=texts[role]) for role, source in found.items()}
 
 
 def _with_given(stored: RunConfig, given: Mapping[str, Any]) -> RunConfig:

@@ -18,12 +18,13 @@ class Point(NamedTuple):
     cell: dict[str, Any]
     curve: str
     """A column of evaluations.csv."""
+    games: int
     rows: list[Row]
     """One evaluation, in each seed."""
 
     def figures(self) -> dict[str, Any]:
         values = [row[self.curve] for row in self.rows]
-        low, high = results.across_seeds(values) or (None, None)
+        low, high = results.across_seeds(values, self.games) or (None, None)
         steps, seconds = (float(np.mean([row[name] for row in self.rows])) for name in ("steps", "seconds"))
         opponent = self.curve.removeprefix(SCORE) if self.curve.startswith(SCORE) else ""
         own = {
@@ -44,7 +45,7 @@ def across_seeds(runs: list[tuple[PlannedRun, Table]]) -> list[Point]:
                 part = int(min(row["steps"], run.config.steps)) * run.config.evaluations // run.config.steps
                 if curve in row:
                     key = (run.name.partition("/")[0], curve, part)
-                    points.setdefault(key, Point(run.cell, curve, [])).rows.append(row)
+                    points.setdefault(key, Point(run.cell, curve, run.config.eval_games, [])).rows.append(row)
     return list(points.values())
 
 

@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 from envs.support import Array, formats
 from training.cli.outputs import set_aside
 from training.cli.terminal import interval, plain, print_table, say
-from training.evaluation.statistics import TAIL
+from training.evaluation.statistics import TAIL, Tally
 from training.runs.tables import csv_text, write_table
 from training.sweep.plan import PlannedRun, show
 from training.sweep.run_segments import FIGURES
@@ -19,10 +19,16 @@ from training.sweep.run_segments import FIGURES
 Lines = list[dict[str, Any]]
 
 
-def across_seeds(values: Sequence[float]) -> tuple[float, float] | None:
-    """Return Student's 95% interval for the mean of scores over seeds. One seed has none."""
+def across_seeds(values: Sequence[float], games: int | None) -> tuple[float, float] | None:
+    """Return Student's 95% interval for the mean of scores over seeds. One seed has none.
+
+    Scores from `games` sampled games each can all be equal by chance. The interval is then that of all those games.
+    """
     if (seeds := len(values)) < 2:
         return None
+    if games and min(values) == max(values):
+        total = np.array([sum(values) * games])
+        return Tally(np.array([seeds * games]), total, total).estimate()[1:]
     mean, margin = float(np.mean(values)), float(stdtrit(seeds - 1, 1 - TAIL) * np.std(values, ddof=1) / np.sqrt(seeds))
     return max(mean - margin, 0), min(mean + margin, 1)
 
@@ -56,6 +62,7 @@ class Group(NamedTuple):
     cell: tuple[str, ...]
     opponent: str
     scores: list[float]
+    games: int | None
 
     @property
     def mean(self) -> float:
@@ -63,10 +70,11 @@ class Group(NamedTuple):
 
 
 def _groups(rows: list[Row]) -> list[Group]:
-    scores: dict[tuple[tuple[str, ...], str], list[float]] = {}
-    for row in rows:
-        scores.setdefault((tuple(map(show, row.run.cell.values())), row.opponent), []).append(row.figures["score"])
-    return [Group(*key, values) for key, values in scores.items()]
+    groups: dict[tuple[tuple[str, ...], str], Group] = {}
+    for run, opponent, figures in rows:
+        key = (tuple(map(show, run.cell.values())), opponent)
+        groups.setdefault(key, Group(*key, [], figures["games"])).scores.append(figures["score"])
+    return list(groups.values())
 
 
 def table(rows: list[Row]) -> Lines:
@@ -90,7 +98,7 @@ def write_csv(path: Path, lines: Lines, keep_earlier: bool = True) -> None:
 def print_groups(rows: list[Row]) -> None:
     cells = []
     for group in _groups(rows):
-        span = across_seeds(group.scores)
+        span = across_seeds(group.scores, group.games)
         spread = interval(*span, 4) if span else "needs two seeds"
         cells.append([*group.cell, group.opponent, f"{group.mean:.4f}", spread, len(group.scores)])
     print_table([*rows[0].run.cell, "against", "mean score", "95% interval across seeds", "seeds"], cells)
@@ -106,7 +114,7 @@ def draw(path: Path, rows: list[Row]) -> None:
     panels = figure.subplots(1, len(opponents), sharey=True, squeeze=False)[0]
     for group in groups:
         axes, y = panels[opponents.index(group.opponent)], cells.index(group.cell)
-        axes.plot(across_seeds(group.scores) or [group.mean] * 2, [y, y], color="C0", linewidth=2)
+        axes.plot(across_seeds(group.scores, group.games) or [group.mean] * 2, [y, y], color="C0", linewidth=2)
         axes.plot(group.mean, y, "o", color="C0")
         axes.plot(group.scores, [y + 0.2] * len(group.scores), "|", color="grey")
         axes.set_title(plain(f"against {group.opponent}")[:40], parse_math=False, fontsize=11)

@@ -177,10 +177,7 @@ def run_sweep(
 
     Calling it again finishes only what is missing. A run that fails is reported, and the others go on.
     """
-    chosen = settings.game_settings(game)
-    own: dict[str, Any] = {key: keywords.pop(key) for key in ("players", "option", "options") if key in keywords}
-    chosen = settings.merged(chosen, settings.checked(settings.GameSettings, own))
-    sweep = Sweep(chosen | keywords | {"trainer": trainer, "grid": grid})
+    sweep = Sweep(settings.game_settings(game, keywords) | {"trainer": trainer, "grid": grid})
     sweep.carry_out()
     if not sweep.rows:
         raise next(iter(sweep.failures.values()))
