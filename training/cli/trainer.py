@@ -9,8 +9,9 @@ from agents.messages import command_line, game_flags, shell_words, title
 from agents.scripted import yardsticks
 from envs import Game, make_game
 from envs.support import UsageError
+from envs.support.progress import progress_bar
 from training.cli.flags import parse_flags
-from training.cli.terminal import interval, plain, print_table, progress_bar, say
+from training.cli.terminal import interval, plain, print_table, say
 from training.runs.config import RunConfig
 from training.runs.folder import SCORE, RunFolder
 from training.runs.launch import new_config, train, with_file
@@ -65,8 +66,12 @@ def shown_run(config: RunConfig, path: Path | None, resume: bool, callback: Any,
     except KeyboardInterrupt:
         say(f"Stopped. {way_on()}")
         raise
-    except OSError as error:
-        error.add_note(way_on())
+    except Exception as error:
+        if isinstance(error, OSError) or (config.sources and shown.path):
+            error.add_note(way_on())
+        if config.sources and shown.path and not isinstance(error, OSError):
+            roles = " and ".join(config.sources)
+            error.add_note(f"It resumes from its own copy of your code. To use a mended file, name the {roles} again.")
         raise
 
 
@@ -99,7 +104,8 @@ def _print_summary(summary: dict[str, Any], game: Game, folder: RunFolder) -> No
             rows.append([name, f"{score:.3f}", interval(*summary["intervals"][name]), f"{summary['games']:,}"])
     print_table(["against", "score", "95% interval", "games"] + ["best possible"] * bool(exact), rows)
     if "regret" in summary:
-        span = interval(*summary["regret_interval"], 4)
+        low, high = summary["regret_interval"]
+        span = interval(low, high, 4)
         print(f"\nRegret: it loses {summary['regret']:.4f} a game against perfect play (95% interval: {span}).")
     if "nash_conv" in exact:
         print(f"\nExact exploitability (nash_conv): {exact['nash_conv']:.5f}; the best possible is 0.")

@@ -14,8 +14,9 @@ from agents.loading.sources import ROLES, Source, object_text
 from agents.scripted import yardsticks
 from envs import Game
 from envs.support import Array, UsageError, extras, formats, prefixed
+from envs.support.progress import progress_bar
 from training import settings
-from training.cli.terminal import progress_bar, report, say
+from training.cli.terminal import report, say
 from training.runs.config import RunConfig
 from training.runs.folder import CONFIG_FILE, RunFolder, locked, require_empty
 from training.runs.launch import make_learner
@@ -176,10 +177,7 @@ def run_sweep(
 
     Calling it again finishes only what is missing. A run that fails is reported, and the others go on.
     """
-    chosen = settings.game_settings(game)
-    own: dict[str, Any] = {key: keywords.pop(key) for key in ("players", "option", "options") if key in keywords}
-    chosen = settings.merged(chosen, settings.checked(settings.GameSettings, own))
-    sweep = Sweep(chosen | keywords | {"trainer": trainer, "grid": grid})
+    sweep = Sweep(settings.game_settings(game, keywords) | {"trainer": trainer, "grid": grid})
     sweep.carry_out()
     if not sweep.rows:
         raise next(iter(sweep.failures.values()))
