@@ -20,6 +20,7 @@ from training import settings
 from training.cli.flags import parse_flags
 from training.ppo.config import PPOConfig
 from training.runs.launch import make_learner, new_config
+from training.trainers import TRAINERS
 
 SMALL = {"games": 32, "rollout": 16, "widths": (16,), "dtype": "float32"}
 
@@ -232,11 +233,12 @@ def test_damaged_configurations_give_settings_or_a_usage_error(tmp_path):
     assert 0 < read < 8 * len(keys)
 
 
-def test_help_documents_every_setting(command, capfd):
+@pytest.mark.parametrize("trainer", TRAINERS)
+def test_help_documents_every_setting(command, capfd, trainer):
     with pytest.raises(SystemExit):
-        command("ppo", "--help")
+        command(trainer, "--help")
     text = capfd.readouterr().out
-    assert all(settings.flag(name) in text for name in settings.field_rules(PPOConfig))
+    assert all(settings.flag(name) in text for name in settings.field_rules(TRAINERS[trainer]))
 
 
 @pytest.mark.parametrize("typed", [".5", "0.50", "+.5", "5e-1", "5.E-1", " 0.5 "])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from envs.support import UsageError, checks
-from training.settings import checked, field_types, flag
+from training.settings import checked, field_rules, field_types, flag
 
 
 class _Parser(argparse.ArgumentParser):
@@ -17,9 +17,9 @@ class _Parser(argparse.ArgumentParser):
 def parse_flags(cls: type, program: str, arguments: Sequence[str]) -> dict[str, Any]:
     """Return the checked settings that `arguments` give, and no defaults."""
     parser = _Parser(program, description=cls.__doc__, argument_default=argparse.SUPPRESS, allow_abbrev=False)
-    kinds, flags = field_types(cls), ["--help"]
-    for field in (each for each in dataclasses.fields(cls) if "doc" in each.metadata):
-        rules, kind = field.metadata, kinds[field.name]
+    kinds, declared, flags = field_types(cls), field_rules(cls), ["--help"]
+    for field in (each for each in dataclasses.fields(cls) if "doc" in declared.get(each.name, ())):
+        rules, kind = declared[field.name], kinds[field.name]
         repeats = kind == tuple[str, ...]
         default = ",".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
         doc = rules["doc"] + ("; may be repeated" if repeats and "positional" not in rules else "")
