@@ -23,6 +23,7 @@ _STANDARD = {
     "floh_am_po": [{"players": n, "advanced": advanced} for n in (3, 4) for advanced in (False, True)],
 }
 _QUICK = ("expert", "expectimax", "value", "ppo", "heuristic", "greedy", "random")
+_ALPHAZERO = ("alphazero", "alphazero:simulations=0")
 _SLOW = ("mcts:simulations=1000", "mcts:simulations=100")
 
 
@@ -51,7 +52,7 @@ def rungs(game: envs.Game, games: int, slow_games: int, workers: int) -> None:
     quick, slow = [spec for spec in _QUICK if spec != "heuristic"], list(_SLOW)
     if not has_solver(game):
         quick = [spec for spec in quick if spec != "expectimax" or game.num_players == 2]  # Else it is the expert.
-        runs = [[*quick, "--games", games], [*slow, "--games", slow_games]]
+        runs = [[*quick, *_ALPHAZERO, "--games", games], [*slow, "--games", slow_games]]
     else:  # With four players an exact score takes up to a minute for each agent.
         method = ["--exact"] if game.num_players < 4 else ["--reduce-luck", "--games", games]
         runs = [

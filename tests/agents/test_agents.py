@@ -14,6 +14,7 @@ from tests.tools import FLEAS, FLIES, SHORT, midgame
 PIG = Pig()
 EVERY_AGENT = [
     *((FLIES, spec) for spec in ("random", "greedy", "heuristic", "ppo", "ppo:sample=true", "value", "expert")),
+    *((FLIES, spec) for spec in ("alphazero", "alphazero:simulations=0", "expectimax:network=alphazero")),
     *((FLEAS, spec) for spec in ("ppo", "value", "expectimax:depth=2,width=1", "mcts:simulations=20")),
     *((SHORT, spec) for spec in ("equilibrium", "best_response:against=greedy", "expert:version=0")),
     *((PIG, spec) for spec in ("random", "mcts:simulations=20")),
@@ -32,7 +33,7 @@ def test_an_agent_plays_legally_and_repeatably(game, spec):
     assert (actions == agents.make(spec, game, seed=1).act(positions)).all()
     assert positions.tobytes() == before.tobytes()
     assert agent.act(positions[:0]).shape == (0,)
-    assert hasattr(agent, "probabilities") != spec.startswith("mcts")
+    assert hasattr(agent, "probabilities") != (spec.startswith("mcts") or spec == "alphazero")
     if hasattr(agent, "probabilities"):
         odds = agent.probabilities(positions)
         assert odds.sum(axis=1) == pytest.approx(1)

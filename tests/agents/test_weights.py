@@ -102,7 +102,8 @@ def test_every_standard_game_has_its_networks_and_their_commands():
     games += [envs.make_game("floh_am_po", players=n, advanced=a) for n in (3, 4) for a in (False, True)]
     games += [envs.make_game("fliegenschmaus", flies=n, endless=True) for n in (1, 2)]
     found = [Weights.load(path) for path in SHIPPED]
-    assert {(w.kind, w.game) for w in found} == {(kind, game) for kind in ("policy", "value") for game in games}
+    expected = {(kind, game) for kind in ("policy", "value") for game in games}
+    assert {(w.kind, w.game) for w in found} == expected | {("policy_value", game) for game in games[:3]}
     for weights in found:
         assert f"--seed {weights.origin['seed']}" in weights.origin["command"]
         assert "/" not in weights.origin["command"]

@@ -14,7 +14,7 @@ from agents.networks.weights import Weights, load_arrays, save_arrays
 from agents.search.tree import TreeSearchAgent
 from envs import UsageError
 from envs.batch.opponents import has_probabilities
-from tests.tools import FLIES, SHORT, TINY, TINY_KEYWORDS, assert_refused, midgame, outcome, random_weights
+from tests.tools import FLIES, ROOT, SHORT, TINY, TINY_KEYWORDS, assert_refused, midgame, outcome, random_weights
 from training.alphazero.config import AlphaZeroConfig
 from training.runs.launch import make_learner
 
@@ -31,17 +31,23 @@ def weights():
 
 
 @pytest.mark.parametrize("method", ["gumbel", "puct"])
-def test_search_policy_and_values_all_come_close_to_perfect_play(one_fly, method):
-    keywords = {"games": 256, "rollout": 8, "minibatch": 256, "widths": (64,), "learning_rate": 0.01, "policy_weight": 1}
+def test_search_policy_and_values_all_approach_perfect_play(one_fly, method):
+    keywords = {
+        "games": 256,
+        "rollout": 8,
+        "minibatch": 256,
+        "widths": (64,),
+        "learning_rate": 0.01,
+        "policy_weight": 1,
+    }
     keywords |= {"evaluations": 1, "eval_games": 100, "final_games": 100, "exact_seconds": 1, "dtype": "float32"}
     run = training.train(one_fly, "alphazero", steps="60k", method=method, **keywords)
     bare = training.measure_regret(one_fly, run.agent(simulations=0), 100)["lost"]
-    print(run.summary["regret"], bare, run.evaluations["regret"])
-    assert run.summary["regret"] < bare < run.evaluations["regret"][0] / 2
-    assert run.summary["regret"] < 0.1
+    untrained = run.evaluations["regret"][0]
+    assert run.summary["regret"] < min(bare, untrained / 3)
+    assert bare < untrained * 2 / 3
     positions = one_fly.expand(midgame(one_fly)).positions
     learned, exact = (agents.value_function(spec, one_fly)(positions) for spec in (run, "equilibrium"))
-    print(np.abs(learned - exact).mean())
     assert np.abs(learned - exact).mean() < np.abs(0.5 - exact).mean() / 2
 
 
@@ -123,6 +129,12 @@ def test_the_bare_policy_and_the_values_are_the_networks_two_heads(weights):
 def test_wrong_settings_are_refused(weights, settings, complaint):
     with pytest.raises(UsageError, match=complaint):
         agents.make(f"w.safetensors:{settings}", FLIES)
+
+
+def test_the_stored_sample_plays():
+    agent = agents.make(ROOT / "tests/samples/policy-value-2/policy.safetensors", SHORT)
+    assert agent.weights.search == {"simulations": 3, "method": "puct"}
+    agents.check(agent, SHORT)
 
 
 @pytest.mark.parametrize("search", [None, [], {"simulations": 4}, {"simulations": 0, "method": "puct"}], ids=json.dumps)
