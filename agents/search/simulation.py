@@ -60,8 +60,11 @@ def _add_node(rules: Any, forest: Forest, index: int, legal: Array) -> None:
     node["visits"] = node["most"] = 0
     node["mover"] = OVER if rules.is_over(s) else CHANCE if rules.is_chance(s) else s["player"]
     node["first"] = node["end"] = forest.edges_used[0]
-    for rank in range(bits.count(legal)):
-        _add_edge(forest, node, bits.nth(legal, rank), 0.0)
+    for word in range(len(legal)):
+        rest = legal[word]
+        while rest:
+            _add_edge(forest, node, 64 * word + bits.lowest(rest), 0.0)
+            rest &= rest - 1
     forest.edges_used[0] = node["end"]
     if node["mover"] == OVER:
         players = len(node["value"])
@@ -207,6 +210,7 @@ def _update_value(node: Record, edges: Array, nodes: Array) -> None:
 @rule
 def back_up(forest: Forest, work: Work, trees: int, logits: Array, values: Array) -> None:
     """Give the waiting leaves the evaluator's answers, and update each path from its leaf to its root."""
+    forest, work, (logits, values) = borrowed(forest), borrowed(work), borrowed((logits, values))
     nodes, row = forest.nodes, 0
     for tree in range(trees):
         index = work.leaves[tree]
