@@ -19,16 +19,17 @@ class AlphaZeroConfig(NetworkConfig):
     trainer: Any = "alphazero"
 
     steps: int = 4_000_000
+    games: int = 1024
     eval_games: int = 200
     final_games: int = 4000
-    rollout: int = 32
-    learning_rate: float = 6e-3
+    rollout: int = 16
+    learning_rate: float = 8e-3
 
     simulations: int = setting(8, "of the search for each decision", high=10**6)
     method: str = setting("gumbel", "the search", choices=METHODS)
     td_lambda: float | None = setting(
         None,
-        "0 trusts the next search's value, 1 only the result (default: 0.75 for two players, else 0.88)",
+        "0 trusts the next search's value, 1 only the result (default: 0.7 for two players, else 0.88)",
         low=0,
         high=1,
     )
@@ -38,7 +39,7 @@ class AlphaZeroConfig(NetworkConfig):
         super().__post_init__()
         # Games with more players are longer, and the two-player value carries their results back too slowly.
         if self.td_lambda is None:
-            object.__setattr__(self, "td_lambda", 0.75 if self.make_game().num_players == 2 else 0.88)
+            object.__setattr__(self, "td_lambda", 0.7 if self.make_game().num_players == 2 else 0.88)
 
     def check(self, game: Game) -> None:
         require_memory(game, self.games, self.simulations)
