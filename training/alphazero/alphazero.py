@@ -46,13 +46,14 @@ class AlphaZero(NetworkLearner):
     def __init__(self, game: Game, settings: AlphaZeroConfig) -> None:
         # Forced actions are played too, since the search asks about the positions after them.
         super().__init__(game, settings, opponents=(SELF,), skip_forced=False)
-        # Muon fits the hidden layers' matrices, which learn much faster than with Adam. Adam keeps the rest.
-        adam, outputs = self.optimizer.param_groups[0], game.num_actions + game.num_players
-        hidden = {weight: None for weight in adam["params"] if weight.ndim == 2 and len(weight) != outputs}
-        adam["params"] = [weight for weight in adam["params"] if weight not in hidden]
-        self.muon = Muon(hidden, settings.learning_rate, self._bfloat16)
         self._search = alphazero_search(game, settings.simulations, settings.method)
         self._evaluator = NetworkEvaluator(game, self.predict)
+
+        # The hidden layers' matrices learn much faster with Muon. Adam keeps the rest.
+        adam, outputs = self.optimizer.param_groups[0], game.num_actions + game.num_players
+        hidden = [weight for weight in adam["params"] if weight.ndim == 2 and len(weight) != outputs]
+        adam["params"] = [weight for weight in adam["params"] if weight not in set(hidden)]
+        self.muon = Muon(hidden, settings.learning_rate, self._bfloat16)
 
     def _evaluate(self, positions: Array) -> tuple[Array, Array]:
         # torch plans a product anew for each shape, so the rows of finished games are filled in.
