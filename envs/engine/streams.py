@@ -61,12 +61,16 @@ def check_seed(seed: object) -> int:
     return secrets.randbits(64) if seed is None else whole_number(seed, "seed", 0, MAX_SEED)
 
 
-def derive_seed(*parts: int) -> int:
-    """Return one seed that depends on all of `parts`, in order."""
+def derive_seeds(*parts: int | Array) -> Array:
+    """Return uint64 seeds that depend on all of `parts`, in order. Arrays among them give a seed for each entry."""
     key = np.zeros(1, np.uint64)
     for part in parts:
         key = _mix((key + _GOLDEN) ^ np.uint64(part))
-    return int(key[0])
+    return key
+
+
+def derive_seed(*parts: int) -> int:
+    return int(derive_seeds(*parts)[0])
 
 
 def make_streams(seed: object, size: int, purpose: Purpose) -> Array:

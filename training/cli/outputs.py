@@ -1,6 +1,5 @@
 """Files that a command is asked to write. Nothing is ever overwritten."""
 
-import itertools
 import os
 import re
 import tempfile
@@ -62,8 +61,7 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def set_aside(path: Path) -> None:
-    names = (path.with_name(f"{path.stem}.{number}{path.suffix}") for number in itertools.count(1))
-    say(f"The earlier {path} is kept as {path.rename(next(name for name in names if not name.exists()))}")
+    say(f"The earlier {path} is kept as {formats.set_aside(path)}")
 
 
 def write(path: Path, text: str) -> None:
