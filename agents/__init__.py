@@ -8,7 +8,7 @@ from pathlib import Path
 runpy.run_path(str(Path(__file__).parents[1] / "envs/support/extras.py"))["require_own_on_import"]("envs")
 
 from agents.agent import from_policy
-from agents.loading.catalogue import make
+from agents.loading.catalogue import make, mixture
 from agents.loading.check import check
 from agents.loading.value_function import value_function
 from agents.sb3 import from_sb3
@@ -26,6 +26,7 @@ __all__ = [
     "from_sb3",
     "from_values",
     "make",
+    "mixture",
     "tree_search",
     "value_function",
 ]

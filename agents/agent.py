@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from envs import Game
+from envs.batch import memory
 from envs.batch.opponents import check_probabilities
 from envs.engine import bytewise, streams
 from envs.support import Array, UsageError, checks
@@ -49,9 +50,10 @@ def check_actions(given: object, masks: Array) -> Array:
     return actions
 
 
-def actions_of(agent: Any, game: Game, positions: Array) -> Array:
-    """Ask an agent for its actions, and check them."""
-    return _checked(agent, check_actions, agent.act(bytewise.copy(positions)), game.arrays.masks(positions))
+def actions_of(agent: Any, game: Game, positions: Array, ids: Array | None = None) -> Array:
+    """Ask an agent for its actions, and check them. `ids` come from `SeatIds.give`."""
+    answer = memory.act(agent, bytewise.copy(positions), ids)
+    return _checked(agent, check_actions, answer, game.arrays.masks(positions))
 
 
 def probabilities_of(agent: Any, game: Game, positions: Array) -> Array:

@@ -3,7 +3,9 @@
 from agents.exact.induction import InductionSolver
 from agents.exact.own_solver import OwnSolver
 from agents.exact.solver import NotExactError, Solver, memory_limit
+from agents.mixtures import Mixture
 from envs import Batch, Game
+from envs.batch.memory import remembers
 from envs.batch.opponents import has_probabilities
 from envs.engine import bytewise
 from envs.support import Array
@@ -62,6 +64,9 @@ def _early_decisions(game: Game) -> Array:
 def require_exact_agent(game: Game, agent: object, name: str = "this agent") -> None:
     """Refuse, quickly, an agent that cannot be scored exactly."""
     solver = require_solvable(game, agents=1)
+    if remembers(agent):
+        kind = " is a mixture, which" * isinstance(agent, Mixture)
+        raise NotExactError(f"{name}{kind} remembers its games, so it has no exact score.")
     if not has_probabilities(agent):
         raise NotExactError(f"{name} has no method probabilities(positions), so it has no exact score.")
     # The first decisions are few among all that the solver probes later, but every game passes through them.

@@ -1,7 +1,7 @@
 """Makes the agent that a spec names."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,11 @@ from typing import Any
 from agents.exact.limits import has_solver, is_solvable, require_solvable
 from agents.exact.players import equilibrium, exact_best_response
 from agents.loading import specs
+from agents.loading.mixture_code import allowed_members
+from agents.loading.mixture_files import read_mixture
 from agents.loading.own_weights import open_weights
 from agents.loading.user_code import load_callable, users_code
+from agents.mixtures import MAX_MEMBERS, Mixture, shares_of
 from agents.networks.learned import agent_of, from_weights
 from agents.networks.shipped import TRAINERS, shipped_weights
 from agents.networks.weights import Weights, weights_file
@@ -18,9 +21,9 @@ from agents.scripted import Greedy, Heuristic, Random
 from agents.search.expectimax import check_budget
 from agents.search.mcts import MCTS
 from envs import Game
-from envs.batch.opponents import Agent, check_agent, is_spec
-from envs.engine.streams import check_seed
-from envs.support import UsageError, checks
+from envs.batch.opponents import Agent, Opponent, check_agent, is_spec
+from envs.engine.streams import check_seed, derive_seed
+from envs.support import Array, UsageError, checks, prefixed
 
 _EXPERT_SEARCH: list[dict[int, dict[str, Any]]] = [{2: {"depth": 2, "width": 3, "margin": 0.03}}]
 """For each version of `expert`, over the value network of that version: its search by players, if not of depth 1."""
@@ -94,7 +97,7 @@ def _stamp(path: Path) -> tuple[int, ...]:
 def load_weights(spec: str | os.PathLike[str] | specs.Spec, game: Game, with_code: bool = True) -> Weights:
     """Return the network that a spec names, if it fits `game`. Without its code, a user's network cannot play."""
     spec = specs.parse(spec)
-    if spec.name not in TRAINERS and (spec.path is None or spec.function):
+    if spec.name not in TRAINERS and (spec.path is None or spec.function or spec.is_mixture):
         raise UsageError(f"{spec} has no weights: give a run folder, a weights file, {' or '.join(TRAINERS)}")
     allowed = (specs.CODE if spec.path else "version", "transfer")
     settings = checks.known_keys(spec.settings, allowed, f"setting of the weights {spec.name or spec.path}")
@@ -105,23 +108,55 @@ def load_weights(spec: str | os.PathLike[str] | specs.Spec, game: Game, with_cod
     return weights
 
 
+def _require_game(game: object) -> None:
+    if not isinstance(game, Game):
+        raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
+
+
 def make(spec: str | os.PathLike[str] | specs.Spec | Agent, game: Game, seed: int | None = 0) -> Agent:
-    """Return the agent for a spec: a name, a run folder or weights file, `file.py:callable` or `module:callable`.
+    """Return the agent for a spec: a name, a run, weights or mixture file, `file.py:callable` or `module:callable`.
 
     Settings follow a colon, as in `mcts:simulations=200`. An agent is returned as it is.
     """
-    if not isinstance(game, Game):
-        raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
+    _require_game(game)
     if not is_spec(spec):
         return check_agent(spec, game)
     parsed, seed = specs.parse(spec), check_seed(seed)  # type: ignore[arg-type]
     if parsed.function:
         return _make_users(parsed, parsed.function, game, seed)
+    if parsed.path and parsed.is_mixture:
+        members, file = allowed_members(parsed), read_mixture(parsed.path)
+        with prefixed(f"{parsed.path}: "):
+            return _mixture(members, game, shares_of(file.weights, len(members)), file.seed, seed)
     if parsed.path:
         settings = {key: value for key, value in parsed.settings.items() if checks.fold(key) != specs.CODE}
         return agent_of(open_weights(parsed.path, parsed.code), game, seed, settings)
     factory = _BUILT_IN[str(parsed.name)]
     return factory(game, seed, **checks.keywords_for(factory, parsed.settings, f"setting of {parsed.name}", skip=2))
+
+
+def mixture(
+    members: Sequence[Any], game: Game, weights: Sequence[float] | Array | None = None, seed: int | None = 0
+) -> Agent:
+    """Return an agent that draws one of `members`, agents or specs, for each seat of each game.
+
+    `weights` are scaled to sum to 1, and are equal by default.
+    """
+    _require_game(game)
+    if not isinstance(members, list | tuple):
+        raise UsageError(f"a mixture takes a list of agents or specs, not {checks.show(members)}")
+    checks.whole_number(len(members), "the number of a mixture's members", 1, MAX_MEMBERS)
+    return _mixture(members, game, shares_of(weights, len(members)), seed := check_seed(seed), seed)
+
+
+def _mixture(sources: Sequence[Any], game: Game, weights: Array, seed: int, members_seed: int) -> Any:
+    """`seed` decides who plays, and `members_seed` the random choices of the members that are specs."""
+    members = []
+    for index, source in enumerate(sources):
+        with prefixed(f"member {index + 1}: "):
+            anchored = specs.parse(source).anchored() if is_spec(source) else source
+            members.append(Opponent(anchored, game, make, derive_seed(members_seed, index) >> 32))
+    return Mixture(members, game, weights, seed)
 
 
 def _make_users(spec: specs.Spec, function: str, game: Game, seed: int) -> Agent:

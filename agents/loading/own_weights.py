@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from agents.loading import specs
+from agents.loading import specs, trusted_code
 from agents.loading.sources import CODE_FOLDER, ROLES, Source, stored_source
 from agents.networks.weights import OWN, Weights, network_shape, weights_file
 from envs.support import UsageError, extras, prefixed
@@ -36,11 +36,25 @@ def run_folder_of(path: Path) -> Path:
     return folder.parent if not (folder / CODE_FOLDER).is_dir() and (folder.parent / CODE_FOLDER).is_dir() else folder
 
 
+def untrusted_copy(path: Path) -> Path | None:
+    """Return what `code=` must name before a run may use its own copy, unless this account has trained with that."""
+    code, folder = Weights.load(path).code, run_folder_of(path)
+    copies = [Source.copied(code[role], folder) for role in ROLES if role in code]
+    if all(not copy.files or trusted_code.was_named(copy.trust_key) for copy in copies):
+        return None
+    files = {_file_in(str(copy)) for copy in copies}
+    return folder / (CODE_FOLDER if len(files) > 1 else files.pop())
+
+
+def _file_in(stored: str) -> str:
+    return specs.split(stored)[0].rpartition(":")[0]
+
+
 def sources_of(weights: Weights, path: Path, code: Path | None, objects: Mapping[str, Any]) -> dict[str, Source]:
     """Return the code that weights need: `objects` by role, else what the setting `code` names, else the run's copy."""
     folder = run_folder_of(path)
     stored = {role: weights.code[role] for role in ROLES if role in weights.code}
-    files = {role: specs.split(text)[0].rpartition(":")[0] for role, text in stored.items()}
+    files = {role: _file_in(text) for role, text in stored.items()}
     several = len(set(files.values())) > 1
     if (code and not stored) or ("network" in objects and "network" not in stored):
         raise UsageError("it has the built-in network, so it needs no code")

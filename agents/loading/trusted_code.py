@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from agents.loading.mixture_files import read_mixture
 from agents.loading.neighbours import digest, with_neighbours
 from agents.loading.specs import Spec
 from agents.networks.weights import weights_file
@@ -28,6 +29,10 @@ def was_named(key: str) -> bool:
 
 def content_key(spec: Spec) -> str:
     """Return what identifies a spec wherever its files lie: it has digests in place of paths."""
+    if spec.path and spec.is_mixture:
+        spec.parts()  # This refuses a mixture that holds itself.
+        _, weights, seed = read_mixture(spec.path)
+        return hashlib.sha256(ascii(([*map(content_key, spec.members)], weights, seed)).encode()).hexdigest()
     inner = {key: content_key(nested) for key, nested in spec.nested.items()}
     if spec.code and spec.code.is_file():
         inner["code"] = digest(with_neighbours(spec.code))

@@ -130,7 +130,7 @@ class GameVecEnv(ShowsPositions, VecEnv):
         return super().render(mode)
 
     def close(self) -> None:
-        self._games.renderer.close()
+        self._games.close()
 
 
 def make_vec_env(game: Game | str, n_envs: int = 1, seed: int | None = 0, **arguments: Any) -> GameVecEnv:

@@ -91,4 +91,4 @@ class SingleAgentEnv(FollowsNpRandom, gymnasium.Env[Array, Any]):
         return self._games.render(self._slot)
 
     def close(self) -> None:
-        self._games.renderer.close()
+        self._games.close()

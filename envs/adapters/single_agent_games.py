@@ -95,14 +95,14 @@ class SingleAgentGames:
         self.seating.replace(_AgentMaker(), opponents, _check_pool(pool))
         self._note(opponents, pool)
 
-    def seed(self, seeds: object, where: Array) -> None:
+    def seed(self, seeds: object, where: Array, ending: bool = False) -> None:
         """`seeds` is a number that means `seed + i` for slot `i`, or a seed or None for each."""
         if np.ndim(seeds) == 0:  # type: ignore[arg-type]
-            self.seating.seed(self._counted_from(seeds), where)
+            self.seating.seed(self._counted_from(seeds), where, ending)
         else:
             each = checks.sequence(seeds, "seed", self.size)
             given = np.array([seed is not None for seed in each])
-            self.seating.seed([0 if seed is None else seed for seed in each], where & given)
+            self.seating.seed([0 if seed is None else seed for seed in each], where & given, ending)
 
     def reset(self, seeds: object, where: Array, positions: object = None) -> None:
         """Begin games, from `positions` if they are given. Without `seeds` the dice go on."""
@@ -110,7 +110,7 @@ class SingleAgentGames:
             raise UsageError("the first reset, or one after an unfinished reset or step, must start every env")
         starts = None if positions is None else self.slots.starts(positions, where)
         if seeds is not None:
-            self.seed(seeds, where)
+            self.seed(seeds, where, ending=True)
         self.deal(where, starts)
 
     def deal(self, where: Array, starts: Array | None = None) -> None:
@@ -149,6 +149,7 @@ class SingleAgentGames:
 
     def _stop(self, where: Array) -> None:
         bytewise.put(self.slots.finals, where, self.slots.positions.compress(where))
+        self.seating.end(where)
 
     def look(self) -> Array:
         """Return the learner's observations (N, D), and bring `masks` up to date."""
@@ -172,3 +173,7 @@ class SingleAgentGames:
     def render(self, slot: int) -> Any:
         self.slots.require_started()
         return self.renderer.render(self.slots.position(slot))
+
+    def close(self) -> None:
+        self.renderer.close()
+        self.seating.end(self.slots.everywhere)

@@ -98,7 +98,7 @@ class GameVectorEnv(ShowsPositions, FollowsNpRandom, VectorEnv[Any, Any, Any]):
         return tuple(self._games.render(slot) for slot in range(shown))
 
     def close_extras(self, **kwargs: Any) -> None:
-        self._games.renderer.close()
+        self._games.close()
 
 
 def _mask_info(masks: Array, where: Array) -> dict[str, Array]:

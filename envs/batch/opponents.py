@@ -1,18 +1,23 @@
 """What an agent is, and the checks on its answers. They are here so that `envs` works without `agents`."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
 
+from envs.batch import memory
 from envs.engine import streams
 from envs.game import Game
 from envs.support import Array, UsageError, checks
 
 
 class Agent(Protocol):
-    """Any object with `act`. One that also has `probabilities(positions) -> (N, A)` must draw from those."""
+    """Any object with `act`. One that also has `probabilities(positions) -> (N, A)` must draw from those.
+
+    One with `remembers = True` is called as `act(positions, ids)`, and may have `forget(ids)`.
+    """
 
     def act(self, positions: Array) -> Array:
         """Return a legal action (N,) for each of N packed positions that await a decision."""
@@ -41,7 +46,8 @@ def check_agent(agent: object, game: Game) -> Agent:
 
 
 def has_probabilities(agent: object) -> bool:
-    return callable(getattr(agent, "probabilities", None))
+    """Those of an agent that remembers do not count, since its play depends on more than the position."""
+    return callable(getattr(agent, "probabilities", None)) and not memory.remembers(agent)
 
 
 def check_probabilities(given: object, masks: Array) -> Array:
@@ -60,12 +66,24 @@ def check_probabilities(given: object, masks: Array) -> Array:
     return legal
 
 
+class Delegating(ABC):
+    """The base of `agents`' Mixture, whose members are each an `Opponent` and so are treated as if they sat alone."""
+
+    @abstractmethod
+    def act_in_slots(self, positions: Array, ids: Any, slot_streams: Array, rows: Array) -> Array:
+        """Pass `Opponent.act` on to the members."""
+
+    @abstractmethod
+    def reseed(self, seed: int, in_play: bool) -> None:
+        """Pass `Opponent.reseed` on to the members."""
+
+
 class Opponent:
     """Plays for one agent or spec. `"random"` needs nothing but this package."""
 
-    def __init__(self, source: Any, game: Game, make: MakeAgent) -> None:
+    def __init__(self, source: Any, game: Game, make: MakeAgent, seed: int = 0) -> None:
         self.source, self.game, self._make = source, game, make
-        self._seed = 0
+        self._seed = seed
         self.agent: Any = None
         if not is_spec(source):
             self.agent = check_agent(source, game)
@@ -75,16 +93,24 @@ class Opponent:
     def remake(self) -> None:
         self.agent = self._make(self.source, self.game, self._seed)
 
-    def reseed(self, seed: int) -> None:
-        """Make a spec's agent afresh if it draws its own random numbers."""
-        if self.agent is not None and is_spec(self.source) and not has_probabilities(self.agent):
+    def reseed(self, seed: int, in_play: bool) -> None:
+        """Make a spec's agent afresh if it draws its own random numbers, unless it remembers games `in_play`."""
+        if isinstance(self.agent, Delegating):
+            self.agent.reseed(seed, in_play or not is_spec(self.source))  # An object may have games elsewhere.
+        elif self._chooses_itself and is_spec(self.source) and not (in_play and memory.remembers(self.agent)):
             self._seed = seed
             self.remake()
 
-    def act(self, positions: Array, slot_streams: Array, rows: Array) -> Array:
+    @property
+    def _chooses_itself(self) -> bool:
+        return self.agent is not None and not has_probabilities(self.agent)
+
+    def act(self, positions: Array, ids: Array | None, slot_streams: Array, rows: Array) -> Array:
         """Choose actions. Known probabilities are sampled from each slot's own stream."""
-        if self.agent is not None and not has_probabilities(self.agent):
-            return checks.integers(self.agent.act(positions), "an opponent's actions", len(positions))
+        if isinstance(self.agent, Delegating):
+            return self.agent.act_in_slots(positions, ids, slot_streams, rows)
+        if self._chooses_itself:
+            return checks.integers(memory.act(self.agent, positions, ids), "an opponent's actions", len(positions))
         probs = self.game.arrays.masks(positions)
         if self.agent is not None:
             probs = check_probabilities(self.agent.probabilities(positions), probs)

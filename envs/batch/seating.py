@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from envs.batch.memory import SeatIds
 from envs.batch.opponents import MakeAgent, Opponent
 from envs.batch.slots import Ending, Slots
 from envs.engine import streams
@@ -44,6 +45,7 @@ class Seating:
         """(N, players): the member who holds each seat, or LEARNER."""
         self.seat_streams = np.zeros((slots.size, 2), np.uint64)
         self.opponent_streams = np.zeros((slots.size, 2), np.uint64)
+        self._ids = SeatIds(slots.size, players)
         self.seed(seed, slots.everywhere)
 
     def _members_for(
@@ -67,18 +69,24 @@ class Seating:
         """Hand the other seats to new opponents, in the games in progress too. A refusal changes nothing."""
         members, in_order = self._members_for(make, opponents, pool)
         settled, self.slots.settled = self.slots.settled, False
+        before = [(member.agent, self.owners == k) for k, member in enumerate(self.members) if member]
         self.members, self._in_order, self.weights = members, in_order, np.ones(len(members))
-        key, counter = self.seat_streams[0].tolist()
-        self.reseed_members(streams.derive_seed(key, counter) if counter else int(self.opponent_streams[0, 0]))
         if self.slots.started:
             rows = np.arange(self.slots.size)
             # The draws come from a copy, so that the learner's later seats do not depend on the change.
             self._draw_owners(rows, self._draws(self.seat_streams ^ np.uint64(1 << 63), rows))
+        for agent, held in before:  # An object that keeps a seat keeps its memory of that game.
+            same = [k for k, member in enumerate(members) if member and member.agent is agent]
+            self._ids.take_back(agent, held & ~np.isin(self.owners, same))
+        key, counter = self.seat_streams[0].tolist()
+        self.reseed_members(streams.derive_seed(key, counter) if counter else int(self.opponent_streams[0, 0]))
         self.slots.settled = settled
 
-    def seed(self, seed: object, where: Array) -> None:
-        """Reseed the dice, the seating and the opponents of the slots in `where`."""
+    def seed(self, seed: object, where: Array, ending: bool = False) -> None:
+        """Reseed the dice, the seating and the opponents of the slots in `where`, whose games may be `ending`."""
         self.slots.seed(seed, where)
+        if ending:
+            self.end(where)
         self.seat_streams[where] = streams.make_streams(seed, self.slots.size, streams.Purpose.SEATING)[where]
         self.opponent_streams[where] = streams.make_streams(seed, self.slots.size, streams.Purpose.OPPONENTS)[where]
         self.reseed_members(int(self.opponent_streams[0, 0]))
@@ -86,12 +94,23 @@ class Seating:
     def reseed_members(self, seed: int) -> None:
         for index, member in enumerate(self.members):
             if member is not None:
-                member.reseed(streams.derive_seed(seed, index) >> 32)
+                member.reseed(streams.derive_seed(seed, index) >> 32, in_play=bool(self._ids.given.any()))
+
+    def end(self, where: Array) -> None:
+        """Tell the opponents that remember that the games in `where` are over."""
+        if self._ids.given.any():
+            for index, member in enumerate(self.members):
+                self._ids.take_back(member and member.agent, where[:, None] & (self.owners == index))
+
+    def number_games(self, rows: Array) -> None:
+        """Give games their ids. A seating stream moves on once for each game, so a resumed run finds them again."""
+        self._ids.keys[rows] = self.seat_streams[rows, 0] + self.seat_streams[rows, 1]
 
     def deal(self, where: Array, starts: Array | None = None) -> None:
         """Begin new games, and play up to the learner's first decision. A game that ends sooner is dealt again."""
         origins = None if starts is None else np.cumsum(where) - 1
         for _ in range(_MAX_DEALS):
+            self.end(where)
             self._draw_seats(np.flatnonzero(where))
             self.slots.deal(where, None if starts is None or origins is None else starts.take(origins[where]))
             endings, rewards = self.slots.blank_results()
@@ -118,6 +137,7 @@ class Seating:
         endings, rewards = self.slots.blank_results()
         self.slots.advance(actions, where, endings, rewards, restart=False)
         self._play_opponents(where, endings, rewards)
+        self.end(endings != Ending.NONE.value)
         return endings, rewards
 
     def _draws(self, source: Array, rows: Array) -> Array:
@@ -129,6 +149,7 @@ class Seating:
         draws, players = self._draws(self.seat_streams, rows), self.slots.game.num_players
         self.seats[rows] = (draws[:, 0] * players).astype(np.int64) if self._seat is None else self._seat
         self._draw_owners(rows, draws)
+        self.number_games(rows)
 
     def _draw_owners(self, rows: Array, draws: Array) -> None:
         seats, players = self.seats[rows], self.slots.game.num_players
@@ -151,7 +172,9 @@ class Seating:
                 return
             for index, member in enumerate(self.members):
                 if member is not None and len(own := rows[owners == index]):
-                    actions[own] = member.act(slots.positions.take(own), self.opponent_streams, own)
+                    positions = slots.positions.take(own)
+                    ids = self._ids.give(member.agent, own, positions["player"])
+                    actions[own] = member.act(positions, ids, self.opponent_streams, own)
             moving = np.zeros(slots.size, np.bool_)
             moving[rows] = True
             try:

@@ -114,6 +114,7 @@ class Games:
         return {"arrays": self._live_arrays(), "finished": self.finished, "past": past}
 
     def restore(self, state: Mapping[str, Any], now: Weights, make: Callable[[Weights], Agent]) -> None:
+        self.seating.end(self._slots.everywhere)
         self._slots.started, self.past, self.finished = True, [], state["finished"]
         for name, live in self._live_arrays().items():
             saved = state["arrays"].get(name)
@@ -121,5 +122,6 @@ class Games:
                 raise UsageError(f"the {name} of its games are missing, or do not fit the configuration")
             live[...] = saved
         self.game.check(self._slots.positions)
+        self.seating.number_games(np.arange(self.size))
         for snapshot in state["past"]:
             self.add_snapshot(replace(now, **snapshot), make)

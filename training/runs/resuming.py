@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from agents.loading import specs, trusted_code
+from agents.loading import mixture_code, specs, trusted_code
 from agents.loading.sources import ROLES, Source, stored_source
 from agents.messages import command_line, game_flags, shell_words
 from envs.support import UsageError, parsing, prefixed
@@ -66,15 +66,21 @@ def changed_settings(before: RunConfig, after: RunConfig) -> list[str]:
 
 def remember_code(config: RunConfig) -> None:
     for _, item in config.agents():
-        if (content := _content(item)) and specs.parse(item).runs_code:
-            trusted_code.remember(item)
-            trusted_code.remember(content)
+        if _content(item) and (spec := specs.parse(item)).runs_code:
+            parts = [spec]
+            if spec.is_mixture:
+                mixture_code.allowed_members(spec)  # To give a file is not yet to name the code in it.
+                parts = mixture_code.code_in(spec)
+            for key in (item, *map(trusted_code.content_key, parts)):
+                trusted_code.remember(key)
 
 
 def _may_run(text: str, values: object) -> bool:
     """`values` is the whole setting, which is what the first release noted."""
+    if (spec := specs.parse(text)).is_mixture:  # A stored `code=` counts only if the user once wrote it.
+        return not mixture_code.unnamed_code(spec if trusted_code.was_named(text) else specs.Spec(path=spec.path))
     keys = (text, _content(text), repr(values if type(values) is tuple else (values,)))
-    return not specs.parse(text).runs_code or any(trusted_code.was_named(str(key)) for key in keys)
+    return not spec.runs_code or any(trusted_code.was_named(str(key)) for key in keys)
 
 
 def resume_advice(trainer: object, path: Path, **given: Any) -> str:
@@ -139,6 +145,11 @@ def resumed_config(trainers: Mapping[str, type[RunConfig]], folder: RunFolder, g
     return dataclasses.replace(config, init=config.init or stored.init)
 
 
+def _with_code_named(item: Any) -> Any:
+    is_mixture = _content(item) and specs.parse(item).is_mixture
+    return str(mixture_code.with_code_named(specs.parse(item))) if is_mixture else item
+
+
 def _require_usable(config: RunConfig, folder: RunFolder, given: Mapping[str, Any]) -> None:
     """Refuse stored specs that are gone, were objects, or are code that the user has not named."""
     unnamed = {}
@@ -149,9 +160,9 @@ def _require_usable(config: RunConfig, folder: RunFolder, given: Mapping[str, An
             with prefixed(
                 f"{folder.config} names a {key} that cannot be used: ", f". Say where it is now by {flag(key)}."
             ):
-                specs.parse(text)
+                specs.parse(text).parts()
         if key not in given and _content(text) and not _may_run(text, getattr(config, key)):
-            unnamed[key] = config.table()[key]
+            unnamed[key] = config.with_agents(lambda _, item: _with_code_named(item)).table()[key]
     if unnamed:
         raise UsageError(
             f"{folder.config} names code that you have not trained with here, and a run folder may not run code by "

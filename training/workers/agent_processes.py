@@ -22,6 +22,7 @@ from agents.loading.specs import Spec
 from agents.loading.user_code import users_code
 from agents.scripted import yardsticks
 from envs import Batch, Game
+from envs.batch import memory
 from envs.batch.opponents import has_probabilities
 from envs.support import Array, UsageError, extras
 from training.workers.pools import start_processes
@@ -47,10 +48,10 @@ def _warm_up(spec: Spec, game: Game) -> None:
     (batch := Batch(game, 1)).reset()
     game.observe(game.expand(batch.positions).positions)
     for each in (*map(Spec, yardsticks(game)), *(() if spec.runs_code else [spec])):
-        agents.make(each, game).act(batch.positions)
+        memory.act(agents.make(each, game), batch.positions, np.zeros(1, np.int64))
 
 
-def _make(spec: Spec, game: Game, seed: int, timed: bool) -> tuple[bool, bool]:
+def _make(spec: Spec, game: Game, seed: int, timed: bool) -> tuple[bool, bool, bool]:
     global _agent
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What an agent prints is no result.
     sys.stdout = sys.stderr
@@ -58,16 +59,18 @@ def _make(spec: Spec, game: Game, seed: int, timed: bool) -> tuple[bool, bool]:
     _agent = agents.make(spec, game, seed)
     if timed:
         _warm_up(spec, game)
-    return has_probabilities(_agent), plays_seats_alike(_agent)
+    return has_probabilities(_agent), plays_seats_alike(_agent), memory.remembers(_agent)
 
 
-def _call(method: str, positions: Array) -> Array:
-    return _answer(_agent, method, positions)
+def _call(method: str, *arguments: Any) -> Any:
+    return _answer(_agent, method, *arguments)
 
 
-def _answer(agent: object, method: str, positions: Array) -> Array:
+def _answer(agent: Any, method: str, *arguments: Any) -> Any:
     with users_code(f"{method}() raised"):
-        answer = np.asarray(getattr(agent, method)(positions))
+        if method == "forget":
+            return memory.forget(agent, *arguments)
+        answer = np.asarray(memory.act(agent, *arguments) if method == "act" else agent.probabilities(*arguments))
     if answer.dtype.hasobject:
         raise UsageError(f"{method}() must return an array of numbers")
     return answer
@@ -90,12 +93,16 @@ class AgentProcess:
         self._process = _own.processes[spec] = process  # Last, as the most recently used.
         close_agent_processes(keep=_MAX_PROCESSES)
         patience = timeout and timeout + _START_SECONDS
-        has_probs, self.plays_seats_alike = self._ask("making it", patience, _make, spec, game, seed, bool(timeout))
+        traits = self._ask("making it", patience, _make, spec, game, seed, bool(timeout))
+        has_probs, self.plays_seats_alike, self.remembers = traits
         if has_probs:
             self.probabilities = functools.partial(self._ask, "probabilities()", timeout, _call, "probabilities")
 
-    def act(self, positions: Array) -> Array:
-        return self._ask("act()", self._timeout, _call, "act", positions)
+    def act(self, positions: Array, ids: Array | None = None) -> Array:
+        return self._ask("act()", self._timeout, _call, "act", positions, ids)
+
+    def forget(self, ids: Array) -> None:
+        self._ask("forget()", self._timeout, _call, "forget", ids)
 
     def _ask(self, what: str, timeout: float | None, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
@@ -124,12 +131,15 @@ class _GuardedObject:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._agent, name)
 
-    def act(self, positions: Array) -> Array:
-        return self._ask("act", positions)
+    def act(self, positions: Array, ids: Array | None = None) -> Array:
+        return self._ask("act", positions, ids)
 
-    def _ask(self, method: str, positions: Array) -> Array:
+    def forget(self, ids: Array) -> None:
+        self._ask("forget", ids)
+
+    def _ask(self, method: str, *arguments: Any) -> Any:
         try:
-            return _answer(self._agent, method, positions)
+            return _answer(self._agent, method, *arguments)
         except UsageError as error:
             raise AgentError(self, str(error), error.trace) from None
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from agents.loading import specs
+from agents.loading.mixture_code import allowed_members, with_code_named
+from agents.loading.mixture_files import MixtureFile, read_mixture
 from agents.loading.neighbours import NEVER_NEIGHBOURS
 from agents.loading.own_weights import sources_of
 from agents.loading.sources import Source, unpack
@@ -43,6 +45,8 @@ class SpecBundle:
     inner: dict[str, "SpecBundle"] = field(default_factory=dict)
     sources: tuple[Source, ...] = ()
     """The code that its weights need. The sender may run it, and so the worker may."""
+    mixture: tuple[MixtureFile, list["SpecBundle"]] | None = None
+    """A mixture's file and its members. The worker writes the file anew, with its own paths."""
 
     @classmethod
     def of(cls, text: str | specs.Spec, with_files: bool) -> "SpecBundle":
@@ -50,6 +54,8 @@ class SpecBundle:
         spec = specs.parse(text).anchored()
         if not with_files:
             return cls(spec)
+        if spec.path and spec.is_mixture:
+            return cls(spec, mixture=(read_mixture(spec.path), [cls.of(each, True) for each in allowed_members(spec)]))
         if spec.function:
             paths = {key: parsing.path(value) for key, value in spec.settings.items() if isinstance(value, str)}
             inner = {key: cls(specs.Spec(), _read(path, [])) for key, path in paths.items() if os.path.isfile(path)}
@@ -67,6 +73,10 @@ class SpecBundle:
 
     def open(self) -> specs.Spec:
         """Unpack the files, once for each process, and return the spec that works here."""
+        if self.mixture:
+            file, members = self.mixture
+            text = file._replace(specs=[str(member.open()) for member in members]).text()
+            return with_code_named(specs.Spec(path=unpack({"mixture.json": text.encode()})))
         spec = self.spec.with_settings({key: each.open() for key, each in self.inner.items()})
         if not self.files:
             return spec
