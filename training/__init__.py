@@ -19,6 +19,7 @@ from training.returns import advantages
 
 if TYPE_CHECKING:
     from training.arena.run import run_arena
+    from training.evaluation.crossplay import crossplay
     from training.runs.learner import Learner
     from training.runs.stored import load_run
     from training.settings import setting
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 _ON_FIRST_USE = {
     "Learner": "training.runs.learner",
+    "crossplay": "training.evaluation.crossplay",
     "load_run": "training.runs.stored",
     "resume": "training.trainers",
     "run_arena": "training.arena.run",
@@ -40,6 +42,7 @@ __all__ = [
     "Learner",
     "advantages",
     "analyse",
+    "crossplay",
     "exact_scores",
     "exploitability",
     "load_records",

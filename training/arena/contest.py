@@ -11,8 +11,7 @@ from training.arena.entrants import Entrant
 from training.arena.schedule import Schedule
 from training.arena.settings import ArenaSettings
 from training.arena.tasks import Fault, Outcome, Task, perform
-from training.evaluation.matches import Block, blocks
-from training.evaluation.records import GameRecord
+from training.evaluation.matches import Block, blocks, records_of
 from training.workers.pools import Pool
 from training.workers.spec_bundles import SpecBundle
 
@@ -78,9 +77,6 @@ class Contest:
 
     def _write(self, record: IO[bytes], task: Task, outcome: Outcome, first: int) -> None:
         assert outcome.recorded is not None
-        games, moves = outcome.recorded
         labels = [self.entrants[entrant].label for entrant in task.lineup]
-        rows = zip(games.seating.tolist(), moves, games.rewards.tolist(), games.truncated.tolist(), strict=True)
-        for index, (seating, played, rewards, truncated) in enumerate(rows, start=first):
-            seats = [labels[k] for k in seating]
-            record.write(GameRecord(self.game, index, seats, played, rewards, truncated).line().encode())
+        for game in records_of(self.game, *outcome.recorded, labels, first):
+            record.write(game.line().encode())

@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from agents.loading import specs
+from agents.networks.weights import WEIGHTS_FILE
 from envs import Game
 from envs.batch.opponents import Agent, check_agent, is_spec
 from envs.support import UsageError, checks, prefixed
+from training.evaluation.matches import label_of, numbered
 
 MAX_ENTRANTS = 1000
 
@@ -16,6 +19,8 @@ MAX_ENTRANTS = 1000
 class Entrant:
     label: str
     source: specs.Spec | Agent
+    is_own_label: bool = False
+    """The user gave no label."""
 
     def is_same_agent(self, other: "Entrant") -> bool:
         return self.source is other.source or (isinstance(self.source, specs.Spec) and self.source == other.source)
@@ -23,6 +28,33 @@ class Entrant:
 
 def entrants_of(given: object, game: Game) -> list[Entrant]:
     """Read a dict from labels to agents, a list of agents, or one agent. Each is a spec or an object."""
+    entrants = _as_given(given, game)
+    runs = {each: _run_name(each) for each in entrants if _checkpoints(each)}
+    names = list(runs.values())
+    expanded = []
+    for entrant in entrants:
+        if entrant in runs and isinstance(spec := entrant.source, specs.Spec):
+            name = runs[entrant] if names.count(runs[entrant]) == 1 else entrant.label
+            expanded += [Entrant(f"{name}@{int(f.stem)}", replace(spec, path=f)) for f in _checkpoints(entrant)]
+        else:
+            expanded.append(entrant)
+    return expanded
+
+
+def _checkpoints(entrant: Entrant) -> list[Path]:
+    """Return the files in a run's folder of checkpoints, by their steps. Any other entrant has none."""
+    folder = entrant.source.path if isinstance(entrant.source, specs.Spec) else None
+    if folder is None or not os.path.isdir(folder) or (folder / WEIGHTS_FILE).exists():
+        return []
+    return sorted((f for f in folder.glob("*.safetensors") if f.stem.isdecimal()), key=lambda file: int(file.stem))
+
+
+def _run_name(entrant: Entrant) -> str:
+    assert isinstance(entrant.source, specs.Spec)
+    return Path(os.path.abspath(entrant.source.path or "")).parent.name if entrant.is_own_label else entrant.label
+
+
+def _as_given(given: object, game: Game) -> list[Entrant]:
     if not isinstance(given, Mapping):
         listed = given if isinstance(given, list | tuple) else [given]
         checks.whole_number(len(listed), "the number of agents", 0, MAX_ENTRANTS)
@@ -37,14 +69,10 @@ def entrants_of(given: object, game: Game) -> list[Entrant]:
 
 
 def _self_labelled(source: object, game: Game) -> Entrant:
-    if isinstance(source, os.PathLike):
-        return Entrant(os.fspath(source), specs.parse(source))
-    if not isinstance(source, str):
-        return Entrant(type(source).__name__, check_agent(source, game))
-    label, text = specs.split_label(source)
-    spec = specs.parse(text)
-    # However a built-in agent's name was typed, the results show it one way.
-    return Entrant(spec.label if label == source.strip() and spec.name else label, spec)
+    if isinstance(source, str) and (split := specs.split_label(source))[1] != source:
+        return Entrant(split[0], specs.parse(split[1]))
+    agent = specs.parse(source) if is_spec(source) else check_agent(source, game)  # type: ignore[arg-type]
+    return Entrant(label_of(source), agent, is_own_label=True)
 
 
 def enter(listed: list[Entrant], against: list[Entrant]) -> tuple[list[Entrant], list[int]]:
@@ -62,8 +90,6 @@ def enter(listed: list[Entrant], against: list[Entrant]) -> tuple[list[Entrant],
         first = entrants.get(entrant.label, entrant)
         if is_spec(entrant.source) and is_spec(first.source) and not entrant.is_same_agent(first):
             raise UsageError(f"the label {checks.show(entrant.label)} is given to two different agents")
-        label, copy = entrant.label, 1
-        while label in entrants:
-            label = f"{entrant.label} ({(copy := copy + 1)})"
+        label = numbered(entrant.label, entrants)
         entrants[label] = Entrant(label, entrant.source)
     return list(entrants.values()), list(dict.fromkeys(rivals))

@@ -17,6 +17,7 @@ from training.arena.results import FIELD, Results
 from training.cli.terminal import plain
 
 _FLAG = re.compile(r"(?<!\S)(--[a-z-]+)")
+_CIRCLED = ' class="circled"'
 
 
 def _text(value: object) -> str:
@@ -58,6 +59,8 @@ def _matrix(results: Results) -> str:
     )
     level, places = 1 / results.game.num_players, results.places
     widest = max(abs(match["score"] - level) for match in matches.values()) or 1
+    circles = results.data.get("circles", [])
+    circled = {pair for circle in circles for pair in zip(circle, [*circle[1:], circle[0]], strict=True)}
     lines = ["<tr><td></td>" + "".join(f'<th scope="col">{_text(rival)}</th>' for rival in rivals) + "</tr>"]
     for hero in heroes:
         cells = []
@@ -68,9 +71,17 @@ def _matrix(results: Results) -> str:
             verdict = results.verdict(match)
             depth = 0.1 + 0.45 * abs(match["score"] - level) / widest if verdict in ("better", "worse") else 0
             colour = f"rgb({'40 120 220' if match['score'] > level else '230 120 30'} / {depth:.2f})"
-            cells.append(f'<td style="background:{colour}">{match["score"]:.{places}f}<small>{verdict}</small></td>')
+            content, mark = f"{match['score']:.{places}f}<small>{verdict}</small>", (hero, rival) in circled
+            cells.append(f'<td style="background:{colour}"{_CIRCLED * mark}>{content}</td>')
         lines.append(f'<tr><th scope="row">{_text(hero)}</th>{"".join(cells)}</tr>')
     return _scrolling("Scores", f'<table class="matrix">{"".join(lines)}</table>')
+
+
+def _circles(results: Results) -> str:
+    if not (notes := tables.circle_notes(results)):
+        return ""
+    items = "".join(f"<li>{_text(circle)}</li>" for circle in notes[1:])
+    return f"<h2>Circles</h2><p>{_text(notes[0])} Their wins are framed above.</p><ul>{items}</ul>"
 
 
 def _bars(results: Results) -> list[str]:
@@ -114,6 +125,7 @@ def page(results: Results, command: str) -> str:
         key = f"Each row's score {rivals}. A win counts 1, and a draw 1/{results.game.num_players}."
         sections += [
             f"<h2>Scores</h2>{_paragraphs([key])}{_matrix(results)}{_paragraphs(tables.verdict_notes(results))}",
+            _circles(results),
             _table("Ratings", *tables.rating_rows(results), _bars(results)) + _paragraphs(tables.rating_notes(results)),
             _table("Matches", *tables.match_rows(results)),
         ]

@@ -8,6 +8,7 @@ from typing import Any
 
 from envs import Game
 from envs.support import formats
+from training.arena.circles import circles
 from training.arena.contest import Contest
 from training.arena.schedule import Lineup, Match, plays_every_order
 from training.arena.standings import ExactStanding, Standing, figures, mirrored, self_play_figures
@@ -50,7 +51,7 @@ class Results:
 
 def collect(contest: Contest) -> Results:
     rated, ladder = _ratings(contest)
-    data = {
+    data: dict[str, Any] = {
         "format": formats.FORMAT,
         "seed": contest.settings.seed,
         "exact": contest.settings.exact,
@@ -61,6 +62,8 @@ def collect(contest: Contest) -> Results:
     }
     if unrated := _unrated(contest, rated):
         data["unrated"] = unrated
+    if not contest.settings.tables and (found := circles(data["matches"], 1 / contest.game.num_players + _ROUNDING)):
+        data["circles"] = found
     return Results(contest.game, data, ladder, _unplayed_tables(contest))
 
 

@@ -16,7 +16,7 @@ class ArenaSettings(WorkerSettings):
 
     specs: tuple[str, ...] = setting(
         (),
-        "a name, a run folder, a weights file, file.py:callable or module:callable",
+        "a name, a run folder or its checkpoints, a weights or mixture file, file.py:callable or module:callable",
         shown="[LABEL=]SPEC",
         positional=True,
     )

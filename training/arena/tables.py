@@ -94,6 +94,14 @@ def verdict_notes(results: Results) -> list[str]:
     return notes
 
 
+def circle_notes(results: Results) -> list[str]:
+    circles = results.data.get("circles", [])
+    sentences = [f"{first} beats {', which beats '.join([*rest, first])}." for first, *rest in circles]
+    beyond = ", beyond noise" * results.sampled
+    warning = f"Some agents beat each other in a circle{beyond}. Ratings cannot show that, so go by the scores."
+    return [warning, *sentences] if circles else []
+
+
 def _unrated(results: Results) -> list[str]:
     return [f"{each['agent']} has no rating: {each['reason']}." for each in results.data.get("unrated", ())]
 
@@ -118,4 +126,4 @@ def print_results(results: Results) -> None:
         if table.rows:
             print()
             print_table(*table)
-    print("", *map(plain, [*rating_notes(results), *verdict_notes(results)]), sep="\n")
+    print("", *map(plain, [*circle_notes(results), *rating_notes(results), *verdict_notes(results)]), sep="\n")

@@ -1,6 +1,8 @@
 """Plays games to their end, with chance as explicit moves that listeners can follow."""
 
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+import os
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -8,12 +10,15 @@ import numpy as np
 
 import agents
 from agents.agent import MAX_BATCH, actions_of
+from agents.loading import specs
 from agents.scores import scores_of
 from envs import Game
+from envs.batch.memory import SeatIds
 from envs.batch.opponents import Agent, is_spec
 from envs.batch.slots import DEFAULT_MAX_STEPS
 from envs.engine import bytewise, streams
 from envs.support import Array, UsageError, checks, parsing
+from training.evaluation.records import GameRecord, decisions_in, save_records
 from training.evaluation.statistics import Tally
 
 MAX_GAMES = 10**8
@@ -39,6 +44,7 @@ class Games(NamedTuple):
     rewards: Array
     length: Array
     truncated: Array
+    turns: Array
 
     def seats_of(self, index: int) -> Array:
         """Return the seat (G,) that the lineup's agent `index` held."""
@@ -48,6 +54,15 @@ class Games(NamedTuple):
         """Sum up one agent's results, or its entries of other `scores` (G, players)."""
         seats, scores = self.seats_of(index), scores_of(self.rewards) if scores is None else scores
         return Tally.of(scores[np.arange(len(seats)), seats], seats, self.seating.shape[1])
+
+
+def records_of(
+    game: Game, played: "Games | Result", moves: list[list[int]], labels: Sequence[str], first: int = 0
+) -> Iterator[GameRecord]:
+    """Yield a record of each game, numbered from `first`. `labels` are in the lineup's order."""
+    rows = zip(played.seating.tolist(), moves, played.rewards.tolist(), played.truncated.tolist(), strict=True)
+    for number, (seating, own, rewards, truncated) in enumerate(rows, first):
+        yield GameRecord(game, number, [labels[k] for k in seating], own, rewards, truncated)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +82,28 @@ class Result:
     """(games,): the actions of all seats."""
     truncated: Array
     """(games,): cut off at 1,000 actions, and scored as a draw."""
+    turns: Array
+    """(games,): the turns of all seats. A turn lasts until another seat is to move."""
+    game: Game
+    labels: list[str]
+    """What records call each agent of the lineup."""
     moves: list[list[int]] | None = None
     """With `record=True`, each game's actions and chance outcomes, for `game.replay`."""
+
+    def _records(self) -> Iterator[GameRecord]:
+        if self.moves is None:
+            raise UsageError("the moves of these games were not kept: call play_games with record=True")
+        return records_of(self.game, self, self.moves, self.labels)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the games as the arena's `--record` does."""
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(f"expected the path of a file, not {checks.show(path)}")
+        save_records(parsing.path(os.fspath(path)), self._records())
+
+    def arrays(self) -> dict[str, Array]:
+        """Return what `load_records` would for the saved games."""
+        return decisions_in("this match", enumerate(self._records(), 1))
 
     def __repr__(self) -> str:
         scores = (
@@ -122,15 +157,21 @@ def play_block(
     owners = np.array([next(k for k, other in enumerate(lineup) if other is agent) for agent in lineup])[seating]
     dice = streams.make_streams(block.seed, block.size, streams.Purpose.DICE)
     length, truncated = np.zeros(block.size, np.int64), np.zeros(block.size, np.bool_)
-    rewards = np.zeros((block.size, players), np.float32)
+    rewards, ids = np.zeros((block.size, players), np.float32), SeatIds(block.size, players, block.seed)
+    turns, mover = np.zeros(block.size, np.int64), np.full(block.size, -1)
 
     live, positions = np.arange(block.size), bytewise.repeat(game.pack([game.start()]), block.size)
     while len(live):
         status = arrays.status(positions)
-        cut = ~status.is_terminal & ~status.is_chance & (length[live] >= DEFAULT_MAX_STEPS)
+        turns[live] += status.player != mover
+        mover, cut = status.player, ~status.is_terminal & ~status.is_chance & (length[live] >= DEFAULT_MAX_STEPS)
         if (done := status.is_terminal | cut).any():
             rewards[live[done]], truncated[live[cut]] = status.rewards[done], True
-            live, positions = live[~done], positions.compress(~done)
+            if ids.given.any():
+                ended = np.isin(np.arange(block.size), live[done])[:, None]
+                for index, agent in enumerate(lineup):
+                    ids.take_back(agent, ended & (owners == index))
+            live, positions, mover = live[~done], positions.compress(~done), mover[~done]
         elif len(rows := np.flatnonzero(status.is_chance)):
             before = positions.take(rows)
             outcomes = arrays.outcomes(before, dice, live[rows])
@@ -141,12 +182,13 @@ def play_block(
             actions, owner = np.empty(len(live), np.int64), owners[live, status.player]
             for index in np.flatnonzero(np.bincount(owner)).tolist():
                 before = positions.take(rows := np.flatnonzero(owner == index))
-                actions[rows] = actions_of(lineup[index], game, before)
+                own_ids = ids.give(lineup[index], live[rows], before["player"])
+                actions[rows] = actions_of(lineup[index], game, before, own_ids)
                 for listen in listeners:
                     listen(live[rows], before, actions[rows], lineup[index])
             arrays.play(positions, actions)
             length[live] += 1
-    return Games(seating, rewards, length, truncated)
+    return Games(seating, rewards, length, truncated, turns)
 
 
 def check_lineup(game: Game, lineup: object) -> list[Any]:
@@ -157,8 +199,41 @@ def check_lineup(game: Game, lineup: object) -> list[Any]:
     )
 
 
+def numbered(label: str, taken: Container[str]) -> str:
+    """Return `label`, or else the first of `label (2)`, `label (3)`, ... that is not taken."""
+    names = (f"{label} ({copy})" if copy > 1 else label for copy in itertools.count(1))
+    return next(name for name in names if name not in taken)
+
+
+def label_of(source: Any) -> str:
+    """Name a spec as it was typed, a built-in agent in its one spelling, and an object by its class."""
+    if not is_spec(source):
+        return type(source).__name__
+    spec = specs.parse(source)
+    return spec.label if spec.name or spec is source else os.fspath(source).strip()
+
+
+def _labels(lineup: Sequence[Any], given: object) -> list[str]:
+    """Seats that hold one agent share its label."""
+    if given is not None:
+        labels = checks.sequence(given, "labels", len(lineup))
+        if not all(isinstance(label, str) and label.strip() for label in labels):
+            raise UsageError(f"each label must be text that is not empty, not {checks.show(labels)}")
+        return labels
+    named = {id(source): label_of(source) for source in lineup if is_spec(source)}
+    for source in lineup:
+        named.setdefault(id(source), numbered(label_of(source), named.values()))
+    return [named[id(source)] for source in lineup]
+
+
 def play_games(
-    game: Game, lineup: Sequence[Any], games: int, seed: int | None = 0, rotate: bool = True, record: bool = False
+    game: Game,
+    lineup: Sequence[Any],
+    games: int,
+    seed: int | None = 0,
+    rotate: bool = True,
+    record: bool = False,
+    labels: Sequence[str] | None = None,
 ) -> Result:
     """Play `games` games to their end and score each of `lineup`, an agent or spec for each seat.
 
@@ -166,11 +241,11 @@ def play_games(
     """
     lineup, seed = check_lineup(game, lineup), streams.check_seed(seed)
     rotate, record = checks.boolean(rotate, "rotate"), checks.boolean(record, "record")
-    parts, moves = [], []
+    labels, parts, moves = _labels(lineup, labels), [], []
     for block in blocks(parsing.count(games, "games", 1, MAX_GAMES), game.num_players, seed):
         log = MoveLog()
         parts.append(play_block(game, seat_agents(game, lineup, block), block, rotate, [log] * record))
         moves += log.by_game() if record else []
     played = Games(*map(np.concatenate, zip(*parts, strict=True)))
     score, low, high = np.transpose([played.tally(index).estimate() for index in range(len(lineup))])
-    return Result(score, low, high, *played, moves=moves if record else None)
+    return Result(score, low, high, *played, game, labels, moves if record else None)

@@ -4,7 +4,8 @@ import collections
 import itertools
 import json
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,7 +85,27 @@ def read_records(path: Path) -> Iterator[tuple[int, GameRecord]]:
         raise UsageError(f"{path} is empty: it holds no game")
 
 
-def replay_records(path: Path, lines: Sequence[tuple[int, GameRecord]]) -> dict[str, Array]:
+def _is_record(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return re.match(rb'{"format":\d+,"game"|$', stream.read(100)) is not None
+
+
+def save_records(path: Path, records: Iterable[GameRecord]) -> None:
+    """Write a record file, whole or not at all. As in the arena, an earlier one is kept as NAME.1.EXT."""
+    if path.exists() and not _is_record(path):
+        raise UsageError(f"cannot write {path}: it exists and is no earlier record. Use another name.")
+    if not path.parent.is_dir():
+        raise UsageError(f"cannot write {path}: there is no folder {path.parent}")
+    with formats.replacing(path) as stream:
+        stream.writelines(record.line().encode() for record in records)
+        stream.flush()  # A full disk must show before the earlier record is moved.
+        if path.exists() and path.stat().st_size:
+            formats.set_aside(path)
+
+
+def replay_records(path: Path | str, lines: Sequence[tuple[int, GameRecord]]) -> dict[str, Array]:
     """Replay records of one game side by side, check them, and return their decisions. Episodes count from 0."""
     game, size = lines[0][1].game, len(lines)
     lengths = np.array([len(record.moves) for _, record in lines])
@@ -121,12 +142,18 @@ def load_records(path: str | os.PathLike[str]) -> dict[str, Array]:
     """Return a record file's decisions as flat arrays (M,), in order, for offline learning.
 
     The keys are `episode` (the game's place in the file), `position` (packed), `player`, `action`, `return` (that
-    player's final reward) and `truncated` (that game was cut off).
+    player's final reward), `truncated` (that game was cut off) and `agent` (the label of whoever decided).
     """
     file = parsing.path(os.fspath(path))
     if file.is_file() and file.stat().st_size > MAX_FILE_BYTES:
         raise UsageError(f"{file} is larger than the limit of {MAX_FILE_BYTES // 2**30} GB: split it by lines")
-    reader, game, episodes = read_records(file), None, 0
+    return decisions_in(file, read_records(file))
+
+
+def decisions_in(file: Path | str, reader: Iterator[tuple[int, GameRecord]]) -> dict[str, Array]:
+    """Return the arrays of `load_records` for numbered records. `file` names them in messages."""
+    game, episodes = None, 0
+    labels: dict[str, int] = {}
     columns: dict[str, bytearray] = collections.defaultdict(bytearray)  # These grow in place, and are never copied.
     while lines := list(itertools.islice(reader, _CHUNK)):
         game = game or lines[0][1].game
@@ -136,8 +163,11 @@ def load_records(path: str | os.PathLike[str]) -> dict[str, Array]:
                     f"{file}, line {number}: it is another game than the first line's, or has other options"
                 )
         part = replay_records(file, lines)
+        seats = [[labels.setdefault(label, len(labels)) for label in record.seats] for _, record in lines]
+        part["agent"] = np.array(seats, np.int32)[part["episode"], part["player"]]
         part["episode"] += episodes
         episodes += len(lines)
         for key, values in part.items():
             columns[key] += values.tobytes()
-    return {key: np.frombuffer(columns[key], values.dtype) for key, values in part.items()}
+    arrays = {key: np.frombuffer(columns[key], values.dtype) for key, values in part.items()}
+    return arrays | {"agent": np.array(list(labels), object)[arrays["agent"]]}
