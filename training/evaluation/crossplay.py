@@ -57,8 +57,8 @@ def crossplay(
                 scores[seating[-seat:] + seating[:-seat]][seat] = score
         return CrossPlay(scores, scores.copy(), scores.copy())
 
-    figures = np.empty((3, *shape))
+    scores, low, high = np.empty((3, *shape))
     for seating in seatings:  # A seating has a seed of its own, which stays when agents are appended.
         result = play_games(game, [agents[k] for k in seating], games, streams.derive_seed(seed, *seating), False)
-        figures[:, *seating] = result.score, result.low, result.high
-    return CrossPlay(*figures)
+        scores[seating], low[seating], high[seating] = result.score, result.low, result.high
+    return CrossPlay(scores, low, high)
