@@ -10,13 +10,16 @@ PINS_tianshou = tianshou==2.1.0 $(call pinned,gymnasium)
 # RLlib pins an older gymnasium itself.
 PINS_rllib = 'ray[rllib]==2.61.0'
 
-RECIPES := $(addprefix recipe-,third-game torch $(FRAMEWORKS))
+RECIPES := $(addprefix recipe-,third-game psro torch $(FRAMEWORKS))
 .PHONY: recipes $(RECIPES)
 
 recipes: $(RECIPES)
 
 recipe-third-game: .venvs/sb3/installed
 	$(<D)/bin/python examples/third_game.py
+
+recipe-psro: .venvs/sb3/installed
+	$(<D)/bin/python examples/psro.py --out "$$(mktemp -d)"
 
 recipe-torch: .venvs/sb3/installed
 	$(<D)/bin/python examples/torch_self_play.py $(ARGS)

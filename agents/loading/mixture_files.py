@@ -45,7 +45,7 @@ def _json(path: Path) -> Any:
     except UnicodeError:
         raise UsageError("it is not text in UTF-8 or UTF-16") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"it is not JSON like {_EXAMPLE}. {error}") from None
+        raise UsageError(f"it is not JSON ({error}). Write it like {_EXAMPLE}") from None
 
 
 def _member(given: object, number: int) -> tuple[str, Any]:

@@ -43,7 +43,7 @@ _MODULE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 
 @dataclass(frozen=True)
 class Spec(ParsedSpec):
-    """One of: a built-in `name`; a `path` to weights or a mixture; or a `function` in the file `path` or in a `module`."""
+    """One of: a built-in `name`; a `path` to weights or a mixture; a `function` in the file `path` or a `module`."""
 
     name: str | None = None
     path: Path | None = None
