@@ -4,19 +4,25 @@ PYTHON ?= python3
 
 FRAMEWORKS := sb3 torchrl tianshou rllib
 pinned = $(shell grep -E '^($(1))==' requirements.txt)
-PINS_sb3 = $(call pinned,sb3_contrib|stable_baselines3|gymnasium)
+PINS_sb3 = $(call pinned,sb3_contrib|stable_baselines3|gymnasium|matplotlib|tensorboard)
 PINS_torchrl = torchrl==0.15.0 tensordict==0.15.7 $(call pinned,gymnasium)
 PINS_tianshou = tianshou==2.1.0 $(call pinned,gymnasium)
 # RLlib pins an older gymnasium itself.
 PINS_rllib = 'ray[rllib]==2.61.0'
 
-RECIPES := $(addprefix recipe-,third-game psro torch $(FRAMEWORKS))
+RECIPES := $(addprefix recipe-,third-game conv dqn psro torch $(FRAMEWORKS))
 .PHONY: recipes $(RECIPES)
 
 recipes: $(RECIPES)
 
 recipe-third-game: .venvs/sb3/installed
 	$(<D)/bin/python examples/third_game.py
+
+recipe-conv: .venvs/sb3/installed
+	$(<D)/bin/python -m training.ppo --network examples/conv_network.py:ConvNetwork $(ARGS)
+
+recipe-dqn: .venvs/sb3/installed
+	$(<D)/bin/python examples/dqn.py $(ARGS)
 
 recipe-psro: .venvs/sb3/installed
 	$(<D)/bin/python examples/psro.py --out "$$(mktemp -d)"

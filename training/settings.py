@@ -151,10 +151,11 @@ def _coerce(value: Any, kind: Any, rules: Mapping[str, Any], what: str) -> Any:
 def checked(cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return `given` with each key a field of `cls` and each value of that field's type and in its range.
 
-    A value of None counts as not given.
+    A value of None counts as not given, except for the seed, where it would mean a fresh one to other calls.
     """
     rules, kinds = field_rules(cls), field_types(cls)
-    values = {key: v for key, v in checks.known_keys(given, [*rules, "options"], "setting").items() if v is not None}
+    values = checks.known_keys(given, [*rules, "options"], "setting")
+    values = {key: value for key, value in values.items() if value is not None or key == "seed"}
     options = values.pop("options", {})
     if not isinstance(options, Mapping):
         raise UsageError(f"options must be a table of the game's options, not {checks.show(options)}")

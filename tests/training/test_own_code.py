@@ -286,6 +286,14 @@ def test_a_learner_needs_no_network():
         training.train(SHORT, Counts, games=0)
 
 
+def test_an_agent_without_an_exact_score_still_gets_its_summary():
+    def agent(self, seed):
+        return agents.make("mcts:simulations=1", self.game, seed)
+
+    run = training.train(SHORT, type("Searching", (Counts,), {"agent": agent}), steps=64, evaluations=0, final_games=3)
+    assert ("exact" in run.summary, "regret" in run.summary) == (False, True)
+
+
 def test_a_learner_that_counts_no_steps_is_stopped():
     with pytest.raises(UsageError, match=r"self\.steps"):
         training.train(SHORT, type("Idle", (Counts,), {"update": lambda *_: None}), evaluations=0)

@@ -1,8 +1,8 @@
 """PPO's update: sb3-contrib's `MaskablePPO.train()`, given our network and our rollouts.
 
 It minimises the clipped surrogate loss, plus `value_weight` times the squared error of the values, less `entropy`
-times the entropy. For another loss, write it in `PPO.update` in place of this. `learn()` is not used, because it shuffles with
-numpy's global generator and loops over the games in Python.
+times the entropy. For another loss, write it in `PPO.update` in place of this. `learn()` is not used, because it
+shuffles with numpy's global generator and loops over the games in Python.
 """
 
 from collections.abc import Callable, Iterator

@@ -5,13 +5,12 @@ from contextlib import suppress
 from typing import Any
 
 from agents.exact.limits import can_score_within, can_solve_within
-from agents.exact.solver import Progress
+from agents.exact.solver import NotExactError, Progress
 from agents.loading.specs import Spec
 from agents.networks.learned import agent_of
 from agents.networks.weights import Weights
 from agents.scripted import yardsticks
 from envs import Game
-from envs.batch.opponents import has_probabilities
 from envs.engine import streams
 from envs.support import formats
 from training.evaluation.exact import exact_agents, exact_exploits, scores_by_seat
@@ -41,8 +40,8 @@ def _until(deadline: float) -> Progress:
 
 
 def _exact_figures(game: Game, agent: Any, seconds: float) -> dict[str, Any]:
-    """Work out as many exact figures as fit into `seconds`, the most telling first."""
-    if not can_score_within(game, seconds) or not has_probabilities(agent):
+    """Work out as many exact figures as fit into `seconds`, the most telling first. Some agents have none."""
+    if not can_score_within(game, seconds):
         return {}
     deadline, names = time.monotonic() + seconds, yardsticks(game)
     opponents = dict(zip(names, exact_agents(game, [Spec(name) for name in names]), strict=True))
@@ -52,13 +51,13 @@ def _exact_figures(game: Game, agent: Any, seconds: float) -> dict[str, Any]:
         for key, hero in (("scores", agent), ("best_possible", None)):
             figures[key][name] = float(scores_by_seat(game, hero, opponents[name], _until(deadline)).mean())
 
-    with suppress(_TooSlowError):
+    with suppress(_TooSlowError, NotExactError):
         against(names[0])
-    with suppress(_TooSlowError):
+    with suppress(_TooSlowError, NotExactError):
         self_play, best = exact_exploits(game, agent, _until(deadline))
         figures["nash_conv"] = float((best - self_play).sum())
     for name in names[1:]:
-        with suppress(_TooSlowError):
+        with suppress(_TooSlowError, NotExactError):
             against(name)
     return figures if figures["scores"] else {}
 

@@ -109,7 +109,7 @@ def draw(path: Path, rows: list[Row]) -> None:
     from matplotlib.figure import Figure
 
     groups, keys = _groups(rows), list(rows[0].run.cell)
-    cells, opponents = (list(dict.fromkeys(group[side] for group in groups)) for side in (0, 1))
+    cells, opponents = list(dict.fromkeys(g.cell for g in groups)), list(dict.fromkeys(g.opponent for g in groups))
     figure = Figure(figsize=(2.5 + 3 * len(opponents), min(1.8 + 0.4 * len(cells), 60)), layout="constrained")
     panels = figure.subplots(1, len(opponents), sharey=True, squeeze=False)[0]
     for group in groups:
