@@ -4,10 +4,24 @@ from itertools import pairwise
 
 import drawsvg as dw
 
-from envs.fliegenschmaus import notation, pieces, rules
-from envs.fliegenschmaus.notation import ACTION_NAMES, SPOT_NAMES
+from envs.fliegenschmaus import guide, notation, pieces, rules
+from envs.fliegenschmaus.notation import SPOT_NAMES, route, spots_of
 from envs.fliegenschmaus.pieces import BRUSH, FEAST, FIRST_MOVE, FIRST_SWAP, NO_CARD, SCENT, START, SWATTER, Phase
-from envs.pictures.canvas import Box, Canvas, Point, arrow, chevron, crown, emblem, group, path, rect, text
+from envs.pictures.canvas import (
+    Box,
+    Canvas,
+    Mark,
+    Point,
+    arrow,
+    chevron,
+    crown,
+    emblem,
+    group,
+    outline,
+    path,
+    rect,
+    text,
+)
 from envs.pictures.stills import LastMove
 from envs.pictures.style import ALARM, INK, LINE, MARGIN, MUTED, SAND, SEATS, TOP, WHITE, WIDTH
 from envs.position import Position
@@ -26,7 +40,8 @@ def draw(position: Position, last: LastMove | None) -> Canvas:
     s = position.game.pack([position])[0]
     canvas = Canvas(_TRAY.y + _TRAY.height + MARGIN, str(position))
     _draw_board(canvas, s)
-    news = "" if last is None else _draw_last(canvas, position.game.pack([last[0]])[0], last[1])
+    if last is not None and not last[0].is_chance:
+        canvas.add(*mark(*last, SEATS[last[0].player].colour).shapes)
     for spot, box in enumerate(_SPOTS):
         name = SPOT_NAMES[spot] if spot in (START, FEAST) else spot
         label = text(name, (box.x + 12, box.y + 16), 16, MUTED, "start")
@@ -34,8 +49,9 @@ def draw(position: Position, last: LastMove | None) -> Canvas:
         _draw_flies(canvas, s, spot)
     _draw_tray(canvas, s, position.game.options["endless"])
     seat = int(s["winner"] if position.is_terminal else s["player"])
+    news = "" if last is None else guide.move_text(*last)
     canvas.headline(notation.headline(s), news, None if seat < 0 else seat, _LETTERS[seat], won=s["winner"] >= 0)
-    _add_targets(canvas, s, position.legal_actions())
+    _add_targets(canvas, s, position)
     return canvas
 
 
@@ -91,68 +107,57 @@ def _draw_tray(canvas: Canvas, s: Record, endless: bool) -> None:
         canvas.add(group(symbol, at=cell.at(0.5, 0.36)), text(count, cell.at(0.5, 0.82), 16))
 
 
-def _draw_last(canvas: Canvas, before: Record, move: int) -> str:
-    """Mark the move that was played at `before`, and return it in words."""
-    seat = int(before["player"])
-    who, colour = pieces.COLOURS[seat], SEATS[seat].colour
-    if before["phase"] == Phase.DRAW:
-        return f"{who} drew the card {pieces.CARDS[move]}"
-    spots = _spots_of(move)
-    if move < FIRST_SWAP:
-        swatted = before["flies"][:, spots[0]].sum() if before["card"] == SWATTER else 0
-        deed = (
-            f"swatted {swatted} {'flies' if swatted > 1 else 'fly'}"
-            if swatted
-            else f"put {pieces.CARDS[before['card']]}"
-        )
-        news = f"{deed} on pad {spots[0]}"
-        arrows = [_arrow(spots[0], START, ALARM)] if swatted else []
-    elif move < FIRST_MOVE:
-        news, arrows = "swapped pads {} and {}".format(*spots), [_arrow(spots[0], spots[1], colour, both_ways=True)]
+def mark(position: Position, action: int, colour: str) -> Mark:
+    s, spots = position.game.pack([position])[0], spots_of(action)
+    if action < FIRST_SWAP:
+        arrows = [_arrow(spots[0], START, ALARM)] if _swatted(s, spots[0]) else []
+    elif action < FIRST_MOVE:
+        arrows = [_arrow(spots[0], spots[1], colour, both_ways=True)]
     else:
-        origin, touched = spots
-        rest = rules.landing(before, seat, touched)
-        news = f"flew from {SPOT_NAMES[origin]} " + ("onto a swatter" if rest < 0 else f"to {SPOT_NAMES[rest]}")
-        arrows = [_arrow(origin, touched, colour)]
-        if rest != touched:
-            arrows.append(_arrow(touched, max(rest, START), ALARM if rest < 0 else colour))
-        spots = (max(rest, START),)
-    canvas.add(*(rect(_SPOTS[spot], "none", 16, stroke=colour, stroke_width=4) for spot in spots), *arrows)
-    return f"{who} {news}"
+        stops, swatted = route(s, action)
+        arrows = [_arrow(start, end, colour) for start, end in pairwise(stops)]
+        arrows += [_arrow(stops[-1], START, ALARM)] if swatted else []
+        spots = (stops[-1],)
+    return Mark(_SPOTS[spots[-1]], [*(outline(_SPOTS[spot], colour) for spot in spots), *arrows])
+
+
+def _swatted(s: Record, pad: int) -> int:
+    """Count the flies that the drawn card would send back from a pad."""
+    return int(s["flies"][:, pad].sum()) if s["card"] == SWATTER else 0
 
 
 def _arrow(start: int, end: int, colour: str, both_ways: bool = False) -> dw.Group:
     return arrow(_SPOTS[start].centre, _SPOTS[end].centre, colour, 50, both_ways)
 
 
-def _spots_of(action: int) -> tuple[int, ...]:
-    """Return the pad that gets the card, the two that are swapped, or where a fly takes off and first lands."""
-    if action < FIRST_SWAP:
-        return (action + 1,)
+def _tag(s: Record, action: int) -> str:
+    """Say on a target what the click would lead to, since a finger cannot hover for a preview."""
     if action < FIRST_MOVE:
-        return tuple(pieces.PAIRS[action - FIRST_SWAP].tolist())
-    spot, further = divmod(action - FIRST_MOVE, 2)
-    return spot, min(spot + 1 + further, FEAST)
+        return f"swats {count}" if (count := _swatted(s, spots_of(action)[0])) else ""
+    (*_, end), swatted = route(s, action)
+    return "swatted" if swatted else "feast" if end == FEAST else f"to pad {end}"
 
 
-def _add_targets(canvas: Canvas, s: Record, actions: list[int]) -> None:
+def _add_targets(canvas: Canvas, s: Record, position: Position) -> None:
+    def plays(box: Box, action: int, step: str = "") -> None:
+        canvas.target(box, guide.action_text(position, action), action=action, step=step, tag=_tag(s, action))
+
+    clicks = [(action, *spots_of(action)) for action in position.legal_actions()]
     if s["phase"] in (Phase.PLACE, Phase.SCENT):
-        for action in actions:
-            canvas.target(_SPOTS[_spots_of(action)[0]], ACTION_NAMES[action], action=action)
+        for action, spot, *_ in clicks:
+            plays(_SPOTS[spot], action)
         return
     swaps = s["phase"] == Phase.SWAP
-    clicks = [(action, *_spots_of(action)) for action in actions]
     if swaps:
         clicks += [(action, second, first) for action, first, second in clicks]
     for first in sorted({first for _, first, _ in clicks}):
         step = SPOT_NAMES[first]
         canvas.target(_SPOTS[first], f"swap {step} with another" if swaps else f"fly from {step}", next_step=step)
         for action, _, second in sorted(click for click in clicks if click[1] == first):
-            further = (action - FIRST_MOVE) % 2
             box = _SPOTS[second]
             if not swaps and first == FEAST - 1:  # Both distances end on the feast.
-                box = box.grid(2, gap=4)[further]
-            canvas.target(box, ACTION_NAMES[action], action=action, step=step, tag="" if swaps else f"+{further + 1}")
+                box = box.grid(2, gap=4)[(action - FIRST_MOVE) % 2]
+            plays(box, action, step)
         canvas.target(_SPOTS[first], f"choose something other than {step}", step=step)
 
 

@@ -24,7 +24,7 @@ class Fliegenschmaus(Game):
     name = "fliegenschmaus"
     parts: ClassVar = {
         part: f"{__package__}.{part}"
-        for part in ("rules", "observation", "yardsticks", "drawing", "features", "weights", "solver")
+        for part in ("rules", "observation", "yardsticks", "drawing", "guide", "features", "weights", "solver")
     }
     faults: ClassVar = notation.FAULTS
 

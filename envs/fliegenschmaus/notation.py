@@ -8,7 +8,7 @@ import numpy as np
 from envs.engine.seats import read_turn, seat_or_none
 from envs.fliegenschmaus import pieces
 from envs.fliegenschmaus.pieces import CARDS, COLOURS, NO_CARD, PADS, PAIRS, SPOTS, SWATTER, Phase, position_dtype
-from envs.fliegenschmaus.rules import Fault
+from envs.fliegenschmaus.rules import SWATTED, Fault, hop, landing
 from envs.support import Record, checks
 
 SPOT_NAMES = ("start", *(f"pad {pad}" for pad in range(1, PADS + 1)), "feast")
@@ -34,7 +34,7 @@ FAULTS: dict[int, str] = {
 
 _TASKS = {
     Phase.DRAW: "draws a card",
-    Phase.PLACE: "places the card {card}",
+    Phase.PLACE: "places {card}",
     Phase.SWAP: "swaps two pads",
     Phase.SCENT: "moves a fly one spot by the scent",
     Phase.MOVE: "moves a fly",
@@ -49,6 +49,30 @@ def read_deck(deck: object) -> dict[str, int]:
 
 def _card_name(card: int) -> str | None:
     return None if card == NO_CARD else CARDS[card]
+
+
+def card_text(card: int) -> str:
+    """Name a card within a sentence."""
+    return f"a {CARDS[card].replace('+', ' and ')}{' flight card' * int(card < SWATTER)}"
+
+
+def spots_of(action: int) -> tuple[int, ...]:
+    """Return the pad that gets the card, the two that are swapped, or where a fly takes off and first lands."""
+    if action < pieces.FIRST_SWAP:
+        return (action + 1,)
+    if action < pieces.FIRST_MOVE:
+        return tuple(PAIRS[action - pieces.FIRST_SWAP].tolist())
+    spot, target = hop(action)
+    return spot, min(target, pieces.FEAST)
+
+
+def route(s: Record, action: int) -> tuple[list[int], bool]:
+    """Return where a fly takes off and each spot that it lands on, and whether the last one holds a swatter."""
+    origin, touched = spots_of(action)
+    rest = landing(s, s["player"], touched)
+    swatters = (spot for spot in range(touched, pieces.FEAST, 2) if s["pads"][spot - 1] == SWATTER)
+    end = next(swatters) if rest == SWATTED else rest
+    return [origin, *range(touched, end, 2), end], rest == SWATTED
 
 
 def _read_card(name: object, allowed: tuple[str, ...], what: str) -> int:
@@ -87,7 +111,7 @@ def headline(s: Record) -> str:
     """Say whose turn it is and what they must do, or how the game ended."""
     if s["phase"] == Phase.OVER:
         return f"{COLOURS[s['winner']]} wins" if s["winner"] >= 0 else "a draw: the game is locked"
-    return f"{COLOURS[s['player']]} {_TASKS[Phase(s['phase'])].format(card=_card_name(s['card']))}"
+    return f"{COLOURS[s['player']]} {_TASKS[Phase(s['phase'])].format(card=card_text(s['card']))}"
 
 
 def write_text(s: Record) -> str:

@@ -7,9 +7,25 @@ import drawsvg as dw
 import numpy as np
 
 from envs.engine import seat_after
-from envs.floh_am_po import notation
+from envs.floh_am_po import guide, notation
+from envs.floh_am_po.notation import DOG_NAMES, FLEA_NAMES, colours_of
 from envs.floh_am_po.pieces import CENTRE, FLEAS, RUN
-from envs.pictures.canvas import Box, Canvas, Point, chevron, crown, emblem, group, path, rect, text
+from envs.game import Game
+from envs.pictures.canvas import (
+    Box,
+    Canvas,
+    Mark,
+    Point,
+    arrow,
+    chevron,
+    crown,
+    emblem,
+    group,
+    outline,
+    path,
+    rect,
+    text,
+)
 from envs.pictures.stills import LastMove
 from envs.pictures.style import ALARM, INK, LINE, MARGIN, MUTED, SAND, SEATS, TOP, WHITE, WIDTH
 from envs.position import Position
@@ -17,6 +33,7 @@ from envs.support import Record
 
 _INNER = WIDTH - 2 * MARGIN
 _FLEA_COLOURS = ("#7b4bb7", "#c85a12", "#0f8389", "#c93c8a", "#7a5230", "#4c5563")
+_DOG_SIGNS, _FLEA_SIGNS = ([name[0].upper() for name in names] for names in (DOG_NAMES, FLEA_NAMES))
 _GRASS, _ROAD, _START_FILL, _GOAL_FILL = "#dcebcb", "#b9a784", "#efe7d4", "#ffe9a3"
 _ROOMY = 70
 """A tile narrower than this has no room for both its number and a dog."""
@@ -25,8 +42,7 @@ _ROOMY = 70
 def draw(position: Position, last: LastMove | None) -> Canvas:
     game = position.game
     s = game.pack([position])[0]
-    field, tiles = _lay_road(game.options["road_tiles"] + 2)
-    kennels = Box(MARGIN, field.y + field.height + MARGIN, _INNER, 164).grid(game.num_players, gap=8)
+    field, tiles, kennels = _lay_out(game)
     tray = Box(MARGIN, kennels[0].y + kennels[0].height + MARGIN, _INNER, 78)
 
     canvas = Canvas(tray.y + tray.height + MARGIN, str(position))
@@ -38,23 +54,38 @@ def draw(position: Position, last: LastMove | None) -> Canvas:
         _draw_kennel(canvas, s, seat, box, arrived)
     _draw_tray(canvas, s, tray, _dice(position, last))
     seat = int(s["winner"] if position.is_terminal else s["player"])
-    news = "" if last is None else _news(before, s, last)
-    canvas.headline(notation.headline(s), news, seat, seat, won=position.is_terminal)
+    news = "" if last is None else guide.move_text(*last)
+    canvas.headline(notation.headline(s), news, seat, _DOG_SIGNS[seat], won=position.is_terminal)
 
     for action in position.legal_actions():
         dog = seat_after(seat, action, game.num_players)
-        label = f"run with dog {dog}" if action == RUN else f"give flea {s['jumping'].argmax()} to dog {dog}"
-        canvas.target(kennels[dog], label, action=action, tag="run" if action == RUN else "give")
+        tag = f"run {np.sum(s['fleas'] == seat)}" if action == RUN else "give"
+        canvas.target(kennels[dog], guide.action_text(position, action), action=action, tag=tag)
     return canvas
 
 
-def _lay_road(count: int) -> tuple[Box, list[Box]]:
-    """Return the field, and on it the boxes of `count` tiles, start and destination included."""
+def mark(position: Position, action: int, colour: str) -> Mark:
+    game, seat = position.game, position.player
+    _, tiles, kennels = _lay_out(game)
+    start, end = (int(each["tiles"][seat]) for each in game.pack([position, position.child(action)]))
+    run = [outline(tiles[end], colour, 8)] if end > start else []
+    if action == RUN:
+        return Mark(tiles[end], run)
+    home, other = kennels[seat], kennels[seat_after(seat, action, game.num_players)]
+    height = 0.36 + 0.14 * action  # Arrows to different dogs do not cover each other.
+    jump = arrow(home.at(0.5, height), other.at(0.5, height), colour, 36)
+    return Mark(other, [*run, outline(other, colour, 12), jump])
+
+
+def _lay_out(game: Game) -> tuple[Box, list[Box], list[Box]]:
+    """Return the field, the tiles on it from start to destination, and each dog's box below it."""
+    count = game.options["road_tiles"] + 2
     columns = min(max(math.ceil(math.sqrt(count)), 3), 10)
     rows = math.ceil(count / columns)
     gap = 12 if columns <= 5 else 6
     field = Box(MARGIN, TOP, _INNER, rows * min(max(296 // rows, 40), 100) - gap + 20)
-    return field, field.grown(-10).snake(columns, rows, gap)[:count]
+    kennels = Box(MARGIN, field.y + field.height + MARGIN, _INNER, 164).grid(game.num_players, gap=8)
+    return field, field.grown(-10).snake(columns, rows, gap)[:count], kennels
 
 
 def _draw_road(canvas: Canvas, s: Record, before: Record, field: Box, tiles: list[Box]) -> None:
@@ -92,7 +123,7 @@ def _draw_runners(canvas: Canvas, s: Record, tiles: list[Box]) -> None:
             if scale >= 0.6:
                 canvas.add(_dog(seat, cell.centre, scale, faces_left))
             else:
-                canvas.add(emblem(seat, seat, cell.centre, min(max(min(cell[2:]) / 28, 0.85), 1.25)))
+                canvas.add(emblem(seat, _DOG_SIGNS[seat], cell.centre, min(max(min(cell[2:]) / 28, 0.85), 1.25)))
 
 
 def _draw_kennel(canvas: Canvas, s: Record, seat: int, box: Box, arrived: list[int]) -> None:
@@ -100,7 +131,7 @@ def _draw_kennel(canvas: Canvas, s: Record, seat: int, box: Box, arrived: list[i
     stands_out = seat == (s["player"] if s["winner"] < 0 else s["winner"])
     fill, edge, width = (look.tint, look.colour, 3) if stands_out else (WHITE, LINE, 2)
     canvas.add(rect(box, fill, stroke=edge, stroke_width=width), _dog(seat, (middle, box.y + 54), 1))
-    canvas.add(text(f"on tile {s['tiles'][seat]}", (middle, box.y + 14), 14, MUTED, bold=False))
+    canvas.add(text(f"{DOG_NAMES[seat]}, tile {s['tiles'][seat]}", (middle, box.y + 14), 13, MUTED, bold=False))
     if seat == s["winner"]:
         canvas.add(crown((middle - 8, box.y + 34), 0.7))
     colours = np.flatnonzero(s["fleas"] == seat).tolist()
@@ -119,17 +150,15 @@ def _draw_tray(canvas: Canvas, s: Record, tray: Box, dice: list[int | str]) -> N
         canvas.add(rect(box, SAND), text(name, (box.centre[0], box.y + 14), 14, MUTED))
     for index, face in enumerate(dice):
         x, y = left.centre[0] + 48 * (index - (len(dice) - 1) / 2), left.y + 48
-        fill, ink = (_FLEA_COLOURS[face], WHITE) if isinstance(face, int) else (WHITE, MUTED)
+        fill, ink, sign = (
+            (_FLEA_COLOURS[face], WHITE, _FLEA_SIGNS[face]) if isinstance(face, int) else (WHITE, MUTED, face)
+        )
         canvas.add(
-            rect(Box(x - 19, y - 19, 38, 38), fill, 8, stroke=INK, stroke_width=1.5), text(face, (x, y), 20, ink)
+            rect(Box(x - 19, y - 19, 38, 38), fill, 8, stroke=INK, stroke_width=1.5), text(sign, (x, y), 20, ink)
         )
     waiting = np.flatnonzero(s["fleas"] == CENTRE).tolist()
     for index, colour in enumerate(waiting):
         canvas.add(_flea(colour, (right.centre[0] + 36 * (index - (len(waiting) - 1) / 2), right.y + 48)))
-
-
-def _colours(outcome: int) -> list[int]:
-    return [colour for colour in range(FLEAS) if outcome >> colour & 1]
 
 
 def _count_dice(position: Position) -> int:
@@ -142,23 +171,9 @@ def _dice(position: Position, last: LastMove | None) -> list[int | str]:
         return ["?"] * _count_dice(position)
     if last is None or not last[0].is_chance:
         return []
-    colours = _colours(last[1])
+    colours = colours_of(last[1])
     repeat: int | str = colours[0] if len(colours) == 1 else "="
     return [*colours, *[repeat] * (_count_dice(last[0]) - len(colours))]
-
-
-def _news(before: Record, s: Record, last: LastMove) -> str:
-    seat = int(before["player"])
-    if last[0].is_chance:
-        return f"dog {seat} threw {' and '.join(map(str, _colours(last[1])))}"
-    deeds = []
-    if last[1] != RUN:
-        flea = before["jumping"].argmax()
-        deeds.append(f"gave flea {flea} to dog {s['fleas'][flea]}")
-    if not s["jumping"].any():
-        run = s["tiles"][seat] - before["tiles"][seat]
-        deeds.append(f"ran {run} tile{'s' * int(run > 1)}" if run else "stood still")
-    return f"dog {seat} {' and '.join(deeds)}"
 
 
 def _dog(seat: int, at: Point, scale: float, faces_left: bool = False) -> dw.Group:
@@ -179,18 +194,18 @@ def _dog(seat: int, at: Point, scale: float, faces_left: bool = False) -> dw.Gro
         ],
         transform=f"scale({side} 1)",
     )
-    return group(shape, emblem(seat, seat, (-9 * side, 4), 1.05, WHITE), at=at, scale=scale)
+    return group(shape, emblem(seat, _DOG_SIGNS[seat], (-9 * side, 4), 1.05, WHITE), at=at, scale=scale)
 
 
 def _flea(colour: int, at: Point, jumps: bool = False) -> dw.Group:
-    """Return a flea, about 34 wide, with its colour's number on its back."""
+    """Return a flea, about 34 wide, with its colour's initial on its back."""
     fill = _FLEA_COLOURS[colour]
     shapes = [
         path("M-7 6l-8-3l1 11M-1 9l-2 6M5 8l2 7M12-8l3-6"),
         dw.Circle(10, -3, 5.5, fill=fill, stroke=INK),
         dw.Ellipse(-2, 0, 11.5, 10.5, fill=fill, stroke=INK),
         dw.Circle(12.3, -4, 1.5, fill=WHITE),
-        text(colour, (-2, 0), 15, WHITE),
+        text(_FLEA_SIGNS[colour], (-2, 0), 15, WHITE),
     ]
     if jumps:
         shapes.insert(0, dw.Circle(0, 0, 18, fill=WHITE, stroke=ALARM, stroke_width=2.5))

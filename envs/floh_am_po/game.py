@@ -23,7 +23,7 @@ class FlohAmPo(Game):
     name = "floh_am_po"
     parts: ClassVar = {
         part: f"{__package__}.{part}"
-        for part in ("rules", "observation", "yardsticks", "drawing", "features", "weights", "numbering")
+        for part in ("rules", "observation", "yardsticks", "drawing", "guide", "features", "weights", "numbering")
     }
     faults: ClassVar = notation.FAULTS
     neutral_options = ("start_fleas",)

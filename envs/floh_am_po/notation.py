@@ -12,6 +12,10 @@ from envs.support import Record, UsageError, checks
 
 ACTION_NAMES = ("run", *(f"flea to the dog {k} seat{'s' * (k > 1)} on" for k in range(1, MAX_PLAYERS)))
 
+DOG_NAMES = ("red", "yellow", "green", "blue")
+FLEA_NAMES = ("violet", "orange", "teal", "pink", "chestnut", "slate")
+"""No two of these ten begin alike, so the board can mark each dog and flea with its initial."""
+
 OUTCOME_NAMES = tuple(
     "colours " + ("+".join(str(colour) for colour in range(FLEAS) if colours >> colour & 1) or "none")
     for colours in range(1 << FLEAS)
@@ -22,6 +26,11 @@ FAULTS: dict[int, str] = {
     Fault.WINNER: "the winner must be the one dog on the destination, and the phase is over exactly when there is one",
     Fault.JUMPING: "jumping must be empty outside the phase act, and hold only fleas on the player's dog",
 }
+
+
+def colours_of(outcome: int) -> list[int]:
+    """Return the colours that a throw shows."""
+    return [colour for colour in range(FLEAS) if outcome >> colour & 1]
 
 
 def write_dict(s: Record) -> dict[str, Any]:
@@ -53,23 +62,24 @@ def read_dict(d: Mapping[str, Any], players: int, destination: int) -> Record:
 def headline(s: Record) -> str:
     """Say whose turn it is and what they must do, or who won."""
     if s["phase"] == Phase.OVER:
-        return f"dog {s['winner']} wins"
+        return f"{DOG_NAMES[s['winner']]} wins"
+    who = DOG_NAMES[s["player"]]
     if s["phase"] == Phase.ROLL:
-        return f"dog {s['player']} throws the dice"
-    jumping = np.flatnonzero(s["jumping"])
-    return f"dog {s['player']} gives away flea {jumping[0]}" if len(jumping) else f"dog {s['player']} runs"
+        return f"{who} throws the dice"
+    return f"{who} gives away the {FLEA_NAMES[s['jumping'].argmax()]} flea" if s["jumping"].any() else f"{who} runs"
 
 
 def write_text(s: Record, destination: int) -> str:
     def fleas(seat: int) -> str:
         colours = np.flatnonzero(s["fleas"] == seat)
-        return " ".join(f"{colour}{'^' * s['jumping'][colour]}" for colour in colours) or "none"
+        return " ".join(f"{FLEA_NAMES[colour]}{'^' * s['jumping'][colour]}" for colour in colours) or "none"
 
     lines = [headline(s)]
     for seat, tile in enumerate(s["tiles"].tolist()):
+        name = DOG_NAMES[seat]
         road = "".join(
-            str(seat) if t == tile else "|" if t in (0, destination) else "." for t in range(destination + 1)
+            name[0].upper() if t == tile else "|" if t in (0, destination) else "." for t in range(destination + 1)
         )
-        lines.append(f"dog {seat}  {road}  tile {tile:<{len(str(destination))}}  fleas {fleas(seat)}")
+        lines.append(f"{name:6}  {road}  tile {tile:<{len(str(destination))}}  fleas {fleas(seat)}")
     lines.append(f"centre: {fleas(CENTRE)}" + ("  (^ has to jump off)" if s["jumping"].any() else ""))
     return "\n".join(lines)

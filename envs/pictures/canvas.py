@@ -1,4 +1,4 @@
-"""What the games' drawings share: the sheet, its headline, the players' emblems, arrows and click targets."""
+"""What the games' drawings share: the sheet, its headline, the players' emblems, arrows, marks and click targets."""
 
 # ruff: noqa: F401  (the whole style is public under this module)
 import math
@@ -54,8 +54,19 @@ class Box(NamedTuple):
         return cells[:full] + [cell._replace(x=cell.x + shift) for cell in cells[full:]]
 
 
+class Mark(NamedTuple):
+    """What an action does, as shapes to lay over the position's picture. A label for it belongs on `box`."""
+
+    box: Box
+    shapes: list[Any]
+
+
 def rect(box: Box, fill: str, radius: float = 12, **style: Any) -> dw.Rectangle:
     return dw.Rectangle(*(round(number, 1) for number in box), rx=radius, fill=fill, **style)
+
+
+def outline(box: Box, colour: str, radius: float = 16) -> dw.Rectangle:
+    return rect(box, "none", radius, stroke=colour, stroke_width=4)
 
 
 def path(d: str, fill: str = "none", stroke: str = INK, width: float = 1.5, **style: Any) -> dw.Path:
@@ -114,6 +125,7 @@ class Canvas:
         self._height, self._description = math.ceil(height), description
         self._art = [rect(Box(0, 0, WIDTH, self._height), PAPER, 0)]
         self._targets: list[dw.Group] = []
+        self._clicked: dict[int, Box] = {}
 
     def add(self, *shapes: Any) -> None:
         self._art.extend(shapes)
@@ -129,7 +141,8 @@ class Canvas:
         size = min(21, int((box.width - 60) / (0.58 * len(words))))  # A bold letter is about 0.58 of its size wide.
         self.add(text(words, (box.x + 56, box.y + (38 if news else 28)), size, anchor="start"))
         if news:
-            self.add(text(news, (box.x + 56, box.y + 15), 14, MUTED, "start", bold=False))
+            size = min(14, int((box.width - (110 if won else 60)) / (0.52 * len(news))))
+            self.add(text(news, (box.x + 56, box.y + 15), size, MUTED, "start", bold=False))
 
     def target(
         self, box: Box, label: str, *, action: int | None = None, next_step: str = "", step: str = "", tag: str = ""
@@ -139,12 +152,22 @@ class Canvas:
         dashes = None if goes_back else "9 7"
         shapes = [rect(box, _TARGET, fill_opacity=0.05, stroke=_TARGET, stroke_width=3.5, stroke_dasharray=dashes)]
         if tag := "\N{MULTIPLICATION SIGN}" if goes_back else tag:
-            x, y = box.at(0.5, 1)
-            shapes += [rect(Box(x - 24, y - 7, 48, 22), _TARGET, 11), text(tag, (x, y + 4), 15, WHITE)]
+            x, y, half = *box.at(0.5, 1), max(24, 6 + 5 * len(tag))
+            shapes += [rect(Box(x - half, y - 7, 2 * half, 22), _TARGET, 11), text(tag, (x, y + 4), 15, WHITE)]
+        if action is not None:
+            self._clicked[action] = box
         label, step, next_step = map(escape, (label, step, next_step))  # drawsvg escapes text, but not attributes.
         effect = {"data_next": next_step} if action is None else {"data_action": action}
         button = {"class_": "target", "role": "button", "tabindex": 0, "cursor": "pointer", "aria_label": label}
         self._targets.append(dw.Group(shapes, data_step=step, display="none" if step else None, **effect, **button))
+
+    def add_mark(self, action: int, mark: Mark | None) -> None:
+        """Add a hidden mark that a page can show, colour and label. By default it outlines the target."""
+        if mark is None and action in self._clicked:
+            mark = Mark(self._clicked[action], [outline(self._clicked[action], "currentColor")])
+        if mark is not None:
+            x, y = mark.box.at(0.5, 0)
+            self.add(dw.Group(mark.shapes, class_="mark", data_mark=action, data_x=x, data_y=y, display="none"))
 
     def svg(self, targets: bool) -> str:
         drawing = dw.Drawing(

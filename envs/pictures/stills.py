@@ -3,12 +3,14 @@
 import functools
 import importlib.util
 import io
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from envs.game import Game
+from envs.pictures.style import SEATS
 from envs.position import Position
 from envs.support import Array, UsageError, checks, extras
 
@@ -35,21 +37,44 @@ def check_position(position: object) -> Position:
     return position
 
 
-def svg(position: Position, last: LastMove | None = None, *, targets: bool = False) -> str:
+def svg(
+    position: Position,
+    last: LastMove | None = None,
+    *,
+    targets: bool = False,
+    marks: bool = False,
+    trail: Sequence[LastMove] = (),
+) -> str:
     """Return a position as an `<svg>` element with no ids, style sheets or scripts, so any number can share a page.
 
     Args:
         last: `(position before, move)`, to show the dice thrown and what just moved.
         targets: add click targets for the legal actions, as docs/pictures.md describes.
+        marks: add a hidden mark for each legal action, which shows what it would do.
+        trail: earlier moves, each like `last`, whose marks stay on the board in their players' colours.
     """
     game = check_position(position).game
     require(game, "A picture", "drawsvg")
     if last is not None:
-        before, move = checks.sequence(last, "last (the position before, and the move)", 2)
-        if check_position(before).child(move) != position:
-            raise UsageError(f"the last move, {move}, does not lead to this position")
-        last = before, int(move)
-    return game.part("drawing").draw(position, last).svg(checks.boolean(targets, "targets"))
+        last = _check_move(game, last, "last")
+        if last[0].child(last[1]) != position:
+            raise UsageError(f"the last move, {last[1]}, does not lead to this position")
+    drawing = game.part("drawing")
+    canvas, mark = drawing.draw(position, last), getattr(drawing, "mark", None)
+    for before, move in (_check_move(game, each, "each of trail") for each in trail):
+        if mark and not before.is_chance:
+            canvas.add(*mark(before, move, SEATS[before.player % len(SEATS)].colour).shapes)
+    for action in position.legal_actions() if checks.boolean(marks, "marks") else ():
+        canvas.add_mark(action, mark(position, action, "currentColor") if mark else None)
+    return canvas.svg(checks.boolean(targets, "targets"))
+
+
+def _check_move(game: Game, pair: object, what: str) -> LastMove:
+    before, move = checks.sequence(pair, f"{what} (the position before, and the move)", 2)
+    if check_position(before).game != game:
+        raise UsageError(f"{what} must be a move of the same game, not of {before.game!r}")
+    before.child(move)  # It refuses an illegal move.
+    return before, int(move)
 
 
 def pixels(position: Position, last: LastMove | None = None, *, width: int | None = None) -> Array:

@@ -85,7 +85,8 @@ def ways_to_act(position):
 def test_every_position_draws_with_targets_for_exactly_its_legal_actions(name, options):
     sizes = set()
     for position, last in random_game(envs.make_game(name, **options)):
-        root = ElementTree.fromstring(pictures.svg(position, last, targets=True))
+        root = ElementTree.fromstring(pictures.svg(position, last, targets=True, marks=True))
+        assert [int(mark.get("data-mark")) for mark in root.iterfind(".//*[@data-mark]")] == position.legal_actions()
         sizes.add(root.get("viewBox"))
         assert sorted({action for action, _ in clicks(root)}) == position.legal_actions()
         assert str(position).splitlines()[0] in root.itertext()
@@ -100,11 +101,14 @@ def test_clicks_lead_to_the_action_that_they_name():
         ["swap pad 3 with another", "swap pads 1 and 3"],
     ]
     assert ways_to_act(changed(FLIES, phase="move")) == [
-        (28, ["fly from start", "fly from start by 1"]),
-        (29, ["fly from start", "fly from start by 2"]),
+        (28, ["fly from start", "fly from start to pad 1"]),
+        (29, ["fly from start", "fly from start to pad 2"]),
     ]
     giving = changed(DOGS, player=1, phase="act", jumping=[1])
-    assert ways_to_act(giving) == [(1, ["give flea 1 to dog 2"]), (2, ["give flea 1 to dog 0"])]
+    assert ways_to_act(giving) == [
+        (1, ["give the orange flea to green and stand still"]),
+        (2, ["give the orange flea to red and stand still"]),
+    ]
     assert "data-step" not in pictures.svg(giving)
 
 
@@ -134,20 +138,33 @@ def test_cards_name_the_players_they_carry():
 @pytest.mark.parametrize(
     ("before", "move", "news"),
     [
-        (FLIES.start(), 10, "red drew the card swatter"),
-        (changed(FLIES, phase="move", pads=["red", *[None] * 6], deck={}), 28, "red flew from start to pad 3"),
+        (FLIES.start(), 10, "red drew a swatter"),
+        (
+            changed(FLIES, phase="move", pads=["red", *[None] * 6], deck={}),
+            28,
+            "red flew from start via pad 1 to pad 3",
+        ),
         (
             changed(FLIES, phase="move", pads=["swatter", *[None] * 6], deck={}),
             28,
-            "red flew from start onto a swatter",
+            "red flew from start onto the swatter on pad 1",
         ),
-        (DOGS.start(), 0b101000, "dog 0 threw 3 and 5"),
-        (changed(DOGS, phase="act", jumping=[0]), 2, "dog 0 gave flea 0 to dog 2 and stood still"),
+        (DOGS.start(), 0b101000, "red threw pink and slate"),
+        (changed(DOGS, phase="act", jumping=[0]), 2, "red gave the violet flea to green and stood still"),
     ],
 )
 def test_the_last_move_is_told(before, move, news):
     assert news in words(before.child(move), (before, move))
     assert news not in words(before.child(move))
+
+
+def test_a_drawing_without_marks_has_its_targets_outlined(monkeypatch):
+    monkeypatch.delattr(DOGS.part("drawing"), "mark")
+    giving = changed(DOGS, phase="act", jumping=[0])
+    root = ElementTree.fromstring(pictures.svg(giving, targets=True, marks=True, trail=[(giving, 1)]))
+    for action in giving.legal_actions():
+        mark, target = (root.find(f".//*[@data-{key}='{action}']") for key in ("mark", "action"))
+        assert mark[0].get("x") == target[0].get("x")
 
 
 def test_an_endless_pile_is_shown_as_such():
@@ -208,6 +225,8 @@ def test_a_gif_replaces_a_file_only_when_asked(tmp_path):
         (lambda path: pictures.svg(DOGS), "expected a Position"),
         (lambda path: pictures.svg(DOGS.start(), 3), "last"),
         (lambda path: pictures.svg(DOGS.start(), (DOGS.start(), 3)), "does not lead"),
+        (lambda path: pictures.svg(DOGS.start(), trail=[(FLIES.start(), 3)]), "same game"),
+        (lambda path: pictures.svg(DOGS.start(), trail=[(DOGS.start(), 0)]), "not possible"),
         (lambda path: pictures.pixels(DOGS.start(), width=10**6), "width"),
         (lambda path: pictures.save_gif([], path), "one or more"),
         (lambda path: pictures.save_gif(DOGS.start(), path), "list of"),
