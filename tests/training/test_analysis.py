@@ -42,6 +42,19 @@ def test_start_luck_and_skill_add_up_to_the_result(game):
         assert loss == pytest.approx(values[0] - values[actions.index(action)], abs=1e-5)
 
 
+def test_skill_splits_into_the_mistakes_and_the_estimates_error():
+    analysis = training.analyse(FLIES, played(FLIES))
+    assert analysis.decided == pytest.approx(analysis.lost[::-1] - analysis.lost, abs=1e-4)
+    # The estimate errs where it judges a position anew: after an action, and again before the next card.
+    jumps = [
+        analysis.chances[n + 1, seat] - dict(ranking)[action] for n, seat, action, ranking, _ in analysis.decisions
+    ]
+    signs = [1 - 2 * decision.seat for decision in analysis.decisions]
+    assert analysis.error[0] == pytest.approx(np.dot(jumps, signs), abs=1e-4)
+    assert abs(analysis.error[0]) > 1e-3
+    assert not training.analyse(DOGS, played(DOGS)).error.any()
+
+
 def test_exact_values_by_hand():
     # Two more fleas carry the first dog over a road of one tile, so its win is all luck.
     game = envs.make_game("floh_am_po", road_tiles=1)

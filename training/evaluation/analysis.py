@@ -11,6 +11,7 @@ import numpy as np
 from agents.exact.limits import is_solvable
 from agents.exact.players import equilibrium_search
 from agents.networks.shipped import shipped_weights
+from agents.search.expectimax import Choices
 from envs import Game, Position
 from envs.support import Array, UsageError, checks, parsing
 from training.evaluation.luck import Luck, network_search
@@ -40,7 +41,7 @@ class Decision(NamedTuple):
 class Analysis:
     """What `analyse` returns. Values are expected scores: a win counts 1 and a draw 1/players.
 
-    For each seat, `start + luck + skill` is `result`.
+    For each seat, `start + luck + skill` is `result`, and `decided + error` is `skill`.
     """
 
     exact: bool
@@ -61,6 +62,13 @@ class Analysis:
     chances: Array = field(repr=False)
     """(positions, players): each seat's expected score in each of them."""
     decisions: list[Decision] = field(repr=False)
+    decided: Array
+    """(players,): the part of `skill` that decisions explain: what each action did to each seat, against the best."""
+
+    @property
+    def error(self) -> Array:
+        """(players,): the rest of `skill`: how far the estimates changed their mind. Zero for exact values."""
+        return self.skill - self.decided
 
     def mistakes(self, seat: int | None = None) -> list[Decision]:
         """Return the decisions that lost something, of one seat or of all, the worst first."""
@@ -70,11 +78,24 @@ class Analysis:
         return sorted(made, key=lambda decision: -decision.loss)
 
 
+def is_judged_exactly(game: Game, values: str | None) -> bool:
+    """Tell whether an `Analyst` would use the game's solution, which it may first have to compute."""
+    return values is None and is_solvable(game)
+
+
+def _rankings(choices: Choices) -> list[Ranking]:
+    actions, values = (np.split(each, choices.first[1:]) for each in (choices.expansion.move, choices.own))
+    return [
+        sorted(zip(some.tolist(), worth.tolist(), strict=True), key=lambda pair: -pair[1])
+        for some, worth in zip(actions, values, strict=True)
+    ]
+
+
 class Analyst:
     """Judges one game's positions by the value network `values`, or else by the best values at hand."""
 
     def __init__(self, game: Game, values: str | None = None) -> None:
-        self._game, self.exact = game, values is None and is_solvable(game)
+        self._game, self.exact = game, is_judged_exactly(game, values)
         self._search = equilibrium_search(game) if self.exact else network_search(game, values, depth=1)
         searched = "searched to the end of the turn"
         if self.exact:
@@ -91,14 +112,7 @@ class Analyst:
 
     def rank(self, positions: list[Position]) -> list[Ranking]:
         """Rank the actions of positions that await a decision."""
-        if not positions:
-            return []
-        choices = self._search.choices(self._game.pack(positions))
-        actions, values = (np.split(each, choices.first[1:]) for each in (choices.expansion.move, choices.own))
-        return [
-            sorted(zip(some.tolist(), worth.tolist(), strict=True), key=lambda pair: -pair[1])
-            for some, worth in zip(actions, values, strict=True)
-        ]
+        return _rankings(self._search.choices(self._game.pack(positions))) if positions else []
 
     def analyse(self, moves: list[int]) -> Analysis:
         if len(moves) > MAX_MOVES:
@@ -115,16 +129,24 @@ class Analyst:
             luck(drawn, packed.take(drawn), np.array(moves)[drawn], None)
             chances[drawn] = chances[drawn + 1] - luck.total[drawn]
 
-        decided = np.flatnonzero(~at_chance[:-1]).tolist()
-        decisions, lost = [], np.zeros(game.num_players)
-        for number, ranking in zip(decided, self.rank([positions[number] for number in decided]), strict=True):
-            seat, action = positions[number].player, int(moves[number])
-            loss = ranking[0][1] - dict(ranking)[action]
-            decisions.append(Decision(number, seat, action, ranking, loss if loss > _ROUNDING else 0.0))
-            lost[seat] += decisions[-1].loss
+        numbers = np.flatnonzero(~at_chance[:-1])
+        decisions, lost, decided = [], np.zeros(game.num_players), np.zeros(game.num_players)
+        if len(numbers):
+            choices = self._search.choices(packed.take(numbers))
+            played = choices.expansion.move == np.array(moves)[numbers][choices.expansion.parent]
+            decided = (choices.values[played] - choices.values[choices.first_best()]).sum(axis=0)
+            for number, ranking in zip(numbers.tolist(), _rankings(choices), strict=True):
+                seat, action = positions[number].player, int(moves[number])
+                loss = ranking[0][1] - dict(ranking)[action]
+                decisions.append(Decision(number, seat, action, ranking, loss if loss > _ROUNDING else 0.0))
+                lost[seat] += decisions[-1].loss
         start, result, luck_sum = chances[0], chances[-1], luck.total.sum(axis=0)
         skill = result - start - luck_sum
-        return Analysis(self.exact, self.source, start, luck_sum, skill, result, lost, positions, chances, decisions)
+        if self.exact:  # Equally good actions can differ for the other seats, and the equilibrium mixes them.
+            decided = skill
+        return Analysis(
+            self.exact, self.source, start, luck_sum, skill, result, lost, positions, chances, decisions, decided
+        )
 
 
 def find_record(path: Path, index: int) -> GameRecord:
