@@ -9,7 +9,9 @@ from starlette.testclient import TestClient
 
 import envs
 import training
-from training.play import api, table
+from agents.exact import players
+from agents.loading import catalogue, specs
+from training.play import api, solving, table
 from training.play.lobby import Lobby
 from training.play.server import make_app
 
@@ -19,7 +21,7 @@ JSON = {"Content-Type": "application/json"}
 
 
 def connect(*specs, seed=0):
-    return TestClient(make_app(Lobby(FLIES, specs or ["random"], seed, {"flies": 1})), base_url=HOME)
+    return TestClient(make_app(Lobby(FLIES, specs or ["random"], seed)), base_url=HOME)
 
 
 @pytest.fixture(scope="module")
@@ -146,7 +148,7 @@ def test_the_page_names_no_file_or_module(client, tmp_path):
         (b"\xff", "not JSON"),
         (b"[" * 9000, "not JSON"),
         (b"[]", "mapping"),
-        (b'{"options": {}}', "unknown field"),
+        (b'{"option": {}}', "unknown field"),
         (b'{"seats": ["human"]}', "2 or 3 or 4 players"),
         (b'{"seats": "ab"}', "list"),
         (b'{"seats": ["human", "equilibrium"]}', "no exact solver"),
@@ -210,7 +212,7 @@ def test_an_agent_that_fails_gets_a_message(tmp_path, act, reason):
     )
     tab = Tab(connect(f"bad={code}:Bad", "human")).do("advance")
     assert refused(response := tab.send("advance"), 400, reason)
-    assert "bad (seat 0)" in response.json()["error"]
+    assert "red (bad)" in response.json()["error"]
     assert tab.is_unchanged()
 
 
@@ -234,3 +236,109 @@ def test_an_agent_that_hangs_holds_up_only_its_own_game(monkeypatch):
         released.set()
         thread.join()
     assert len(stuck.state["log"]) == 2
+
+
+def about(client, question, game, **options):
+    return client.post(f"/api/games/{question}", json={"game": game, "options": options})
+
+
+def offered(client, game, **options):
+    return {each["label"]: each for each in about(client, "offer", game, **options).json()["players"]}
+
+
+@pytest.mark.parametrize(
+    ("game", "options"), [("fliegenschmaus", {"players": 3, "flies": 2}), ("floh_am_po", {"road_tiles": 3})]
+)
+def test_exactly_the_players_on_offer_start(client, game, options):
+    players = offered(client, game, **options)
+    assert all(each["note"] for each in players.values())
+    for label in client.get("/api/menu").json()["players"]:
+        response = client.post("/api/tables", json={"game": game, "options": options, "seats": [label] * 3})
+        assert response.is_success == (label in players), label
+
+
+def test_a_new_built_in_agent_is_offered_where_it_can_be_made(monkeypatch):
+    def newcomer(game, seed, transfer=False):
+        if game.num_players > 2 or not transfer:
+            raise envs.UsageError("no network fits")
+        return catalogue.make("random", game, seed)
+
+    monkeypatch.setattr(specs, "NAMES", (*specs.NAMES, "newcomer"))
+    monkeypatch.setitem(catalogue._BUILT_IN, "newcomer", newcomer)
+    client = connect()
+    assert "newcomer" in offered(client, "fliegenschmaus", players=2)
+    assert "newcomer" not in offered(client, "fliegenschmaus", players=3)
+
+
+def test_every_variant_is_offered_without_solving(client, cache, monkeypatch):
+    monkeypatch.setattr(players, "_values", lambda *_: pytest.fail("a game was solved"))
+    games = client.get("/api/menu").json()["catalogue"]
+    assert games["floh_am_po"]["players"] == 3
+    assert games["fliegenschmaus"]["variants"]["As on the command line"] == {"players": 2, "flies": 1}
+    for game in ("fliegenschmaus", "floh_am_po"):
+        for name, options in games[game]["variants"].items():
+            offer = about(client, "offer", game, **options).json()
+            solves = {each["label"] for each in offer["players"] if each["solves"]}
+            assert solves == ({"equilibrium", "expert"} if "Solved" in name or game == "floh_am_po" else set())
+            assert ("endless" in offer["title"]) == ("endless" in options)
+    assert about(client, "offer", "fliegenschmaus", flies=2, endless=True).json()["seconds"] > 120
+
+
+def test_a_solved_variant_is_played_and_judged_exactly(one_fly):
+    client, options = connect(), {"flies": 1, "endless": True}
+    assert about(client, "offer", one_fly.name, **options).json()["seconds"] == 0
+    while not about(client, "solve", one_fly.name, **options).json()["solved"]:
+        pass
+    tab = Tab(client, game=one_fly.name, options=options, seats=["human", "expert"]).wait()
+    assert tab.state["exact"]
+    assert tab.send("hint").json()["source"].startswith("Exact")
+
+
+def test_a_solve_reports_progress_stops_when_cancelled_and_says_why_it_failed(monkeypatch):
+    stopped = threading.Event()
+
+    def solve(game, progress):
+        try:
+            while not stopped.wait(0.01):
+                progress(0.25)
+        finally:
+            stopped.set()
+        raise envs.UsageError("the disk is full")
+
+    monkeypatch.setattr(solving, "equilibrium_values", solve)
+    client = connect()
+    while (answer := about(client, "solve", "floh_am_po").json())["share"] == 0:
+        pass
+    assert answer == {"solved": False, "share": 0.25}
+    about(client, "cancel", "floh_am_po")
+    assert stopped.wait(60)
+    while (response := about(client, "solve", "floh_am_po")).is_success:
+        pass
+    assert refused(response, 400, "disk is full")
+
+
+@pytest.mark.parametrize(
+    ("question", "options", "status", "reason"),
+    [
+        ("offer", {"flies": 9}, 400, "from 1 to 4"),
+        ("offer", {"wings": 2}, 400, "unknown fliegenschmaus option"),
+        ("offer", {"deck": {"red": "cards.txt"}}, 400, "only from the command line"),
+        ("solve", {}, 400, "no exact solver"),
+        ("resign", {}, 404, "no question"),
+    ],
+)
+def test_bad_questions_about_a_game(client, question, options, status, reason):
+    assert refused(about(client, question, "fliegenschmaus", **options), status, reason)
+
+
+def test_playing_on_leaves_the_first_game_alone(client):
+    tab = Tab(client, seats=["random", "random"]).wait()
+    end, seats = len(tab.state["log"]), ["human", "greedy"]
+    assert refused(tab.send("branch", number=end, seats=seats), 400, "the game is over there")
+    assert refused(tab.send("branch", number=end + 1, seats=seats), 400, "number")
+    assert refused(tab.send("branch", number=2, seats=["human"]), 400, "seats")
+    branch = tab.send("branch", number=2, seats=seats).json()
+    assert branch["log"] == tab.state["log"][:2]
+    assert branch["actions"]
+    assert not branch["canUndo"]
+    assert tab.is_unchanged()

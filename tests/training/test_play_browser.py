@@ -1,63 +1,125 @@
-"""The page in the system's Chromium."""
+"""The page in the system's Chromium, and with FLYFLEA_BROWSERS="chromium firefox" in Firefox ESR too.
 
-import contextlib
+All tests share one server, and each browser's one tab.
+"""
+
+import itertools
 import json
+import os
 import shutil
 import threading
+from types import SimpleNamespace
+from urllib.parse import urlencode
 
 import pytest
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect, sync_playwright
 
 import envs
 import training
+from envs.pictures.style import ALARM
 from examples.third_game import Pig
+from tests.envs.variants import only
 from training.evaluation.records import GameRecord
-from training.play import server
+from training.play import server, solving
 from training.play.lobby import Lobby
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on the PATH")
-
+PROGRAMS = {"chromium": ("chromium-headless-shell", "chromium", "chromium-browser"), "firefox": ("firefox-esr",)}
+BROWSERS = os.environ.get("FLYFLEA_BROWSERS", "chromium").split()
 OFFLINE = "gpu", "quic", "background-networking", "component-update", "sync"
 FLIES = envs.make_game("fliegenschmaus", flies=1)
 DOGS = envs.make_game("floh_am_po", road_tiles=4)
+RED, GREEN, SWATTER, BRUSH = 0, 2, 10, 11
+OPENING = [GREEN, 6, 29]  # Red puts a green card on pad 7, and flies to pad 2.
 MARKUP = "<img src=x onerror=alert(1)>"
-PATIENCE = 120_000  # Milliseconds. The server may have to compile first.
+# Each visit begins with the storage that its address gives. A reload has the same address, and keeps what there is.
+STORAGE_FROM_ADDRESS = """if (location.search && sessionStorage.address !== location.search) {
+    for (const storage of [sessionStorage, localStorage]) storage.clear();
+    Object.assign(localStorage, Object.fromEntries(new URLSearchParams(location.search)));
+    sessionStorage.address = location.search;
+}"""
+VISITS = itertools.count()
+PHONE = 390
+PATIENCE = 25_000  # Milliseconds. The server may have to compile first.
 expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def site():
+    """Serve whichever app a test puts in `site.app`."""
+    site = SimpleNamespace(app=None)
+
+    async def app(scope, receive, send):
+        await site.app(scope, receive, send)
+
+    with server.listen(0) as listener:
+        site.address, running = f"http://127.0.0.1:{listener.getsockname()[1]}/", server.make_server(app)
+        (thread := threading.Thread(target=running.run, args=[[listener]])).start()
+        yield site
+        running.should_exit = True
+        thread.join()
+
+
+@pytest.fixture(scope="module", params=BROWSERS)
+def tab(request, site):
+    """Open a tab, and collect in `tab.faults` what it raises, and what it asks for from elsewhere."""
+    if not (program := next(filter(None, map(shutil.which, PROGRAMS[request.param])), None)):
+        pytest.skip(f"there is no {request.param} on the PATH")
     with sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{name}" for name in OFFLINE)]
-        with playwright.chromium.launch(executable_path=CHROMIUM, args=flags) as browser:
-            yield browser
+        if request.param == "firefox":  # This channel drives a stock Firefox, over WebDriver BiDi.
+            browser = playwright.firefox.launch(executable_path=program, channel="moz-firefox")
+        else:
+            flags = ["--no-first-run", *(f"--disable-{name}" for name in OFFLINE)]
+            browser = playwright.chromium.launch(executable_path=program, args=flags)
+        with browser:
+            page, faults = browser.new_context().new_page(), []
+            page.context.set_default_timeout(PATIENCE)
+            page.on("pageerror", lambda error: faults.append(error))
+            page.on(
+                "request", lambda sent: site.address in sent.url or sent.url[:5] == "data:" or faults.append(sent.url)
+            )
+            page.on(
+                "console", lambda line: "Content" in line.text and "Security" in line.text and faults.append(line.text)
+            )
+            page.add_init_script(STORAGE_FROM_ADDRESS)
+            yield SimpleNamespace(page=page, faults=faults)
 
 
 @pytest.fixture
-def visit(browser):
-    """Serve a lobby and open its page. The page must raise nothing, and ask for nothing from elsewhere."""
-    faults = []
-    with contextlib.ExitStack() as stack:
+def visit(site, tab, cache):
+    """Return a function that opens the page, with the game at `moves` if they are given."""
 
-        def visit(lobby, width=1280):
-            listener = stack.enter_context(server.listen(0))
-            address, running = f"http://127.0.0.1:{listener.getsockname()[1]}/", server.make_server(lobby)
-            (thread := threading.Thread(target=running.run, args=[[listener]])).start()
-            stack.callback(thread.join)
-            stack.callback(setattr, running, "should_exit", True)
-            context = stack.enter_context(browser.new_context(viewport={"width": width, "height": 800}))
-            context.set_default_timeout(PATIENCE)
-            context.add_init_script("if (location.port) localStorage.setItem('pace', '0')")
-            context.on("weberror", lambda error: faults.append(error.error))
-            context.on("request", lambda request: address in request.url or faults.append(request.url))
-            context.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-            page = context.new_page()
-            page.goto(address)
-            return page
+    def visit(game, seats=(), moves=None, width=1280, is_new=False, **more):
+        lobby = Lobby(game, seats, seed=1, **more)
+        if moves is not None:
+            lobby.first = lambda: lobby.play_on(game, moves, lobby.seats)
+        site.app, page = server.make_app(lobby), tab.page
+        page.set_viewport_size({"width": width, "height": 800})
+        seen = {} if is_new else {f"guide {name}": "seen" for name in lobby.variants}
+        page.goto(f"{site.address}?{urlencode(seen | {'pace': 0, 'visit': next(VISITS)})}")
+        return page
 
-        yield visit
-    assert not faults
+    tab.faults.clear()
+    yield visit
+    assert not tab.faults
+
+
+@pytest.fixture
+def slow_solver(monkeypatch):
+    """Replace the solver by one that stays at 25% until it is cancelled, and then sets the event."""
+    stopped, test_is_over = threading.Event(), threading.Event()
+
+    def solve(game, progress):
+        try:
+            while not test_is_over.wait(0.05):
+                progress(0.25)
+            raise envs.UsageError("the test is over")
+        finally:
+            stopped.set()
+
+    monkeypatch.setattr(solving, "equilibrium_values", solve)
+    yield stopped
+    test_is_over.set()
 
 
 def waits_for_person(page):
@@ -66,136 +128,352 @@ def waits_for_person(page):
     return page.locator("#actions button").count() > 0
 
 
-def click_an_action(page):
-    target = page.locator('.target[data-step=""]').last
-    step = target.get_attribute("data-next")
-    target.click()
-    if step:
-        page.locator(f'.target[data-step="{step}"][data-action]').last.click()
-
-
 def log(page):
+    """Return the moves as the page tells them, the first one first."""
     waits_for_person(page)
-    return page.locator("#log li").all_inner_texts()
+    script = "turns => turns.reverse().flatMap(turn => [...turn.querySelectorAll('p')].map(line => line.textContent))"
+    return page.locator("#log li").evaluate_all(script)
 
 
-@pytest.mark.parametrize(("game", "kind", "width"), [(FLIES, "estimated", 1280), (DOGS, "exact", 360)])
-def test_a_whole_game_by_clicking_and_its_analysis(visit, tmp_path, game, kind, width):
-    page = visit(Lobby(game, ["heuristic"], seed=1), width)
-    clicks = 0
+def target(page, label):
+    return page.locator(f'.target[aria-label^="{label}"]:not([display="none"])')
+
+
+def says(page, selector, text):
+    expect(page.locator(selector)).to_contain_text(text)
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def is_in_view(page, selector):
+    """Tell whether an element lies within the window, with nothing over it, and the page is no wider than that."""
+    return page.locator(selector).first.evaluate("""element => {
+        const { left, top, right, bottom } = element.getBoundingClientRect();
+        const fits = left >= 0 && top >= 0 && right <= innerWidth && bottom <= innerHeight + 1;
+        const isOnTop = element.contains(document.elementFromPoint((left + right) / 2, (top + bottom) / 2));
+        return fits && isOnTop && document.documentElement.scrollWidth <= innerWidth;
+    }""")
+
+
+def assert_accessible(page):
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE_SCRIPT)
+    found = page.evaluate("""async () => (await axe.run({ resultTypes: ['violations'] })).violations
+        .filter(({ impact }) => ['serious', 'critical'].includes(impact))
+        .map(({ id, nodes }) => `${id}: ${nodes.map(node => node.target)}`)""")
+    assert found == []
+
+
+def choose(page, **selects):
+    """Pick from the drop-downs of the open dialog, and wait for the players on offer."""
+    for name, label in selects.items():
+        page.select_option(f"#{name}", label=label)
+    page.wait_for_selector("#form[aria-busy=false]")
+
+
+def test_the_guide_comes_at_the_first_visit_and_the_checker_finds_nothing_serious(visit):
+    page = visit(FLIES, ["heuristic"], is_new=True, width=PHONE)
+    says(page, "#lesson", "Be the first to bring your 1 fly")
+    assert is_in_view(page, "#lesson-board svg")
+    assert is_in_view(page, "#next")
+    assert_accessible(page)
+    lessons = []
+    while page.evaluate("document.querySelector('#guide').open"):
+        lessons.append(page.inner_text("#lesson"))
+        press(page, "Enter")
+    for topic in ("colour that nobody plays", "cannot be swapped", "The counts", "locked", "Each percentage"):
+        assert any(topic in lesson for lesson in lessons), topic
+
+    waits_for_person(page)
+    press(page, "h")
+    says(page, "#hint-source", "Estimated")
+    assert is_in_view(page, "#actions li")
+    assert is_in_view(page, "#advice")
+    assert_accessible(page)
+    press(page, "Enter", "a")
+    says(page, "#kind", "estimated")
+    assert_accessible(page)
+    press(page, "n")
+    choose(page)
+    assert_accessible(page)
+
+    page.reload()
+    says(page, "#kind", "estimated")
+    expect(page.locator("#guide")).to_be_hidden()
+    page.click("#rules")
+    expect(page.locator("#guide")).to_be_visible()
+
+
+def test_a_card_is_explained_and_a_move_is_previewed(visit):
+    page = visit(FLIES, ["human", "human"], [*OPENING, GREEN, 5, 28, RED], width=PHONE)
+    says(page, "#advice", "carries red flies")
+    target(page, "put a red flight card on pad 4").click()
+    target(page, "fly from pad 2").click()
+    flight = target(page, "fly from pad 2 via pad 4")
+    expect(flight).to_have_text("to pad 6")
+    flight.hover()
+    expect(page.locator(".mark.preview")).to_have_attribute("data-shows", flight.get_attribute("data-action"))
+
+    page = visit(FLIES, ["human", "human"], [*OPENING, GREEN, 5, 28, BRUSH], width=PHONE)
+    says(page, "#advice", "cannot be swapped: 2")
+    page.locator("#board svg").click(position={"x": 290, "y": 100})  # Pad 2.
+    says(page, "#message", "cannot be swapped: 2")
+    assert is_in_view(page, "#message")
+
+
+def test_a_rivals_turn_stays_readable_until_the_person_acts(visit):
+    page = visit(FLIES, ["human", "heuristic"], [*OPENING, SWATTER, 1, 28, GREEN], width=PHONE)
+    waits_for_person(page)
+    swat = page.locator(f'#board path[stroke="{ALARM}"]:not(.mark *)')
+    told = ["yellow drew a swatter", "yellow swatted 1 red fly on pad 2", "yellow flew from start to pad 1"]
+    expect(page.locator("#log .recent").last.locator("p")).to_have_text(told)
+    assert is_in_view(page, "#log li:nth-child(2)")
+    assert swat.count() == 1
+    target(page, "put a green flight card on pad 5").click()
+    expect(swat).to_have_count(0)
+    assert log(page)[3:6] == told
+
+
+def test_a_locked_game_is_explained(visit):
+    game = envs.make_game("fliegenschmaus", flies=1, deck=only(swatter=2))
+    page = visit(game, ["human", "human"], [SWATTER, 0, 29, SWATTER, 1])
+    says(page, "#status", "yellow (human)")
+    target(page, "fly from start").click()
+    target(page, "fly from start onto the swatter on pad 1").click()
+    says(page, "#advice", "The game is a draw. It is locked: the pile is empty")
+
+
+def test_a_whole_game_by_clicking_its_ending_and_its_record(visit):
+    page, clicks = visit(DOGS, ["heuristic"], width=PHONE), 0
     while waits_for_person(page):
-        click_an_action(page)
+        page.locator(".target").last.click()
         clicks += 1
-    expect(page.locator("#status")).to_contain_text("wins")
-    with page.expect_download() as download:
-        page.click("#save")
-    download.value.save_as(path := tmp_path / "game.jsonl")
-    analysis = training.analyse(path)
-    assert analysis.positions[-1].is_terminal
+    page.evaluate(
+        "URL.createObjectURL = (blob) => (window.saved = blob, '#'); HTMLAnchorElement.prototype.click = () => {}"
+    )
+    page.click("#save")
+    page.wait_for_function("() => window.saved")
+    record = json.loads(page.evaluate("saved.text()"))
+    analysis = training.analyse(DOGS, record["moves"])
     assert sum(decision.seat == 0 for decision in analysis.decisions) == clicks > 1
+    winner = int(analysis.result.argmax())
+    name = ["red", "yellow", "green"][winner]
+    says(page, "#advice", f"{name} ({record['seats'][winner]}) wins. The {name} dog was the first to reach the bone.")
+    assert log(page)[-1] in page.locator("#board text").all_text_contents()
 
     page.click("#analyse")
-    expect(page.locator("#kind")).to_have_text(kind)
-    expect(page.locator("#chart polyline")).to_have_count(game.num_players)
-    expect(page.locator("#split tr").nth(1)).to_contain_text(f"{100 * analysis.start[0]:.1f}%")
-    expect(page.locator("#mistakes button")).to_have_count(min(5, len(analysis.mistakes())))
-    decision = max(analysis.decisions, key=lambda decision: len(decision.ranking))
-    page.fill("#cursor", str(decision.number))
-    expect(page.locator("#ranking li")).to_have_count(len(decision.ranking))
-    expect(page.locator("#ranking .played")).to_contain_text(game.action_name(decision.action))
-    expect(page.locator("#board svg")).to_have_attribute(
-        "aria-label", str(analysis.positions[decision.number]).replace("\n", " ")
-    )
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    says(page, "#kind", "exact")
+    expect(page.locator("#chart polyline")).to_have_count(3)
+    says(page, "#split", f"red (human){100 * analysis.start[0]:.1f}%")
+    expect(page.locator("#split")).not_to_contain_text("error")
 
 
-def test_the_keyboard_hint_undo_and_a_reload(visit):
-    page = visit(Lobby(FLIES, ["heuristic"], seed=1))
-    start = log(page)
-    page.keyboard.press("h")
-    best = page.locator("#actions button .grow").first.inner_text()
-    page.keyboard.press("Enter")
-    if log(page) == start:  # It takes two clicks.
-        page.locator('.suggested[display="inline"]').first.press("Enter")
-    assert log(page)[-len(start) - 1].endswith(best)
-    page.keyboard.press("u")
-    assert log(page) == start
+def test_new_game_offers_variants_and_options_and_keeps_the_old_game(visit):
+    page = visit(FLIES, ["heuristic"], OPENING)
+    before = log(page)
+    press(page, "n")
+    choose(page)
+    players = page.locator("#lineup select").last.locator("option").all_text_contents()
+    assert "greedy · weak: looks one move ahead" in players
+    assert not any(player.startswith("equilibrium") for player in players)
+
+    choose(page, game="Floh am Po")
+    expect(page.locator("#lineup .player")).to_have_text(["red", "yellow", "green"])
+    choose(page, count="2")
+    says(page, "#summary", "nobody ever has a choice")
+    choose(page, count="3", variant="Advanced: more dice for those behind")
+    page.click("#which-game summary")
+    road = page.locator("[name=road_tiles]")
+    road.fill("0")
+    says(page, "#setup-error", "from 1 to 100")
+    road.fill("3")
+    expect(page.locator("#setup-error")).to_be_hidden()
+    page.click("#start")
+    expect(page.locator("#title")).to_have_text("Floh am Po, 3 players, advanced, 3 road tiles")
+
+    page.click("#new")
+    page.locator("#earlier-games button", has_text="Fliegenschmaus").click()
+    says(page, "#title", "Fliegenschmaus")
+    assert log(page) == before
+
+
+def test_a_slow_start_shows_progress_and_cancelling_it_loses_nothing(visit, slow_solver):
+    page = visit(FLIES, ["heuristic"], OPENING, width=PHONE)
+    before = log(page)
+    press(page, "n")
+    choose(page, variant="Solved: two flies, endless pile")
+    says(page, "#slow", "minutes")
+    page.locator("#lineup select").last.select_option("expert")
+    page.click("#start")
+    says(page, "#share", "25%")
+    assert is_in_view(page, "#progress")
+    page.click("#cancel")
+    assert slow_solver.wait(60)
     page.reload()
+    assert log(page) == before
+
+
+def test_the_board_follows_the_move_number_while_a_solver_runs(visit, slow_solver):
+    page = visit(DOGS, ["human"] * 3, [0b11000, 0, 0b100000])
+    waits_for_person(page)
+    press(page, "a")
+    says(page, "#share", "25%")
+    press(page, "ArrowLeft", "ArrowLeft")
+    says(page, "#status", "Move 1")
+    assert "red runs" in page.locator("#board text").all_text_contents()
+    page.click("#give-up")
+    says(page, "#source", "cancelled")
+
+
+def test_a_failed_request_loses_nothing_and_pause_outlasts_undo_and_a_reload(visit, site):
+    page = visit(DOGS, ["human", "random", "random"])
+    start = log(page)
+    press(page, "p")
+    page.locator(".target").first.click()
+    says(page, "#status", "paused")
+    press(page, "u")
+    says(page, "#status", "Your move")
+    says(page, "#pause", "Go on")
+
+    working = site.app
+
+    async def failing(scope, receive, send):
+        is_hit = "/tables/" in scope["path"]
+        await (server.Json({"error": "out of order"}, 503) if is_hit else working)(scope, receive, send)
+
+    site.app = failing
+    page.reload()
+    says(page, "#message", "Out of order")
+    site.app = working
+    page.locator("#retry").dispatch_event("click")  # A real click would take the message away by itself.
     assert log(page) == start
-    page.keyboard.press("ArrowRight")
-    expect(page.locator(".target").first).to_be_focused()
+    expect(page.locator("#message")).to_be_hidden()
+    says(page, "#pause", "Go on")
+
+
+@pytest.mark.parametrize("moves", [[*OPENING, BRUSH], [*OPENING, SWATTER], [*OPENING, GREEN, 0]], ids=range(3))
+def test_h_enter_enter_plays_the_hint_and_enter_on_undo_only_undoes(visit, moves):
+    page = visit(FLIES, ["human", "human"], moves)
+    start = log(page)
+    position = FLIES.replay(moves)[-1]
+    best = training.analyse(FLIES, [*moves, position.legal_actions()[0]]).decisions[-1].ranking[0][0]
+    press(page, "p", "h", "Enter", "Enter")
+    expect(page.locator("#log p")).to_have_count(len(start) + 1)
+    says(page, "#log", FLIES.part("guide").move_text(position, best))
+    page.focus("#undo")
+    press(page, "Enter")
+    expect(page.locator("#log p")).to_have_count(len(start))
+    press(page, "Enter")
+    expect(page.locator("#undo")).to_be_focused()
+    assert log(page) == start
+
+
+def test_arrows_follow_the_screen_even_after_a_drop_down(visit):
+    page = visit(FLIES, ["human", "human"], [GREEN])
+    waits_for_person(page)
+    page.focus("#pace")
+    page.select_option("#pace", "300")
+    for key, pad in [("Right", 1), ("Down", 4), ("Right", 3), ("Up", 2), ("Left", 1), ("Down", 4), ("Left", 5)]:
+        press(page, f"Arrow{key}")
+        assert page.evaluate("document.activeElement.getAttribute('aria-label')").endswith(f"on pad {pad}")
+    page.focus("#pace")
+    press(page, "p")
+    says(page, "#pause", "Go on")
+
+
+def test_a_quick_second_click_counts_only_on_the_same_choice(visit):
+    # Red takes the pink and chestnut fleas, and later throws both again.
+    page = visit(envs.make_game("floh_am_po"), ["human"] * 3, [0b11000, 0, 0b100000, 0, 0b100000, 0, 0b11000])
+    start = log(page)
+    target(page, "give the pink flea to green").dblclick()
+    says(page, "#status", "yellow")
+    assert log(page)[len(start) :][:2] == [
+        "red gave the pink flea to green",
+        "red gave the chestnut flea to green and ran to tile 4",
+    ]
+
+    page = visit(FLIES, ["human", "human"], [GREEN])
+    target(page, "put a green flight card on pad 3").dblclick()
+    says(page, "#message", "double click")
+    assert len(log(page)) == 2
+    page.evaluate("""async () => {  // As if a copy of the tab had moved.
+        const path = `api/tables/${JSON.parse(sessionStorage.games)[0].id}`;
+        const body = JSON.stringify({ revision: (await (await fetch(path)).json()).revision });
+        await fetch(`${path}/undo`, { method: "POST", headers: { "Content-Type": "application/json" }, body });
+    }""")
+    press(page, "u")
+    says(page, "#message", "earlier position")
+    assert len(log(page)) == 1
 
 
 def test_watching_with_undo_and_single_moves(visit):
-    page = visit(Lobby(DOGS, ["random", "greedy", "heuristic"], seed=1))
+    page = visit(DOGS, ["random", "greedy", "heuristic"])
     whole = log(page)
     page.click("#undo")
-    expect(page.locator("#status")).to_contain_text("paused")
-    page.click("#undo")
-    expect(page.locator("#log li")).not_to_have_count(len(whole) - 1)
-    count = page.locator("#log li").count()
+    says(page, "#status", "paused")
+    expect(page.locator("#log p")).to_have_count(len(whole) - 1)
     page.click("#step")
-    expect(page.locator("#log li")).to_have_count(count + 1)
-    page.get_by_role("button", name="Go on").click()
+    says(page, "#status", "over")
     assert log(page) == whole
 
 
-def test_clicks_that_do_not_count_say_why(visit):
-    page = visit(Lobby(DOGS, ["human"] * 3, seed=1))
-    start = log(page)
-    page.locator("#board svg").click(position={"x": 200, "y": 30})
-    expect(page.locator("#message")).to_contain_text("no legal choice")
-    other = page.context.new_page()
-    other.goto(page.url)
-    untouched = log(other)
-
-    page.locator(".target").first.dblclick(delay=100)
-    expect(page.locator("#message")).to_contain_text("double click")
-    assert sum("chance" not in line for line in log(page)) == 1
-    page.click("#undo")
-    assert log(page) == start
-
-    key = page.evaluate("sessionStorage.getItem('table')")  # As if a copy of the tab had moved.
-    state = page.request.get(path := f"{page.url}api/tables/{key}").json()
-    page.request.post(f"{path}/play", data={"revision": state["revision"], "action": state["actions"][0]["action"]})
-    page.locator(".target").first.click()
-    expect(page.locator("#message")).to_contain_text("earlier position")
-    assert sum("chance" not in line for line in log(page)) == 1
-    other.reload()
-    assert log(other) == untouched
-
-
-def test_an_agent_fails_and_a_game_without_a_drawing_follows(visit, tmp_path):
+def test_an_agent_fails_and_a_game_without_a_drawing_or_a_guide_follows(visit, tmp_path):
     (code := tmp_path / "bad.py").write_text(
-        f"class Bad:\n def __init__(s, *_): pass\n def act(s, p): raise OSError({MARKUP!r})"
+        f"class Bad:\n def __init__(s, *_): pass\n def act(s, p): raise OSError({MARKUP!r} + 99 * 'x')"
     )
-    page = visit(Lobby(FLIES, [f"bad={code}:Bad", "human"], seed=1))
-    expect(page.locator("#message")).to_contain_text(f"bad (seat 0) failed with OSError: {MARKUP}")
+    page = visit(FLIES, [f"bad={code}:Bad", "human"], width=PHONE)
+    says(page, "#message", f"red (bad) failed with OSError: {MARKUP}")
+    assert is_in_view(page, "#message")
 
-    page.click("#new")
-    page.select_option("#game", Pig.name)
-    page.locator("#lineup select").first.select_option("expert")
+    press(page, "n")
+    choose(page, game=Pig.name)
+    assert page.locator("#lineup option[value=expert]").count() == 0
+    page.locator("#lineup select").first.select_option("human")
     page.click("#start")
-    expect(page.locator("#setup-error")).to_contain_text("No shipped value network")
-    page.locator("#lineup select").first.select_option("random")
-    page.click("#start")
-    expect(page.locator("#board pre")).to_contain_text("banks")
+    says(page, "#board pre", "banks")
     before = log(page)
     page.get_by_role("button", name="throw").click()
-    assert log(page)[-len(before) - 1].endswith("throw")
-    page.click("#analyse")
-    expect(page.locator("#source")).to_contain_text("There is no analysis")
+    assert log(page)[len(before)] == "seat 0 plays: throw"
+    press(page, "a")
+    says(page, "#source", "There is no analysis")
+    press(page, "r")
+    expect(page.locator("#no-lessons")).to_be_visible()
 
 
-def test_a_replay_opens_as_its_analysis_and_labels_stay_text(visit):
-    result = training.play_games(DOGS, ["random"] * 3, 1, record=True)
-    record = GameRecord(DOGS, 0, [MARKUP, "\ud800", "c"], result.moves[0], result.rewards[0].tolist(), False)
-    page = visit(Lobby(DOGS, record=record))
-    expect(page.locator("#split")).to_contain_text(MARKUP)
+def test_a_replay_shows_the_better_move_and_can_be_played_on(visit):
+    moves = [*OPENING, SWATTER, 6, 28, SWATTER, 1, 28]  # Yellow spares red's fly, and then red swats its own.
+    record = GameRecord(FLIES, 0, [MARKUP, "\ud800"], moves, [0, 0], True)
+    analysis, guide = training.analyse(FLIES, moves), FLIES.part("guide")
+    page = visit(FLIES, ["heuristic"], width=PHONE, record=record, origin="games.jsonl, index 3")
+    says(page, "#origin", "games.jsonl, index 3")
+    says(page, "#split", MARKUP)
     assert page.locator("img").count() == 0
-    page.fill("#cursor", "0")
-    page.keyboard.press("ArrowRight")
-    expect(page.locator("#moment")).to_contain_text("Move 1")
-    with page.expect_download() as download:
-        page.keyboard.press("s")
-    assert json.loads(download.value.path().read_text()) == json.loads(record.line())
+    heads, row = (page.locator("#split tr").nth(line).locator("> *").all_text_contents() for line in (0, 1))
+    cells = dict(zip(heads, (cell.replace("\N{MINUS SIGN}", "-") for cell in row), strict=True))
+    assert float(cells["Skill"]) == pytest.approx(100 * (analysis.lost[1] - analysis.lost[0]), abs=0.06)
+    assert float(cells["Estimate's error"]) == pytest.approx(100 * analysis.error[0], abs=0.06)
+
+    number, _, action, ranking, loss = analysis.mistakes()[1]
+    page.locator("#mistakes button").nth(1).click()
+    played, best = (guide.action_text(analysis.positions[number], each) for each in (action, ranking[0][0]))
+    expect(page.locator("#advice")).to_have_text(f"played {played}, best {best}, {100 * loss:.1f} points lost")
+    page.locator("#ranking button").last.click()
+    for role, shown in {"played": action, "best": ranking[0][0], "preview": ranking[-1][0]}.items():
+        expect(page.locator(f".mark.{role}")).to_have_attribute("data-shows", str(shown))
+    assert all(is_in_view(page, selector) for selector in ("#board svg", "#advice"))
+
+    page.click("#play-on")
+    choose(page)
+    page.locator("#lineup select").nth(1 - analysis.positions[number].player).select_option("greedy")
+    page.click("#start")
+    says(page, "#status", "Your move")
+    says(page, "#seats", "greedy")
+    assert len(log(page)) == number
+    page.click("#back")
+    says(page, "#advice", f"best {best}")
+    page.reload()
+    says(page, "#advice", f"best {best}")
+    says(page, "#origin", "games.jsonl, index 3")

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -57,11 +58,15 @@ def test_a_whole_game_is_played_saved_and_replayed(run, arguments, source):
     assert analysis.positions[-1].is_terminal
 
     decision = analysis.decisions[0]
+    position = analysis.positions[decision.number]
     status, out, err = run(["--terminal", "--replay", "game.jsonl"], f"show {decision.number}", "undo")
     assert status == 0
     assert source in out
     assert f"{100 * analysis.luck[0]:+.2f}" in out
-    assert f"{analysis.positions[0].game.action_name(decision.action)} (played)" in out
+    assert f"{position.game.part('guide').action_text(position, decision.action)} (played)" in out
+    assert "game.jsonl, index 0" in out
+    assert ("estimate's error" in out) == (source == "Estimated")
+    assert not re.search(r"seat \d|dog \d|flea \d", out)
     assert "a record cannot be changed" in err
 
 
@@ -79,10 +84,18 @@ def test_bad_lines_and_undo_change_nothing(run, tmp_path):
     assert "\x1b" not in out + err
 
 
+def test_the_terminal_teaches_the_game_and_takes_either_name_of_an_action(run):
+    _, out, err = run([*DOGS, "random", "--seed", "2"], "rules", "run", "undo", "run to tile 3")
+    assert "Fleas jump off" in out
+    assert "your dog runs a tile for each flea" in out
+    assert out.count("red ran to tile 3") == 2
+    assert not err.count("no legal action")
+
+
 def test_a_seed_repeats_a_watched_game_and_labels_stay_text(run):
     arguments = [*FLIES, "[red]\x1b[2J=random", "random"]
     _, out, _ = run(arguments)
-    assert "[red]\\x1b[2J (seat 0) plays" in out
+    assert "red ([red]\\x1b[2J)" in out
     assert "\x1b" not in out
     assert run(arguments)[1] == out
     assert run([*arguments, "--seed", "2"])[1] != out
@@ -91,7 +104,7 @@ def test_a_seed_repeats_a_watched_game_and_labels_stay_text(run):
 def test_a_game_with_no_values_is_played_by_the_names_of_its_actions(run):
     status, out, err = run(["--terminal", "--game", Pig.name, "--option", "target=10"], "hint", *["Throw"] * 300)
     assert status == 0
-    assert "mcts (seat 1)" in out
+    assert "seat 1 (mcts)" in out
     assert ") wins." in out
     assert "There is no analysis" in err
 

@@ -11,12 +11,21 @@ from starlette.exceptions import HTTPException
 from envs.support import checks
 from training.play import views
 from training.play.lobby import Lobby
+from training.play.solving import Solving
 from training.play.table import Table
 from training.play.views import View
 
 MAX_TABLES = 100
 _PATIENCE_SECONDS = 5
-_FIELDS = {"play": ("action",), "board": ("number",), "advance": (), "undo": (), "hint": (), "analysis": ()}
+_FIELDS = {
+    "play": ("action",),
+    "board": ("number",),
+    "advance": (),
+    "undo": (),
+    "hint": (),
+    "analysis": (),
+    "branch": ("number", "seats"),
+}
 """What each command takes besides `revision`."""
 
 
@@ -24,19 +33,31 @@ class Api:
     """Keeps the tables that were used last. Its methods may be called from several threads."""
 
     def __init__(self, lobby: Lobby) -> None:
-        self._lobby = lobby
+        self._lobby, self._solving = lobby, Solving()
         self._tables: dict[str, tuple[Table, threading.Lock]] = {}
         self._lock = threading.Lock()
 
+    def ask_about_game(self, name: str, body: Any) -> View:
+        """Answer a question about a game with some options, which needs no table."""
+        if name not in ("offer", "lessons", "solve", "cancel"):
+            raise HTTPException(404, f"there is no question {checks.show(name)}")
+        given = checks.exact_keys(body, ("game", "options"), "field")
+        game = self._lobby.find(given["game"], given["options"])
+        match name:
+            case "offer":
+                return views.offer(self._lobby, game) | {"seconds": self._solving.seconds(game)}
+            case "lessons":
+                return views.lessons(game)
+            case "solve":
+                share = self._solving.poll(game)
+                return {"solved": share is None, "share": 1.0 if share is None else share}
+        self._solving.cancel(game)
+        return {}
+
     def open(self, body: Any) -> View:
-        given = checks.known_keys(body, ("game", "seats"), "field")
-        table = self._lobby.open(given.get("game"), given.get("seats")) if given else self._lobby.first()
-        key = secrets.token_urlsafe(12)
-        with self._lock:
-            self._tables[key] = table, threading.Lock()
-            if len(self._tables) > MAX_TABLES:
-                del self._tables[next(iter(self._tables))]
-        return views.state(table) | {"id": key}
+        given = checks.known_keys(body, ("game", "seats", "options"), "field")
+        choice = given.get("game"), given.get("seats"), given.get("options")
+        return self._keep(self._lobby.open(*choice) if given else self._lobby.first())
 
     def state(self, key: str) -> View:
         with self._using(key) as table:
@@ -60,6 +81,9 @@ class Api:
                     return views.analysis(table)
                 case "board":
                     return views.board(table, checks.whole_number(given["number"], "number", 0, len(table.moves)))
+                case "branch":
+                    moves = table.moves[: checks.whole_number(given["number"], "number", 0, len(table.moves))]
+                    return self._keep(self._lobby.play_on(table.game, moves, given["seats"]))
                 case "play":
                     table.play(given["action"])
                 case "advance":
@@ -67,6 +91,14 @@ class Api:
                 case "undo":
                     table.undo()
             return views.state(table) | {"id": key}
+
+    def _keep(self, table: Table) -> View:
+        key = secrets.token_urlsafe(12)
+        with self._lock:
+            self._tables[key] = table, threading.Lock()
+            if len(self._tables) > MAX_TABLES:
+                del self._tables[next(iter(self._tables))]
+        return views.state(table) | {"id": key}
 
     @contextmanager
     def _using(self, key: str) -> Iterator[Table]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from envs import Game, make_game
+from agents.exact.players import equilibrium_values
 from envs.engine.streams import MAX_SEED
 from envs.support import UsageError, extras
 from training import settings
@@ -42,23 +42,21 @@ class PlaySettings(GameSettings):
     no_browser: bool = setting(False, "only print the page's address")
 
 
-def _chosen_options(game: Game) -> dict[str, object]:
-    """Return the options that are not at their default. A default may depend on the number of players."""
-    defaults = make_game(game.name, **{key: value for key, value in game.options.items() if key == "players"}).options
-    return {key: value for key, value in game.options.items() if value != defaults.get(key)}
-
-
 def _lobby(flags: PlaySettings) -> Lobby:
     record = None if flags.replay is None else find_record(flags.replay, flags.index)
     game = flags.make_game() if record is None else record.game
     if flags.terminal and len(flags.specs) > game.num_players:
         raise UsageError(f"{len(flags.specs)} players do not fit {game.num_players} seats: give fewer, or --players")
-    excuse = threading.Timer(_QUIET_SECONDS, say, ["Making the agents. Solving a large game can take a minute."])
+    excuse = threading.Timer(_QUIET_SECONDS, say, ["Making the agents. Solving a large game can take minutes."])
     excuse.start()
     try:
         if flags.values:
             Analyst(game, flags.values)  # A network that does not fit should show now, and not at the first hint.
-        return Lobby(game, flags.specs, flags.seed, _chosen_options(game), flags.values, record)
+        origin = "" if record is None else f"{flags.replay}, index {flags.index}"
+        lobby = Lobby(game, flags.specs, flags.seed, flags.values, record, origin)
+        if flags.terminal and lobby.solves_first():  # The page does this itself, and shows the progress.
+            equilibrium_values(game)
+        return lobby
     finally:
         excuse.cancel()
 

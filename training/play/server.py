@@ -20,6 +20,7 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import ASGIApp
 
 from envs.support import UsageError
 from training.cli.terminal import say
@@ -70,6 +71,9 @@ def make_app(lobby: Lobby) -> Starlette:
     async def get_menu(request: Request) -> Response:
         return Json(menu)
 
+    async def about_game(request: Request) -> Response:
+        return Json(await _aside(api.ask_about_game, request.path_params["name"], await read_json(request)))
+
     async def open_table(request: Request) -> Response:
         return Json(await _aside(api.open, await read_json(request)))
 
@@ -87,6 +91,7 @@ def make_app(lobby: Lobby) -> Starlette:
         Route("/", page),
         Route("/{name}", page),
         Route("/api/menu", get_menu),
+        Route("/api/games/{name}", about_game, methods=["POST"]),
         Route("/api/tables", open_table, methods=["POST"]),
         Route("/api/tables/{key}", state),
         Route("/api/tables/{key}/record", record),
@@ -108,16 +113,16 @@ def listen(port: int) -> socket.socket:
     return listener
 
 
-def make_server(lobby: Lobby) -> uvicorn.Server:
+def make_server(app: ASGIApp) -> uvicorn.Server:
     config = uvicorn.Config(
-        make_app(lobby), ws="none", lifespan="off", proxy_headers=False, log_level="error", timeout_graceful_shutdown=1
+        app, ws="none", lifespan="off", proxy_headers=False, log_level="error", timeout_graceful_shutdown=1
     )
     return uvicorn.Server(config)
 
 
 def serve(lobby: Lobby, listener: socket.socket, browse: bool) -> None:
     """Serve until Ctrl-C."""
-    server, address = make_server(lobby), f"http://{HOST}:{listener.getsockname()[1]}/"
+    server, address = make_server(make_app(lobby)), f"http://{HOST}:{listener.getsockname()[1]}/"
     with suppress(KeyboardInterrupt):
         print(address, flush=True)
         say("Open that address in a browser. Ctrl-C stops the server, and games that are not saved end with it.")

@@ -13,8 +13,9 @@ from envs.batch.opponents import Agent
 from envs.batch.slots import DEFAULT_MAX_STEPS
 from envs.engine import streams
 from envs.support import UsageError
-from training.evaluation.analysis import Analysis, Analyst, Ranking
+from training.evaluation.analysis import Analysis, Analyst, Ranking, is_judged_exactly
 from training.evaluation.records import GameRecord
+from training.play.guide import Guide
 
 
 class Player(NamedTuple):
@@ -27,6 +28,11 @@ class Move(NamedTuple):
     seat: int
     is_chance: bool
     name: str
+    """As `action_name` or `outcome_name` gives it."""
+    text: str
+    """The move in the game's own words, as on the board."""
+    turn: int
+    """Moves in a row by one seat have the same number."""
 
 
 class Table:
@@ -37,23 +43,31 @@ class Table:
     """
 
     def __init__(self, game: Game, players: Sequence[Player], seed: int, values: str | None = None) -> None:
-        self.game, self.players = game, players
+        self.game, self.players, self.guide = game, players, Guide(game)
         self.positions = [game.start()]
         self.moves: list[int] = []
         self.log: list[Move] = []
         self.revision = 0
         """Counts the changes, so that a request made for an earlier state can be told apart."""
         self.is_replay = False
+        self.origin = ""
+        """Where the moves come from that were not played at this table."""
+        self._given = 0
         self._seed, self._values = seed, values
         self._answers: dict[tuple[int, Position], int] = {}
 
     @classmethod
-    def of_record(cls, record: GameRecord, values: str | None = None) -> "Table":
+    def of_record(cls, record: GameRecord, values: str | None = None, origin: str = "") -> "Table":
         table = cls(record.game, [Player(label, None) for label in record.seats], 0, values)
-        for move in record.moves:
-            table._push(move)
+        table.begin_with(record.moves, origin)
         table.is_replay = True
         return table
+
+    def begin_with(self, moves: Sequence[int], origin: str) -> None:
+        """Play the moves of another game. Undo does not take them back."""
+        for move in moves:
+            self._push(move)
+        self._given, self.origin = len(moves), origin
 
     @property
     def position(self) -> Position:
@@ -64,10 +78,11 @@ class Table:
         """How the game ended, or None while it goes on."""
         if self.position.is_terminal:
             rewards = self.position.rewards()
-            return f"{self.name(int(rewards.argmax()))} wins." if rewards.any() else "The game is a draw."
+            result = f"{self.name(int(rewards.argmax()))} wins." if rewards.any() else "The game is a draw."
+            return f"{result} {self.guide.ending(self.position)}".strip()
         if self.is_replay:
             return "The record stops before the end of the game."
-        if sum(not move.is_chance for move in self.log) >= DEFAULT_MAX_STEPS:
+        if sum(not move.is_chance for move in self.log[self._given :]) >= DEFAULT_MAX_STEPS:
             return f"The game is cut off after {DEFAULT_MAX_STEPS:,} actions."
         return None
 
@@ -80,10 +95,10 @@ class Table:
         """The number of the move that undo takes back to: a person's last action, or any action if all are agents."""
         people = [seat for seat, player in enumerate(self.players) if player.agent is None]
         own = [n for n, move in enumerate(self.log) if not move.is_chance and (move.seat in people or not people)]
-        return own[-1] if own and not self.is_replay else None
+        return own[-1] if own and own[-1] >= self._given else None
 
     def name(self, seat: int) -> str:
-        return f"{self.players[seat].label} (seat {seat})"
+        return f"{self.guide.seat_name(seat)} ({self.players[seat].label})"
 
     def play(self, action: int) -> None:
         """Play a person's action."""
@@ -102,6 +117,11 @@ class Table:
             raise UsageError("a record cannot be changed" if self.is_replay else "there is nothing to undo")
         del self.moves[number:], self.log[number:], self.positions[number + 1 :]
         self.revision += 1
+
+    @property
+    def is_judged_exactly(self) -> bool:
+        """Whether hints and analysis need the game's solution."""
+        return is_judged_exactly(self.game, self._values)
 
     @functools.cached_property
     def analyst(self) -> Analyst:
@@ -131,7 +151,8 @@ class Table:
         before = self.position
         self.positions.append(before.child(move))
         name = self.game.outcome_name if before.is_chance else self.game.action_name
-        self.log.append(Move(before.player, before.is_chance, name(move)))
+        turn = self.log[-1].turn + (self.log[-1].seat != before.player) if self.log else 0
+        self.log.append(Move(before.player, before.is_chance, name(move), self.guide.move_text(before, move), turn))
         self.moves.append(move)
         self.revision += 1
 

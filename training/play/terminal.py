@@ -2,9 +2,10 @@
 
 import io
 import sys
+import textwrap
 from collections.abc import Callable
 
-from agents.messages import title
+from envs import Position
 from envs.support import UsageError, checks, parsing
 from training.cli import outputs
 from training.cli.terminal import plain, print_table, say
@@ -14,6 +15,7 @@ from training.play.lobby import Lobby
 _WORST = 5
 _HELP = """\
 a number     play the action with that number; its name works too
+rules        how the game is played
 hint         rank the legal actions
 undo         take back your last action; the same cards and throws come again
 analyse      the game so far: luck, skill and the worst mistakes
@@ -63,8 +65,10 @@ class _Session:
         self._shown = table.revision
         print(f"\n{_lines(table.position)}\n")
         if table.awaits_person:
+            if advice := table.guide.advice(table.position):
+                print(plain(advice))
             for number, action in enumerate(table.position.legal_actions(), 1):
-                print(f"{number:>4}  {plain(table.game.action_name(action))}")
+                print(f"{number:>4}  {plain(table.guide.action_text(table.position, action))}")
         elif table.ending:
             print(plain(table.ending))
             try:
@@ -84,6 +88,7 @@ class _Session:
         word, _, rest = line.strip().partition(" ")
         word = word.lower()
         plain_words: dict[str, Callable[[], None]] = {
+            "rules": self._rules,
             "hint": self._hint,
             "undo": self._table.undo,
             "analyse": self._analyse,
@@ -107,18 +112,27 @@ class _Session:
 
     def _introduce(self) -> None:
         table = self._table
-        print(plain(f"{title(table.game)}: {', '.join(map(table.name, range(table.game.num_players)))}"))
-        print("Type help for the commands.\n")
+        print(plain(f"{table.guide.title(table.game)}: {', '.join(map(table.name, range(table.game.num_players)))}"))
+        if table.origin:
+            print(plain(table.origin))
+        print("Type help for the commands, or rules.\n")
+
+    def _rules(self) -> None:
+        lessons = self._table.guide.lessons(self._table.game)
+        if not lessons:
+            raise UsageError("this game comes with no guide")
+        for heading, text, _ in lessons:
+            print(f"\n{plain(heading)}\n{textwrap.fill(plain(text), 100)}")
 
     def _announce(self) -> None:
-        move = self._table.log[-1]
-        print(plain(f"{self._table.name(move.seat)} {'gets' if move.is_chance else 'plays'}: {move.name}"))
+        print(plain(self._table.log[-1].text))
 
     def _play(self, text: str) -> None:
         table = self._table
         legal = table.position.legal_actions() if table.awaits_person else []
         choices = {str(number): action for number, action in enumerate(legal, 1)}
         choices |= {checks.fold(table.game.action_name(action)): action for action in legal}
+        choices |= {checks.fold(table.guide.action_text(table.position, action)): action for action in legal}
         if (key := text if text.lstrip("+-").isdigit() else checks.fold(text)) not in choices:
             numbers = f"a number from 1 to {len(legal)}, or " if legal else ""
             raise UsageError(f"{checks.show(text)} is no legal action and no command. Type {numbers}help.")
@@ -139,14 +153,14 @@ class _Session:
     def _hint(self) -> None:
         ranking = self._table.hint()
         print(plain(self._table.analyst.source))
-        self._rank(ranking)
+        self._rank(self._table.position, ranking)
 
-    def _rank(self, ranking: Ranking, played: int | None = None) -> None:
+    def _rank(self, position: Position, ranking: Ranking, played: int | None = None) -> None:
         legal, best = sorted(dict(ranking)), ranking[0][1]
         rows = [
             [
                 legal.index(action) + 1,
-                self._table.game.action_name(action) + " (played)" * (action == played),
+                self._table.guide.action_text(position, action) + " (played)" * (action == played),
                 _percent(value),
                 _points(value - best),
             ]
@@ -160,30 +174,38 @@ class _Session:
         position = table.positions[number]
         print(f"\n{_lines(position)}\n")
         if position.legal_actions():
-            self._rank(table.analyst.rank([position])[0], table.moves[number] if number < len(table.moves) else None)
+            played = table.moves[number] if number < len(table.moves) else None
+            self._rank(position, table.analyst.rank([position])[0], played)
 
     def _moves(self) -> None:
         table = self._table
         rows = [
-            [number, table.name(move.seat), "chance: " * move.is_chance + move.name, *map(_percent, chances)]
+            [number, move.text, *map(_percent, chances)]
             for number, (move, chances) in enumerate(zip(table.log, table.analyse().chances[1:], strict=True))
         ]
-        print_table(["move", "player", "", *(f"seat {seat}" for seat in range(table.game.num_players))], rows)
+        print_table(["move", "", *map(table.guide.seat_name, range(table.game.num_players))], rows)
 
     def _analyse(self) -> None:
         table, analysis = self._table, self._table.analyse()
         print(plain(analysis.source), end="\n\n")
-        columns = zip(analysis.start, analysis.luck, analysis.skill, analysis.result, analysis.lost, strict=True)
-        rows: list[list[object]] = [
-            [table.name(seat), _percent(start), _points(luck), _points(skill), _percent(result), _points(-lost)]
-            for seat, (start, luck, skill, result, lost) in enumerate(columns)
-        ]
-        last = "result" if table.position.is_terminal else "now"
-        print_table(["player", "start", "luck", "skill", last, "own mistakes"], rows)
-        name = table.game.action_name
+        columns = {
+            "start": map(_percent, analysis.start),
+            "luck": map(_points, analysis.luck),
+            "skill": map(_points, analysis.decided),
+            **({} if analysis.exact else {"estimate's error": map(_points, analysis.error)}),
+            "result" if table.position.is_terminal else "now": map(_percent, analysis.result),
+            "own mistakes": map(_points, -analysis.lost),
+        }
+        names = map(table.name, range(table.game.num_players))
+        print_table(["player", *columns], list(zip(names, *columns.values(), strict=True)))
         rows = [
-            [each.number, table.name(each.seat), name(each.action), name(each.ranking[0][0]), _points(-each.loss)]
-            for each in analysis.mistakes()[:_WORST]
+            [
+                number,
+                table.name(seat),
+                *(table.guide.action_text(table.positions[number], each) for each in (action, ranking[0][0])),
+                _points(-loss),
+            ]
+            for number, seat, action, ranking, loss in analysis.mistakes()[:_WORST]
         ]
         print("\nThe worst mistakes:" if rows else "\nNobody made a mistake.")
         if rows:

@@ -1,73 +1,119 @@
-// The board: a game's drawing with its click targets (see envs/pictures), or its text.
+// The board: a game's drawing with its click targets (see docs/pictures.md), or its text.
 
-import { $, html, tell } from "./common.js";
+import { $, picture, tell } from "./common.js";
+import { mark, pin } from "./marks.js";
+
+const NO_CHOICE = "That is no legal choice: pick a place with a dashed outline.";
 
 const board = $("board");
 const targets = () => [...board.querySelectorAll(".target")];
 const shown = () => targets().filter((target) => target.dataset.step === step);
+const buttons = () => [...$("actions").querySelectorAll("button")];
 
 let step = "";
 let play = null;
-let byKeyboard = false;
+let sent = { action: null, answer: null }; // The last action, and until the server has answered, a promise of that.
+let hint = null; // While a hint is on its way, a promise of whether it came.
 
-/** Show a position. `onAction` gets the action that a person picks, if it is their move. */
+/** Show a position. If a person is to move, `onAction` gets their action, and returns a promise of the next position. */
 export function show(view, onAction = null) {
-  const drawing = view.svg && new DOMParser().parseFromString(view.svg, "image/svg+xml").documentElement;
-  board.replaceChildren(drawing || html("pre", {}, view.text));
-  play = onAction;
-  goTo("");
+  // Only the board itself takes the focus over, so that one Enter too many plays nothing.
+  if (document.activeElement.closest("#board, #actions")) board.focus({ preventScroll: true });
+  board.replaceChildren(picture(view));
+  [play, step] = [onAction, ""];
+  pin(null);
 }
 
-/** Mark the clicks that make up `action`. */
+/** Show the targets of a step, which is "" before the first click of an action. */
+export function goTo(next) {
+  const hadFocus = document.activeElement.matches(".target");
+  step = next;
+  for (const target of targets()) target.setAttribute("display", target.dataset.step === step ? "inline" : "none");
+  if (hadFocus) focusFirst();
+}
+
+function focusFirst() {
+  const all = shown().length ? shown() : buttons();
+  if (!shown().length && all.length) $("choices").open = true;
+  (all.find((each) => each.matches(".suggested")) ?? all[0])?.focus({ preventScroll: true });
+}
+
+/** Let Enter wait for a hint that has been asked for, so that it plays the hint however quickly it follows. */
+export function expectHint(coming) {
+  board.focus({ preventScroll: true });
+  hint = coming;
+  coming.then(() => hint === coming && (hint = null));
+}
+
+/** Mark `action` and the clicks that make it up, and focus the first of them. */
 export function suggest(action) {
   goTo("");
   const lasts = targets().filter((target) => target.dataset.action === String(action));
   const steps = lasts.map((target) => target.dataset.step).filter(Boolean);
   const firsts = targets().filter((target) => steps.includes(target.dataset.next));
   for (const target of [...firsts, ...lasts]) target.classList.add("suggested");
-  if (byKeyboard) board.querySelector('.suggested[data-step=""]')?.focus();
+  mark("hint", action);
+  focusFirst();
 }
 
-export function goTo(next) {
-  step = next;
-  for (const target of targets()) target.setAttribute("display", target.dataset.step === step ? "inline" : "none");
-  if (byKeyboard && !document.activeElement.closest("select, dialog")) shown()[0]?.focus({ preventScroll: true });
+function centre(element) {
+  const { x, y, width, height } = element.getBoundingClientRect();
+  return [x + width / 2, y + height / 2];
 }
 
-export function moveFocus(by) {
-  const all = shown().length ? shown() : [...$("actions").querySelectorAll("button")];
-  const at = all.indexOf(document.activeElement);
-  all.at(at < 0 ? Math.min(by, 0) : (at + by) % all.length)?.focus();
-}
-
-/** The second click of a pair would land on whatever the first has brought up. */
-export const isDoubled = (event) => event.detail > 1;
-
-// Said on the way down, since a board that is redrawn under the pointer gets no click.
-for (const part of [board, $("actions")])
-  part.addEventListener("mousedown", (event) => {
-    if (isDoubled(event) && $("review").hidden) tell("a double click counts once");
+/** Focus the nearest choice in the direction (right, down) on the screen. */
+export function moveFocus([right, down]) {
+  hint = null;
+  const all = [shown(), buttons()].find((list) => list.includes(document.activeElement));
+  if (!all) return focusFirst();
+  const [x, y] = centre(document.activeElement);
+  const ahead = all.flatMap((choice) => {
+    const [dx, dy] = [centre(choice)[0] - x, centre(choice)[1] - y];
+    const [along, aside] = [dx * right + dy * down, Math.abs(dx * down + dy * right)];
+    return along > 1 ? [{ choice, distance: along + 3 * aside }] : [];
   });
-
-function press(target) {
-  tell("");
-  if ("action" in target.dataset) play(Number(target.dataset.action));
-  else goTo(target.dataset.next);
+  ahead.sort((a, b) => a.distance - b.distance)[0]?.choice.focus();
 }
 
-board.addEventListener("click", (event) => {
-  if (!$("review").hidden || isDoubled(event)) return;
-  const target = event.target.closest(".target");
-  if (target) press(target);
-  else if (!play) tell("it is not your move");
-  else if (targets().length) tell("that is no legal choice: pick a place with a dashed outline");
-});
+function press(choice) {
+  if (!("action" in choice.dataset)) return goTo(choice.dataset.next);
+  const mine = (sent = { action: choice.dataset.action, answer: play(Number(choice.dataset.action)) });
+  mine.answer.then(() => (mine.answer = null));
+}
 
-board.addEventListener("keydown", (event) => {
+const choiceAt = (element) => element?.closest("#board .target, #actions button");
+
+/** A quick second click lands on whatever the first brings up. It counts only if that is the same action again. */
+async function clickAgain({ clientX, clientY }) {
+  await sent.answer;
+  const choice = choiceAt(document.elementFromPoint(clientX, clientY));
+  if (choice && !sent.answer && choice.dataset.action === sent.action) press(choice);
+  else tell("a double click counts once");
+}
+
+let isSecondClick = false;
+
+for (const part of [board, $("actions")]) {
+  // On the way down, since a board that is redrawn under the pointer gets no click.
+  part.addEventListener("mousedown", (event) => {
+    isSecondClick = $("review").hidden && (event.detail > 1 || sent.answer !== null);
+    if (isSecondClick) clickAgain(event);
+  });
+  part.addEventListener("click", (event) => {
+    if (!$("review").hidden || (isSecondClick && event.detail > 0)) return;
+    const choice = choiceAt(event.target);
+    if (choice) press(choice);
+    else if (!play) tell("it is not your move");
+    else if (targets().length) tell(`${NO_CHOICE} ${$("advice").textContent}`.trim());
+  });
+}
+
+board.addEventListener("keydown", async (event) => {
   if (event.key !== "Enter" && event.key !== " ") return;
   event.preventDefault();
-  if (!event.repeat && event.target.matches(".target")) press(event.target);
+  const position = board.firstChild;
+  if (event.repeat || (hint && !(await hint)) || sent.answer || board.firstChild !== position || !play) return;
+  const choice = choiceAt(document.activeElement);
+  if (choice) press(choice);
+  else focusFirst();
 });
-
-addEventListener("keydown", () => (byKeyboard = true), true);
-addEventListener("pointerdown", () => (byKeyboard = false), true);

@@ -2,13 +2,21 @@
 
 import * as board from "./board.js";
 import { drawChart } from "./chart.js";
-import { $, command, emblem, html, percent, player, points, ranked, sentence, tell } from "./common.js";
+import { $, emblem, enable, html, nameOf, percent, player, points, ranked, sentence, tell } from "./common.js";
+import { mark, pin } from "./marks.js";
+import * as memory from "./memory.js";
+import { command } from "./server.js";
+import { solve } from "./solving.js";
+import { showSplit } from "./split.js";
 
 const WORST = 5;
 
 let state = null;
 let analysis = null; // Without one, the game can still be stepped through.
-let cursor = 0;
+let wanted = 0; // The move whose board has been asked for.
+
+/** The move whose board is shown. Everything that names a move follows this, and so agrees with the board. */
+export let cursor = 0;
 
 export const isOpen = () => state !== null;
 
@@ -16,37 +24,60 @@ export function close() {
   state = null;
 }
 
-export async function open(table) {
-  [state, analysis] = [table, null];
+export function open(table) {
+  [state, analysis, cursor] = [{ ...table }, null, table.log.length]; // A copy, to tell this visit from the next.
   $("cursor").max = state.log.length;
-  $("source").textContent = "Analysing… The first time, this may have to solve the game.";
-  const seats = state.seats.map(({ label }, seat) => new Option(`${label} (seat ${seat})`, seat));
+  const people = state.seats.flatMap(({ human }, seat) => (human ? [seat] : []));
+  const seats = state.seats.map((each, seat) => new Option(nameOf(each), seat));
   $("whose").replaceChildren(new Option("everybody", ""), ...seats);
-  showVerdict();
-  goTo(state.log.length);
-  const found = await command(table, "analysis").catch((error) => error);
-  if (state !== table) return;
-  if (found instanceof Error) {
-    $("source").textContent = sentence(`there is no analysis: ${found.message}`);
-    return;
-  }
-  analysis = found;
-  $("source").textContent = analysis.source;
-  showVerdict();
-  goTo(analysis.mistakes[0] ?? cursor);
+  $("whose").value = people.length === 1 ? people[0] : "";
+  board.show(state.board);
+  showMoment();
+  goTo(memory.current().cursor ?? cursor);
+  judge();
 }
 
-export const step = (by) => goTo(cursor + by);
-
-async function goTo(wanted) {
-  const [table, number] = [state, Math.min(Math.max(wanted, 0), state.log.length)];
-  $("cursor").value = cursor = number;
-  showMoment();
+async function judge() {
+  const table = state;
+  $("source").textContent = "Analysing…";
+  $("rejudge").hidden = true;
+  showVerdict();
   try {
-    const view = number === table.log.length ? table.board : await command(table, "board", { number });
-    if (state === table && cursor === number) board.show(view);
+    if (table.exact && !(await solve(table))) throw new Error("solving the game was cancelled");
+    const found = await command(table, "analysis");
+    if (state !== table) return;
+    analysis = found;
+    $("source").textContent = analysis.source;
+    showVerdict();
+    goTo(memory.current().cursor ?? worst()[0]?.number ?? wanted);
   } catch (error) {
-    if (state === table) tell(error.message);
+    if (state !== table) return;
+    $("source").textContent = sentence(`there is no analysis: ${error.message}`);
+    $("rejudge").hidden = false;
+  }
+}
+
+/** Go to a move that the person has picked. A reload comes back to it, and a late analysis does not move on. */
+function pick(number) {
+  goTo(number);
+  memory.note({ cursor: wanted });
+}
+
+export const step = (by) => pick(wanted + by);
+
+async function goTo(asked) {
+  const [table, number] = [state, Math.min(Math.max(asked, 0), state.log.length)];
+  $("cursor").value = wanted = number;
+  try {
+    const view = await command(table, "board", { number });
+    if (state !== table || wanted !== number) return;
+    cursor = number;
+    board.show(view);
+    showMoment();
+  } catch (error) {
+    if (state !== table) return;
+    if (wanted === number) $("cursor").value = wanted = cursor;
+    tell(error.message);
   }
 }
 
@@ -56,86 +87,92 @@ function worst() {
 }
 
 function showVerdict() {
-  for (const part of [$("kind"), $("chart"), ...document.querySelectorAll(".judged")]) part.hidden = !analysis;
+  for (const part of document.querySelectorAll(".judged")) part.hidden = !analysis;
   if (!analysis) return;
   $("kind").textContent = analysis.exact ? "exact" : "estimated";
-  const { start, luck, skill, result, lost } = analysis;
-  const heads = ["Player", "Start", "Luck", "Skill", analysis.finished ? "Result" : "Now", "Own mistakes"];
-  const signed = (value) => html("td", { class: { "+": "gain", "−": "loss" }[points(value)[0]] ?? "" }, points(value));
-  const rows = state.seats.map((_, seat) =>
-    html(
-      "tr",
-      {},
-      html("th", { scope: "row" }, player(state, seat)),
-      html("td", {}, percent(start[seat])),
-      signed(luck[seat]),
-      signed(skill[seat]),
-      html("td", {}, html("b", {}, percent(result[seat]))),
-      html("td", { class: "muted" }, points(-lost[seat])),
-    ),
-  );
-  $("split").replaceChildren(html("tr", {}, ...heads.map((head) => html("th", { scope: "col" }, head))), ...rows);
-
+  showSplit(state, analysis);
   const items = worst().map(({ number, seat, loss }) => {
     const button = html(
       "button",
       { "data-number": number },
       html("span", { class: "count" }, number),
       emblem(seat),
-      html("span", { class: "grow" }, state.log[number].name),
+      html("span", { class: "grow" }, state.log[number].text),
       html("span", { class: "number loss" }, points(-loss)),
     );
-    button.onclick = () => {
-      goTo(number);
-      $("board").scrollIntoView({ block: "nearest" });
-    };
+    button.onclick = () => pick(number);
     return html("li", {}, button);
   });
   $("mistakes").replaceChildren(...(items.length ? items : [html("li", { class: "muted" }, "None.")]));
 }
 
 function showMoment() {
-  const move = state.log[cursor];
-  const chances = analysis?.chances;
-  $("earlier").disabled = cursor === 0;
-  $("later").disabled = !move;
-  $("moment").replaceChildren(...(move ? [`Move ${cursor}`, player(state, move.seat)] : ["The last position"]));
-  const legend = state.seats.map((_, seat) =>
-    html("li", {}, player(state, seat), html("b", {}, chances ? percent(chances[cursor][seat]) : "")),
-  );
-  $("legend").replaceChildren(...legend);
-  $("ranking").replaceChildren(...describe(move));
-  const played = $("ranking").querySelector(".played");
-  $("ranking").scrollTop = played ? played.offsetTop + played.offsetHeight - $("ranking").clientHeight : 0;
-  if (!analysis) return;
-  drawChart($("chart"), chances, cursor, worst(), goTo);
-  for (const button of $("mistakes").querySelectorAll("button"))
-    button.classList.toggle("played", Number(button.dataset.number) === cursor);
+  const [move, decision] = [state.log[cursor], analysis?.decisions[cursor]];
+  enable("earlier", cursor > 0);
+  enable("later", Boolean(move));
+  enable("play-on", Boolean(move) || !state.finished);
+  $("status").replaceChildren(...(move ? [`Move ${cursor}`, player(state, move.seat)] : ["The last position"]));
+  $("advice").replaceChildren(...verdict(move, decision));
+  $("ranking-title").textContent = move?.chance ? "What chance changed" : "Every choice, and its chance to win";
+  $("ranking").replaceChildren(...(decision ? choices(decision) : swings(move)));
+  if (decision) {
+    mark("best", decision.loss ? decision.ranking[0].action : decision.action);
+    if (decision.loss) mark("played", decision.action);
+  }
+  showChances();
 }
 
-function describe(move) {
-  const decision = analysis?.decisions[cursor];
-  if (!move) return [html("li", {}, state.ending ?? "The game goes on from here.")];
-  if (decision)
-    return decision.ranking.map((choice) => {
-      const [name, ...numbers] = ranked(choice, decision.ranking);
-      if (choice.action === decision.action) name.append(" ", html("small", {}, "played"));
-      return html("li", { class: choice.action === decision.action ? "played" : "" }, name, ...numbers);
-    });
-  const what = html("li", { class: "played" }, move.chance ? `chance: ${move.name}` : move.name);
-  if (!analysis) return [what];
-  const swings = analysis.chances[cursor].map((before, seat) => {
+function showChances() {
+  const legend = state.seats.map((_, seat) =>
+    html("li", {}, player(state, seat), html("b", {}, analysis ? percent(analysis.chances[cursor][seat]) : "")),
+  );
+  $("legend").replaceChildren(...legend);
+  if (!analysis) return;
+  drawChart($("chart"), analysis.chances, cursor, worst(), pick);
+  for (const button of $("mistakes").querySelectorAll("button"))
+    button.setAttribute("aria-current", Number(button.dataset.number) === cursor);
+}
+
+/** Say in one line what was played, what was best, and what the difference cost. */
+function verdict(move, decision) {
+  if (!move) return [state.ending ?? "The game goes on from here."];
+  if (!decision) return [`Next: ${move.text}.`];
+  const { ranking, action, loss } = decision;
+  const said = (role, { text }) => [html("b", { class: `tag ${role}` }, role), ` ${text}`];
+  const played = said("played", ranking.find((choice) => choice.action === action));
+  if (!loss) return [...played, ranking.length > 1 ? ", and nothing was better." : ", the only choice."];
+  const cost = html("b", { class: "cost" }, `${points(loss).slice(1)} points lost`);
+  return [...played, ", ", ...said("best", ranking[0]), ", ", cost];
+}
+
+function choices({ ranking, action }) {
+  return ranking.map((choice) => {
+    const [text, ...numbers] = ranked(choice, ranking);
+    if (choice.action === action) text.append(" ", html("b", { class: "tag played" }, "played"));
+    const button = html("button", { "data-action": choice.action }, text, ...numbers);
+    button.onclick = () => {
+      pin(choice.action);
+      for (const other of $("ranking").querySelectorAll("button")) other.setAttribute("aria-current", other === button);
+    };
+    return html("li", {}, button);
+  });
+}
+
+/** Return what a card or throw did to each seat's chances. */
+function swings(move) {
+  if (!move || !analysis) return [];
+  return analysis.chances[cursor].map((before, seat) => {
     const swing = html("span", { class: "number" }, points(analysis.chances[cursor + 1][seat] - before));
     return html("li", {}, html("span", { class: "grow" }, player(state, seat)), swing);
   });
-  return [what, ...swings];
 }
 
-$("cursor").oninput = () => goTo(Number($("cursor").value));
+$("cursor").oninput = () => pick(Number($("cursor").value));
 $("earlier").onclick = () => step(-1);
 $("later").onclick = () => step(1);
+$("rejudge").onclick = judge;
 $("whose").onchange = () => {
   showVerdict();
-  goTo(worst()[0]?.number ?? cursor);
+  pick(worst()[0]?.number ?? cursor);
 };
-addEventListener("resize", () => isOpen() && showMoment());
+addEventListener("resize", () => isOpen() && showChances());

@@ -1,47 +1,169 @@
-// The dialog that begins a new game.
+// The dialog that begins a game: a new one, or one that goes on from a move of another.
 
-import { $, ask, emblem, html, menu, sentence } from "./common.js";
+import { $, emblem, html, menu, sentence } from "./common.js";
+import * as memory from "./memory.js";
+import { fields } from "./options.js";
+import { ask, askAbout, command } from "./server.js";
+import * as solving from "./solving.js";
 
+const NOTABLE_SECONDS = 5;
+const OWN_OPTIONS = "Own options";
+
+let choice = null; // The game and its options.
+let labels = []; // Who is wanted in each seat.
+let offered = null; // A promise of what the server says of `choice`, or of null if it refuses.
+let attempt = null; // Stands for the start that is under way.
+
+const entry = () => menu.catalogue[choice.game];
 const lineup = () => [...$("lineup").querySelectorAll("select")].map((select) => select.value);
 
-function offer(select, values, wanted) {
-  select.replaceChildren(...values.map((value) => new Option(value, value, false, value === wanted)));
-  return select;
-}
-
-/** Offer the chosen game's numbers of players, and keep of `labels` what fits. */
-function arrange(labels, count) {
-  const counts = menu.games.filter((game) => game.name === $("game").value).map((game) => game.players);
-  offer($("count"), counts, count);
-  const rows = Array.from({ length: Number($("count").value) }, (_, seat) => {
-    const select = offer(html("select", { "aria-label": `Seat ${seat}` }), menu.players, labels[seat] ?? labels.at(-1));
-    return html("label", {}, html("span", { class: "player" }, emblem(seat), `Seat ${seat}`), select);
+/** Open the dialog with the game and seats of `state`, if any. `begin` gets a new table, and `resume` an old one's id. */
+export function newGame(state, begin, resume) {
+  labels = state && !state.replay ? state.seats.map((seat) => seat.label) : menu.seats;
+  const earlier = memory.all().filter(({ id }) => id !== state?.id);
+  const items = earlier.map(({ id, about }) => {
+    const button = html("button", { type: "button" }, about);
+    button.onclick = () => resume(id).then(close, complain);
+    return html("li", {}, button);
   });
-  $("lineup").replaceChildren(...rows);
-  $("setup-error").hidden = true;
+  $("earlier-games").replaceChildren(...items);
+  open("New game", state ?? menu.first, false, async (seats) => {
+    const table = await ask("tables", { ...choice, seats });
+    return () => begin(table);
+  });
 }
 
-/** Open the dialog with the game and seats of `state`, if any. `begin` gets the new table. */
-export function open(state, begin) {
-  const labels = state && !state.replay ? state.seats.map((seat) => seat.label) : menu.seats;
-  offer($("game"), [...new Set(menu.games.map((game) => game.name))], state?.game);
-  arrange(labels, labels.length);
-  $("form").onsubmit = async (event) => {
+/** Open the dialog to play on from before move `number` of `state`. A person takes the seat that is to move. */
+export function playOn(state, number, begin) {
+  const mover = state.log[number]?.seat ?? state.player;
+  const hasPerson = !state.replay && state.seats.some((seat) => seat.human);
+  labels = state.seats.map(({ label }, seat) => (hasPerson || seat !== mover ? label : "human"));
+  if (state.replay) labels = labels.map((label, seat) => (seat !== mover && label === "human" ? null : label));
+  open(`Play on from move ${number}`, state, true, async (seats) => {
+    const table = await command(state, "branch", { number, seats });
+    return () => begin(table, state.id);
+  });
+}
+
+/** `prepare` gets the seats, opens the table, and returns the function that shows it. */
+function open(title, { game, options }, isFixed, prepare) {
+  $("setup-title").textContent = title;
+  $("which-game").hidden = isFixed;
+  $("kept").hidden = isFixed || !$("earlier-games").children.length;
+  $("lineup").replaceChildren();
+  choose({ game, options });
+  $("form").onsubmit = (event) => {
     event.preventDefault();
-    Object.assign($("start"), { disabled: true, textContent: "Starting…" });
-    try {
-      const table = await ask("tables", { game: $("game").value, seats: lineup() });
-      if (!$("setup").open) return;
-      $("setup").close();
-      begin(table);
-    } catch (error) {
-      Object.assign($("setup-error"), { hidden: false, textContent: sentence(error.message) });
-    } finally {
-      Object.assign($("start"), { disabled: false, textContent: "Start" });
-    }
+    if (!attempt) start(prepare);
   };
   $("setup").showModal();
 }
 
-$("game").onchange = $("count").onchange = () => arrange(lineup(), Number($("count").value));
-$("cancel").onclick = () => $("setup").close();
+async function start(prepare) {
+  const mine = setAttempt({});
+  try {
+    const offer = await offered;
+    if (!offer || attempt !== mine) return;
+    $("setup-error").hidden = true;
+    const seats = lineup();
+    const mustSolve = offer.players.some(({ label, solves }) => solves && seats.includes(label));
+    if (mustSolve && !(await solving.solve(choice, $("setup-notices")))) return;
+    const show = await prepare(seats);
+    if (attempt !== mine) return; // It was cancelled, so the game in progress stays.
+    close();
+    show();
+  } catch (error) {
+    if (attempt === mine) complain(error);
+  } finally {
+    if (attempt === mine) setAttempt(null);
+  }
+}
+
+function setAttempt(next) {
+  $("start").textContent = next ? "Starting…" : "Start";
+  return (attempt = next);
+}
+
+function giveUp() {
+  if (attempt) solving.stop();
+  setAttempt(null);
+}
+
+function close() {
+  giveUp();
+  $("setup").close();
+}
+
+function complain(error) {
+  Object.assign($("setup-error"), { hidden: false, textContent: sentence(error.message) });
+}
+
+function fill(select, pairs, wanted) {
+  select.replaceChildren(...pairs.map(([value, text]) => new Option(text, value, false, value === wanted)));
+  return select;
+}
+
+/** Name the variant that has the chosen options. One that sets no number of players goes with any. */
+function variant() {
+  const spell = (options) => JSON.stringify(Object.entries({ players: choice.options.players, ...options }).sort());
+  const variants = Object.entries(entry().variants);
+  return variants.find(([, options]) => spell(options) === spell(choice.options))?.[0] ?? OWN_OPTIONS;
+}
+
+/** Take a game and options, and ask the server who can play it. The fields stay while they are being edited. */
+function choose(next, keepFields = false) {
+  giveUp();
+  choice = next;
+  const { players } = choice.options;
+  const counts = menu.games.filter(({ name }) => name === choice.game).map((game) => game.players);
+  const plain = (values) => [...new Set(values)].map((value) => [value, value]);
+  fill($("game"), Object.entries(menu.catalogue).map(([name, { title }]) => [name, title]), choice.game);
+  fill($("variant"), plain([...Object.keys(entry().variants), variant()]), variant());
+  fill($("count"), plain([...counts, players].sort()), players);
+  $("count").parentNode.hidden = players === undefined;
+  $("form").ariaBusy = "true";
+  offered = askAbout(next, "offer")
+    .then((offer) => {
+      if (choice === next) showOffer(offer, keepFields);
+      return offer;
+    })
+    .catch((error) => void (choice === next && complain(error)))
+    .finally(() => choice === next && ($("form").ariaBusy = "false"));
+}
+
+function showOffer({ summary, options: { players: _, ...options }, seats, players, seconds }, keepFields) {
+  $("setup-error").hidden = true;
+  $("summary").textContent = summary;
+  $("slow").hidden = seconds < NOTABLE_SECONDS;
+  $("duration").textContent = seconds < 90 ? `${Math.ceil(seconds)} seconds` : `${Math.ceil(seconds / 60)} minutes`;
+  const change = (name, value) => setOptions({ [name]: value }, true);
+  if (!keepFields) $("options").replaceChildren(...fields(options, change));
+
+  const pairs = players.map(({ label, note }) => [label, `${label} · ${note}`]);
+  const rows = seats.map((name, seat) => {
+    const wishes = [labels[Math.min(seat, labels.length - 1)], "expert", "mcts"];
+    const select = fill(html("select", {}), pairs, wishes.find((wish) => players.some(({ label }) => label === wish)));
+    select.onchange = () => {
+      giveUp();
+      labels = lineup();
+    };
+    return html("label", {}, html("span", { class: "player" }, emblem(seat), name), select);
+  });
+  $("lineup").replaceChildren(...rows);
+}
+
+function setOptions(changes, keepFields = false) {
+  choose({ game: choice.game, options: { ...choice.options, ...changes } }, keepFields);
+}
+
+const withPlayers = (players, options) => (players ? { players, ...options } : options);
+
+$("game").onchange = () => {
+  const { players, variants } = menu.catalogue[$("game").value];
+  choose({ game: $("game").value, options: withPlayers(players, Object.values(variants)[0]) });
+};
+$("variant").onchange = () =>
+  choose({ game: choice.game, options: withPlayers(choice.options.players, entry().variants[$("variant").value]) });
+$("count").onchange = () => setOptions({ players: Number($("count").value) });
+$("cancel").onclick = close;
+$("setup").oncancel = giveUp;

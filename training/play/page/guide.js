@@ -1,0 +1,45 @@
+// The rules, one lesson at a time, each beside a real position. The last lesson is about the page itself.
+
+import { $, html, menu, picture } from "./common.js";
+import { askAbout } from "./server.js";
+
+const OWN_LESSON = { heading: "This page" };
+
+let lessons = [];
+let index = 0;
+
+/** Open the guide if this browser has never shown it for the game. */
+export async function offer(state) {
+  if (localStorage.getItem(`guide ${state.game}`)) return;
+  const found = await askAbout(state, "lessons").catch(() => null); // The button Rules remains.
+  if (found?.lessons.length && !document.querySelector("dialog[open]")) present(state, found.lessons);
+}
+
+export const open = async (state) => present(state, (await askAbout(state, "lessons")).lessons);
+
+function present(state, found) {
+  localStorage.setItem(`guide ${state.game}`, "seen");
+  lessons = [...found, OWN_LESSON];
+  $("guide-title").textContent = `How to play ${menu.catalogue[state.game].title}`;
+  $("no-lessons").hidden = found.length > 0;
+  const items = lessons.map(({ heading }, number) =>
+    html("li", {}, Object.assign(html("button", {}, heading), { onclick: () => turnTo(number) })),
+  );
+  $("lessons").replaceChildren(...items);
+  turnTo(0);
+  $("guide").showModal();
+}
+
+function turnTo(number) {
+  const lesson = lessons[(index = number)];
+  $("lesson-heading").textContent = lesson.heading;
+  $("lesson-text").textContent = lesson.text ?? "";
+  $("lesson-board").replaceChildren(...(lesson.board ? [picture(lesson.board)] : []));
+  $("page-lesson").hidden = lesson !== OWN_LESSON;
+  $("next").textContent = lesson === OWN_LESSON ? "Play" : "Next";
+  $("lessons").querySelectorAll("button").forEach((button, at) => button.setAttribute("aria-current", at === index));
+  $("guide").scrollTop = 0;
+}
+
+$("next").onclick = () => (index + 1 < lessons.length ? turnTo(index + 1) : $("guide").close());
+$("skip").onclick = () => $("guide").close();

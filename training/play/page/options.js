@@ -1,0 +1,30 @@
+// A form for any game's options, made from their present values.
+
+import { html } from "./common.js";
+
+const isTable = (value) => value?.constructor === Object;
+
+/** Return a field for each of `options`. `change` gets an option's name and its new value. */
+export const fields = (options, change) =>
+  Object.entries(options).map(([name, value]) => field(name, value, (changed) => change(name, changed)));
+
+function field(name, value, change) {
+  const label = name.replaceAll("_", " ");
+  if (isTable(value)) {
+    const inner = fields(value, (key, changed) => change((value = { ...value, [key]: changed })));
+    return html("fieldset", {}, html("legend", {}, label), ...inner);
+  }
+  const type = { boolean: "checkbox", number: "number" }[typeof value] ?? "text";
+  const input = Object.assign(html("input", { type, name, step: "any" }), { checked: value === true });
+  if (type !== "checkbox") input.value = JSON.stringify(value);
+  input.oninput = () => change(type === "checkbox" ? input.checked : parse(input.value));
+  return html("label", {}, label, input);
+}
+
+function parse(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text; // The server says what is wrong with it.
+  }
+}

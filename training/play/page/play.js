@@ -1,0 +1,155 @@
+// Plays a table: shows the server's state, sends a person's actions, and asks for the other moves one at a time.
+
+import * as board from "./board.js";
+import { $, emblem, enable, html, percent, player, ranked, tell } from "./common.js";
+import * as memory from "./memory.js";
+import { ask, command } from "./server.js";
+import { solve } from "./solving.js";
+
+/** The table as the server last told it. It is kept up to date while the analysis is open, too. */
+export let state = null;
+let timer = null;
+let queue = Promise.resolve();
+
+const isShown = () => !$("playing").hidden;
+const isPaused = () => Boolean(memory.current().paused);
+const isAutomatic = () => !state.ending && !state.actions.length;
+
+export function take(table) {
+  clearTimeout(timer);
+  [state, queue] = [table, Promise.resolve()];
+  document.body.ariaBusy = "false";
+  $("choices").open = !table.board.svg;
+  update(table);
+}
+
+/** Run `task` once this table's earlier ones are done. If it is refused, say why and show what the server has. */
+export function enqueue(task) {
+  const { id } = state;
+  const isCurrent = () => state.id === id;
+  clearTimeout(timer);
+  return (queue = queue.then(async () => {
+    if (!isCurrent()) return;
+    document.body.ariaBusy = "true";
+    try {
+      return await task();
+    } catch (error) {
+      const fresh = error.status === 409 && (await ask(`tables/${id}`).catch(() => null));
+      if (!isCurrent()) return;
+      tell(error.message);
+      if (!fresh && isAutomatic()) memory.note({ paused: true }); // Or an agent that fails would be asked for ever.
+      update(fresh || state);
+    } finally {
+      if (isCurrent()) document.body.ariaBusy = "false";
+    }
+  }));
+}
+
+function update(table) {
+  if (table.id !== state.id) return;
+  state = table;
+  const players = state.seats.map((seat) => seat.label).join(" v ");
+  memory.note({ about: `${state.title}: ${players}, ${state.finished ? "finished" : `move ${state.log.length}`}` });
+  if (isShown()) render();
+}
+
+/** Ask for the next card, throw or agent's move in a moment, unless something holds the game. */
+function schedule() {
+  clearTimeout(timer);
+  if (state && isAutomatic() && !isPaused() && isShown()) timer = setTimeout(tick, Number($("pace").value));
+}
+
+const tick = () => document.querySelector("dialog[open]") || advance();
+
+const advance = () => enqueue(async () => isAutomatic() && update(await command(state, "advance")));
+
+export function render() {
+  const seen = state; // A click counts for the position that it was made on, whatever has happened since.
+  const play = (action) => enqueue(async () => update(await command(seen, "play", { action })));
+  board.show(state.board, state.actions.length ? play : null);
+  showActions(state.actions, ({ text }) => [text]);
+  $("hint-source").hidden = true;
+  $("advice").textContent = state.ending ?? state.advice;
+  $("analyse").classList.toggle("primary", Boolean(state.ending));
+  enable("undo", state.canUndo);
+  enable("hint", state.actions.length > 0);
+  $("seats").replaceChildren(...state.seats.map((_, seat) => html("li", {}, player(state, seat))));
+  showLog();
+  showPause();
+}
+
+function showPause() {
+  enable("pause", !state.ending);
+  $("pause").textContent = isPaused() ? "Go on" : "Pause";
+  $("step").hidden = !isPaused() || Boolean(state.ending);
+  enable("step", isAutomatic());
+  $("status").replaceChildren(...status());
+  schedule();
+}
+
+function status() {
+  if (state.ending) return ["The game is over"];
+  const who = player(state, state.player);
+  if (state.actions.length) return [who, html("span", { class: "yours" }, "Your move")];
+  return [who, html("span", { class: "muted" }, isPaused() ? "paused" : state.chance ? "is next…" : "thinks…")];
+}
+
+/** List the turns, the latest first. Those since a person last acted stand out. */
+function showLog() {
+  const acted = state.log.findLast(({ seat, chance }) => !chance && state.seats[seat].human)?.turn ?? -1;
+  const turns = [...Map.groupBy(state.log, (move) => move.turn)].map(([turn, moves]) =>
+    html(
+      "li",
+      { class: turn > acted && state.seats.some((seat) => seat.human) ? "recent" : "" },
+      emblem(moves[0].seat),
+      html("div", {}, ...moves.map(({ text, chance }) => html("p", { class: chance ? "chance" : "action" }, text))),
+    ),
+  );
+  $("log").replaceChildren(...turns.reverse());
+}
+
+function showActions(choices, cells) {
+  const button = (choice) => html("button", { "data-action": choice.action }, ...cells(choice));
+  const items = choices.map((choice) => html("li", {}, button(choice)));
+  const none = html("li", { class: "muted" }, state.ending ? "The game is over." : "It is not your move.");
+  $("actions").replaceChildren(...(items.length ? items : [none]));
+}
+
+/** Rank the actions and mark the best. Return whether that happened. */
+async function hint() {
+  const seen = state;
+  const isWanted = () => state === seen && isShown();
+  if (seen.exact && !(await solve(seen).catch((error) => tell(error.message)))) return false;
+  if (!isWanted()) return false;
+  return enqueue(async () => {
+    const { ranking, source } = isWanted() ? await command(seen, "hint") : {};
+    if (!isWanted()) return schedule();
+    showActions(ranking, (choice) => ranked(choice, ranking));
+    $("advice").textContent = `Hint: ${ranking[0].text}. Your chance to win is then ${percent(ranking[0].value)}.`;
+    $("source-of-hint").textContent = source;
+    $("hint-source").hidden = false;
+    $("choices").open = true;
+    $("choices").scrollIntoView({ block: "nearest" });
+    board.suggest(ranking[0].action);
+    return true;
+  });
+}
+
+$("hint").onclick = () => board.expectHint(hint());
+$("step").onclick = advance;
+$("undo").onclick = () =>
+  enqueue(async () => {
+    // With nobody to wait for, the agents would play the move again at once.
+    if (!state.seats.some((seat) => seat.human)) memory.note({ paused: true });
+    update(await command(state, "undo"));
+  });
+$("pause").onclick = () => {
+  memory.note({ paused: !isPaused() });
+  showPause();
+};
+$("pace").value = localStorage.getItem("pace") ?? $("pace").value;
+$("pace").onchange = () => {
+  localStorage.setItem("pace", $("pace").value);
+  schedule();
+};
+for (const dialog of document.querySelectorAll("dialog")) dialog.addEventListener("close", schedule);

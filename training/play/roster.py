@@ -1,0 +1,99 @@
+"""The players on offer. The command line fixes them, so a page can only pick one by its label."""
+
+import functools
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import agents
+from agents.exact.limits import can_score_within, is_solvable
+from agents.loading import specs
+from envs import Game
+from envs.support import UsageError, checks
+from training.play.table import Player
+
+HUMAN = "human"
+_RESPONSE_SECONDS = 60
+"""A best response shows no progress and cannot be cancelled, so it is offered only where it is quick."""
+
+_NOTES = {
+    HUMAN: "a person here",
+    "random": "weakest: plays any legal move",
+    "greedy": "weak: looks one move ahead",
+    "heuristic": "medium: follows a rule of thumb",
+    "mcts": "medium: tries random games",
+    "ppo": "strong: a trained policy",
+    "value": "strong: a trained judge of positions",
+    "expectimax": "very strong: searches its turn",
+    "best_response": "exploits random play, exactly",
+    "equilibrium": "perfect play",
+    "expert": "strongest",
+}
+"""How strong each player is, as in docs/ladder.md, in the order of the page's list."""
+
+
+class Offer(NamedTuple):
+    label: str
+    note: str
+    solves: bool
+    """The game has to be solved before this player can start."""
+
+
+class Roster:
+    """The built-in agents, `human`, and those that `texts` name as `[LABEL=]SPEC`."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        pairs = [specs.split_label(text) for text in texts]
+        pairs = [(label, HUMAN if checks.fold(spec) == HUMAN else spec) for label, spec in pairs]
+        known = {HUMAN: HUMAN}
+        for label, spec in pairs:
+            if known.setdefault(label, spec) != spec:
+                raise UsageError(f"the label {checks.show(label)} stands for two different players: choose another")
+        self.named = [label for label, _ in pairs]
+        built_in = [name for name in dict.fromkeys([*_NOTES, *specs.NAMES]) if name not in self.named]
+        self.specs: dict[str, str | specs.Spec] = dict(pairs)
+        self.specs |= {name: HUMAN if name == HUMAN else specs.Spec(name) for name in built_in}
+        self.offers = functools.lru_cache(64)(self._offers)
+
+    def check(self, game: Game) -> None:
+        """Make the agents that the command line names, so that a mistake shows at once and not in the page."""
+        for label in dict.fromkeys(self.named):
+            if self.specs[label] != HUMAN:
+                agents.make(self.specs[label], game)
+
+    def player(self, label: str, game: Game, seed: int = 0) -> Player:
+        spec = self.specs[label]
+        if spec == HUMAN:
+            return Player(label, None)
+        try:
+            return Player(label, agents.make(spec, game, seed))
+        except UsageError:
+            # The page has no way to add a setting, so there the nearest shipped network plays any options.
+            if (parsed := specs.parse(spec)).name and not parsed.settings:
+                with suppress(UsageError):
+                    return Player(label, agents.make(specs.Spec(parsed.name, settings={"transfer": True}), game, seed))
+            raise
+
+    def solves(self, label: str, game: Game) -> bool:
+        """Tell whether making this player would open or compute the game's solution."""
+        return self._name(label) in ("equilibrium", "expert") and is_solvable(game)
+
+    def _name(self, label: str) -> str | None:
+        return HUMAN if self.specs[label] == HUMAN else specs.parse(self.specs[label]).name
+
+    def _offers(self, game: Game) -> list[Offer]:
+        """Return the players that can start in `game`. Finding that out solves nothing."""
+        return [offer for label in self.specs if (offer := self._offer(label, game))]
+
+    def _offer(self, label: str, game: Game) -> Offer | None:
+        name = self._name(label)
+        note = _NOTES.get(name or "", "built in" if name else "from the command line")
+        if self.solves(label, game):
+            return Offer(label, _NOTES["equilibrium"], solves=True)
+        if name == "best_response":
+            return Offer(label, note, solves=False) if can_score_within(game, _RESPONSE_SECONDS) else None
+        try:
+            self.player(label, game)
+        except UsageError:
+            return None
+        return Offer(label, note, solves=False)
