@@ -40,7 +40,7 @@ STORAGE_FROM_ADDRESS = """if (location.search && sessionStorage.address !== loca
 }"""
 VISITS = itertools.count()
 PHONE = 390
-PATIENCE = 25_000  # Milliseconds. The server may have to compile first.
+PATIENCE = 120_000  # Milliseconds. The server may have to compile first.
 expect.set_options(timeout=PATIENCE)
 
 
@@ -286,10 +286,11 @@ def test_new_game_offers_variants_and_options_and_keeps_the_old_game(visit):
     says(page, "#summary", "nobody ever has a choice")
     choose(page, count="3", variant="Advanced: more dice for those behind")
     page.click("#which-game summary")
-    road = page.locator("[name=road_tiles]")
-    road.fill("0")
+    page.focus("[name=road_tiles]")
+    press(page, "End", "0")
     says(page, "#setup-error", "from 1 to 100")
-    road.fill("3")
+    assert is_in_view(page, "#setup-error")
+    press(page, "Backspace", "Backspace", "Backspace", "3")
     expect(page.locator("#setup-error")).to_be_hidden()
     page.click("#start")
     expect(page.locator("#title")).to_have_text("Floh am Po, 3 players, advanced, 3 road tiles")
@@ -314,6 +315,14 @@ def test_a_slow_start_shows_progress_and_cancelling_it_loses_nothing(visit, slow
     assert slow_solver.wait(60)
     page.reload()
     assert log(page) == before
+
+
+def test_the_first_game_waits_for_its_solution_in_the_page(visit, slow_solver):
+    page = visit(envs.make_game("fliegenschmaus", flies=2, endless=True))
+    says(page, "#share", "25%")
+    page.click("#give-up")
+    says(page, "#status", "no game yet")
+    assert slow_solver.wait(60)
 
 
 def test_the_board_follows_the_move_number_while_a_solver_runs(visit, slow_solver):

@@ -15,7 +15,7 @@ let play = null;
 let sent = { action: null, answer: null }; // The last action, and until the server has answered, a promise of that.
 let hint = null; // While a hint is on its way, a promise of whether it came.
 
-/** Show a position. If a person is to move, `onAction` gets their action, and returns a promise of the next position. */
+/** Show a position. `onAction` gets the action that a person picks, and returns a promise of the answer. */
 export function show(view, onAction = null) {
   // Only the board itself takes the focus over, so that one Enter too many plays nothing.
   if (document.activeElement.closest("#board, #actions")) board.focus({ preventScroll: true });

@@ -88,7 +88,7 @@ function showPause() {
 }
 
 function status() {
-  if (state.ending) return ["The game is over"];
+  if (state.ending) return ["Game over", html("span", { class: "muted" }, "Analysis shows the mistakes")];
   const who = player(state, state.player);
   if (state.actions.length) return [who, html("span", { class: "yours" }, "Your move")];
   return [who, html("span", { class: "muted" }, isPaused() ? "paused" : state.chance ? "is next…" : "thinks…")];

@@ -17,7 +17,7 @@ let attempt = null; // Stands for the start that is under way.
 const entry = () => menu.catalogue[choice.game];
 const lineup = () => [...$("lineup").querySelectorAll("select")].map((select) => select.value);
 
-/** Open the dialog with the game and seats of `state`, if any. `begin` gets a new table, and `resume` an old one's id. */
+/** Open the dialog with the game and seats of `state`. `begin` gets a new table, and `resume` an old one's id. */
 export function newGame(state, begin, resume) {
   labels = state && !state.replay ? state.seats.map((seat) => seat.label) : menu.seats;
   const earlier = memory.all().filter(({ id }) => id !== state?.id);
