@@ -11,6 +11,7 @@ from agents.networks.learned import agent_of
 from agents.networks.weights import Weights
 from agents.scripted import yardsticks
 from envs import Game
+from envs.batch.opponents import has_probabilities
 from envs.engine import streams
 from envs.support import formats
 from training.evaluation.exact import exact_agents, exact_exploits, scores_by_seat
