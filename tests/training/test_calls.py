@@ -35,6 +35,7 @@ def test_the_call_and_the_command_give_the_same_bits(command, trainer):
     ]
     assert (run.evaluations["steps"] // 1000).tolist() == [0, 1, 2, 3]
     assert "score_far" not in run.progress
+    assert run.summary["against"]["far"]["low"] < run.summary["against"]["far"]["high"]
     assert len(run.checkpoints) >= 10
     positions = midgame(SHORT)
     for agent, spec in ((run.agent(), run), (run.agent(steps=min(run.checkpoints)), min(run.checkpoints.values()))):

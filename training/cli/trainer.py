@@ -102,6 +102,9 @@ def _print_summary(summary: dict[str, Any], game: Game, folder: RunFolder) -> No
             rows.append([name, f"{score:.5f}", "exact", "", "" if best is None else f"{best:.5f}"])
         else:
             rows.append([name, f"{score:.3f}", interval(*summary["intervals"][name]), f"{summary['games']:,}"])
+    for name, own in summary.get("against", {}).items():
+        if name not in summary["scores"]:
+            rows.append([name, f"{own['score']:.3f}", interval(own["low"], own["high"]), f"{summary['games']:,}"])
     print_table(["against", "score", "95% interval", "games"] + ["best possible"] * bool(exact), rows)
     if "regret" in summary:
         low, high = summary["regret_interval"]

@@ -63,7 +63,7 @@ class RunConfig(GameSettings):
     max_steps: int = setting(DEFAULT_MAX_STEPS, "a training game is cut off after this many actions", high=10**9)
     evaluations: int = setting(10, "how often to play the yardsticks, after once at step 0", low=0, high=10_000)
     against: tuple[str, ...] = setting(
-        (), "play this agent too in each evaluation", shown="[LABEL=]SPEC", spec=True, labelled=True
+        (), "play this agent too, in each evaluation and at the end", shown="[LABEL=]SPEC", spec=True, labelled=True
     )
     eval_games: int = setting(600, "games against each opponent, each of those times", high=10**7)
     final_games: int = setting(6000, "games against each yardstick at the end", high=10**7)

@@ -18,6 +18,7 @@ from training.evaluation.exact import exact_agents, exact_exploits, scores_by_se
 from training.evaluation.matches import play_games
 from training.evaluation.regret import measure_regret
 from training.runs.config import RunConfig
+from training.settings import Labelled
 
 
 class _TooSlowError(Exception):
@@ -63,24 +64,36 @@ def _exact_figures(game: Game, agent: Any, seconds: float) -> dict[str, Any]:
     return figures if figures["scores"] else {}
 
 
+def _final_seed(config: RunConfig) -> int:
+    return streams.derive_seed(config.seed, 0, 2)
+
+
+def final_score(config: RunConfig, agent: Any, opponent: Any) -> dict[str, float]:
+    """Return the `score`, `low` and `high` of a run's final agent against copies of `opponent`."""
+    game = config.make_game()
+    result = play_games(game, [agent, *[opponent] * (game.num_players - 1)], config.final_games, _final_seed(config))
+    return {key: float(getattr(result, key)[0]) for key in ("score", "low", "high")}
+
+
 def summarise(config: RunConfig, weights: Weights, steps: int, seconds: float) -> dict[str, Any]:
     """Score the final weights against each yardstick: exactly where that is quick, else on fresh games."""
     game = weights.game
     agent = agent_of(weights, game, 0, {})
     exact = _exact_figures(game, agent, config.exact_seconds) if config.exact_seconds else {}
     extra: dict[str, Any] = {"exact": exact} if exact else {}
-    scores, intervals = {}, {}
-    seed = streams.derive_seed(config.seed, 0, 2)
     if can_solve_within(game, config.exact_seconds):
-        regret = measure_regret(game, agent, max(config.final_games, game.num_players), seed)
+        regret = measure_regret(game, agent, max(config.final_games, game.num_players), _final_seed(config))
         extra |= {"regret": regret["lost"], "regret_interval": [regret["low"], regret["high"]]}
+    scores, intervals = {}, {}
     for name in yardsticks(game):
-        if name in exact.get("scores", ()):
-            scores[name], intervals[name] = exact["scores"][name], [exact["scores"][name]] * 2
-        else:
-            lineup = [agent, *[Spec(name)] * (game.num_players - 1)]
-            result = play_games(game, lineup, config.final_games, seed)
-            scores[name], intervals[name] = float(result.score[0]), [float(result.low[0]), float(result.high[0])]
+        solved = exact.get("scores", {}).get(name)
+        scores[name], *intervals[name] = (
+            final_score(config, agent, Spec(name)).values() if solved is None else [solved] * 3
+        )
+    if config.against:
+        extra["against"] = {
+            label: final_score(config, agent, opponent) for label, opponent in map(Labelled.of, config.against)
+        }
     return {
         "format": formats.FORMAT,
         "game": game.describe(),

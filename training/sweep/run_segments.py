@@ -14,13 +14,12 @@ from typing import Any, NamedTuple
 from agents.loading.own_weights import open_weights
 from agents.loading.user_code import users_code
 from agents.networks.learned import agent_of
-from envs.engine import streams
 from envs.support import UsageError, formats, prefixed
-from training.evaluation.matches import play_games
 from training.runs.config import RunConfig
 from training.runs.folder import RunFolder, locked
 from training.runs.launch import train
 from training.runs.listener import Listener
+from training.runs.results import final_score
 from training.runs.tables import Table, write_table
 from training.workers.pools import Needs
 from training.workers.spec_bundles import SpecBundle
@@ -33,6 +32,7 @@ _SHORTEST_SECONDS = 5
 class Rival(NamedTuple):
     """An agent that finished runs are scored against."""
 
+    label: str
     agent: Any
     key: str
     """Its name in scores.json."""
@@ -112,7 +112,12 @@ def run_segment(segment: Segment) -> Outcome:
             with users_code("it raised", keep=UsageError) if config.sources else nullcontext():
                 train(config, folder.path, True, listener, None, _SHORTEST_SECONDS, segment.command)
                 if folder.summary.exists():
-                    _score(config, folder, [rival._replace(agent=here(rival.agent)) for rival in segment.rivals])
+                    _score(
+                        config,
+                        folder,
+                        [rival._replace(agent=here(rival.agent)) for rival in segment.rivals],
+                        fresh=folder.summary.name not in segment.files,
+                    )
         except UsageError as error:
             error.args = (str(error).replace(scratch, "its folder"),)
             return Outcome({}, listener.notes, error)
@@ -125,14 +130,15 @@ def is_scored(scores: dict[str, dict[str, Any]], rival: Rival) -> bool:
     return rival.key in scores and scores[rival.key].get("version", rival.version) == rival.version
 
 
-def _score(config: RunConfig, folder: RunFolder, rivals: list[Rival]) -> None:
+def _score(config: RunConfig, folder: RunFolder, rivals: list[Rival], fresh: bool) -> None:
+    """Write scores.json. A run that is `fresh` has just played its own `against`, on the same seed."""
     game, scores = config.make_game(), read_scores(folder)
+    known = (folder.read_summary() or {}).get("against", {}) if fresh else {}
     for rival in rivals:
         if not is_scored(scores, rival):
-            agent = agent_of(open_weights(folder.weights, None, config.sources), game, 0, {})
-            lineup = [agent, *[rival.agent] * (game.num_players - 1)]
-            result = play_games(game, lineup, config.final_games, streams.derive_seed(config.seed, 0, 2))
-            figures = {key: float(getattr(result, key)[0]) for key in FIGURES[:3]}
+            figures = known.get(rival.label) or final_score(
+                config, agent_of(open_weights(folder.weights, None, config.sources), game, 0, {}), rival.agent
+            )
             scores[rival.key] = figures | {"games": config.final_games, "version": rival.version}
             formats.write_whole(folder.path / SCORES_FILE, json.dumps({"format": formats.FORMAT, "scores": scores}))
 

@@ -33,9 +33,11 @@ _MARKER = "sweep.json"
 
 def _rival(label: str, agent: Any) -> Rival:
     if not isinstance(agent, str):  # Nothing tells whether an object is the one of an earlier call.
-        return Rival(agent, f"{label}={object_text(agent)}", uuid.uuid4().hex)
+        return Rival(label, agent, f"{label}={object_text(agent)}", uuid.uuid4().hex)
     spec = specs.parse(agent)
-    return Rival(agent, spec.label, hashlib.sha256(ascii(trusted_code.content_key(spec)).encode()).hexdigest()[:16])
+    return Rival(
+        label, agent, spec.label, hashlib.sha256(ascii(trusted_code.content_key(spec)).encode()).hexdigest()[:16]
+    )
 
 
 class Sweep:
