@@ -104,7 +104,8 @@ def test_a_sweep_and_the_arena_on_a_ray_cluster_that_loses_a_node(sweep, command
     pytest.importorskip("ray")
     Path("net.py").write_text("import torch\ndef make(game, inputs, outputs): return torch.nn.Linear(inputs, outputs)")
     Path("sweep.toml").write_text('network = "net.py:make"' + SWEEP)
-    arena = ["agent/mine.py:make", "mcts:simulations=2", "--game", "floh_am_po", "--games", "300", "--json"]
+    Path("agent/mix.json").write_text('{"members": ["mine.py:make", "mcts:simulations=2"]}')
+    arena = ["agent/mine.py:make", "agent/mix.json:code=agent", "--game", "floh_am_po", "--games", "300", "--json"]
     script = [ROOT / "scripts/loopback.sh", sys.executable, Path(__file__).with_name("on_ray.py"), *arena, "ray.json"]
     ran = subprocess.run(
         script, capture_output=True, text=True, env=os.environ | {"PYTHONPATH": str(ROOT)}, timeout=600

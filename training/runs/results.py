@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from agents.exact.limits import can_score_within, can_solve_within
-from agents.exact.solver import Progress
+from agents.exact.solver import NotExactError, Progress
 from agents.loading.specs import Spec
 from agents.networks.learned import agent_of
 from agents.networks.weights import Weights
@@ -18,6 +18,7 @@ from training.evaluation.exact import exact_agents, exact_exploits, scores_by_se
 from training.evaluation.matches import play_games
 from training.evaluation.regret import measure_regret
 from training.runs.config import RunConfig
+from training.settings import Labelled
 
 
 class _TooSlowError(Exception):
@@ -41,7 +42,7 @@ def _until(deadline: float) -> Progress:
 
 
 def _exact_figures(game: Game, agent: Any, seconds: float) -> dict[str, Any]:
-    """Work out as many exact figures as fit into `seconds`, the most telling first."""
+    """Work out as many exact figures as fit into `seconds`, the most telling first. Some agents have none."""
     if not can_score_within(game, seconds) or not has_probabilities(agent):
         return {}
     deadline, names = time.monotonic() + seconds, yardsticks(game)
@@ -52,15 +53,26 @@ def _exact_figures(game: Game, agent: Any, seconds: float) -> dict[str, Any]:
         for key, hero in (("scores", agent), ("best_possible", None)):
             figures[key][name] = float(scores_by_seat(game, hero, opponents[name], _until(deadline)).mean())
 
-    with suppress(_TooSlowError):
+    with suppress(_TooSlowError, NotExactError):
         against(names[0])
-    with suppress(_TooSlowError):
+    with suppress(_TooSlowError, NotExactError):
         self_play, best = exact_exploits(game, agent, _until(deadline))
         figures["nash_conv"] = float((best - self_play).sum())
     for name in names[1:]:
-        with suppress(_TooSlowError):
+        with suppress(_TooSlowError, NotExactError):
             against(name)
     return figures if figures["scores"] else {}
+
+
+def _final_seed(config: RunConfig) -> int:
+    return streams.derive_seed(config.seed, 0, 2)
+
+
+def final_score(config: RunConfig, agent: Any, opponent: Any) -> dict[str, float]:
+    """Return the `score`, `low` and `high` of a run's final agent against copies of `opponent`."""
+    game = config.make_game()
+    result = play_games(game, [agent, *[opponent] * (game.num_players - 1)], config.final_games, _final_seed(config))
+    return {key: float(getattr(result, key)[0]) for key in ("score", "low", "high")}
 
 
 def summarise(config: RunConfig, weights: Weights, steps: int, seconds: float) -> dict[str, Any]:
@@ -69,18 +81,19 @@ def summarise(config: RunConfig, weights: Weights, steps: int, seconds: float) -
     agent = agent_of(weights, game, 0, {})
     exact = _exact_figures(game, agent, config.exact_seconds) if config.exact_seconds else {}
     extra: dict[str, Any] = {"exact": exact} if exact else {}
-    scores, intervals = {}, {}
-    seed = streams.derive_seed(config.seed, 0, 2)
     if can_solve_within(game, config.exact_seconds):
-        regret = measure_regret(game, agent, max(config.final_games, game.num_players), seed)
+        regret = measure_regret(game, agent, max(config.final_games, game.num_players), _final_seed(config))
         extra |= {"regret": regret["lost"], "regret_interval": [regret["low"], regret["high"]]}
+    scores, intervals = {}, {}
     for name in yardsticks(game):
-        if name in exact.get("scores", ()):
-            scores[name], intervals[name] = exact["scores"][name], [exact["scores"][name]] * 2
-        else:
-            lineup = [agent, *[Spec(name)] * (game.num_players - 1)]
-            result = play_games(game, lineup, config.final_games, seed)
-            scores[name], intervals[name] = float(result.score[0]), [float(result.low[0]), float(result.high[0])]
+        solved = exact.get("scores", {}).get(name)
+        scores[name], *intervals[name] = (
+            final_score(config, agent, Spec(name)).values() if solved is None else [solved] * 3
+        )
+    if config.against:
+        extra["against"] = {
+            label: final_score(config, agent, opponent) for label, opponent in map(Labelled.of, config.against)
+        }
     return {
         "format": formats.FORMAT,
         "game": game.describe(),
