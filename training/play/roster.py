@@ -23,6 +23,7 @@ _NOTES = {
     "heuristic": "medium: follows a rule of thumb",
     "mcts": "medium: tries random games",
     "ppo": "strong: a trained policy",
+    "alphazero": "strong: a trained network that searches",
     "value": "strong: a trained judge of positions",
     "expectimax": "very strong: searches its turn",
     "best_response": "exploits random play, exactly",
