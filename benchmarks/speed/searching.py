@@ -1,10 +1,15 @@
 """How fast `tree_search` simulates beside mctx, with the network counted on both sides."""
 
+# ruff: noqa: E402
 import itertools
 import tracemalloc
 from typing import Any
 
 import jax
+
+# On one core, handing work to a thread only costs. JAX reads this when it starts, which the imports below make it do.
+jax.config.update("jax_cpu_enable_async_dispatch", False)
+
 import jax.numpy as jnp
 import mctx
 import numpy as np
@@ -120,7 +125,6 @@ def _peak_bytes(roots: int, simulations: int) -> float:
 
 
 def search() -> list[Row]:
-    jax.config.update("jax_cpu_enable_async_dispatch", False)  # On one core, handing work to a thread only costs.
     r = interleaved({"gumbel": _ours("gumbel"), "puct": _ours("puct"), "network": _network_alone(), "mctx": _mctx()})
     small, large = _peak_bytes(_ROOTS, _SIMULATIONS), _peak_bytes(4 * _ROOTS, 8 * _SIMULATIONS)
     peer, unit = "mctx Gumbel on connect_four", "simulations/s"
