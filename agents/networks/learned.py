@@ -57,6 +57,7 @@ def from_weights(
 ) -> PolicyAgent:
     """Return the agent for a network. A value network plays the action after which its own value is highest."""
     weights.require_fit(game, checks.boolean(transfer, "transfer"))
+    depth = weights.search.get("depth") if depth is None else depth
     if depth is None and (width is not None or margin is not None):
         raise UsageError("width and margin prune a search, so they need a depth as well")
     if weights.kind == POLICY and depth is None:

@@ -85,6 +85,8 @@ class Weights:
     """Names the user's `network` or `trainer`, with what it takes to build them again."""
     build: Callable[["Weights"], Any] | None = None
     """Makes `model` from that code. `agents.loading` sets it once the code may be run."""
+    search: dict[str, Any] = field(default_factory=dict)
+    """The search that it was trained with, and plays with by default. For a value network: its `depth`, if any."""
 
     @functools.cached_property
     def model(self) -> Any:
@@ -109,8 +111,10 @@ class Weights:
         return {key: value for key, value in vars(self).items() if key != "model"}
 
     def __bytes__(self) -> bytes:
-        own = {"format": NEWEST_FORMAT, "code": self.code} if self.code else {}
-        return pack_arrays(self.tensors, {"kind": self.kind, "game": self.game.describe(), "origin": self.origin} | own)
+        metadata = {"kind": self.kind, "game": self.game.describe(), "origin": self.origin}
+        if newer := {key: value for key, value in (("code", self.code), ("search", self.search)) if value}:
+            metadata |= {"format": NEWEST_FORMAT} | newer
+        return pack_arrays(self.tensors, metadata)
 
     def save(self, path: Path) -> None:
         formats.write_whole(path, bytes(self))
@@ -131,7 +135,9 @@ class Weights:
                 read_layers(arrays, *network_shape(kind, game))
             elif not isinstance(code, dict) or not all(isinstance(code.get(key), needed[key]) for key in needed):
                 raise UsageError("its metadata is damaged: it does not say which code it needs")
-            return cls(kind, game, arrays, metadata.get("origin", {}), code)
+            if not isinstance(search := metadata.get("search", {}), dict):
+                raise UsageError("its metadata is damaged: it does not say which search it plays by")
+            return cls(kind, game, arrays, metadata.get("origin", {}), code, search=search)
 
     def require_fit(self, game: Game, transfer: bool) -> None:
         """Refuse a game other than the one trained for. With `transfer`, only the options may differ."""
