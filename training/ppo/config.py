@@ -6,25 +6,18 @@ from typing import Any
 from agents.networks.weights import POLICY
 from envs import Game
 from training.ppo.potential import Potential
-from training.runs.games import SELF
-from training.runs.network_config import NetworkConfig
+from training.runs.network_config import OpponentConfig
 from training.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class PPOConfig(NetworkConfig):
+class PPOConfig(OpponentConfig):
     """Train a policy with masked PPO. By default one policy learns from all seats."""
 
     kind = POLICY
     learner = "training.ppo.ppo:PPO"
     trainer: Any = "ppo"
 
-    opponent: tuple[str, ...] = setting(
-        (SELF,),
-        "who holds the other seats, drawn for each seat and game; past is the run's own earlier checkpoints",
-        shown="self|past|SPEC",
-        spec=True,
-    )
     potential: str | None = setting(
         None, "shape training rewards by the change in f(positions) -> (N, players)", shown="FILE.py:F", spec=True
     )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from envs.support import UsageError
 from training.runs.config import RunConfig
+from training.runs.games import SELF
 from training.settings import setting
 
 MAX_LAYERS, MAX_WIDTH, MAX_ROLLOUT, MAX_ACTIVATIONS = 8, 4096, 2**22, 2**28
@@ -31,3 +32,15 @@ class NetworkConfig(RunConfig):
             raise UsageError(
                 f"--games or --minibatch times the sum of --widths is {activations:,}; the limit is {MAX_ACTIVATIONS:,}"
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpponentConfig(NetworkConfig):
+    """For a trainer that can learn against others than itself."""
+
+    opponent: tuple[str, ...] = setting(
+        (SELF,),
+        "who holds the other seats, drawn for each seat and game; past is the run's own earlier checkpoints",
+        shown="self|past|SPEC",
+        spec=True,
+    )

@@ -1,16 +1,29 @@
 """TD's settings."""
 
+import pkgutil
 from dataclasses import dataclass
 from typing import Any
 
+import agents
 from agents.networks.weights import VALUE
-from training.runs.network_config import NetworkConfig
+from envs import Game
+from envs.batch.opponents import has_probabilities
+from envs.support import UsageError
+from training.runs.games import PAST, SELF
+from training.runs.network_config import OpponentConfig
 from training.settings import setting
+
+SAMPLED, EXPECTED = "sampled", "expected"
+
+
+def has_known_policy(agent: object) -> bool:
+    """Tell whether an agent can say what it would do in any position, outside of a game."""
+    return has_probabilities(agent) and not getattr(agent, "remembers", False)
 
 
 @dataclass(frozen=True, kw_only=True)
-class TDConfig(NetworkConfig):
-    """Train a value network by TD(lambda) self-play. Its agent plays the action after which its value is highest."""
+class TDConfig(OpponentConfig):
+    """Train a value network by TD(lambda), by default in self-play. Its agent plays the action with the best value."""
 
     kind = VALUE
     learner = "training.td.td:TD"
@@ -18,3 +31,23 @@ class TDConfig(NetworkConfig):
 
     td_lambda: float = setting(0.6, "0 trusts the next value, 1 only the result", low=0, high=1)
     exploration: float = setting(0.03, "epsilon: the share of actions that are random", low=0, high=1)
+    depth: int = setting(0, "1 searches the rest of the turn, in training and as the run's agent", low=0, high=1)
+    backup: str = setting(
+        SAMPLED,
+        "learn from lambda-returns, or from each turn's expectation over chance and the opponent's probabilities",
+        choices=(SAMPLED, EXPECTED),
+    )
+
+    def learner_class(self) -> Any:
+        if self.backup == EXPECTED:
+            return pkgutil.resolve_name("training.td.expected:ExpectedTD")
+        return super().learner_class()
+
+    def check(self, game: Game) -> None:
+        super().check(game)
+        if self.backup != EXPECTED:
+            return
+        if len(self.opponent) > 1 or self.opponent[0] in (SELF, PAST) or self.depth != 1:
+            raise UsageError("--backup expected needs --depth 1 and one --opponent, which is neither self nor past")
+        if not has_known_policy(agents.make(self.opponent[0], game)):
+            raise UsageError("--backup expected needs an opponent that has probabilities and no memory")

@@ -1,18 +1,18 @@
 """TD(lambda) on afterstates, the positions that follow an action, with one softmax output for each seat."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from agents.networks.values import NetworkValues, value_inputs
+from agents.networks.weights import Weights
 from agents.scores import scores_of, turned
-from agents.search.expectimax import Search
+from agents.search.expectimax import Choices, Search
 from envs import Game
 from envs.engine import bytewise
 from envs.support import Array
-from training.runs.games import SELF
 from training.runs.network_learner import NetworkLearner
 from training.td.config import TDConfig
 
@@ -28,15 +28,25 @@ class TD(NetworkLearner):
     Settings = TDConfig
     losses = ("value_loss", "value_error")
 
-    def __init__(self, game: Game, settings: TDConfig, opponents: Sequence[Any] = (SELF,)) -> None:
+    def __init__(self, game: Game, settings: TDConfig) -> None:
         # Forced actions are played too, since a search also asks about the positions after them.
-        super().__init__(game, settings, opponents, skip_forced=False)
-        self._search = Search(game, NetworkValues(game, self._predict), depth=0)
+        super().__init__(game, settings, settings.opponent, skip_forced=False)
+        self.search = Search(game, NetworkValues(game, self._predict), settings.depth)
 
     def _predict(self, inputs: Array) -> Array:
         # torch plans a product anew for each shape that it has not seen lately, so rows come in round numbers.
         padded = np.pad(inputs, ((0, -len(inputs) % 128), (0, 0)), "wrap") if len(inputs) % 128 else inputs
         return self.predict(padded)[: len(inputs)]
+
+    def _explore(self, rng: np.random.Generator, choices: Choices) -> tuple[Array, int]:
+        """Return an epsilon-greedy move in each position, and in how many there was a choice."""
+        counts = np.diff(choices.first, append=len(choices.own))
+        explores = rng.random(len(counts)) < self.settings.exploration
+        return np.where(explores, choices.first + rng.integers(counts), choices.first_best()), int((counts > 1).sum())
+
+    def _rollout(self, positions: Array, scores: Array, decisions: int) -> Rollout:
+        targets = turned(scores, positions["player"]).astype(np.float32)
+        return Rollout(value_inputs(self.game, positions), targets, decisions)
 
     def collect(self, rng: np.random.Generator) -> Rollout:
         games, length, decisions = self.games, self.rollout_length, 0
@@ -44,15 +54,13 @@ class TD(NetworkLearner):
         explored, terminated, truncated = (np.zeros((length + 1, games.size), np.bool_) for _ in range(3))
         afterstates = []
         for t in range(length + 1):
-            choices = self._search.choices(games.positions)
+            choices = self.search.choices(games.positions)
             greedy = choices.first_best()
             best[t] = choices.values[greedy]
             if t == length:
                 break
-            counts = np.diff(choices.first, append=len(choices.own))
-            explores = rng.random(games.size) < self.settings.exploration
-            played = np.where(explores, choices.first + rng.integers(counts), greedy)
-            explored[t], decisions = played != greedy, decisions + int((counts > 1).sum())
+            played, free = self._explore(rng, choices)
+            explored[t], decisions = played != greedy, decisions + free
             afterstates.append(choices.expansion.positions.take(played))
             step = games.step(choices.expansion.move[played])
             results[t], terminated[t], truncated[t] = scores_of(step.rewards), step.terminated, step.truncated
@@ -65,7 +73,7 @@ class TD(NetworkLearner):
         after = bytewise.concatenate(afterstates)
         useful = ~self.game.arrays.status(after).is_terminal & ~truncated[:length].ravel()
         after, scores = after.compress(useful), targets[:length].reshape(-1, self.game.num_players)[useful]
-        return Rollout(value_inputs(self.game, after), turned(scores, after["player"]).astype(np.float32), decisions)
+        return self._rollout(after, scores, decisions)
 
     def update(self, rng: np.random.Generator, rollout: Rollout) -> dict[str, float]:
         self.optimizer.param_groups[0]["lr"] = self.settings.learning_rate * self.remaining
@@ -82,3 +90,6 @@ class TD(NetworkLearner):
                 losses.append((loss.item(), error.item()))
         self.steps += rollout.decisions
         return dict(zip(self.losses, np.mean(losses, axis=0).tolist(), strict=True))
+
+    def to_weights(self) -> Weights:
+        return replace(super().to_weights(), search={"depth": self.settings.depth} if self.settings.depth else {})

@@ -1,0 +1,102 @@
+"""A response to one known opponent, by expected updates on positions from sampled games (trajectory sampling).
+
+A sampled return holds the luck of the later cards, which is far more than what separates two good actions. Here a
+target is the expectation over one turn, by the odds of chance and the opponent's probabilities, so it holds no luck.
+
+A value network sees a position from the player to move, so it cannot know which seat is the learner's. The run's own
+network therefore judges only the positions after the learner's turn, which are all that its search asks about. For
+the positions after each other seat's turn there is a critic: a second network, which serves only in training.
+"""
+
+from typing import Any
+
+import numpy as np
+
+import agents
+from agents.networks.weights import Weights
+from agents.scores import scores_of
+from envs import Game
+from envs.engine import bytewise
+from envs.support import Array
+from training.td.config import TDConfig
+from training.td.td import TD
+from training.td.turns import Lines, after_chance, ends_turn, to_end_of_turn
+
+_CRITIC_SHARE = 0.25
+"""A critic learns from this many positions for each step. Its targets cost the most: a search after every card."""
+
+
+class ExpectedTD(TD):
+    saved_for_resume = ("optimizer", "critics")
+
+    def __init__(self, game: Game, settings: TDConfig) -> None:
+        super().__init__(game, settings)
+        self._opponent = agents.make(settings.opponent[0], game)
+        self._critics = [TD(game, settings) for _ in range(game.num_players - 1)]
+        self.critics = [(critic.network, critic.optimizer) for critic in self._critics]
+
+    def load_weights(self, weights: Weights) -> None:
+        super().load_weights(weights)
+        for critic in self._critics:
+            critic.load_weights(weights)
+
+    def collect(self, rng: np.random.Generator) -> Any:
+        """Return a rollout for the run's own network, and then one for each critic."""
+        size, players = self.rollout_length * self.games.size, self.game.num_players
+        positions, seats, decisions = self._play(rng)
+        rows = rng.permutation(len(positions))[:size]
+        positions, seats, judges = positions.take(rows), seats[rows], np.zeros(len(rows), np.int64)
+
+        # Each round goes one turn on, by a sample of the lines of the last, until the learner's turn has come again.
+        rounds = []
+        for _ in range(self.settings.max_steps):
+            turns = (positions["player"] - seats) % players
+            targets, lines = self._back_up(positions, turns)
+            rounds.append((positions, targets, judges))
+            if not (count := int(min(np.ceil(size * _CRITIC_SHARE), lines.probability.sum().round()))):
+                break
+            rows = rng.choice(len(lines.origin), count, replace=False, p=lines.probability / lines.probability.sum())
+            positions, seats, judges = lines.positions.take(rows), seats[lines.origin[rows]], turns[lines.origin[rows]]
+
+        all_positions, all_targets, all_judges = zip(*rounds, strict=True)
+        positions, targets = bytewise.concatenate(all_positions), np.concatenate(all_targets)
+        shares = np.concatenate(all_judges) == np.arange(players)[:, None]
+        return [self._rollout(positions.compress(share), targets[share], decisions) for share in shares]
+
+    def update(self, rng: np.random.Generator, rollout: Any) -> dict[str, float]:
+        for critic, own in zip(self._critics, rollout[1:], strict=True):
+            critic.steps = self.steps  # Its learning rate falls with the run's.
+            critic.update(rng, own)
+        return super().update(rng, rollout[0])
+
+    def _play(self, rng: np.random.Generator) -> tuple[Array, Array, int]:
+        """Return the positions in which the learner could have ended its turns, its seat in each, and its decisions."""
+        ends, seats, decisions = [], [], 0
+        for _ in range(self.rollout_length):
+            choices = self.search.choices(positions := self.games.positions)
+            children, mover = choices.expansion.positions, positions["player"][choices.expansion.parent]
+            wanted = ends_turn(self.game, children, mover) & ~self.game.arrays.status(children).is_terminal
+            ends.append(children.compress(wanted))
+            seats.append(mover[wanted].astype(np.int64))
+            played, free = self._explore(rng, choices)
+            self.games.step(choices.expansion.move[played])
+            decisions += free
+        return bytewise.concatenate(ends), np.concatenate(seats), decisions
+
+    def _back_up(self, positions: Array, turns: Array) -> tuple[Array, Lines]:
+        """Return the expected scores (N, players) after one turn, and the unfinished games after opponents' turns.
+
+        `turns` says whose turn it is in each position, counted from the learner.
+        """
+        targets, lines = np.zeros((len(positions), self.game.num_players)), after_chance(self.game, positions)
+        own = lines.where(turns[lines.origin] == 0)
+        np.add.at(targets, own.origin, own.probability[:, None] * self.search.values(own.positions))
+
+        others = to_end_of_turn(self.game, lines.where(turns[lines.origin] > 0), positions["player"], self._opponent)
+        status = self.game.arrays.status(others.positions)
+        values = scores_of(status.rewards)
+        for turn, critic in enumerate(self._critics, start=1):
+            judged = (turns[others.origin] == turn) & ~status.is_terminal
+            values[judged] = critic.search.leaves(others.positions.compress(judged))
+        np.add.at(targets, others.origin, others.probability[:, None] * values)
+        return targets, others.where(~status.is_terminal)
