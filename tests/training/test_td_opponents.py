@@ -1,0 +1,99 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import agents
+import training
+from agents.exact.limits import solver_for
+from agents.networks.weights import Weights, load_arrays, save_arrays
+from envs import UsageError
+from tests.tools import FLIES, SHORT, SHORT_FLAGS, TINY, TINY_KEYWORDS, assert_refused, midgame, outcome
+from training.runs.launch import make_learner
+from training.td.config import TDConfig
+from training.td.turns import after_chance
+
+EXPECTED = {"opponent": "heuristic", "depth": 1, "backup": "expected"}
+
+
+def _chance_positions(game):
+    children = game.expand(midgame(game)).positions
+    return children[game.status(children).is_chance]
+
+
+def test_outcomes_that_look_alike_are_merged_and_keep_their_odds():
+    positions = _chance_positions(FLIES)
+    lines, plain = after_chance(FLIES, positions), FLIES.expand(positions)
+    assert len(lines.origin) < 0.7 * len(plain.parent)
+    means = np.zeros((2, len(positions), *FLIES.observation_shape))
+    np.add.at(means[0], lines.origin, lines.probability[:, None] * FLIES.observe(lines.positions))
+    np.add.at(means[1], plain.parent, plain.probability[:, None] * FLIES.observe(plain.positions))
+    assert np.abs(means[0] - means[1]).max() < 1e-9
+
+
+@pytest.mark.parametrize("opponent", ["random", "heuristic"])
+def test_the_exact_values_of_a_best_response_are_their_own_expected_targets(opponent):
+    config = TDConfig(game="floh_am_po", option=("road_tiles=3",), **EXPECTED | {"opponent": (opponent,)})
+    learner, rival = make_learner(config), agents.make(opponent, SHORT)
+    exact = solver_for(SHORT).solve([None, rival, rival], hero=0)
+    for each in (learner, *learner._critics):
+        each.search.leaves = exact
+    positions = _chance_positions(SHORT)
+    targets, _ = learner._back_up(positions, positions["player"].astype(np.int64))
+    assert set(positions["player"]) == {0, 1, 2}
+    assert targets[:, 0] == pytest.approx(exact(positions)[:, 0], abs=1e-5)
+
+
+def test_expected_updates_find_most_of_what_a_best_response_gains(command):
+    small = {"games": 128, "rollout": 4, "minibatch": 128, "epochs": 2, "widths": [64, 64], "exploration": 0.3}
+    run = training.train(SHORT, "td", **EXPECTED | {"opponent": "random"}, **small, steps="40k", evaluations=0)
+    exact = run.summary["exact"]
+    assert exact["scores"]["random"] - 1 / 3 > 0.7 * (exact["best_possible"]["random"] - 1 / 3)
+
+
+@pytest.mark.parametrize("settings", [EXPECTED, {"opponent": ["self", "past", "greedy"], "depth": 1}], ids=str)
+def test_a_run_against_opponents_resumes_to_the_same_bits(command, settings):
+    keywords = TINY_KEYWORDS | settings | {"steps": 800, "exact_seconds": 0}
+    training.train(SHORT, "td", **keywords, out="whole")
+    training.train(SHORT, "td", **keywords, out="broken", callback=lambda row, agent: row["steps"] < 300)
+    assert outcome("broken") != outcome("whole")
+    assert command("td", "--resume", "broken").status == 0
+    assert outcome("broken") == outcome("whole")
+
+
+def test_the_opponent_holds_the_other_seats(command):
+    class Watched:
+        def __init__(self):
+            self.seats = set()
+
+        def act(self, positions):
+            self.seats |= set(positions["player"].tolist())
+            return SHORT.action_masks(positions).argmax(axis=1)
+
+    training.train(SHORT, "td", **TINY_KEYWORDS, steps=100, exact_seconds=0, opponent=(watched := Watched()))
+    assert watched.seats == {0, 1, 2}
+
+
+@pytest.mark.parametrize("search", [1, {"depth": "deep"}, {"depth": 0}, {"depth": 99}], ids=str)
+def test_a_damaged_depth_is_refused(tmp_path, search):
+    agents.make("value:transfer=true", SHORT).weights.save(file := tmp_path / "value.safetensors")
+    arrays, metadata = load_arrays(file)
+    assert (metadata["format"], Weights.load(file).search) == (1, {})
+    save_arrays(file, arrays, metadata | {"search": search})
+    with pytest.raises(UsageError, match=r"search|depth"):
+        agents.make(f"{file}:transfer=true", SHORT)
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (("--depth", 1), "one --opponent"),
+        (("--depth", 1, "--opponent", "past"), "one --opponent"),
+        (("--depth", 1, "--opponent", "greedy", "--opponent", "random"), "one --opponent"),
+        (("--opponent", "greedy"), "--depth 1"),
+        (("--depth", 1, "--opponent", "mcts"), "has probabilities"),
+    ],
+)
+def test_expected_updates_need_one_known_opponent(command, flags, cause):
+    assert_refused(command("td", *TINY, *SHORT_FLAGS, "--backup", "expected", "--out", "run", *flags), cause)
+    assert not Path("run").exists()
