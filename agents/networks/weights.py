@@ -111,7 +111,7 @@ class Weights:
         return {key: value for key, value in vars(self).items() if key != "model"}
 
     def __bytes__(self) -> bytes:
-        metadata = {"kind": self.kind, "game": self.game.describe(), "origin": self.origin}
+        metadata: dict[str, Any] = {"kind": self.kind, "game": self.game.describe(), "origin": self.origin}
         if newer := {key: value for key, value in (("code", self.code), ("search", self.search)) if value}:
             metadata |= {"format": NEWEST_FORMAT} | newer
         return pack_arrays(self.tensors, metadata)
