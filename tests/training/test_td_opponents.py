@@ -8,7 +8,7 @@ import training
 from agents.exact.limits import solver_for
 from agents.networks.weights import Weights, load_arrays, save_arrays
 from envs import UsageError
-from tests.tools import FLIES, SHORT, SHORT_FLAGS, TINY, TINY_KEYWORDS, assert_refused, midgame, outcome
+from tests.tools import FLIES, ROOT, SHORT, SHORT_FLAGS, TINY, TINY_KEYWORDS, assert_refused, midgame, outcome
 from training.runs.launch import make_learner
 from training.td.config import TDConfig
 from training.td.turns import after_chance
@@ -72,6 +72,10 @@ def test_the_opponent_holds_the_other_seats(command):
 
     training.train(SHORT, "td", **TINY_KEYWORDS, steps=100, exact_seconds=0, opponent=(watched := Watched()))
     assert watched.seats == {0, 1, 2}
+
+
+def test_a_stored_response_keeps_its_depth():
+    assert agents.make(ROOT / "tests/samples/response-2", SHORT).search.depth == 1
 
 
 @pytest.mark.parametrize("search", [1, {"depth": "deep"}, {"depth": 0}, {"depth": 99}], ids=str)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ from training.runs.perceptron import Perceptron, parameters_in, stored_name
 class NetworkLearner(Learner):
     """Its weights are of a built-in kind, so they play without the learner, and a perceptron's without torch."""
 
-    saved_for_resume = ("optimizer",)
+    saved_for_resume: ClassVar[tuple[str, ...]] = ("optimizer",)
 
     def __init__(self, game: Game, settings: Any, opponents: Sequence[Any], skip_forced: bool) -> None:
         super().__init__(game, settings)

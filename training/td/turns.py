@@ -1,7 +1,7 @@
 """All the ways in which a turn can go, each with its probability."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,8 @@ class Lines(NamedTuple):
     positions: Array
     """(M,) packed: where it has led."""
 
-    def where(self, wanted: Array) -> Self:
-        return self._make(column.compress(wanted) for column in self)
+    def where(self, wanted: Array) -> "Lines":
+        return Lines(*(column.compress(wanted) for column in self))
 
 
 def _joined(parts: Sequence[Lines]) -> Lines:
