@@ -44,6 +44,16 @@ def test_the_exact_values_of_a_best_response_are_their_own_expected_targets(oppo
     assert targets[:, 0] == pytest.approx(exact(positions)[:, 0], abs=1e-5)
 
 
+def test_a_turn_that_chance_ends_is_judged_as_the_search_judges_it():
+    import examples.third_game  # noqa: F401
+
+    learner = make_learner(TDConfig(game="pig", dtype="float32", **EXPECTED | {"opponent": ("random",)}))
+    positions = _chance_positions(learner.game)
+    choices = learner.search.choices(positions)
+    expected = np.add.reduceat(choices.values * choices.expansion.probability[:, None], choices.first)
+    assert learner._back_up(positions, np.zeros(len(positions), np.int64))[0] == pytest.approx(expected, abs=1e-6)
+
+
 def test_expected_updates_find_most_of_what_a_best_response_gains(command):
     small = {"games": 128, "rollout": 4, "minibatch": 128, "epochs": 2, "widths": [64, 64], "exploration": 0.3}
     run = training.train(SHORT, "td", **EXPECTED | {"opponent": "random"}, **small, steps="40k", evaluations=0)

@@ -84,19 +84,21 @@ class ExpectedTD(TD):
         return bytewise.concatenate(ends), np.concatenate(seats), decisions
 
     def _back_up(self, positions: Array, turns: Array) -> tuple[Array, Lines]:
-        """Return the expected scores (N, players) after one turn, and the unfinished games after opponents' turns.
+        """Return the expected scores (N, players) after one turn, and the unfinished lines that no search has covered.
 
         `turns` says whose turn it is in each position, counted from the learner.
         """
-        targets, lines = np.zeros((len(positions), self.game.num_players)), after_chance(self.game, positions)
-        own = lines.where(turns[lines.origin] == 0)
+        game, movers = self.game, positions["player"]
+        targets, lines = np.zeros((len(positions), game.num_players)), after_chance(game, positions)
+        searched = (turns[lines.origin] == 0) & ~ends_turn(game, lines.positions, movers[lines.origin])
+        own = lines.where(searched)
         np.add.at(targets, own.origin, own.probability[:, None] * self.search.values(own.positions))
 
-        others = to_end_of_turn(self.game, lines.where(turns[lines.origin] > 0), positions["player"], self._opponent)
-        status = self.game.arrays.status(others.positions)
+        ends = to_end_of_turn(game, lines.where(~searched), movers, self._opponent)
+        status = game.arrays.status(ends.positions)
         values = scores_of(status.rewards)
-        for turn, critic in enumerate(self._critics, start=1):
-            judged = (turns[others.origin] == turn) & ~status.is_terminal
-            values[judged] = critic.search.leaves(others.positions.compress(judged))
-        np.add.at(targets, others.origin, others.probability[:, None] * values)
-        return targets, others.where(~status.is_terminal)
+        for turn, judge in enumerate([self, *self._critics]):
+            judged = (turns[ends.origin] == turn) & ~status.is_terminal
+            values[judged] = judge.search.leaves(ends.positions.compress(judged))
+        np.add.at(targets, ends.origin, ends.probability[:, None] * values)
+        return targets, ends.where(~status.is_terminal)
