@@ -83,13 +83,15 @@ class GameSettings:
         return make_game(self.game, **options)
 
 
-def game_settings(game: Game | str) -> dict[str, Any]:
-    """Return the settings that choose a game, which is given as itself or by its name."""
+def game_settings(game: Game | str, keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a call's keywords with those that choose its game, which is given as itself or by its name."""
     if isinstance(game, str):
-        return {"game": game}
+        return {**keywords, "game": game}
     if not isinstance(game, Game):
         raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
-    return game_choices(game)
+    if chosen := [key for key in ("players", "option", "options") if keywords.get(key) is not None]:
+        raise UsageError(f"{chosen[0]} goes with a game's name, not with a game that is already made")
+    return {**keywords, **game_choices(game)}
 
 
 def option_flags(options: Mapping[str, Any]) -> tuple[str, ...]:
@@ -149,10 +151,11 @@ def _coerce(value: Any, kind: Any, rules: Mapping[str, Any], what: str) -> Any:
 def checked(cls: type, given: Mapping[str, Any]) -> dict[str, Any]:
     """Return `given` with each key a field of `cls` and each value of that field's type and in its range.
 
-    A value of None counts as not given.
+    A value of None counts as not given, except for the seed, where it would mean a fresh one to other calls.
     """
     rules, kinds = field_rules(cls), field_types(cls)
-    values = {key: v for key, v in checks.known_keys(given, [*rules, "options"], "setting").items() if v is not None}
+    values = checks.known_keys(given, [*rules, "options"], "setting")
+    values = {key: value for key, value in values.items() if value is not None or key == "seed"}
     options = values.pop("options", {})
     if not isinstance(options, Mapping):
         raise UsageError(f"options must be a table of the game's options, not {checks.show(options)}")
