@@ -16,11 +16,6 @@ from training.settings import setting
 SAMPLED, EXPECTED = "sampled", "expected"
 
 
-def has_known_policy(agent: object) -> bool:
-    """Tell whether an agent can say what it would do in any position, outside of a game."""
-    return has_probabilities(agent) and not getattr(agent, "remembers", False)
-
-
 @dataclass(frozen=True, kw_only=True)
 class TDConfig(OpponentConfig):
     """Train a value network by TD(lambda), by default in self-play. Its agent plays the action with the best value."""
@@ -49,5 +44,5 @@ class TDConfig(OpponentConfig):
             return
         if len(self.opponent) > 1 or self.opponent[0] in (SELF, PAST) or self.depth != 1:
             raise UsageError("--backup expected needs --depth 1 and one --opponent, which is neither self nor past")
-        if not has_known_policy(agents.make(self.opponent[0], game)):
+        if not has_probabilities(agents.make(self.opponent[0], game)):
             raise UsageError("--backup expected needs an opponent that has probabilities and no memory")
