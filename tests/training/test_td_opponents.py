@@ -8,6 +8,7 @@ import training
 from agents.exact.limits import solver_for
 from agents.networks.weights import Weights, load_arrays, save_arrays
 from envs import UsageError
+from envs.fliegenschmaus.pieces import Phase
 from tests.tools import FLIES, ROOT, SHORT, SHORT_FLAGS, TINY, TINY_KEYWORDS, assert_refused, midgame, outcome
 from training.runs.launch import make_learner
 from training.td.config import TDConfig
@@ -56,7 +57,9 @@ def test_a_turn_that_chance_ends_is_judged_as_the_search_judges_it():
 
 def test_expected_updates_find_most_of_what_a_best_response_gains(command):
     small = {"games": 128, "rollout": 4, "minibatch": 128, "epochs": 2, "widths": [64, 64], "exploration": 0.3}
-    run = training.train(SHORT, "td", **EXPECTED | {"opponent": "random"}, **small, steps="40k", evaluations=0)
+    run = training.train(
+        SHORT, "td", **EXPECTED | {"opponent": "random"}, **small, steps="40k", evaluations=0, final_games=3
+    )
     exact = run.summary["exact"]
     assert exact["scores"]["random"] - 1 / 3 > 0.7 * (exact["best_possible"]["random"] - 1 / 3)
 
@@ -69,6 +72,17 @@ def test_a_run_against_opponents_resumes_to_the_same_bits(command, settings):
     assert outcome("broken") != outcome("whole")
     assert command("td", "--resume", "broken").status == 0
     assert outcome("broken") == outcome("whole")
+
+
+@pytest.mark.parametrize(
+    ("opponent", "depth", "only_ends"), [("greedy", 1, True), ("greedy", 0, False), ("self", 1, False)]
+)
+def test_a_searching_response_learns_only_the_ends_of_its_turns(opponent, depth, only_ends):
+    learner = make_learner(TDConfig(opponent=(opponent,), depth=depth, games=8, rollout=6, widths=(8,)))
+    observations = learner.collect(np.random.default_rng(0)).inputs[:, : FLIES.observation_shape[0]]
+    awaits_card = FLIES.split_observation(observations)["phase"][:, Phase.DRAW] == 1
+    assert awaits_card.any()
+    assert awaits_card.all() == only_ends
 
 
 def test_the_opponent_holds_the_other_seats(command):

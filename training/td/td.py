@@ -13,8 +13,10 @@ from agents.search.expectimax import Choices, Search
 from envs import Game
 from envs.engine import bytewise
 from envs.support import Array
+from training.runs.games import SELF
 from training.runs.network_learner import NetworkLearner
 from training.td.config import TDConfig
+from training.td.turns import ends_turn
 
 
 class Rollout(NamedTuple):
@@ -52,9 +54,9 @@ class TD(NetworkLearner):
         games, length, decisions = self.games, self.rollout_length, 0
         best, results = (np.zeros((length + 1, games.size, self.game.num_players)) for _ in range(2))
         explored, terminated, truncated = (np.zeros((length + 1, games.size), np.bool_) for _ in range(3))
-        afterstates = []
+        afterstates, movers = [], []
         for t in range(length + 1):
-            choices = self.search.choices(games.positions)
+            choices = self.search.choices(positions := games.positions)
             greedy = choices.first_best()
             best[t] = choices.values[greedy]
             if t == length:
@@ -62,6 +64,7 @@ class TD(NetworkLearner):
             played, free = self._explore(rng, choices)
             explored[t], decisions = played != greedy, decisions + free
             afterstates.append(choices.expansion.positions.take(played))
+            movers.append(positions["player"])
             step = games.step(choices.expansion.move[played])
             results[t], terminated[t], truncated[t] = scores_of(step.rewards), step.terminated, step.truncated
 
@@ -72,6 +75,9 @@ class TD(NetworkLearner):
             targets[t] = np.where(terminated[t, :, None], results[t], np.where(truncated[t, :, None], best[t], onward))
         after = bytewise.concatenate(afterstates)
         useful = ~self.game.arrays.status(after).is_terminal & ~truncated[:length].ravel()
+        if self.settings.depth and self.settings.opponent != (SELF,):
+            # The search asks only about the ends of turns. Fitting the learner's other positions too spoils those.
+            useful &= ends_turn(self.game, after, np.concatenate(movers))
         after, scores = after.compress(useful), targets[:length].reshape(-1, self.game.num_players)[useful]
         return self._rollout(after, scores, decisions)
 
