@@ -10,6 +10,7 @@ from agents.networks.weights import Weights, load_arrays, save_arrays
 from envs import UsageError
 from envs.fliegenschmaus.pieces import Phase
 from tests.tools import FLIES, ROOT, SHORT, SHORT_FLAGS, TINY, TINY_KEYWORDS, assert_refused, midgame, outcome
+from training.evaluation.exact import scores_by_seat
 from training.runs.launch import make_learner
 from training.td.config import TDConfig
 from training.td.turns import after_chance
@@ -57,11 +58,10 @@ def test_a_turn_that_chance_ends_is_judged_as_the_search_judges_it():
 
 def test_expected_updates_find_most_of_what_a_best_response_gains(command):
     small = {"games": 128, "rollout": 4, "minibatch": 128, "epochs": 2, "widths": [64, 64], "exploration": 0.3}
-    run = training.train(
-        SHORT, "td", **EXPECTED | {"opponent": "random"}, **small, steps="40k", evaluations=0, final_games=3
-    )
-    exact = run.summary["exact"]
-    assert exact["scores"]["random"] - 1 / 3 > 0.7 * (exact["best_possible"]["random"] - 1 / 3)
+    quick = {"steps": "20k", "evaluations": 0, "final_games": 3, "exact_seconds": 0, "dtype": "float32"}
+    run = training.train(SHORT, "td", **EXPECTED | {"opponent": "random"}, **small, **quick)
+    learned, best = (scores_by_seat(SHORT, hero, agents.make("random", SHORT)).mean() for hero in (run.agent(), None))
+    assert learned - 1 / 3 > 0.7 * (best - 1 / 3)
 
 
 @pytest.mark.parametrize("settings", [EXPECTED, {"opponent": ["self", "past", "greedy"], "depth": 1}], ids=str)
