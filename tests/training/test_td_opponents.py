@@ -7,6 +7,7 @@ import agents
 import training
 from agents.exact.limits import solver_for
 from agents.networks.weights import Weights, load_arrays, save_arrays
+from agents.search.expectimax import Search
 from envs import UsageError
 from envs.fliegenschmaus.pieces import Phase
 from tests.tools import FLIES, ROOT, SHORT, SHORT_FLAGS, TINY, TINY_KEYWORDS, assert_refused, midgame, outcome
@@ -115,7 +116,6 @@ def test_a_damaged_depth_is_refused(tmp_path, search):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (("--depth", 1), "one --opponent"),
         (("--depth", 1, "--opponent", "past"), "one --opponent"),
         (("--depth", 1, "--opponent", "greedy", "--opponent", "random"), "one --opponent"),
         (("--opponent", "greedy"), "--depth 1"),
@@ -125,3 +125,12 @@ def test_a_damaged_depth_is_refused(tmp_path, search):
 def test_expected_updates_need_one_known_opponent(command, flags, cause):
     assert_refused(command("td", *TINY, *SHORT_FLAGS, "--backup", "expected", "--out", "run", *flags), cause)
     assert not Path("run").exists()
+
+
+def test_the_equilibriums_values_are_their_own_expected_targets_in_self_play(one_fly):
+    config = TDConfig(option=("flies=1", "endless=true"), backup="expected", games=64, rollout=6)
+    learner, exact = make_learner(config), agents.value_function("equilibrium", one_fly)
+    learner.search, learner._rollout = Search(one_fly, exact, depth=0), lambda *parts: parts
+    positions, targets, decisions = learner.collect(np.random.default_rng(0))
+    assert targets == pytest.approx(exact(positions), abs=1e-5)
+    assert 0 < one_fly.status(positions).is_chance.sum() < decisions < len(positions)

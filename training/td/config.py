@@ -34,15 +34,17 @@ class TDConfig(OpponentConfig):
     )
 
     def learner_class(self) -> Any:
+        if self.backup == EXPECTED and self.opponent == (SELF,):
+            return pkgutil.resolve_name("training.td.expected_self_play:ExpectedSelfPlay")
         if self.backup == EXPECTED:
             return pkgutil.resolve_name("training.td.expected:ExpectedTD")
         return super().learner_class()
 
     def check(self, game: Game) -> None:
         super().check(game)
-        if self.backup != EXPECTED:
+        if self.backup != EXPECTED or self.opponent == (SELF,):
             return
         if len(self.opponent) > 1 or self.opponent[0] in (SELF, PAST) or self.depth != 1:
-            raise UsageError("--backup expected needs --depth 1 and one --opponent, which is neither self nor past")
+            raise UsageError("--backup expected needs self-play, or --depth 1 and one --opponent other than past")
         if not has_probabilities(agents.make(self.opponent[0], game)):
             raise UsageError("--backup expected needs an opponent that has probabilities and no memory")

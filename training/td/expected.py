@@ -1,7 +1,7 @@
 """A response to one known opponent, by expected updates on positions from sampled games (trajectory sampling).
 
 A sampled return holds the luck of the later cards, which is far more than what separates two good actions. Here a
-target is the expectation over one turn, by the odds of chance and the opponent's probabilities, so it holds no luck.
+target is the expectation over one turn, by the probabilities of chance and of the opponent, so it holds no luck.
 
 A value network sees a position from the player to move, so it cannot know which seat is the learner's. The run's own
 network therefore judges only the positions after the learner's turn, which are all that its search asks about. For
