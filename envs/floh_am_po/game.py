@@ -17,7 +17,7 @@ class FlohAmPo(Game):
         players: 2 to 4.
         advanced: throw one die, plus one for each occupied tile ahead, instead of two.
         road_tiles: the tiles between start and destination, 1 to 100.
-        start_fleas: a different colour for each seat. By default seat `i` takes colour `i`.
+        start_fleas: each seat's first flea, as different colours from 0 to 5. By default seat `i` takes colour `i`.
     """
 
     name = "floh_am_po"
