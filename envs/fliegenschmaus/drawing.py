@@ -23,7 +23,7 @@ from envs.pictures.canvas import (
     text,
 )
 from envs.pictures.stills import LastMove
-from envs.pictures.style import ALARM, INK, LINE, MARGIN, MUTED, SAND, SEATS, TOP, WHITE, WIDTH
+from envs.pictures.style import ALARM, INK, LINE, MARGIN, MUTED, PAGE_COLOUR, SAND, SEATS, TOP, WHITE, WIDTH
 from envs.position import Position
 from envs.support import Record
 
@@ -41,7 +41,7 @@ def draw(position: Position, last: LastMove | None) -> Canvas:
     canvas = Canvas(_TRAY.y + _TRAY.height + MARGIN, str(position))
     _draw_board(canvas, s)
     if last is not None and not last[0].is_chance:
-        canvas.add(*mark(*last, SEATS[last[0].player].colour).shapes)
+        canvas.add_trail(mark(*last, SEATS[last[0].player].colour))
     for spot, box in enumerate(_SPOTS):
         name = SPOT_NAMES[spot] if spot in (START, FEAST) else spot
         label = text(name, (box.x + 12, box.y + 16), 16, MUTED, "start")
@@ -109,14 +109,15 @@ def _draw_tray(canvas: Canvas, s: Record, endless: bool) -> None:
 
 def mark(position: Position, action: int, colour: str) -> Mark:
     s, spots = position.game.pack([position])[0], spots_of(action)
+    swat = colour if colour == PAGE_COLOUR else ALARM  # A hint in red would pass for red's move.
     if action < FIRST_SWAP:
-        arrows = [_arrow(spots[0], START, ALARM)] if _swatted(s, spots[0]) else []
+        arrows = [_arrow(spots[0], START, swat)] if _swatted(s, spots[0]) else []
     elif action < FIRST_MOVE:
         arrows = [_arrow(spots[0], spots[1], colour, both_ways=True)]
     else:
         stops, swatted = route(s, action)
         arrows = [_arrow(start, end, colour) for start, end in pairwise(stops)]
-        arrows += [_arrow(stops[-1], START, ALARM)] if swatted else []
+        arrows += [_arrow(stops[-1], START, swat)] if swatted else []
         spots = (stops[-1],)
     return Mark(_SPOTS[spots[-1]], [*(outline(_SPOTS[spot], colour) for spot in spots), *arrows])
 

@@ -72,7 +72,10 @@ def advice(position: Position) -> str:
     s = _record(position)
     if s["jumping"].any():
         flea = FLEA_NAMES[s["jumping"].argmax()]
-        return f"You threw {flea}, but that flea was on your dog already, so it jumps off. Pick the dog that gets it."
+        jumps = f"You threw {flea}, but that flea was on your dog already, so it jumps"
+        if position.game.num_players == 2:
+            return f"{jumps} to {DOG_NAMES[1 - position.player]}, your only rival. Pick that dog."
+        return f"{jumps} off. Pick the dog that gets it."
     fleas = int(np.sum(s["fleas"] == position.player))
     return f"What you threw has jumped on, and your dog runs a tile for each flea: {fleas}. Pick your dog."
 

@@ -7,7 +7,22 @@ from typing import Any, NamedTuple
 
 import drawsvg as dw
 
-from envs.pictures.style import ALARM, GOLD, INK, LINE, MARGIN, MUTED, PAPER, SAND, SEATS, TOP, WHITE, WIDTH, Seat
+from envs.pictures.style import (
+    ALARM,
+    GOLD,
+    INK,
+    LINE,
+    MARGIN,
+    MUTED,
+    PAGE_COLOUR,
+    PAPER,
+    SAND,
+    SEATS,
+    TOP,
+    WHITE,
+    WIDTH,
+    Seat,
+)
 
 _TARGET = "#7a1fd1"
 Point = tuple[float, float]
@@ -161,10 +176,14 @@ class Canvas:
         button = {"class_": "target", "role": "button", "tabindex": 0, "cursor": "pointer", "aria_label": label}
         self._targets.append(dw.Group(shapes, data_step=step, display="none" if step else None, **effect, **button))
 
+    def add_trail(self, mark: Mark) -> None:
+        """Add the mark of a move that has been played, in a group that a page can hide."""
+        self.add(dw.Group(mark.shapes, class_="trail"))
+
     def add_mark(self, action: int, mark: Mark | None) -> None:
         """Add a hidden mark that a page can show, colour and label. By default it outlines the target."""
         if mark is None and action in self._clicked:
-            mark = Mark(self._clicked[action], [outline(self._clicked[action], "currentColor")])
+            mark = Mark(self._clicked[action], [outline(self._clicked[action], PAGE_COLOUR)])
         if mark is not None:
             x, y = mark.box.at(0.5, 0)
             self.add(dw.Group(mark.shapes, class_="mark", data_mark=action, data_x=x, data_y=y, display="none"))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from envs.game import Game
-from envs.pictures.style import SEATS
+from envs.pictures.style import PAGE_COLOUR, SEATS
 from envs.position import Position
 from envs.support import Array, UsageError, checks, extras
 
@@ -63,9 +63,9 @@ def svg(
     canvas, mark = drawing.draw(position, last), getattr(drawing, "mark", None)
     for before, move in (_check_move(game, each, "each of trail") for each in trail):
         if mark and not before.is_chance:
-            canvas.add(*mark(before, move, SEATS[before.player % len(SEATS)].colour).shapes)
+            canvas.add_trail(mark(before, move, SEATS[before.player % len(SEATS)].colour))
     for action in position.legal_actions() if checks.boolean(marks, "marks") else ():
-        canvas.add_mark(action, mark(position, action, "currentColor") if mark else None)
+        canvas.add_mark(action, mark(position, action, PAGE_COLOUR) if mark else None)
     return canvas.svg(checks.boolean(targets, "targets"))
 
 

@@ -7,6 +7,8 @@ WIDTH, MARGIN, TOP = 480, 12, 80
 
 PAPER, WHITE, INK, MUTED, LINE = "#f8f3e7", "#ffffff", "#2b2733", "#6b6459", "#d9cfb9"
 SAND, GOLD, ALARM = "#e4d9bf", "#ffd75e", "#b3261e"
+PAGE_COLOUR = "currentColor"
+"""The colour of a hidden mark, which the page that shows it chooses."""
 
 
 class Seat(NamedTuple):

@@ -29,6 +29,7 @@ def test_each_choice_has_words_of_its_own(game):
         texts = [guide.action_text(position, action) for action in position.legal_actions()]
         assert len(set(texts)) == len(texts)
         assert guide.advice(position).endswith(".")
+        assert len(texts) > 1 or "the dog that gets it" not in guide.advice(position)
         assert guide.move_text(position, position.legal_actions()[0]).startswith(guide.seat_name(position.player))
 
 

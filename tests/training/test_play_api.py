@@ -324,7 +324,7 @@ def test_a_solve_reports_progress_stops_when_cancelled_and_says_why_it_failed(mo
     [
         ("offer", {"flies": 9}, 400, "from 1 to 4"),
         ("offer", {"wings": 2}, 400, "unknown fliegenschmaus option"),
-        ("offer", {"deck": {"red": "cards.txt"}}, 400, "only from the command line"),
+        ("offer", {"deck": {"red": "cards.txt"}}, 400, "deck.red cannot be 'cards.txt'"),
         ("solve", {}, 400, "no exact solver"),
         ("resign", {}, 404, "no question"),
     ],

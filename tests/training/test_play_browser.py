@@ -232,6 +232,9 @@ def test_a_rivals_turn_stays_readable_until_the_person_acts(visit):
     expect(page.locator("#log .recent").last.locator("p")).to_have_text(told)
     assert is_in_view(page, "#log li:nth-child(2)")
     assert swat.count() == 1
+    press(page, "h")
+    expect(page.locator(".label.hint")).to_be_visible()
+    expect(swat).to_be_hidden()
     target(page, "put a green flight card on pad 5").click()
     expect(swat).to_have_count(0)
     assert log(page)[3:6] == told
@@ -269,6 +272,10 @@ def test_a_whole_game_by_clicking_its_ending_and_its_record(visit):
     expect(page.locator("#chart polyline")).to_have_count(3)
     says(page, "#split", f"red (human){100 * analysis.start[0]:.1f}%")
     expect(page.locator("#split")).not_to_contain_text("error")
+    page.locator("#cursor").fill(str(len(record["moves"])))
+    says(page, "#ranking", "No move follows")
+    changes = "async pairs => { const { change } = await import('./common.js'); return pairs.map(p => change(...p)) }"
+    assert page.evaluate(changes, [[0.2864, 0.3136], [0.5004, 0.5006], [0.4996, 0.5004]]) == ["+2.8", "+0.1", "+0.08"]
 
 
 def test_new_game_offers_variants_and_options_and_keeps_the_old_game(visit):
@@ -292,6 +299,11 @@ def test_new_game_offers_variants_and_options_and_keeps_the_old_game(visit):
     assert is_in_view(page, "#setup-error")
     press(page, "Backspace", "Backspace", "Backspace", "3")
     expect(page.locator("#setup-error")).to_be_hidden()
+    says(page, "#options", "The tiles between start and destination")
+    page.fill("[name=start_fleas]", "a,b")
+    says(page, "#setup-error", "Start_fleas cannot be 'a,b'")
+    page.fill("[name=start_fleas]", "2,1 0")
+    expect(page.locator("#setup-error")).to_be_hidden()
     page.click("#start")
     expect(page.locator("#title")).to_have_text("Floh am Po, 3 players, advanced, 3 road tiles")
 
@@ -311,6 +323,7 @@ def test_a_slow_start_shows_progress_and_cancelling_it_loses_nothing(visit, slow
     page.click("#start")
     says(page, "#share", "25%")
     assert is_in_view(page, "#progress")
+    says(page, "#starting:visible", "Preparing")
     page.click("#cancel")
     assert slow_solver.wait(60)
     page.reload()
@@ -465,10 +478,11 @@ def test_a_replay_shows_the_better_move_and_can_be_played_on(visit):
     assert float(cells["Skill"]) == pytest.approx(100 * (analysis.lost[1] - analysis.lost[0]), abs=0.06)
     assert float(cells["Estimate's error"]) == pytest.approx(100 * analysis.error[0], abs=0.06)
 
-    number, _, action, ranking, loss = analysis.mistakes()[1]
+    number, _, action, ranking, _ = analysis.mistakes()[1]
+    lost = round(100 * ranking[0][1], 1) - round(100 * dict(ranking)[action], 1)
     page.locator("#mistakes button").nth(1).click()
     played, best = (guide.action_text(analysis.positions[number], each) for each in (action, ranking[0][0]))
-    expect(page.locator("#advice")).to_have_text(f"played {played}, best {best}, {100 * loss:.1f} points lost")
+    expect(page.locator("#advice")).to_have_text(f"played {played}, best {best}, {lost:.1f} points lost")
     page.locator("#ranking button").last.click()
     for role, shown in {"played": action, "best": ranking[0][0], "preview": ranking[-1][0]}.items():
         expect(page.locator(f".mark.{role}")).to_have_attribute("data-shows", str(shown))

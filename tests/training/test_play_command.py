@@ -51,8 +51,12 @@ def test_who_sits_where(specs, seats):
 
 @pytest.mark.parametrize(("arguments", "source"), [(FLIES, "Estimated"), (DOGS, "Exact")])
 def test_a_whole_game_is_played_saved_and_replayed(run, arguments, source):
-    status, out, _ = run([*arguments, "heuristic"], *["1"] * 150, "save game.jsonl")
+    status, out, err = run([*arguments, "heuristic"], *["1"] * 150, "save game.jsonl")
     assert status == 0
+    assert "Type a number" in out
+    assert "Pick" not in out
+    assert "the game is over" in err
+    assert "no legal action" not in err
     assert ") wins." in out
     analysis = training.analyse("game.jsonl")
     assert analysis.positions[-1].is_terminal

@@ -45,7 +45,7 @@ class Guide:
         return f"{who} plays: {self.action_text(position, move)}"
 
     def advice(self, position: Position) -> str:
-        """Tell the player to move what the choice is about."""
+        """Tell the player to move what the choice is about. The terminal omits sentences that start with "Pick"."""
         return ""
 
     def ending(self, position: Position) -> str:

@@ -9,7 +9,7 @@ from agents.exact.limits import has_solver, is_solvable
 from agents.networks.shipped import NotShippedError
 from envs import Game, game_names, make_game
 from envs.engine import streams
-from envs.support import UsageError, checks
+from envs.support import UsageError, checks, parsing
 from training.evaluation.records import GameRecord
 from training.play.guide import Guide
 from training.play.roster import HUMAN, Roster
@@ -84,8 +84,13 @@ class Lobby:
         name = checks.pick(name, self.variants, "game")
         example = self.examples[name]
         given = checks.known_keys(options, example.options, f"{name} option")
-        if strange := set(_texts(given)) - set(_texts([example.options, self.variants[name]])):
-            raise UsageError(f"an option takes text such as {checks.show(min(strange))} only from the command line")
+        known = set(_texts([example.options, self.variants[name]]))
+        for key, value in parsing.flatten(given).items():
+            if strange := set(_texts(value)) - known:
+                raise UsageError(
+                    f"{key} cannot be {checks.show(min(strange))}: the page takes numbers and lists such as 0, 1, 2, "
+                    "and text comes only from the command line"
+                )
         return make_game(name, **given)
 
     def open(self, name: object = None, seats: object = None, options: object = None) -> Table:

@@ -83,7 +83,7 @@ class Table:
             result = f"{self.name(int(rewards.argmax()))} wins." if rewards.any() else "The game is a draw."
             return f"{result} {self.guide.ending(self.position)}".strip()
         if self.is_replay:
-            return "The record stops before the end of the game."
+            return "The saved game stops before its end."
         if sum(not move.is_chance for move in self.log[self._given :]) >= DEFAULT_MAX_STEPS:
             return f"The game is cut off after {DEFAULT_MAX_STEPS:,} actions."
         return None

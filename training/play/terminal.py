@@ -1,6 +1,7 @@
 """Plays and analyses a game as text."""
 
 import io
+import re
 import sys
 import textwrap
 from collections.abc import Callable
@@ -13,6 +14,8 @@ from training.evaluation.analysis import Ranking
 from training.play.lobby import Lobby
 
 _WORST = 5
+_POINTING = re.compile(r"\s*\bPick [^.]*\.")
+"""A sentence of a guide's advice that says where to click."""
 _HELP = """\
 a number     play the action with that number; its name works too
 rules        how the game is played
@@ -65,8 +68,7 @@ class _Session:
         self._shown = table.revision
         print(f"\n{_lines(table.position)}\n")
         if table.awaits_person:
-            if advice := table.guide.advice(table.position):
-                print(plain(advice))
+            print(plain(f"{_POINTING.sub('', table.guide.advice(table.position))} Type a number:".lstrip()))
             for number, action in enumerate(table.position.legal_actions(), 1):
                 print(f"{number:>4}  {plain(table.guide.action_text(table.position, action))}")
         elif table.ending:
@@ -129,6 +131,8 @@ class _Session:
 
     def _play(self, text: str) -> None:
         table = self._table
+        if table.ending:
+            raise UsageError(f"the game is over, and {checks.show(text)} is no command. Type new, or help.")
         legal = table.position.legal_actions() if table.awaits_person else []
         choices = {str(number): action for number, action in enumerate(legal, 1)}
         choices |= {checks.fold(table.game.action_name(action)): action for action in legal}
@@ -162,7 +166,7 @@ class _Session:
                 legal.index(action) + 1,
                 self._table.guide.action_text(position, action) + " (played)" * (action == played),
                 _percent(value),
-                _points(value - best),
+                _points(round(value, 4) - round(best, 4)),  # The difference of the percentages as shown.
             ]
             for action, value in ranking
         ]

@@ -1,5 +1,7 @@
 """What the page is told, as JSON. It knows no rules and no game."""
 
+import inspect
+import re
 from typing import Any
 
 from envs import Game, Position, pictures
@@ -31,6 +33,13 @@ def menu(lobby: Lobby) -> View:
     }
 
 
+def _option_notes(game: Game) -> dict[str, str]:
+    """Return each option's entry in the Args section of the game's docstring."""
+    section = (inspect.getdoc(game) or "").partition("Args:")[2]
+    entries = re.findall(r"^ {4}(\w+): (.+(?:\n {5}.+)*)", section, re.MULTILINE)
+    return {name: " ".join(text.replace("`", "").split()) for name, text in entries}
+
+
 def offer(lobby: Lobby, game: Game) -> View:
     """Describe a game that could begin, with the players that can start in it."""
     guide = Guide(game)
@@ -38,6 +47,7 @@ def offer(lobby: Lobby, game: Game) -> View:
         "title": guide.title(game),
         "summary": guide.summary(game),
         "options": game.options,
+        "notes": _option_notes(game),
         "seats": [guide.seat_name(seat) for seat in range(game.num_players)],
         "players": [each._asdict() for each in lobby.roster.offers(game)],
     }

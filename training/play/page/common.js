@@ -28,7 +28,13 @@ export const percent = (value) => `${(100 * Math.max(value, 0)).toFixed(1)}%`;
 export function points(value) {
   const size = Math.abs(100 * value);
   if (size <= 1e-4) return "0.0";
-  return (value < 0 ? "−" : "+") + (size < 0.05 ? size.toPrecision(1) : size.toFixed(1));
+  return (value < 0 ? "−" : "+") + (size < 0.1 ? size.toPrecision(1) : size.toFixed(1));
+}
+
+/** Write the change between two chances, so that it agrees with their rounded percentages. */
+export function change(from, to) {
+  const shown = (parseFloat(percent(to)) - parseFloat(percent(from))) / 100;
+  return points(shown || to - from);
 }
 
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
@@ -66,6 +72,6 @@ export function ranked(choice, ranking) {
   return [
     html("span", { class: "grow" }, choice.text),
     html("span", { class: "number" }, percent(choice.value)),
-    html("span", { class: "number muted" }, behind > -1e-6 ? "best" : points(behind)),
+    html("span", { class: "number muted" }, behind > -1e-6 ? "best" : change(ranking[0].value, choice.value)),
   ];
 }

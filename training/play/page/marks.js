@@ -9,18 +9,19 @@ let pinned = null;
 
 /** Mark `action` as "played", "best", "hint" or "preview". With no action, take that mark away. */
 export function mark(role, action) {
-  $("board").querySelector(`.mark.${role}`)?.remove();
+  for (const old of $("board").querySelectorAll(`.${role}`)) old.remove();
   const hidden = $("board").querySelector(`[data-mark="${action}"]`);
   if (!hidden) return;
   const copy = svg("g", { class: `mark ${role}`, "data-shows": action, "aria-hidden": true });
   copy.append(...hidden.cloneNode(true).childNodes);
-  if (role !== "preview") {
-    const x = Number(hidden.dataset.x) + LABEL_WIDTH * (SHIFTS[role] ?? 0);
-    const pill = svg("rect", { x: -LABEL_WIDTH / 2, y: -15, width: LABEL_WIDTH, height: 22, rx: 11 });
-    const place = `translate(${x} ${hidden.dataset.y})`;
-    copy.append(svg("g", { class: "label", transform: place }, pill, svg("text", { y: 1 }, role)));
-  }
-  hidden.ownerSVGElement.append(copy);
+  // From the bottom up: the picture, the preview, the other marks, the targets with their tags, and the labels.
+  if (role === "preview") return hidden.parentNode.after(copy);
+  const drawing = hidden.ownerSVGElement;
+  drawing.insertBefore(copy, drawing.querySelector(":scope > :is(.target, .label)"));
+  const x = Number(hidden.dataset.x) + LABEL_WIDTH * (SHIFTS[role] ?? 0);
+  const pill = svg("rect", { x: -LABEL_WIDTH / 2, y: -15, width: LABEL_WIDTH, height: 22, rx: 11 });
+  const label = { class: `label ${role}`, transform: `translate(${x} ${hidden.dataset.y})`, "aria-hidden": true };
+  drawing.append(svg("g", label, pill, svg("text", { y: 1 }, role)));
 }
 
 /** Preview `action` whenever the pointer and the focus are on no other. */

@@ -2,7 +2,7 @@
 
 import * as board from "./board.js";
 import { drawChart } from "./chart.js";
-import { $, emblem, enable, html, nameOf, percent, player, points, ranked, sentence, tell } from "./common.js";
+import { $, change, emblem, enable, html, nameOf, percent, player, ranked, sentence, tell } from "./common.js";
 import { mark, pin } from "./marks.js";
 import * as memory from "./memory.js";
 import { command } from "./server.js";
@@ -86,24 +86,27 @@ function worst() {
   return made.filter(({ seat }) => ["", String(seat)].includes($("whose").value)).slice(0, WORST);
 }
 
+/** Write what a decision cost against the best choice. */
+const cost = ({ ranking, action }) => change(ranking[0].value, ranking.find((each) => each.action === action).value);
+
 function showVerdict() {
   for (const part of document.querySelectorAll(".judged")) part.hidden = !analysis;
   if (!analysis) return;
   $("kind").textContent = analysis.exact ? "exact" : "estimated";
   showSplit(state, analysis);
-  const items = worst().map(({ number, seat, loss }) => {
+  const items = worst().map(({ number, seat }) => {
     const button = html(
       "button",
       { "data-number": number },
       html("span", { class: "count" }, number),
       emblem(seat),
       html("span", { class: "grow" }, state.log[number].text),
-      html("span", { class: "number loss" }, points(-loss)),
+      html("span", { class: "number loss" }, cost(analysis.decisions[number])),
     );
     button.onclick = () => pick(number);
     return html("li", {}, button);
   });
-  $("mistakes").replaceChildren(...(items.length ? items : [html("li", { class: "muted" }, "None.")]));
+  $("mistakes").replaceChildren(...(items.length ? items : [html("li", { class: "muted" }, "No mistakes.")]));
 }
 
 function showMoment() {
@@ -141,8 +144,8 @@ function verdict(move, decision) {
   const said = (role, { text }) => [html("b", { class: `tag ${role}` }, role), ` ${text}`];
   const played = said("played", ranking.find((choice) => choice.action === action));
   if (!loss) return [...played, ranking.length > 1 ? ", and nothing was better." : ", the only choice."];
-  const cost = html("b", { class: "cost" }, `${points(loss).slice(1)} points lost`);
-  return [...played, ", ", ...said("best", ranking[0]), ", ", cost];
+  const lost = html("b", { class: "cost" }, `${cost(decision).replace("−", "")} points lost`);
+  return [...played, ", ", ...said("best", ranking[0]), ", ", lost];
 }
 
 function choices({ ranking, action }) {
@@ -160,9 +163,10 @@ function choices({ ranking, action }) {
 
 /** Return what a card or throw did to each seat's chances. */
 function swings(move) {
-  if (!move || !analysis) return [];
+  if (!move) return [html("li", { class: "muted" }, "No move follows. Step back with ← to see the choices.")];
+  if (!analysis) return [];
   return analysis.chances[cursor].map((before, seat) => {
-    const swing = html("span", { class: "number" }, points(analysis.chances[cursor + 1][seat] - before));
+    const swing = html("span", { class: "number" }, change(before, analysis.chances[cursor + 1][seat]));
     return html("li", {}, html("span", { class: "grow" }, player(state, seat)), swing);
   });
 }

@@ -80,7 +80,7 @@ async function start(prepare) {
 }
 
 function setAttempt(next) {
-  $("start").textContent = next ? "Starting…" : "Start";
+  $("starting").hidden = !next;
   return (attempt = next);
 }
 
@@ -131,13 +131,13 @@ function choose(next, keepFields = false) {
     .finally(() => choice === next && ($("form").ariaBusy = "false"));
 }
 
-function showOffer({ summary, options: { players: _, ...options }, seats, players, seconds }, keepFields) {
+function showOffer({ summary, options: { players: _, ...options }, notes, seats, players, seconds }, keepFields) {
   $("setup-error").hidden = true;
   $("summary").textContent = summary;
   $("slow").hidden = seconds < NOTABLE_SECONDS;
   $("duration").textContent = seconds < 90 ? `${Math.ceil(seconds)} seconds` : `${Math.ceil(seconds / 60)} minutes`;
   const change = (name, value) => setOptions({ [name]: value }, true);
-  if (!keepFields) $("options").replaceChildren(...fields(options, change));
+  if (!keepFields) $("options").replaceChildren(...fields(options, change, notes));
 
   const pairs = players.map(({ label, note }) => [label, `${label} · ${note}`]);
   const rows = seats.map((name, seat) => {
