@@ -1,6 +1,6 @@
 """A mixture of agents, in which one member plays a seat for a whole game."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -14,12 +14,30 @@ from envs.support import Array, UsageError, checks
 MAX_MEMBERS = 1000
 
 
+def in_order(given: object) -> object:
+    """Return a collection that has an order, such as a dict's values, as a list. Anything else stays as it is."""
+    if isinstance(given, np.ndarray):
+        return given.tolist()
+    is_ordered = isinstance(given, Collection) and not isinstance(given, str | bytes | Mapping | set | frozenset)
+    return list(given) if is_ordered else given  # type: ignore[call-overload]
+
+
+def _weight(given: object, member: int) -> float:
+    what = f"the weight of member {member}"
+    if isinstance(given, int | float | np.integer | np.floating) and given < 0:
+        raise UsageError(
+            f"{what} must not be negative, but is {checks.show(given)}. "
+            "If that is a solver's rounding error, clip the weights first: np.clip(weights, 0, None)"
+        )
+    return checks.real_number(given, what, 0, 1e300)
+
+
 def shares_of(weights: object, members: int) -> Array:
     """Return a weight for each member, scaled to sum to 1. None gives equal weights."""
     if weights is None:
         return np.full(members, 1 / members)
-    listed = checks.sequence(weights, "weights, with one for each member,", members)
-    values = [checks.real_number(each, f"the weight of member {k}", 0, 1e300) for k, each in enumerate(listed, 1)]
+    listed = checks.sequence(in_order(weights), "weights, with one for each member,", members)
+    values = [_weight(each, k) for k, each in enumerate(listed, 1)]
     if not any(values):
         raise UsageError("the weights are all zero, so no member could play")
     return np.array(values) / sum(values)

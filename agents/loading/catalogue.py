@@ -1,7 +1,7 @@
 """Makes the agent that a spec names."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,9 @@ from agents.exact.players import equilibrium, exact_best_response
 from agents.loading import specs
 from agents.loading.mixture_code import allowed_members
 from agents.loading.mixture_files import read_mixture
-from agents.loading.own_weights import open_weights
+from agents.loading.own_weights import open_weights, read_weights
 from agents.loading.user_code import load_callable, users_code
-from agents.mixtures import MAX_MEMBERS, Mixture, shares_of
+from agents.mixtures import MAX_MEMBERS, Mixture, in_order, shares_of
 from agents.networks.learned import agent_of, from_weights
 from agents.networks.shipped import TRAINERS, shipped_weights
 from agents.networks.weights import Weights, weights_file
@@ -103,7 +103,7 @@ def load_weights(spec: str | os.PathLike[str] | specs.Spec, game: Game, with_cod
     settings = checks.known_keys(spec.settings, allowed, f"setting of the weights {spec.name or spec.path}")
     if spec.path is None:
         return shipped_weights(str(spec.name), game, **settings)
-    weights = open_weights(spec.path, spec.code) if with_code else Weights.load(spec.path)
+    weights = open_weights(spec.path, spec.code) if with_code else read_weights(spec.path)
     weights.require_fit(game, settings.get("transfer", False))
     return weights
 
@@ -136,17 +136,17 @@ def make(spec: str | os.PathLike[str] | specs.Spec | Agent, game: Game, seed: in
 
 
 def mixture(
-    members: Sequence[Any], game: Game, weights: Sequence[float] | Array | None = None, seed: int | None = 0
+    members: Collection[Any], game: Game, weights: Collection[float] | Array | None = None, seed: int | None = 0
 ) -> Agent:
     """Return an agent that draws one of `members`, agents or specs, for each seat of each game.
 
     `weights` are scaled to sum to 1, and are equal by default.
     """
     _require_game(game)
-    if not isinstance(members, list | tuple):
-        raise UsageError(f"a mixture takes a list of agents or specs, not {checks.show(members)}")
-    checks.whole_number(len(members), "the number of a mixture's members", 1, MAX_MEMBERS)
-    return _mixture(members, game, shares_of(weights, len(members)), seed := check_seed(seed), seed)
+    if not isinstance(listed := in_order(members), list):
+        raise UsageError(f"a mixture takes a list of agents or specs, or a dict's values(), not {checks.show(members)}")
+    checks.whole_number(len(listed), "the number of a mixture's members", 1, MAX_MEMBERS)
+    return _mixture(listed, game, shares_of(weights, len(listed)), seed := check_seed(seed), seed)
 
 
 def _mixture(sources: Sequence[Any], game: Game, weights: Array, seed: int, members_seed: int) -> Any:

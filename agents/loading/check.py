@@ -1,6 +1,7 @@
 """Tries out a user's agent."""
 
 import functools
+import inspect
 import os
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +22,7 @@ def check(spec: str | os.PathLike[str] | Agent, game: Game, games: int = 8) -> N
     batch = Batch(game, games := parsing.count(games, "games", 1, 4096))
     twins = [(make(spec, game, 0), memory.SeatIds(games, game.num_players)) for _ in range(1 + is_spec(spec))]
     agent: Any = twins[0][0]
+    _check_arguments(agent)
     step, playing = batch.reset(), np.ones(games, np.bool_)
     actions = np.zeros(games, np.int64)
     while playing.any():
@@ -40,6 +42,22 @@ def check(spec: str | os.PathLike[str] | Agent, game: Game, games: int = 8) -> N
         for twin, ids in twins:
             with users_code("forget() raised"):
                 ids.take_back(twin, ~playing[:, None])
+
+
+def _check_arguments(agent: Any) -> None:
+    """Refuse an `act` whose arguments do not go with the agent's `remembers`."""
+
+    def takes(count: int) -> bool:
+        try:
+            inspect.signature(agent.act).bind(*range(count))
+        except (TypeError, ValueError):  # The second: it has no signature to read.
+            return False
+        return True
+
+    if memory.remembers(agent) and takes(1) and not takes(2):
+        raise UsageError("the agent has `remembers = True`, but act() takes no ids: write act(self, positions, ids)")
+    if not memory.remembers(agent) and takes(2) and not takes(1):
+        raise UsageError("act() takes a second argument, but gets ids only if the agent has `remembers = True`")
 
 
 def _call(

@@ -1,6 +1,7 @@
 """Opens weights that need the user's code: an own network, an own learner, or both."""
 
 import functools
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 from agents.loading import specs, trusted_code
 from agents.loading.sources import CODE_FOLDER, ROLES, Source, stored_source
-from agents.networks.weights import OWN, Weights, network_shape, weights_file
+from agents.networks.weights import OWN, WEIGHTS_FILE, Weights, network_shape, weights_file
 from envs.support import UsageError, extras, prefixed
 
 
@@ -36,9 +37,26 @@ def run_folder_of(path: Path) -> Path:
     return folder.parent if not (folder / CODE_FOLDER).is_dir() and (folder.parent / CODE_FOLDER).is_dir() else folder
 
 
+def checkpoints_in(folder: Path) -> list[Path]:
+    """Return the files in a run's folder of checkpoints, by their steps. Any other path has none."""
+    if not os.path.isdir(folder) or (folder / WEIGHTS_FILE).exists():
+        return []
+    return sorted((f for f in folder.glob("*.safetensors") if f.stem.isdecimal()), key=lambda file: int(file.stem))
+
+
+def read_weights(path: Path) -> Weights:
+    """Read one agent's weights, without their code."""
+    if files := checkpoints_in(path):
+        raise UsageError(
+            f"{path} holds a run's checkpoints ({len(files)}), but one agent is wanted here. "
+            f"Name one file, such as {files[-1]}, or the run's folder for its latest weights."
+        )
+    return Weights.load(path)
+
+
 def untrusted_copy(path: Path) -> Path | None:
     """Return what `code=` must name before a run may use its own copy, unless this account has trained with that."""
-    code, folder = Weights.load(path).code, run_folder_of(path)
+    code, folder = read_weights(path).code, run_folder_of(path)
     copies = [Source.copied(code[role], folder) for role in ROLES if role in code]
     if all(not copy.files or trusted_code.was_named(copy.trust_key) for copy in copies):
         return None
@@ -78,7 +96,7 @@ def sources_of(weights: Weights, path: Path, code: Path | None, objects: Mapping
 
 def open_weights(path: Path, code: Path | None = None, objects: Mapping[str, Any] | None = None) -> Weights:
     """Load weights together with any code that they need."""
-    weights = Weights.load(path)
+    weights = read_weights(path)
     with prefixed(f"cannot load {path}: "):
         if sources := sources_of(weights, path, code, objects or {}):
             weights = with_code(weights, sources)

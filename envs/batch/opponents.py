@@ -10,7 +10,7 @@ import numpy as np
 from envs.batch import memory
 from envs.engine import streams
 from envs.game import Game
-from envs.support import Array, UsageError, checks
+from envs.support import Array, UsageError, checks, parsing
 
 
 class Agent(Protocol):
@@ -35,13 +35,22 @@ def is_spec(agent: object) -> bool:
     return isinstance(agent, str | os.PathLike | ParsedSpec)
 
 
+def _difference(own: Game, other: Game) -> str:
+    first, second = parsing.flatten(own.options), parsing.flatten(other.options)
+    keys = [key for key in first | second if first.get(key) != second.get(key)]
+    if own.name != other.name or not keys:
+        return f"{own.name}, not for {other.name}"
+    made, wanted = (", ".join(f"{key}={options.get(key)!r}" for key in keys) for options in (first, second))
+    return f"{own.name} with {made}, not with {wanted}"
+
+
 def check_agent(agent: object, game: Game) -> Agent:
     """Return `agent` if it can play `game`."""
     if isinstance(agent, type) or not callable(getattr(agent, "act", None)):
         raise UsageError(f"expected a spec, or an agent with a method act(positions), not {checks.show(agent)}")
     own = getattr(agent, "game", game)
     if isinstance(own, Game) and own != game:
-        raise UsageError(f"this agent was made for {own!r}, not for {game!r}")
+        raise UsageError(f"this agent was made for {_difference(own, game)}")
     return agent  # type: ignore[return-value]
 
 

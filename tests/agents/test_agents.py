@@ -84,8 +84,8 @@ def test_a_game_without_yardsticks_says_so():
 
 
 class _Broken:
-    def __init__(self, act, probabilities=None):
-        self.act = act
+    def __init__(self, act, probabilities=None, remembers=False):
+        self.act, self.remembers = act, remembers
         if probabilities:
             self.probabilities = probabilities
 
@@ -109,6 +109,8 @@ def _scribble(positions):
         (_Broken(_scribble), "changed the positions"),
         (_Broken(_first, lambda p: np.eye(44)[43 - FLIES.action_masks(p)[:, ::-1].argmax(axis=1)]), "no chance"),
         (object(), "method act"),
+        (_Broken(lambda positions, ids: 0), "only if the agent has `remembers = True`"),
+        (_Broken(_first, remembers=True), "`remembers = True`, but act.. takes no ids"),
     ],
 )
 def test_check_says_what_is_wrong(agent, complaint):

@@ -33,7 +33,12 @@ def test_sampled_crossplay_holds_the_exact_figures():
         assert exact.scores[seating] == pytest.approx(training.exact_scores(SHORT, [population[k] for k in seating]))
     tables = [training.crossplay(SHORT, population, 300, seed=seed) for seed in range(4)]
     assert 0.92 < np.mean([(t.low <= exact.scores) & (exact.scores <= t.high) for t in tables]) < 0.99
-    assert (training.crossplay(SHORT, population[:2], 300).scores == tables[0].scores[:2, :2, :2]).all()
+    named = dict(zip("ab", population, strict=False))
+    for given, labels in ((named, ["a", "b"]), (named.values(), population[:2])):
+        assert ((table := training.crossplay(SHORT, given, 300)).scores == tables[0].scores[:2, :2, :2]).all()
+        assert table.labels == labels
+    assert exact.labels == ["heuristic", "random", "_FunctionAgent"]
+    assert training.crossplay("fliegenschmaus", ["random"] * 2, 1).labels == ["random", "random (2)"]
 
 
 @pytest.mark.parametrize(
@@ -42,6 +47,7 @@ def test_sampled_crossplay_holds_the_exact_figures():
         (["unknown"] * 101, {}, "1,030,301 seatings"),
         ([], {}, "one or more"),
         (["random", "unknown"], {}, r"agents\[1\]: unknown agent"),
+        ({"mine": "unknown"}, {}, r"agents\['mine'\]: unknown agent"),
         (["random"], {"games": 0}, "games"),
         (["random", "mcts"], {"exact": True}, "mcts has no method probabilities"),
     ],
