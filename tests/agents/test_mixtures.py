@@ -17,6 +17,7 @@ from agents.loading import specs, trusted_code
 from envs import UsageError
 from tests.agents.test_memory import Watcher
 from tests.tools import (
+    FLEAS,
     FLIES,
     ROOT,
     SHORT,
@@ -99,7 +100,7 @@ def test_a_run_against_a_mixture_resumes_to_the_bit(as_file):
     members = ["random", "heuristic", "mcts:simulations=1"]
 
     def mixture():
-        return _write("mix.json", *members) if as_file else agents.mixture(members, SHORT)
+        return _write("mix.json", *members) if as_file else agents.mixture(dict(enumerate(members)).values(), SHORT)
 
     training.train(SHORT, opponent=mixture(), out="whole", **KEYWORDS)
     assert training.train(SHORT, opponent=mixture(), out="broken", callback=_stop_early, **KEYWORDS).summary is None
@@ -110,11 +111,14 @@ def test_a_run_against_a_mixture_resumes_to_the_bit(as_file):
 @pytest.mark.parametrize(
     ("members", "weights", "words"),
     [
-        (["random"] * 2, [1, -1], "weight of member 2 .* not -1"),
+        (["random"] * 2, np.array([1, -1e-17]), "weight of member 2 must not be negative, but is -1e-17.*clip"),
         (["random"] * 2, [1, float("nan")], "weight of member 2"),
         (["random"] * 2, [0, 0], "all zero"),
         (["random"] * 2, [1, 1, 1], "one for each member"),
-        (["random", Watcher(FLIES)], None, "member 2: .* made for"),
+        (["random", Watcher(FLIES)], None, "member 2: .* made for fliegenschmaus, not for floh_am_po$"),
+        ([Watcher(FLEAS)], None, "made for floh_am_po with road_tiles=14, not with road_tiles=3$"),
+        ({"a": "random"}, None, "a dict's values"),
+        ({"random", "greedy"}, None, "takes a list"),
         (["random", "randm"], None, "member 2: unknown agent"),
         ([], None, "number of a mixture's members"),
         ("random", None, "takes a list"),
@@ -138,6 +142,7 @@ def test_bad_mixtures_are_refused(members, weights, words):
         ('["random"]', "must hold an object"),
         ('{"format": 2, "new": 1}', "upgrade"),
         ('{"members": ["random", "flies.safetensors"]}', "member 2: .*fliegenschmaus"),
+        ('{"members": ["checkpoints"]}', r"holds a run's checkpoints \(2\).* such as .*10.safetensors"),
         ('{"members": ["gone.json"]}', "member 1: there is no mixture file"),
         ('{"members": ["mix.json"]}', "holds itself"),
         ('{"members": ["best_response:against=sub/../mix.json"]}', "holds itself"),
@@ -147,9 +152,12 @@ def test_bad_mixtures_are_refused(members, weights, words):
 def test_bad_files_are_refused(command, text, words):
     random_weights("policy", FLIES).save(Path("flies.safetensors"))
     _write("sub/back.json", "../mix.json")
+    for steps in (9, 10):
+        _write(f"checkpoints/{steps}.safetensors")
     Path("mix.json").write_text(text)
     assert_refused(ran := command("arena", "mix.json", *SHORT_FLAGS), "mix.json")
     assert re.search(words, ran.err)
+    assert ran.err.count("mix.json") == 1 or "holds itself" in words
 
 
 def test_a_mixture_has_no_exact_score_and_no_weights_and_no_endless_size(command):

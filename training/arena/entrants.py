@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agents.loading import specs
-from agents.networks.weights import WEIGHTS_FILE
+from agents.loading.own_weights import checkpoints_in
 from envs import Game
 from envs.batch.opponents import Agent, check_agent, is_spec
 from envs.support import UsageError, checks, prefixed
@@ -21,6 +21,12 @@ class Entrant:
     source: specs.Spec | Agent
     is_own_label: bool = False
     """The user gave no label."""
+
+    @property
+    def error_prefix(self) -> str:
+        """The label, unless it only repeats the name of a mixture's file, which that file's errors give."""
+        file = self.source.path if isinstance(self.source, specs.Spec) and self.source.is_mixture else None
+        return "" if file and file.name in self.label else f"{self.label}: "
 
     def is_same_agent(self, other: "Entrant") -> bool:
         return self.source is other.source or (isinstance(self.source, specs.Spec) and self.source == other.source)
@@ -42,11 +48,8 @@ def entrants_of(given: object, game: Game) -> list[Entrant]:
 
 
 def _checkpoints(entrant: Entrant) -> list[Path]:
-    """Return the files in a run's folder of checkpoints, by their steps. Any other entrant has none."""
     folder = entrant.source.path if isinstance(entrant.source, specs.Spec) else None
-    if folder is None or not os.path.isdir(folder) or (folder / WEIGHTS_FILE).exists():
-        return []
-    return sorted((f for f in folder.glob("*.safetensors") if f.stem.isdecimal()), key=lambda file: int(file.stem))
+    return checkpoints_in(folder) if folder else []
 
 
 def _run_name(entrant: Entrant) -> str:

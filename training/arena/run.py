@@ -105,12 +105,12 @@ def _try_out(contest: Contest) -> None:
     if settings.exact:
         require_solvable(game, agents=game.num_players)
     for entrant in contest.entrants:
-        with prefixed(f"{entrant.label}: "):
+        with prefixed(entrant.error_prefix):
             source = entrant.source.anchored() if isinstance(entrant.source, specs.Spec) else entrant.source
             agent = make_guarded(source, game, 0, settings.timeout)
-            if settings.exact:
-                with suppress(AgentError):  # Its matches will report the fault.
-                    require_exact_agent(game, agent, "it")
+        if settings.exact:
+            with prefixed(f"{entrant.label}: "), suppress(AgentError):  # Its matches will report the fault.
+                require_exact_agent(game, agent, "it")
     if settings.reduce_luck:
         with prefixed("--reduce-luck needs a value network, which --values can name: "):
             judge(game, contest.values)
