@@ -25,6 +25,7 @@ NAMES = (
     "best_response",
     "ppo",
     "value",
+    "alphazero",
     "expert",
 )
 NESTED = ("against", "network")

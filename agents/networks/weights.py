@@ -11,15 +11,21 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from agents.search.tree import METHODS
 from envs import Game
 from envs.registry import restore_game
 from envs.support import Array, UsageError, checks, formats, parsing, prefixed
 
 WEIGHTS_FILE = "policy.safetensors"
-POLICY, VALUE, OWN = "policy", "value", "own"
-KINDS = {POLICY: "a policy network", VALUE: "a value network", OWN: "the weights of your own learner"}
+POLICY, VALUE, POLICY_VALUE, OWN = "policy", "value", "policy_value", "own"
+KINDS = {
+    POLICY: "a policy network",
+    VALUE: "a value network",
+    POLICY_VALUE: "a policy and value network",
+    OWN: "the weights of your own learner",
+}
 NEWEST_FORMAT = 2
-"""Format 2 added the user's code to weights, and laid out a run's state anew. A perceptron is written as format 1."""
+"""Format 2 added the user's code, the kind POLICY_VALUE and a new layout of a run's state. The rest is format 1."""
 MAX_FILE_BYTES = 2**30
 _METADATA_KEY = "flyflea"  # One key, because safetensors writes several in no fixed order.
 _ROWS = 1024  # Activations of this many rows stay in the processor's cache.
@@ -64,11 +70,12 @@ def network_shape(kind: str, game: Game) -> tuple[int, int]:
 
     A policy network maps an observation to a logit for each action, then the mover's expected reward. A value
     network maps an observation and the game's features to a logit for each seat, counted from the player to move.
+    A policy and value network maps those inputs to a logit for each action, then one for each seat.
     """
     if kind == POLICY:
         return game.observation_shape[0], game.num_actions + 1
     features = game.part("features").size(game) if "features" in game.parts else 0
-    return game.observation_shape[0] + features, game.num_players
+    return game.observation_shape[0] + features, game.num_actions * (kind == POLICY_VALUE) + game.num_players
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +93,7 @@ class Weights:
     build: Callable[["Weights"], Any] | None = None
     """Makes `model` from that code. `agents.loading` sets it once the code may be run."""
     search: dict[str, Any] = field(default_factory=dict)
-    """The search that it was trained with, and plays with by default. For a value network: its `depth`, if any."""
+    """The search that it was trained with, and plays with by default. A `depth`, or `simulations` and `method`."""
 
     @functools.cached_property
     def model(self) -> Any:
@@ -137,6 +144,7 @@ class Weights:
                 raise UsageError("its metadata is damaged: it does not say which code it needs")
             if not isinstance(search := metadata.get("search", {}), dict):
                 raise UsageError("its metadata is damaged: it does not say which search it plays by")
+            search = _read_search(search) if kind == POLICY_VALUE else search
             return cls(kind, game, arrays, metadata.get("origin", {}), code, search=search)
 
     def require_fit(self, game: Game, transfer: bool) -> None:
@@ -165,6 +173,16 @@ class Weights:
             for key in own
             if own[key] != other.get(key) and key not in game.neutral_options
         ]
+
+
+def _read_search(stored: object) -> dict[str, Any]:
+    with prefixed("its metadata is damaged: "):
+        if not isinstance(stored, dict):
+            raise UsageError("it does not say which search it plays by")
+        return {
+            "simulations": checks.whole_number(stored.get("simulations"), "simulations", 1),
+            "method": checks.pick(stored.get("method"), METHODS, "method"),
+        }
 
 
 def _perceptron(layers: list[tuple[Array, Array]], inputs: Array) -> Array:
