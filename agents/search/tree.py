@@ -14,6 +14,7 @@ from agents.search.nodes import forest_bytes, make_forest
 from agents.search.selection import Constants, most_considered
 from envs import Game
 from envs.engine import bind, streams
+from envs.engine.summary import summary
 from envs.support import Array, UsageError, checks
 
 METHODS = ("gumbel", "puct")
@@ -33,6 +34,9 @@ class Found(NamedTuple):
     """(N, A): the mover's expected score after each action; NaN where not visited."""
     values: Array
     """(N, players): each seat's expected score."""
+
+    def __repr__(self) -> str:
+        return summary(self)
 
 
 def _read_only(answer: Array) -> Array:

@@ -338,3 +338,16 @@ def test_with_exact_values_it_loses_under_a_tenth_of_what_random_choices_lose_wi
 @pytest.mark.parametrize("noise", [False, True])
 def test_gumbel_improves_on_its_prior_at_two_simulations_with_one_fly(one_fly, noise):
     assert_gumbel_improves_on_its_prior(one_fly, 2, noise)
+
+
+def test_tensors_that_carry_gradients_are_taken_and_the_result_prints_short():
+    import torch
+
+    def evaluate(positions):
+        return torch.zeros(len(positions), SHORT.num_actions, requires_grad=True), torch.full(
+            (len(positions), 3), 1 / 3
+        )
+
+    found = agents.tree_search(SHORT, midgame(SHORT), evaluate, simulations=2)
+    assert (found.visits.sum(axis=1) == 2).all()
+    assert len(repr(found)) < 400

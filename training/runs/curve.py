@@ -17,7 +17,10 @@ def draw(path: Path, evaluations: Table, title: str, players: int) -> None:
     axes, *others = panels = figure.subplots(1, 1 + ("regret" in columns), squeeze=False)[0]
     for other in others:
         other.plot(columns["steps"], columns["regret"], marker="o", color="black")
-        other.set(ylabel="regret: score lost in a game against perfect play", ylim=(0, None))
+        other.set(
+            ylabel="regret: score lost in a game against perfect play",
+            ylim=(0, 1.1 * np.nanmax(columns["regret"]) or 1),
+        )
     for k, name in enumerate(name for name in columns if name.startswith(SCORE)):
         rated = ~np.isnan(columns[name])
         label = f"against {name.removeprefix(SCORE)}"[:60]
