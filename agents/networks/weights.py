@@ -93,7 +93,7 @@ class Weights:
     build: Callable[["Weights"], Any] | None = None
     """Makes `model` from that code. `agents.loading` sets it once the code may be run."""
     search: dict[str, Any] = field(default_factory=dict)
-    """For the kind POLICY_VALUE: the `simulations` and `method` of the search that it was trained with."""
+    """The search that it was trained with, and plays with by default. A `depth`, or `simulations` and `method`."""
 
     @functools.cached_property
     def model(self) -> Any:
@@ -142,7 +142,9 @@ class Weights:
                 read_layers(arrays, *network_shape(kind, game))
             elif not isinstance(code, dict) or not all(isinstance(code.get(key), needed[key]) for key in needed):
                 raise UsageError("its metadata is damaged: it does not say which code it needs")
-            search = _read_search(metadata.get("search")) if kind == POLICY_VALUE else {}
+            if not isinstance(search := metadata.get("search", {}), dict):
+                raise UsageError("its metadata is damaged: it does not say which search it plays by")
+            search = _read_search(search) if kind == POLICY_VALUE else search
             return cls(kind, game, arrays, metadata.get("origin", {}), code, search=search)
 
     def require_fit(self, game: Game, transfer: bool) -> None:
