@@ -1,10 +1,10 @@
-"""The arena's page in the system's Chromium."""
+"""The arena's page in a browser."""
 
 import pytest
 
 import training
 from tests.tools import FLIES, SHORT
-from tests.training.test_play_browser import browser, pytestmark  # noqa: F401
+from tests.training.browsers import browser  # noqa: F401
 
 OUT_OF_VIEW = """cells => cells.filter(cell => {
     const box = cell.getBoundingClientRect();

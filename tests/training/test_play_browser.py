@@ -1,32 +1,25 @@
-"""The page in the system's Chromium, and with FLYFLEA_BROWSERS="chromium firefox" in Firefox ESR too.
-
-All tests share one server, and each browser's one tab.
-"""
+"""The page in a browser. All tests share one server, and each browser's one tab."""
 
 import itertools
 import json
-import os
-import shutil
 import threading
 from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import pytest
 from axe_playwright_python.base import AXE_SCRIPT
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import envs
 import training
 from envs.pictures.style import ALARM
 from examples.third_game import Pig
 from tests.envs.variants import only
+from tests.training.browsers import browser  # noqa: F401
 from training.evaluation.records import GameRecord
 from training.play import server, solving
 from training.play.lobby import Lobby
 
-PROGRAMS = {"chromium": ("chromium-headless-shell", "chromium", "chromium-browser"), "firefox": ("firefox-esr",)}
-BROWSERS = os.environ.get("FLYFLEA_BROWSERS", "chromium").split()
-OFFLINE = "gpu", "quic", "background-networking", "component-update", "sync"
 FLIES = envs.make_game("fliegenschmaus", flies=1)
 DOGS = envs.make_game("floh_am_po", road_tiles=4)
 RED, GREEN, SWATTER, BRUSH = 0, 2, 10, 11
@@ -60,29 +53,16 @@ def site():
         thread.join()
 
 
-@pytest.fixture(scope="module", params=BROWSERS)
-def tab(request, site):
+@pytest.fixture(scope="module")
+def tab(browser, site):  # noqa: F811
     """Open a tab, and collect in `tab.faults` what it raises, and what it asks for from elsewhere."""
-    if not (program := next(filter(None, map(shutil.which, PROGRAMS[request.param])), None)):
-        pytest.skip(f"there is no {request.param} on the PATH")
-    with sync_playwright() as playwright:
-        if request.param == "firefox":  # This channel drives a stock Firefox, over WebDriver BiDi.
-            browser = playwright.firefox.launch(executable_path=program, channel="moz-firefox")
-        else:
-            flags = ["--no-first-run", *(f"--disable-{name}" for name in OFFLINE)]
-            browser = playwright.chromium.launch(executable_path=program, args=flags)
-        with browser:
-            page, faults = browser.new_context().new_page(), []
-            page.context.set_default_timeout(PATIENCE)
-            page.on("pageerror", lambda error: faults.append(error))
-            page.on(
-                "request", lambda sent: site.address in sent.url or sent.url[:5] == "data:" or faults.append(sent.url)
-            )
-            page.on(
-                "console", lambda line: "Content" in line.text and "Security" in line.text and faults.append(line.text)
-            )
-            page.add_init_script(STORAGE_FROM_ADDRESS)
-            yield SimpleNamespace(page=page, faults=faults)
+    page, faults = browser.new_context().new_page(), []
+    page.context.set_default_timeout(PATIENCE)
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("request", lambda sent: site.address in sent.url or sent.url[:5] == "data:" or faults.append(sent.url))
+    page.on("console", lambda line: "Content" in line.text and "Security" in line.text and faults.append(line.text))
+    page.add_init_script(STORAGE_FROM_ADDRESS)
+    return SimpleNamespace(page=page, faults=faults)
 
 
 @pytest.fixture
