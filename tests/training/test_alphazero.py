@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 import agents
 import training
@@ -17,7 +16,6 @@ from envs import UsageError
 from envs.batch.opponents import has_probabilities
 from tests.tools import FLIES, ROOT, SHORT, TINY, TINY_KEYWORDS, assert_refused, midgame, outcome, random_weights
 from training.alphazero.config import AlphaZeroConfig
-from training.alphazero.muon import Muon
 from training.runs.launch import make_learner
 
 pytestmark = pytest.mark.usefixtures("command")
@@ -160,16 +158,3 @@ def test_the_file_has_format_2_and_must_name_its_search(weights, search):
 def test_mistakes_are_refused_and_nothing_is_written(command, arguments, word):
     assert_refused(command("alphazero", *TINY, *arguments), word)
     assert not Path("runs").exists()
-
-
-@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs torch 2.9")
-@pytest.mark.parametrize("shape", [(6, 10), (10, 6)])
-def test_muon_takes_the_steps_of_torchs(shape):
-    ours, theirs = (torch.zeros(shape, requires_grad=True) for _ in range(2))
-    reference = torch.optim.Muon([theirs], 0.1, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw")
-    optimizers = Muon([ours], 0.1, bfloat16=False), reference
-    for gradient in torch.randn(3, *shape, generator=torch.Generator().manual_seed(0)):
-        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
-        for optimizer in optimizers:
-            optimizer.step()
-    assert (ours - theirs).norm() < 0.05 * theirs.norm()

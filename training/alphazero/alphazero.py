@@ -4,8 +4,9 @@ The network guides a search at every decision of self-play. Its policy then lear
 values learn lambda-returns of what the search expected. The search is in `agents/search/tree.py`.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,7 +19,6 @@ from envs import Game
 from envs.engine import bytewise
 from envs.support import Array
 from training.alphazero.config import AlphaZeroConfig
-from training.alphazero.muon import Muon
 from training.runs.games import SELF
 from training.runs.network_learner import NetworkLearner
 
@@ -41,19 +41,12 @@ class AlphaZero(NetworkLearner):
 
     Settings = AlphaZeroConfig
     losses = ("policy_loss", "value_loss", "value_error")
-    saved_for_resume = ("optimizer", "muon")
 
     def __init__(self, game: Game, settings: AlphaZeroConfig) -> None:
         # Forced actions are played too, since the search asks about the positions after them.
         super().__init__(game, settings, opponents=(SELF,), skip_forced=False)
         self._search = alphazero_search(game, settings.simulations, settings.method)
         self._evaluator = NetworkEvaluator(game, self.predict)
-
-        # The hidden layers' matrices learn much faster with Muon. Adam keeps the rest.
-        adam, outputs = self.optimizer.param_groups[0], game.num_actions + game.num_players
-        hidden = [weight for weight in adam["params"] if weight.ndim == 2 and len(weight) != outputs]
-        adam["params"] = [weight for weight in adam["params"] if weight not in set(hidden)]
-        self.muon = Muon(hidden, settings.learning_rate, self._bfloat16)
 
     def _evaluate(self, positions: Array) -> tuple[Array, Array]:
         # torch plans a product anew for each shape, so the rows of finished games are filled in.
@@ -94,19 +87,17 @@ class AlphaZero(NetworkLearner):
 
     def update(self, rng: np.random.Generator, rollout: Rollout) -> dict[str, float]:
         # 4. Both heads learn by cross-entropy.
-        for optimizer in (self.optimizer, self.muon):
-            optimizer.param_groups[0]["lr"] = self.settings.learning_rate * self.remaining
+        self.optimizer.param_groups[0]["lr"] = self.settings.learning_rate * self.remaining
         losses, heads = [], [self.game.num_actions, self.game.num_players]
         for _ in range(self.settings.epochs):
             for inputs, masks, policies, scores in self.minibatches(rng, *rollout):
                 action_logits, seat_logits = self.forward(inputs).split(heads, dim=1)
                 policy_loss = torch.nn.functional.cross_entropy(action_logits.where(masks, _ILLEGAL), policies)
                 value_loss = torch.nn.functional.cross_entropy(seat_logits, scores)
-                self.network.zero_grad()
+                self.optimizer.zero_grad()
                 (self.settings.policy_weight * policy_loss + value_loss).backward()
                 torch.nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
                 self.optimizer.step()
-                self.muon.step()
                 error = (seat_logits.detach().softmax(dim=1) - scores).abs().mean()
                 losses.append((policy_loss.item(), value_loss.item(), error.item()))
         self.steps += int((rollout.masks.sum(axis=1) > 1).sum())
@@ -115,3 +106,10 @@ class AlphaZero(NetworkLearner):
     def to_weights(self) -> Weights:
         search = {"simulations": self.settings.simulations, "method": self.settings.method}
         return replace(super().to_weights(), search=search)
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        if "muon" in (saved := state["saved"]):  # Runs without the setting `optimizer` saved Muon apart from Adam.
+            adam, first = saved["optimizer"]["state"], len(saved["optimizer"]["param_groups"][0]["params"])
+            muon = {first + k: own | {"step": 0} for k, own in saved["muon"]["state"].items()}
+            saved["optimizer"] = {"state": adam | muon}
+        super().restore(state)

@@ -1,12 +1,12 @@
 """AlphaZero's settings."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from agents.networks.weights import POLICY_VALUE
 from agents.search.tree import METHODS, require_memory
 from envs import Game
-from training.runs.network_config import NetworkConfig
+from training.runs.network_config import MUON, NetworkConfig
 from training.settings import setting
 
 
@@ -16,6 +16,7 @@ class AlphaZeroConfig(NetworkConfig):
 
     kind = POLICY_VALUE
     learner = "training.alphazero.alphazero:AlphaZero"
+    added_later: ClassVar = {"optimizer": MUON}
     trainer: Any = "alphazero"
 
     steps: int = 4_000_000
@@ -23,6 +24,7 @@ class AlphaZeroConfig(NetworkConfig):
     eval_games: int = 200
     final_games: int = 4000
     rollout: int = 16
+    optimizer: str = MUON
     learning_rate: float = 8e-3
 
     simulations: int = setting(8, "of the search for each decision", high=10**6)

@@ -43,6 +43,8 @@ class RunConfig(GameSettings):
     """The kind of weights that it trains."""
     learner: ClassVar[str]
     """A built-in learner as `module:class`, named and not imported so that mistakes are refused before torch loads."""
+    added_later: ClassVar[Mapping[str, Any]] = {}
+    """The settings that older runs did not store, each with the value that trains as they did."""
     trainer: Any = dataclasses.field(default="", metadata={"internal": True})
     """A built-in trainer's name, or the Source of the user's learner."""
 
@@ -179,7 +181,12 @@ class RunConfig(GameSettings):
             given = settings.checked(cls, values)
             if "config" in given:
                 raise UsageError("a configuration cannot name another one")
-        return given
+        return cls.implied_by(table) | given
+
+    @classmethod
+    def implied_by(cls, table: Mapping[str, Any]) -> dict[str, Any]:
+        """Return what a file means by leaving settings out. One with a `format` is a run's, which left none out."""
+        return dict(cls.added_later) if "format" in table else {}
 
 
 def _rebuild(cls: type[RunConfig] | None, values: dict[str, Any]) -> RunConfig:

@@ -61,7 +61,8 @@ class Loop:
                 self._restore(load_state(folder.state, self.progress.columns))
 
     def _restore(self, state: Mapping[str, Any]) -> None:
-        then, now = parsing.flatten(state["settings"]), parsing.flatten(self.config.fixed_table())
+        then = parsing.flatten({**self.config.added_later, **state["settings"]})
+        now = parsing.flatten(self.config.fixed_table())
         if any(then.get(key, now[key]) != now[key] for key in now):  # A setting that came later is no change.
             raise UsageError(f"{self.folder.config.name} was changed. To use other settings, start anew with --init")
         self.learner.restore(state["learner"])

@@ -1,6 +1,8 @@
 """The settings of a `NetworkLearner`. They are apart from it so that they are checked before torch loads."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from envs.support import UsageError
 from training.runs.config import RunConfig
@@ -8,10 +10,13 @@ from training.runs.games import SELF
 from training.settings import setting
 
 MAX_LAYERS, MAX_WIDTH, MAX_ROLLOUT, MAX_ACTIVATIONS = 8, 4096, 2**22, 2**28
+ADAM, MUON = "adam", "muon"
 
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkConfig(RunConfig):
+    added_later: ClassVar[Mapping[str, Any]] = {"optimizer": ADAM}
+
     dtype: str = setting(
         "auto",
         "of the matrix products; auto is bfloat16 where it is native, but float32 with --network",
@@ -21,7 +26,8 @@ class NetworkConfig(RunConfig):
     rollout: int = setting(64, "steps of each game between updates", high=2**16)
     minibatch: int = setting(1024, "decisions in each gradient step", low=2, high=2**18)
     epochs: int = setting(1, "passes over each rollout", high=100)
-    learning_rate: float = setting(3e-3, "Adam's rate at the start; it falls linearly to 0", low=0, high=1e30)
+    optimizer: str = setting(ADAM, "muon fits the hidden matrices, and Adam the rest", choices=(ADAM, MUON))
+    learning_rate: float = setting(3e-3, "the rate at the start; it falls linearly to 0", low=0, high=1e30)
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.widths) <= MAX_LAYERS:

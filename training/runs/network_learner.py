@@ -1,4 +1,4 @@
-"""What the built-in trainers share: one network, fitted by Adam on minibatches of each rollout."""
+"""What the built-in trainers share: one network, fitted by Adam or Muon on minibatches of each rollout."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,6 +15,8 @@ from envs.support import Array
 from training.runs.devices import uses_bfloat16
 from training.runs.games import SELF, Games
 from training.runs.learner import Learner, first_seed
+from training.runs.muon import Muon
+from training.runs.network_config import MUON
 from training.runs.perceptron import Perceptron, parameters_in, stored_name
 
 
@@ -25,13 +27,20 @@ class NetworkLearner(Learner):
 
     def __init__(self, game: Game, settings: Any, opponents: Sequence[Any], skip_forced: bool) -> None:
         super().__init__(game, settings)
-        self.network = self.make_network(*network_shape(settings.kind, game), default=self._perceptron)
-        self.optimizer = torch.optim.Adam(self.network.parameters(), settings.learning_rate, eps=1e-5, fused=True)
+        inputs, outputs = network_shape(settings.kind, game)
+        self.network = self.make_network(inputs, outputs, default=self._perceptron)
         self.games = self.make_games(opponents, skip_forced)
         self._skip_forced = skip_forced
         self._bfloat16 = uses_bfloat16(settings.dtype, self.device) and not (
             settings.network and settings.dtype == "auto"
         )
+        self.optimizer = self._optimizer(list(self.network.parameters()), outputs)
+
+    def _optimizer(self, weights: Sequence[torch.Tensor], outputs: int) -> torch.optim.Optimizer:
+        adam: dict[str, Any] = {"lr": self.settings.learning_rate, "eps": 1e-5, "fused": True}
+        if self.settings.optimizer == MUON:
+            return Muon(weights, outputs, self._bfloat16, **adam)
+        return torch.optim.Adam(weights, **adam)
 
     def _perceptron(self, game: Game, inputs: int, outputs: int) -> Perceptron:
         return Perceptron((inputs, *self.settings.widths, outputs), first_seed(self.settings))

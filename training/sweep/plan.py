@@ -114,6 +114,7 @@ def _split(table: Mapping[str, Any], cls: type[RunConfig]) -> tuple[dict[str, An
     """Return the sweep's own settings and the trainer's, both checked, and the grid."""
     keys = dict.fromkeys([*_names(SweepSettings), *_names(cls), "options", "grid", "format", "code"])
     table = {key: value for key, value in checks.known_keys(table, keys, "setting").items() if key != "code"}
+    implied = cls.implied_by(table)
     formats.check_format(table.pop("format", formats.FORMAT))
     if "resume" in table:
         raise UsageError("a sweep takes no resume: running it again goes on by itself")
@@ -121,7 +122,7 @@ def _split(table: Mapping[str, Any], cls: type[RunConfig]) -> tuple[dict[str, An
         table.pop("grid", None),
         {key: table.pop(key) for key in (*_names(SweepSettings), "options") if key in table},
     )
-    return settings.checked(SweepSettings, own), settings.checked(cls, table), grid
+    return settings.checked(SweepSettings, own), implied | settings.checked(cls, table), grid
 
 
 def plan(given: Mapping[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:

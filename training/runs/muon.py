@@ -3,7 +3,8 @@
 torch has it from 2.9 on, but only in bfloat16, which is far slower than float32 where it is not native.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 
@@ -23,16 +24,23 @@ def orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
     return x
 
 
-class Muon(torch.optim.Optimizer):
-    def __init__(self, matrices: Iterable[torch.Tensor], learning_rate: float, bfloat16: bool) -> None:
-        super().__init__([{"params": list(matrices)}], {"lr": learning_rate})
+class Muon(torch.optim.Adam):
+    """Muon for the matrices that do not have `outputs` rows, and Adam for the rest, at one learning rate."""
+
+    def __init__(self, weights: Sequence[torch.Tensor], outputs: int, bfloat16: bool, **adam: Any) -> None:
+        self._hidden = [weight for weight in weights if weight.ndim == 2 and len(weight) != outputs]
         self._dtype = torch.bfloat16 if bfloat16 else torch.float32
+        super().__init__([weight for weight in weights if weight not in set(self._hidden)] + self._hidden, **adam)
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
-        (group,) = self.param_groups
-        for matrix in (each for each in group["params"] if each.grad is not None):
-            momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
-            nesterov = matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
-            size = group["lr"] * _ADAM_SIZE * max(matrix.shape) ** 0.5
+        for matrix in self._hidden:
+            if matrix.grad is None:
+                continue
+            if not (state := self.state[matrix]):  # Adam loads no state that lacks a step.
+                state |= {"step": torch.zeros(()), "momentum": torch.zeros_like(matrix)}
+            nesterov = matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
+            size = self.param_groups[0]["lr"] * _ADAM_SIZE * max(matrix.shape) ** 0.5
             matrix.sub_(orthogonalised(nesterov.to(self._dtype)), alpha=size)
+            matrix.grad = None  # Adam leaves alone what has no gradient.
+        super().step()

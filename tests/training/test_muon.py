@@ -1,0 +1,57 @@
+import copy
+
+import pytest
+import torch
+
+import training
+from tests.tools import SHORT, TINY_KEYWORDS
+from training.alphazero.config import AlphaZeroConfig
+from training.runs.launch import make_learner
+from training.runs.muon import Muon
+
+
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs torch 2.9")
+@pytest.mark.parametrize("shape", [(6, 10), (10, 6)])
+def test_hidden_matrices_take_the_steps_of_torchs_muon_and_the_rest_adams(shape):
+    ours, theirs = ([torch.zeros(each, requires_grad=True) for each in (shape, shape[:1], (3, 6))] for _ in range(2))
+    optimizers = (
+        Muon(ours, outputs=3, bfloat16=False, lr=0.1),
+        torch.optim.Muon(theirs[:1], 0.1, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Adam(theirs[1:], 0.1),
+    )
+    generator = torch.Generator().manual_seed(0)
+    for _ in range(3):
+        for weight, twin in zip(ours, theirs, strict=True):
+            weight.grad = torch.randn(weight.shape, generator=generator)
+            twin.grad = weight.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+    assert (ours[0] - theirs[0]).norm() < 0.05 * theirs[0].norm()
+    assert all(map(torch.equal, ours[1:], theirs[1:]))
+
+
+@pytest.mark.parametrize("trainer", ["ppo", "td", "alphazero"])
+def test_each_trainer_takes_either_optimizer_and_resumes_to_the_same_bits(command, trainer):
+    def weights(out, optimizer, **keywords):
+        own = TINY_KEYWORDS | {"steps": 1024, "exact_seconds": 0, "optimizer": optimizer}
+        run = training.resume(training.train(SHORT, trainer, out=out, **own, **keywords))
+        return run.agent().weights.tensors["layers.0.weight"].tolist()
+
+    whole = weights("whole", "muon")
+    assert weights("broken", "muon", callback=lambda row, agent: False) == whole
+    assert weights("adam", "adam") != whole
+
+
+def test_an_alphazero_run_that_saved_muon_apart_from_adam_goes_on():
+    config = AlphaZeroConfig(games=8, rollout=4, widths=(4, 4))
+    learner, resumed = make_learner(config), make_learner(config)
+    learner.iterate()
+    moments, state = copy.deepcopy(learner.optimizer.state_dict()["state"]), learner.state()
+    state["saved"] = {
+        "network": learner.network.state_dict(),
+        "optimizer": {"state": {k: moments[k] for k in range(4)}, "param_groups": [{"params": [0, 1, 2, 3]}]},
+        "muon": {"state": {k: {"momentum": moments[4 + k]["momentum"]} for k in range(2)}},
+    }
+    resumed.restore(state)
+    assert resumed.iterate() == learner.iterate()
+    assert all(map(torch.equal, resumed.network.parameters(), learner.network.parameters()))
