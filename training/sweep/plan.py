@@ -19,6 +19,7 @@ from training import settings
 from training.runs.config import RunConfig
 from training.runs.launch import new_config
 from training.settings import GameSettings, setting
+from training.sweep.stored_settings import StoredSettings
 from training.trainers import TRAINERS, find_trainer
 from training.workers.pools import WorkerSettings
 
@@ -45,6 +46,10 @@ class SweepSettings(WorkerSettings):
     )
     config: Path | None = setting(None, "the trainer's settings, [options] and [grid]", shown="FILE.toml")
     out: Path | None = setting(None, "the sweep's folder (default: runs/sweep-FILE)", shown="DIR")
+
+    @property
+    def path(self) -> Path:
+        return self.out or Path("runs", f"sweep-{self.config.stem}" if self.config else "sweep")
 
 
 class PlannedRun(NamedTuple):
@@ -102,6 +107,10 @@ def _cell_settings(cls: type[RunConfig], cell: Mapping[str, Any]) -> dict[str, A
     return settings.checked(cls, {k: v for k, v in cell.items() if not k.startswith("options.")} | {"options": options})
 
 
+def _shown(cell: Mapping[str, Any]) -> dict[str, Any]:
+    return {key.removeprefix("options."): value for key, value in cell.items()}
+
+
 def _folder_name(cell: Mapping[str, Any]) -> str:
     """Name a cell by its values, so that it keeps its folder when the grid grows."""
     if not cell:
@@ -126,7 +135,10 @@ def _split(table: Mapping[str, Any], cls: type[RunConfig]) -> tuple[dict[str, An
 
 
 def plan(given: Mapping[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:
-    """Return the sweep's own settings and its runs, all checked. What is `given` wins over the file that it names."""
+    """Return the sweep's own settings and its runs, all checked.
+
+    What is `given` wins over the file that it names, and both over what the runs in the sweep's folder stored.
+    """
     file = settings.checked(SweepSettings, {"config": given.get("config")}).get("config")
     table = settings.read_toml(file) if file else {}
     named = [
@@ -147,13 +159,10 @@ def plan(given: Mapping[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:
     grid = _read_grid(grid_table, cls, games)
     if (runs := flags.seeds * math.prod(map(len, grid.values()))) > MAX_RUNS:
         raise UsageError(f"the grid and seeds make {runs:,} runs, and the limit is {MAX_RUNS:,}")
-    planned = []
-    for values in itertools.product(*grid.values()):
-        cell = dict(zip(grid, values, strict=True))
-        config = new_config(cls, settings.merged(base, _cell_settings(cls, cell)))
-        cell = {key.removeprefix("options."): value for key, value in cell.items()}
-        for seed in range(flags.seed, flags.seed + flags.seeds):
-            planned.append(
-                PlannedRun(cell, f"{_folder_name(cell)}/seed-{seed}", dataclasses.replace(config, seed=seed))
-            )
+    cells = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
+    seeds, folders = range(flags.seed, flags.seed + flags.seeds), [_folder_name(_shown(cell)) for cell in cells]
+    stored, planned = StoredSettings(cls, flags.path, seeds, set(folders)), []
+    for cell, folder in zip(cells, folders, strict=True):
+        config = new_config(cls, stored.completed(settings.merged(base, _cell_settings(cls, cell)), folder))
+        planned += [PlannedRun(_shown(cell), f"{folder}/seed-{n}", dataclasses.replace(config, seed=n)) for n in seeds]
     return flags, planned

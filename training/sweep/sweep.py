@@ -52,9 +52,10 @@ class Sweep:
     def __init__(self, given: Mapping[str, Any]) -> None:
         self._flags, self._planned = flags, planned = plan(given)
         extras.require("train", "a sweep")
-        self.path = flags.out or Path("runs", f"sweep-{flags.config.stem}" if flags.config else "sweep")
+        self.path = flags.path
         self.runs = [Run(self.path / run.name, run.config.sources) for run in planned]
         self.failures = {}
+        self._has_runs = any(self.path.glob(f"*/seed-*/{CONFIG_FILE}"))
         self.rows: list[results.Row] = []
         self._curves: list[curves.Point] = []
         self._rivals = {label: _rival(label, agent) for label, agent in map(Labelled.of, planned[0].config.against)}
@@ -110,7 +111,7 @@ class Sweep:
         if (self.path / _MARKER).exists():
             with prefixed("", ". If it is damaged, remove it: the sweep writes it again."):
                 formats.read_json(self.path / _MARKER)
-        elif not any(self.path.glob(f"*/seed-*/{CONFIG_FILE}")):
+        elif not self._has_runs:
             require_empty(self.path, "Choose another --out.")
         self._planned = [run._replace(config=self._continued(run)) for run in self._planned]
         for run in self._planned[:: self._flags.seeds]:
@@ -122,6 +123,8 @@ class Sweep:
         waiting, total = collections.deque(run for run in self._planned if self._missing(run)), len(self._planned)
         running: dict[Future[Outcome], PlannedRun] = {}
         say(f"{total - len(waiting)} of {total} runs are done in {self.path}")
+        if self._has_runs:
+            say("Settings that are not given are those that its runs stored.")
         with progress_bar("runs", total) as show:
             show(total - len(waiting))
             while waiting or running:
