@@ -51,7 +51,6 @@ def rungs(game: envs.Game, games: int, slow_games: int, workers: int) -> None:
     runs: list[list[object]]
     quick, slow = [spec for spec in _QUICK if spec != "heuristic"], list(_SLOW)
     if not has_solver(game):
-        quick = [spec for spec in quick if spec != "expectimax" or game.num_players == 2]  # Else it is the expert.
         runs = [[*quick, *_ALPHAZERO, "--games", games], [*slow, "--games", slow_games]]
     else:  # With four players an exact score takes up to a minute for each agent.
         method = ["--exact"] if game.num_players < 4 else ["--reduce-luck", "--games", games]

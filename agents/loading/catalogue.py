@@ -25,8 +25,11 @@ from envs.batch.opponents import Agent, Opponent, check_agent, is_spec
 from envs.engine.streams import check_seed, derive_seed
 from envs.support import Array, UsageError, checks, prefixed
 
-_EXPERT_SEARCH: list[dict[int, dict[str, Any]]] = [{2: {"depth": 2, "width": 3, "margin": 0.03}}]
-"""For each version of `expert`, over the value network of that version: its search by players, if not of depth 1."""
+_EXPERTS: list[tuple[dict[str, Any], dict[str, Any]]] = [
+    ({"network": "value:version=0"}, {"depth": 2, "width": 3, "margin": 0.03}),
+    ({"network": "expert:", "quantised": True}, {"depth": 2, "width": 2, "margin": 0.01}),
+]
+"""Each version of `expert` as settings of `expectimax`: its network, and its deeper search with two players."""
 
 
 def _ppo(game: Game, seed: int, version: int | None = None, sample: bool = False, transfer: bool = False) -> Agent:
@@ -60,6 +63,7 @@ def _expectimax(
     version: int | None = None,
     transfer: bool = False,
     code: str | None = None,
+    quantised: bool = False,
 ) -> Agent:
     check_budget(game, depth, width, margin)
     spec = specs.Spec("value") if network is None else specs.parse(network)
@@ -67,15 +71,17 @@ def _expectimax(
     weights = load_weights(
         replace(spec, settings=spec.settings | {k: v for k, v in given.items() if v is not None}), game
     )
-    return from_weights(weights, game, seed, transfer=True, depth=depth, width=width, margin=margin)
+    return from_weights(
+        weights, game, seed, transfer=True, depth=depth, width=width, margin=margin, quantised=quantised
+    )
 
 
-def _expert(game: Game, seed: int, version: int = len(_EXPERT_SEARCH) - 1, transfer: bool = False) -> Agent:
-    search = _EXPERT_SEARCH[checks.whole_number(version, "version", 0, len(_EXPERT_SEARCH) - 1)]
+def _expert(game: Game, seed: int, version: int = specs.EXPERT_VERSION, transfer: bool = False) -> Agent:
+    network, search = _EXPERTS[checks.whole_number(version, "version", 0, specs.EXPERT_VERSION)]
     # Only `transfer` lets a network stand in, so that the memory limit never changes in silence who `expert` is.
     if is_solvable(game) or (has_solver(game) and not checks.boolean(transfer, "transfer")):
         return equilibrium(game, seed)
-    return _expectimax(game, seed, version=version, transfer=transfer, **search.get(game.num_players, {}))
+    return _expectimax(game, seed, transfer=transfer, **network, **(search if game.num_players == 2 else {}))
 
 
 def _best_response(game: Game, seed: int, against: str | None = None) -> Agent:
@@ -112,7 +118,7 @@ def load_weights(spec: str | os.PathLike[str] | specs.Spec, game: Game, with_cod
     """Return the network that a spec names, if it fits `game`. Without its code, a user's network cannot play."""
     spec = specs.parse(spec)
     if spec.name not in TRAINERS and (spec.path is None or spec.function or spec.is_mixture):
-        raise UsageError(f"{spec} has no weights: give a run folder, a weights file, {' or '.join(TRAINERS)}")
+        raise UsageError(f"{spec} has no weights: give a run folder, a weights file or one of {', '.join(TRAINERS)}")
     allowed = (specs.CODE if spec.path else "version", "transfer")
     settings = checks.known_keys(spec.settings, allowed, f"setting of the weights {spec.name or spec.path}")
     if spec.path is None:

@@ -28,6 +28,8 @@ NAMES = (
     "alphazero",
     "expert",
 )
+EXPERT_VERSION = 1
+"""The version that the bare name `expert` stands for."""
 NESTED = ("against", "network")
 """Settings of the built-in agents whose value is a spec."""
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from agents.loading.mixture_files import read_mixture
 from agents.loading.neighbours import digest, with_neighbours
-from agents.loading.specs import Spec
+from agents.loading.specs import EXPERT_VERSION, Spec
 from agents.networks.weights import weights_file
 from envs.support import formats
 
@@ -33,7 +33,9 @@ def content_key(spec: Spec) -> str:
         spec.parts()  # This refuses a mixture that holds itself.
         _, weights, seed = read_mixture(spec.path)
         return hashlib.sha256(ascii(([*map(content_key, spec.members)], weights, seed)).encode()).hexdigest()
-    inner = {key: content_key(nested) for key, nested in spec.nested.items()}
+    inner: dict[str, object] = {key: content_key(nested) for key, nested in spec.nested.items()}
+    if spec.name == "expert":
+        inner["version"] = spec.settings.get("version", EXPERT_VERSION)
     if spec.code and spec.code.is_file():
         inner["code"] = digest(with_neighbours(spec.code))
     files = {}

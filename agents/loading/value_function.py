@@ -28,8 +28,8 @@ def _network_values(search: Search, positions: Array) -> Array:
 def value_function(spec: str | os.PathLike[str], game: Game) -> Values:
     """Return `f(positions) -> (N, players)`: each seat's expected score in any packed positions.
 
-    `spec` is "equilibrium" for the exact values of a solved game, or a network with values: "value", "alphazero",
-    a run folder or a weights file. A finished position's value is its result.
+    `spec` is "equilibrium" for the exact values of a solved game, or a network with values: "value", "expert",
+    "alphazero", a run folder or a weights file. A finished position's value is its result.
     """
     if not isinstance(game, Game) or not isinstance(spec, str | os.PathLike):
         raise UsageError(f"value_function takes a spec and a game, not {checks.show(spec)} and {checks.show(game)}")
@@ -39,8 +39,6 @@ def value_function(spec: str | os.PathLike[str], game: Game) -> Values:
         exact = equilibrium_search(game)
         return lambda positions: exact.values(game.check(positions))
     if parsed.name not in (None, *TRAINERS):
-        raise UsageError(
-            f"{parsed} has no values: give equilibrium, value, alphazero, or the folder of a run with values"
-        )
+        raise UsageError(f"{parsed} has no values: give equilibrium, value, expert, alphazero, or a run with values")
     search = value_search(load_weights(parsed, game), game, depth=0)
     return lambda positions: _network_values(search, game.check(positions))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from agents.agent import PolicyAgent, one_hot, softmax
+from agents.networks.quantised import Quantised
 from agents.networks.values import NetworkEvaluator, NetworkValues, value_inputs
 from agents.networks.weights import KINDS, OWN, POLICY, POLICY_VALUE, VALUE, Weights
 from agents.search.expectimax import Pruning, Search, SearchAgent, check_budget
@@ -58,10 +59,12 @@ def alphazero_search(game: Game, simulations: int, method: str) -> TreeSearch:
     return TreeSearch(game, simulations, method, Constants(c_scale=4.0, considered=min(max(simulations // 2, 4), 16)))
 
 
-def value_search(weights: Weights, game: Game, depth: int, pruning: Pruning | None = None) -> Search:
+def value_search(
+    weights: Weights, game: Game, depth: int, pruning: Pruning | None = None, quantised: bool = False
+) -> Search:
     if weights.kind not in (VALUE, POLICY_VALUE):
         raise UsageError(f"this needs a value network, as from python -m training.td, not {KINDS[weights.kind]}")
-    return Search(game, NetworkValues(game, weights.forward), depth, pruning)
+    return Search(game, NetworkValues(game, Quantised(weights) if quantised else weights.forward), depth, pruning)
 
 
 def from_weights(
@@ -73,18 +76,21 @@ def from_weights(
     depth: int | None = None,
     width: int | None = None,
     margin: float | None = None,
+    quantised: bool = False,
 ) -> PolicyAgent:
     """Return the agent for a network. A value network plays the action after which its own value is highest."""
     weights.require_fit(game, checks.boolean(transfer, "transfer"))
     depth = weights.search.get("depth") if depth is None else depth
     if depth is None and (width is not None or margin is not None):
         raise UsageError("width and margin prune a search, so they need a depth as well")
-    if weights.kind == POLICY and depth is None:
+    if weights.kind == POLICY and depth is None and quantised is False:
         return NetworkAgent(weights, game, seed, sample)
     if sample is not False:
         raise UsageError("sample is a setting of policy networks, and does not go with a value network or a search")
-    budget = (0, None) if depth is None else check_budget(game, depth, width, margin)
-    return ValueAgent(weights, value_search(weights, game, *budget), seed)
+    turns, pruning = (0, None) if depth is None else check_budget(game, depth, width, margin)
+    return ValueAgent(
+        weights, value_search(weights, game, turns, pruning, checks.boolean(quantised, "quantised")), seed
+    )
 
 
 def from_policy_value(

@@ -8,7 +8,7 @@ from agents.networks.weights import Weights
 from envs import Game
 from envs.support import UsageError, checks
 
-TRAINERS = {"ppo": "ppo", "value": "td", "alphazero": "alphazero"}
+TRAINERS = {"ppo": "ppo", "value": "td", "alphazero": "alphazero", "expert": "td"}
 """The command that trains each shipped network."""
 
 
@@ -19,7 +19,8 @@ class NotShippedError(UsageError):
 @functools.cache
 def _library(folder: Path, name: str) -> list[tuple[int, Weights]]:
     files = sorted(folder.glob(f"{name}-*-v*.safetensors"))
-    return [(int(file.stem.rpartition("-v")[2]), Weights.load(file)) for file in files]
+    own = [(int(file.stem.rpartition("-v")[2]), Weights.load(file)) for file in files]
+    return own + _library(folder, "value") if name == "expert" else own  # It begins as `value`.
 
 
 def _extensions(game: Game) -> set[str]:

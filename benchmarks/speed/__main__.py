@@ -13,7 +13,7 @@ from benchmarks.speed.report import report
 _GROUPS = {
     **dict.fromkeys(("batch", "threads", "scale", "adapters", "solver", "flies_solver", "mcts"), "games"),
     **dict.fromkeys(("ppo", "race"), "learning"),
-    "search": "searching",
+    **dict.fromkeys(("search", "expert"), "searching"),
     "start": "starting",
 }
 

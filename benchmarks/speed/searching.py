@@ -1,4 +1,4 @@
-"""How fast `tree_search` simulates beside mctx, with the network counted on both sides."""
+"""How fast `tree_search` simulates beside mctx, with the network counted on both sides, and `expert` decides."""
 
 # ruff: noqa: E402
 import itertools
@@ -17,6 +17,7 @@ import pgx
 from pgx.experimental import act_randomly, auto_reset
 
 import agents
+import envs
 from agents.search.evaluators import Evaluator
 from benchmarks.speed.games import FLIES, _mixed
 from benchmarks.speed.timing import Row, Work, interleaved
@@ -134,3 +135,21 @@ def search() -> list[Row]:
         Row("tree_search, PUCT", peer, unit, r["puct"], r["mctx"]),
         Row("tree_search, Gumbel", "only its evaluator", unit, r["gumbel"], r["network"]),
     ]
+
+
+def _deciding(spec: str, game: envs.Game) -> Work:
+    """Return decisions, forced ones included, in positions from all stages of games between strong agents."""
+    agent, player, batch = agents.make(spec, game), agents.make("value", game), envs.Batch(game, 512)
+    batch.reset()
+    for _ in range(300):
+        batch.step(player.act(batch.positions))
+    return lambda: len(agent.act(batch.positions))
+
+
+def expert() -> list[Row]:
+    rows = []
+    for players, target in {2: 5, 3: 1, 4: 1}.items():
+        game = envs.make_game("fliegenschmaus", players=players)
+        r = interleaved({"new": _deciding("expert", game), "old": _deciding("expert:version=0", game)}, rounds=5)
+        rows.append(Row(f"expert, {players} players", "version 0", "decisions/s", r["new"], r["old"], at_least=target))
+    return rows

@@ -10,11 +10,12 @@ import numpy as np
 
 from agents.exact.limits import is_solvable
 from agents.exact.players import equilibrium_search
-from agents.networks.shipped import shipped_weights
+from agents.loading.catalogue import load_weights
+from agents.networks.learned import value_search
 from agents.search.expectimax import Choices
 from envs import Game, Position
 from envs.support import Array, UsageError, checks, parsing
-from training.evaluation.luck import Luck, network_search
+from training.evaluation.luck import Luck
 from training.evaluation.records import GameRecord, read_records, replay_records
 
 MAX_MOVES = 20_000
@@ -96,13 +97,14 @@ class Analyst:
 
     def __init__(self, game: Game, values: str | None = None) -> None:
         self._game, self.exact = game, is_judged_exactly(game, values)
-        self._search = equilibrium_search(game) if self.exact else network_search(game, values, depth=1)
+        network = "expert:transfer=true" if values is None else values
+        self._search = equilibrium_search(game) if self.exact else value_search(load_weights(network, game), game, 1)
         searched = "searched to the end of the turn"
         if self.exact:
             self.source = "Exact: from the solver, for the best play by every seat from each position on."
         elif values is not None:
             self.source = f"Estimated by the value network {values}, {searched}."
-        elif changed := shipped_weights("value", game, transfer=True).changed_options(game):
+        elif changed := load_weights(network, game).changed_options(game):
             self.source = (
                 f"Estimated by the nearest shipped value network, {searched}. "
                 f"It was trained with other options: {'; '.join(changed)}."

@@ -12,22 +12,17 @@ from agents.exact.players import luck_search
 from agents.loading.catalogue import load_weights
 from agents.loading.specs import Spec
 from agents.networks.learned import value_search
-from agents.networks.shipped import shipped_weights
 from agents.search.expectimax import Search
 from envs import Game
 from envs.batch.opponents import Agent, has_probabilities
 from envs.support import Array
 
 
-def network_search(game: Game, values: str | Spec | None = None, depth: int = 0) -> Search:
-    """Return a search over the value network `values`, or else over the shipped one with the nearest options."""
-    weights = shipped_weights("value", game, transfer=True) if values is None else load_weights(values, game)
-    return value_search(weights, game, depth)
-
-
 def luck_judge(game: Game, values: str | Spec | None = None) -> Search:
     """Return the values to take luck out with: the network `values`, or else the best at hand."""
-    return luck_search(game) if values is None and is_solvable(game) else network_search(game, values)
+    if values is None and is_solvable(game):
+        return luck_search(game)
+    return value_search(load_weights("value:transfer=true" if values is None else values, game), game, depth=0)
 
 
 class Luck:

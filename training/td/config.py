@@ -32,6 +32,7 @@ class TDConfig(OpponentConfig):
         "learn from lambda-returns, or from each turn's expectation over chance and the opponent's probabilities",
         choices=(SAMPLED, EXPECTED),
     )
+    quantised: bool = setting(False, "choose actions by a quantised copy of the network, which is quicker than float32")
 
     def learner_class(self) -> Any:
         if self.backup == EXPECTED and self.opponent == (SELF,):
@@ -42,6 +43,8 @@ class TDConfig(OpponentConfig):
 
     def check(self, game: Game) -> None:
         super().check(game)
+        if self.quantised and (self.network or self.backup == EXPECTED):
+            raise UsageError("--quantised does not go with --network or --backup expected")
         if self.backup != EXPECTED or self.opponent == (SELF,):
             return
         if len(self.opponent) > 1 or self.opponent[0] in (SELF, PAST) or self.depth != 1:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from agents.networks.quantised import Quantised
 from agents.networks.values import NetworkValues, value_inputs
 from agents.networks.weights import Weights
 from agents.scores import scores_of, turned
@@ -51,6 +52,8 @@ class TD(NetworkLearner):
         return Rollout(value_inputs(self.game, positions), targets, decisions)
 
     def collect(self, rng: np.random.Generator) -> Rollout:
+        if self.settings.quantised:
+            self.search.leaves = NetworkValues(self.game, Quantised(self.to_weights()))
         games, length, decisions = self.games, self.rollout_length, 0
         best, results = (np.zeros((length + 1, games.size, self.game.num_players)) for _ in range(2))
         explored, terminated, truncated = (np.zeros((length + 1, games.size), np.bool_) for _ in range(3))
