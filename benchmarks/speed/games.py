@@ -52,8 +52,8 @@ def batch() -> list[Row]:
     works |= {f"writing {name}": _writing_outputs(_mixed(game, 4096)) for name, game in GAMES.items()}
     r = interleaved(works | {"heuristic": _self_play("heuristic"), _PGX: peers.pgx_connect_four(4096)})
     return [
-        Row("Batch of 4,096, Fliegenschmaus", _PGX, _STEPS, r["Fliegenschmaus"], r[_PGX], at_least=4),
-        Row("Batch of 4,096, Floh am Po", _PGX, _STEPS, r["Floh am Po"], r[_PGX], at_least=6),
+        Row("Batch of 4,096, Fliegenschmaus", _PGX, _STEPS, r["Fliegenschmaus"], r[_PGX], at_least=5.6),
+        Row("Batch of 4,096, Floh am Po", _PGX, _STEPS, r["Floh am Po"], r[_PGX], at_least=8.4),
         Row("heuristic against itself", _PGX, _STEPS, r["heuristic"], r[_PGX], at_least=0.1),
         *(Row(f"Batch, {name}", "only writing its outputs", _STEPS, r[name], r[f"writing {name}"]) for name in GAMES),
     ]

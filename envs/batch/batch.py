@@ -14,6 +14,9 @@ from envs.engine.summary import summary
 from envs.game import Game
 from envs.support import Array, UsageError, checks
 
+# numpy compares with an array of the same type in half the time that it takes with an int.
+_TERMINATED, _TRUNCATED = np.array(Ending.TERMINATED, np.int8), np.array(Ending.TRUNCATED, np.int8)
+
 
 class Step(NamedTuple):
     """What N games show after a step. These arrays are never written again."""
@@ -33,7 +36,7 @@ class Step(NamedTuple):
 
     @classmethod
     def of(cls, view: tuple[Array, Array, Array], endings: Array, rewards: Array) -> "Step":
-        return cls(*view, rewards, endings == Ending.TERMINATED.value, endings == Ending.TRUNCATED.value)
+        return cls(*view, rewards, endings == _TERMINATED, endings == _TRUNCATED)
 
     def __repr__(self) -> str:
         return summary(self)

@@ -28,7 +28,7 @@ class Ending(IntEnum):
 class _Mode(IntEnum):
     STAY = 0  # Play an action; a game that ends stays as it ended.
     RESTART = 1  # Play an action; a game that ends is dealt again.
-    DEAL = 2  # Play no action; bring a new game to its first decision.
+    DEAL = 2  # With the action -1, which is none, bring a new game to its first decision.
 
 
 _SLOT = np.dtype([("dice", np.uint64, 2), ("picks", np.uint64, 2), ("steps", np.int64)], align=True)
@@ -62,8 +62,7 @@ def _advance(
         if not where[i]:
             continue
         s, slot, legal = positions[i], slots[i], sets[i]["words"]
-        deals = int(mode == _Mode.DEAL)
-        action = -1 if deals else actions[i]
+        action, deals = actions[i], 0
         while True:
             if action >= 0:
                 rules.act(s, o, action)
@@ -72,7 +71,7 @@ def _advance(
                 rules.resolve(s, o, draw_outcome(rules, s, o, slot["dice"]))
             find_legal(rules, s, o, legal)
             if rules.is_over(s) or slot["steps"] >= max_steps:
-                if deals == 0:  # A game that ends before anybody chose goes unreported.
+                if deals == 0 and mode != _Mode.DEAL:  # A game that ends before anybody chose goes unreported.
                     finals[i] = positions[i]
                     endings[i] = Ending.TRUNCATED.value
                     if rules.is_over(s):
@@ -94,17 +93,20 @@ def _advance(
 
 @rule
 def _first_illegal(options: Array, sets: Array, actions: Array, where: Array) -> int:
-    for i in range(len(sets)):
-        if where[i] and not bits.allows(sets[i]["words"], actions[i]):
-            return i
-    return -1
+    """Return the first slot whose action is illegal, or the number of slots. With no exit, the loop is vectorised."""
+    first = size = len(sets)
+    for i in range(size):
+        slot = i if where[i] & (not bits.allows(sets[i]["words"], actions[i])) else size
+        first = slot if slot < first else first
+    return first
 
 
 @rule
-def _pick(options: Array, slots: Array, sets: Array, ahead: int, out: Array) -> None:
+def _pick(options: Array, slots: Array, sets: Array, ahead: int, few: bool, out: Array) -> None:
     for i in range(len(slots)):
         legal = sets[i]["words"]
-        out[i] = bits.nth(legal, streams.peek_below(slots[i]["picks"], ahead, bits.count(legal)))
+        rank = streams.peek_below(slots[i]["picks"], ahead, bits.count(legal))
+        out[i] = bits.nth_in_byte(legal[0], rank) if few else bits.nth(legal, rank)
 
 
 @rule
@@ -181,7 +183,7 @@ class Slots:
         self.started = False  # Until the kernel has run, the positions do not fit `legal`.
         bytewise.put(self.positions, where, self._start if starts is None else starts)
         self.state["steps"][where] = 0
-        self._run(np.empty(self.size, np.int64), where, _Mode.DEAL, *self.blank_results(), EVERY)
+        self._run(np.full(self.size, -1), where, _Mode.DEAL, *self.blank_results(), EVERY)
         self.started = True
 
     def blank_results(self) -> tuple[Array, Array]:
@@ -199,7 +201,7 @@ class Slots:
 
     def require_legal(self, actions: Array, where: Array) -> None:
         slot = self.game.bind(_first_illegal)(self.legal, actions, where)
-        if slot >= 0:
+        if slot < self.size:
             raise UsageError(f"slot {slot}: {self.position(slot).why_not(actions[slot])}")
 
     def advance(
@@ -244,7 +246,9 @@ class Slots:
 
     def pick(self, out: Array, span: slice = EVERY) -> None:
         """Write a uniformly random legal action for each game, the same until `picked` goes up."""
-        self.game.bind(_pick)(self.state[span], self.legal[span], self.picked + 1, out[span])
+        self.game.bind(_pick)(
+            self.state[span], self.legal[span], self.picked + 1, self.game.num_actions <= 8, out[span]
+        )
 
     def position(self, slot: int) -> Position:
         return Position(self.game, self.positions[slot : slot + 1].tobytes())

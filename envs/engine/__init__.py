@@ -1,7 +1,8 @@
 """Compiled kernels and what they work on. Nothing here knows a `Game`. Rules are written with the names below."""
 
+from envs.engine import vectors
 from envs.engine.bits import allow, lowest, ones
 from envs.engine.kernels import bind, rule, wide
-from envs.engine.seats import RELATIVE_SEATS, seat_after
+from envs.engine.seats import RELATIVE_SEATS, seat_after, turns_until
 
-__all__ = ["RELATIVE_SEATS", "allow", "bind", "lowest", "ones", "rule", "seat_after", "wide"]
+__all__ = ["RELATIVE_SEATS", "allow", "bind", "lowest", "ones", "rule", "seat_after", "turns_until", "vectors", "wide"]

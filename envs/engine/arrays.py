@@ -7,7 +7,7 @@ import numpy as np
 
 from envs.engine import bits, bytewise
 from envs.engine.kernels import rule
-from envs.engine.streams import below
+from envs.engine.streams import peek_below
 from envs.engine.summary import summary
 from envs.support import Array, Record
 
@@ -63,7 +63,9 @@ def find_legal(rules: Any, s: Record, options: Record, legal: Array) -> None:
 @rule
 def draw_outcome(rules: Any, s: Record, options: Record, stream: Array) -> int:
     """Sample a chance outcome."""
-    return rules.ticket_outcome(s, options, below(stream, rules.count_tickets(s, options)))
+    outcome = rules.ticket_outcome(s, options, peek_below(stream, 1, rules.count_tickets(s, options)))
+    stream[1] += np.uint64(1)  # A write between the two rules would make the second read the position again.
+    return outcome
 
 
 @rule

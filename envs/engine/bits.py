@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic, overload
+from numba.core import cgutils
 
-from envs.engine.kernels import rule
+from envs.engine.kernels import rule, wide
+from envs.engine.vectors import compiles, put
 from envs.support import Array, Record
 
-_BYTES = np.unpackbits(np.arange(256, dtype=np.uint8), bitorder="little").view(np.uint64)  # Eight bits as eight bools.
+_FLAGS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")  # Each byte's eight bits.
+_NTH = np.argsort(1 - _FLAGS, kind="stable").astype(np.uint8)  # [byte, rank]: the place of that set bit.
 
 
 def words_for(actions: int) -> int:
@@ -18,25 +20,24 @@ def words_for(actions: int) -> int:
     return (actions + 63) // 64
 
 
-@intrinsic
-def _ctpop(context: Any, word: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
-
-
 def ones(word: int) -> int:
     """Count the bits that are set in a 64-bit word."""
     return (int(word) & (2**64 - 1)).bit_count()
 
 
-@overload(ones, jit_options={"forceinline": True})
-def _compiled_ones(word):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's
-    return lambda word: _ctpop(word)
+@compiles(ones, types.int64)
+def _ones(builder: Any, word: Any) -> Any:
+    return builder.ctpop(word)
 
 
-@rule
 def lowest(word: int) -> int:
     """Return the place of the lowest bit that is set."""
     return ones(~word & (word - 1))
+
+
+@compiles(lowest, types.int64)
+def _lowest(builder: Any, word: Any) -> Any:
+    return builder.cttz(word, cgutils.false_bit)
 
 
 @rule
@@ -48,7 +49,8 @@ def allow(legal: Array, action: int) -> None:
 @rule
 def allows(legal: Array, action: int) -> bool:
     """Tell whether `action`, which may be any integer, is in the set."""
-    return 0 <= action < 64 * len(legal) and (legal[action >> 6] >> (action & 63)) & 1 == 1
+    inside = (action >= 0) & (action < 64 * len(legal))
+    return inside & (legal[action >> 6 if inside else 0] >> (action & 63) & 1 == 1)
 
 
 @rule
@@ -83,21 +85,25 @@ def nth(legal: Array, rank: int) -> int:
     return action
 
 
+@rule
+def nth_in_byte(word: int, rank: int) -> int:
+    """Return what `nth` does, if that is among the lowest eight bits of `word`."""
+    return wide(_NTH[word & 0xFF, rank & 7])
+
+
 @functools.cache
 def _row_dtype(actions: int) -> np.dtype[np.void]:
-    return np.dtype([("eights", np.uint64, (actions // 8,)), ("rest", np.uint8, (actions % 8,))])
+    return np.dtype([("flags", np.uint8, (actions,))])
 
 
 def as_rows(masks: Array) -> Array:
-    """View masks (N, A) as records (N,) that `spread` can fill eight entries at a time, with no loop left."""
-    return masks.view(_row_dtype(masks.shape[1])).ravel()
+    """View masks (N, A) as records (N,) that `spread` fills eight entries at a time, with no loop left."""
+    return np.frombuffer(masks, _row_dtype(masks.shape[1]))
 
 
 @rule
 def spread(legal: Array, row: Record) -> None:
     """Write a set of actions into a record from `as_rows`."""
-    eights, rest = row["eights"], row["rest"]
-    for byte in range(len(eights)):
-        eights[byte] = _BYTES[legal[byte >> 3] >> 8 * (byte & 7) & 0xFF]
-    for bit in range(len(rest)):
-        rest[bit] = allows(legal, 8 * len(eights) + bit)
+    flags = row["flags"]
+    for first in range(0, len(flags), 8):
+        put(flags, first, _FLAGS[legal[first >> 6] >> (first & 63) & 0xFF], min(8, len(flags) - first))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from envs.engine.kernels import rule
+from envs.engine.kernels import rule, wide
 from envs.support import Record, checks
 
 RELATIVE_SEATS = ("me", "+1", "+2", "+3")
@@ -16,6 +16,13 @@ RELATIVE_SEATS = ("me", "+1", "+2", "+3")
 def seat_after(seat: int, turns: int, players: int) -> int:
     """Return the seat that plays `turns` turns after `seat`, for up to one round."""
     return np.uint8(seat + turns - players if seat + turns >= players else seat + turns)  # type: ignore[return-value]
+
+
+@rule
+def turns_until(seat: int, other: int, players: int) -> int:
+    """Return how many turns after `seat` the `other` plays."""
+    turns = wide(np.uint8(other)) - seat
+    return np.uint8(turns + players if turns < 0 else turns)  # type: ignore[return-value]
 
 
 def seat_or_none(seat: int) -> int | None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from envs.engine import RELATIVE_SEATS, rule, seat_after, wide
+from envs.engine import RELATIVE_SEATS, rule, seat_after, turns_until, vectors, wide
 from envs.fliegenschmaus import pieces
 from envs.fliegenschmaus.notation import SPOT_NAMES
 from envs.fliegenschmaus.pieces import COLOURS, KINDS, MAX_CARDS, MAX_FLIES, PADS, SCENT, SHOWS, SPOTS, SWATTER, Phase
@@ -23,33 +23,30 @@ def _flight_groups(players: int) -> list[tuple[int, ...]]:
     return sorted({_carried(card, players, 0) for card in range(SWATTER)}, key=lambda seats: (len(seats), seats))
 
 
-def _tables() -> tuple[Array, Array, Array]:
-    """Tabulate a card's entries, its group for seat 0, and the card that is to an observer what it is to seat 0."""
-    faces = np.zeros((_SEATS + 1, _SEATS, KINDS + 1, _SEATS + 1), np.float32)
-    group = np.zeros((_SEATS + 1, KINDS), np.uint8)
-    turned = np.tile(np.arange(KINDS, dtype=np.uint8), (_SEATS + 1, _SEATS, 1))
+def _tables() -> tuple[Array, Array]:
+    """Tabulate a card's entries, from `NO_CARD` on, and its group in the pile, by players and observer."""
+    faces = np.zeros((_SEATS + 1, _SEATS, KINDS + 1, 8), np.float32)
+    group = np.zeros((_SEATS + 1, _SEATS, KINDS), np.uint8)
     for players in range(2, _SEATS + 1):
         groups = _flight_groups(players)
-        faces[players, :, SWATTER, players] = 1
-        group[players, SWATTER:] = len(groups) + np.arange(KINDS - SWATTER)
-        for card in range(SWATTER):
-            group[players, card] = groups.index(_carried(card, players, 0))
-            unplayed = SHOWS[card] >> players << players
-            for observer in range(players):
-                faces[players, observer, card, list(_carried(card, players, observer))] = 1
-                colours = sum(1 << (observer + k) % players for k in _carried(card, players, 0))
-                turned[players, observer, card] = SHOWS.tolist().index(colours | unplayed)
-    return faces, group, turned
+        faces[players, :, SWATTER + 1, players] = 1
+        group[players, :, SWATTER:] = len(groups) + np.arange(KINDS - SWATTER)
+        for observer, card in np.ndindex(players, SWATTER):
+            carried = _carried(card, players, observer)
+            faces[players, observer, card + 1, list(carried)] = 1
+            group[players, observer, card] = groups.index(carried)
+    return faces, group
 
 
-_FACES, _GROUP, _TURNED = _tables()
-_ORDER = np.argsort(_GROUP, kind="stable").astype(np.uint8)
-_CLOSES = np.diff(np.sort(_GROUP).astype(int), append=KINDS) > 0  # The last kind of its group, in that order.
+_FACES, _GROUP = _tables()
+# The same kinds share a group for every observer. `_ORDER` lists them group by group, and `_CLOSES` marks the last.
+_ORDER = np.argsort(_GROUP[:, 0], kind="stable").astype(np.uint8)
+_CLOSES = np.diff(np.sort(_GROUP[:, 0]).astype(int), append=KINDS) > 0
 
 # c / (c + k) keeps every count apart for any deck, and spends most of [0, 1] on the counts of the box.
 _COPIES = (np.arange(MAX_CARDS + 1) / (np.arange(MAX_CARDS + 1) + 8)).astype(np.float32)
 _PILE = (np.arange(MAX_CARDS + 1) / (np.arange(MAX_CARDS + 1) + 32)).astype(np.float32)
-_SHARE = (np.arange(MAX_FLIES + 1) / MAX_FLIES).astype(np.float32)
+_ONE_HOT = np.eye(8, dtype=np.float32)
 
 
 def names(players: int) -> list[str]:
@@ -85,27 +82,24 @@ def layout(players: int) -> dict[str, tuple[int, ...]]:
 def observe(s: Record, options: Record, observer: int, out: Array) -> None:
     # Indices are made unsigned, which spares numba's test for negative ones.
     players, me, at = len(s["flies"]), np.uint64(observer), 0
+    faces, groups, turn = _FACES[players, me], _GROUP[players, me], turns_until(observer, s["player"], players)
     for k in range(players):
-        seat = seat_after(observer, k, players)
-        for spot in range(SPOTS):
-            out[at + spot] = _SHARE[np.uint8(s["flies"][seat, spot])]
+        vectors.put_scaled(out, at, s["flies"], seat_after(observer, k, players), 1 / MAX_FLIES)
         at += SPOTS
+    # A block of four entries takes one instruction. What it writes too many is overwritten by the next piece.
     for pad in range(PADS + 1):
         card = s["pads"][pad] if pad < PADS else s["card"]
-        for entry in range(players + 1):
-            out[at + entry] = _FACES[players, me, card, entry]
+        vectors.put(out, at, faces[np.uint64(card + 1)], 4 if players < 4 else 5)
         at += players + 1
-    for phase in range(_PHASES):
-        out[at + phase] = s["phase"] == phase
+    vectors.put(out, at, _ONE_HOT[np.uint8(s["phase"])], _PHASES)
     at += _PHASES
-    for k in range(players):
-        out[at + k] = s["player"] == seat_after(observer, k, players)
+    vectors.put(out, at, _ONE_HOT[turn], 4)
     at += players
-    # Colours in play are turned to the observer's view, so the kinds that add up to each count are fixed.
     copies = 0
     for place in range(KINDS):
-        copies += wide(s["deck"][_TURNED[players, me, _ORDER[players, place]]])
+        kind = _ORDER[players, place]
+        copies += wide(s["deck"][kind])
         if _CLOSES[players, place]:
-            out[at] = _COPIES[np.uint64(copies)]
-            copies, at = 0, at + 1
-    out[at] = _PILE[np.uint64(pile(s))]
+            out[at + groups[kind]] = _COPIES[np.uint64(copies)]
+            copies = 0
+    out[at + _GROUP[players, 0, SCENT] + 1] = _PILE[pile(s)]

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from envs.engine import rule, seat_after, wide
+from envs.engine import rule, seat_after, vectors, wide
 from envs.fliegenschmaus import pieces
 from envs.fliegenschmaus.pieces import FEAST, FIRST_MOVE, FIRST_SWAP, KINDS, NO_CARD, PADS, PAIRS, START, SWATTER, Phase
 from envs.support import Array, Record
@@ -42,10 +42,7 @@ def is_over(s: Record) -> bool:
 @rule
 def pile(s: Record) -> int:
     """Count the cards not yet drawn."""
-    cards = 0
-    for kind in range(KINDS):
-        cards += wide(s["deck"][kind])
-    return cards
+    return vectors.total(s["deck"])
 
 
 @rule
@@ -56,11 +53,7 @@ def count_tickets(s: Record, options: Record) -> int:
 @rule
 def ticket_outcome(s: Record, options: Record, ticket: int) -> int:
     """Return the kind of the card at place `ticket` in the sorted pile."""
-    kind, cards = 0, 0
-    for earlier in range(KINDS - 1):
-        cards += wide(s["deck"][earlier])
-        kind += cards <= ticket
-    return kind
+    return vectors.holder(s["deck"], ticket)
 
 
 @rule
@@ -72,10 +65,8 @@ def resolve(s: Record, options: Record, card: int) -> None:
 
 @rule
 def legal_actions(s: Record, options: Record, legal: Array) -> None:
-    occupied = 0
-    for spot in range(FEAST):
-        occupied |= int(s["flies"][s["player"], spot] > 0) << spot
-    legal[0] = _LEGAL[s["phase"], occupied]
+    occupied = ~vectors.places(s["flies"], 0) >> pieces.SPOTS * wide(s["player"])
+    legal[0] = _LEGAL[np.uint8(s["phase"]), occupied & (1 << FEAST) - 1]
 
 
 @rule

@@ -19,7 +19,7 @@ def size(game: Game) -> int:
 @rule
 def features(s: Record, options: Record, out: Array) -> None:
     """Write, for each dog from the player's on, its tiles to go, its fleas and its place in the race."""
-    players, counts, at = len(s["tiles"]), rules.census(s), 0
+    players, at = len(s["tiles"]), 0
     for k in range(players):
         seat = wide(seat_after(s["player"], k, players))
         tile = s["tiles"][seat]
@@ -27,7 +27,7 @@ def features(s: Record, options: Record, out: Array) -> None:
             out[at + tiles] = options["destination"] - tile <= tiles + 1
         at += _NEAR
         for fleas in range(FLEAS):
-            out[at + fleas] = rules.fleas_on(counts, seat) > fleas
+            out[at + fleas] = rules.fleas_on(s, seat) > fleas
         at += FLEAS
         ahead, behind = 0, 0
         for other in range(players):

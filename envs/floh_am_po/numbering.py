@@ -72,11 +72,11 @@ def stages(game: Game) -> tuple[Array, Array]:
 @rule
 def number(s: Record, options: Record) -> tuple[int, int]:
     """Return the block and node of a position that is not over. The node is -1 if no throw leads there."""
-    players, counts, block, key = len(s["tiles"]), rules.census(s), 0, 0
+    players, block, key = len(s["tiles"]), 0, 0
     for k in range(players - 1, -1, -1):
         seat = wide(seat_after(s["player"], k, players))
         block = block * wide(options["destination"]) + wide(s["tiles"][seat])
-        key = key * (FLEAS + 1) + rules.fleas_on(counts, seat)
+        key = key * (FLEAS + 1) + rules.fleas_on(s, seat)
     jumping = _ROLLING if rules.is_chance(s) else ones(rules.jumpers(s))
     return block, wide(_NUMBERS[players, jumping - _ROLLING, key])
 

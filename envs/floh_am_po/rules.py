@@ -4,15 +4,13 @@ from enum import IntEnum
 
 import numpy as np
 
-from envs.engine import lowest, rule, seat_after, wide
-from envs.floh_am_po.pieces import CENTRE, FLEAS, MAX_DICE, MAX_PLAYERS, RUN, Phase
+from envs.engine import ones, rule, seat_after, vectors, wide
+from envs.floh_am_po.pieces import CENTRE, FLEAS, MAX_DICE, RUN, Phase
 from envs.support import Array, Record
 
 _THROWS = FLEAS ** np.arange(MAX_DICE + 1)
 _FACES = np.arange(_THROWS[-1]) // _THROWS[:-1, None] % FLEAS  # A throw's digits in base six are its dice.
 _SHOWING = np.bitwise_or.accumulate(1 << _FACES).astype(np.uint8)  # [dice - 1, throw]: the set of colours.
-_TALLY = np.zeros(256, np.int64)
-_TALLY[np.arange(CENTRE, MAX_PLAYERS)] = 1 << 4 * np.arange(MAX_PLAYERS + 1)
 
 
 @rule
@@ -40,27 +38,15 @@ def dice(s: Record, options: Record) -> int:
 
 
 @rule
-def census(s: Record) -> int:
-    """Count the fleas on every dog and in the centre at once, four bits each. `fleas_on` reads the result."""
-    counts = 0
-    for colour in range(FLEAS):
-        counts += _TALLY[np.uint8(s["fleas"][colour])]
-    return counts
-
-
-@rule
-def fleas_on(counts: int, seat: int) -> int:
+def fleas_on(s: Record, seat: int) -> int:
     """Return the number of fleas on a dog, or in the CENTRE."""
-    return counts >> 4 * (seat - CENTRE) & 0xF
+    return ones(vectors.places(s["fleas"], seat))
 
 
 @rule
 def jumpers(s: Record) -> int:
     """Return the colours that still have to jump off, as bits."""
-    colours = 0
-    for colour in range(FLEAS):
-        colours |= wide(s["jumping"][colour]) << colour
-    return colours
+    return vectors.places(s["jumping"], 1)
 
 
 @rule
@@ -76,10 +62,8 @@ def ticket_outcome(s: Record, options: Record, ticket: int) -> int:
 @rule
 def resolve(s: Record, options: Record, colours: int) -> None:
     player = s["player"]
-    for colour in range(FLEAS):
-        shows, sat = colours >> colour & 1, s["fleas"][colour]
-        s["jumping"][colour] = shows & (sat == player)
-        s["fleas"][colour] = player if shows else sat
+    vectors.fill(s["jumping"], colours & vectors.places(s["fleas"], player), 1)
+    vectors.fill(s["fleas"], colours, player)
     s["phase"] = Phase.ACT.value
 
 
@@ -92,14 +76,13 @@ def legal_actions(s: Record, options: Record, legal: Array) -> None:
 @rule
 def act(s: Record, options: Record, action: int) -> None:
     player, players = wide(np.uint8(s["player"])), len(s["tiles"])
-    # A branch on whether a flea jumps is mispredicted too often. So action 0 moves a flea by zero seats instead.
     colours = jumpers(s)
-    colour = np.uint8(lowest(colours | 1 << FLEAS - 1))
-    s["fleas"][colour] += wide(seat_after(player, action, players)) - player
-    s["jumping"][colour] = 0
-    if colours & (colours - 1):
+    first = colours & -colours  # With no flea to jump this is no colour, and the next two lines change nothing.
+    vectors.fill(s["fleas"], first, seat_after(player, action, players))
+    vectors.fill(s["jumping"], first, 0)
+    if colours != first:
         return
-    s["tiles"][player] = min(s["tiles"][player] + fleas_on(census(s), player), options["destination"])
+    s["tiles"][player] = min(s["tiles"][player] + fleas_on(s, player), options["destination"])
     if s["tiles"][player] == options["destination"]:
         s["winner"], s["phase"] = player, Phase.OVER.value
     else:
