@@ -200,11 +200,11 @@ class Game:
 
     def children(self, positions: Array, moves: Array) -> Array:
         """Return the positions (N,) after one action or chance outcome each. Chance is left unresolved."""
-        children = bytewise.copy(self.check(positions))
-        moves = checks.integers(moves, "moves", len(children))
-        if (index := self.arrays.play(children, moves, check=True)) >= 0:
-            raise UsageError(f"position {index}: {self.unpack(children[index]).why_not(moves[index])}")
-        return children
+        positions = self.check(positions)
+        moves = checks.integers(moves, "moves", len(positions))
+        if (index := self.arrays.first_wrong_move(positions, moves)) >= 0:
+            raise UsageError(f"position {index}: {self.unpack(positions[index]).why_not(moves[index])}")
+        return self.arrays.children(positions, moves)
 
     def expand(self, positions: Array) -> Expansion:
         """Return every child, of decisions and of chance."""

@@ -59,8 +59,9 @@ class Position:
         if isinstance(move, np.ndarray) and move.ndim == 0:  # As a model's `predict` returns.
             move = move.item()
         if isinstance(move, int | np.integer) and not isinstance(move, bool) and 0 <= move < 2**31:
-            packed = self._packed()
-            if self._game.arrays.play(packed, np.array([move], np.int64), check=True) < 0:
+            packed, moves = self._packed(), np.array([move], np.int64)
+            if self._game.arrays.first_wrong_move(packed, moves) < 0:
+                self._game.arrays.play(packed, moves)
                 return Position(self._game, packed.tobytes())
         raise UsageError(self.why_not(move))
 

@@ -85,7 +85,7 @@ def _advance(
                 positions[i] = start[0]
                 slot["steps"], action = 0, -1
             elif skip_forced and bits.count(legal) == 1:
-                action = bits.nth(legal, 0)
+                action = bits.pop(legal)
             else:
                 break
     return True

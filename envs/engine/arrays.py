@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from envs.engine import bits, bytewise
-from envs.engine.kernels import rule
+from envs.engine.kernels import rule, wide
 from envs.engine.streams import peek_below
 from envs.engine.summary import summary
 from envs.support import Array, Record
@@ -77,21 +77,24 @@ def _is_outcome(rules: Any, s: Record, options: Record, outcome: int) -> bool:
 
 
 @rule
-def _play(rules: Any, options: Array, positions: Array, moves: Array, legal: Array, check: bool) -> int:
+def _first_wrong_move(rules: Any, options: Array, positions: Array, moves: Array, legal: Array) -> int:
+    for i in range(len(positions)):
+        s, move = positions[i], moves[i]
+        find_legal(rules, s, options[0], legal)
+        if not (_is_outcome(rules, s, options[0], move) if rules.is_chance(s) else bits.allows(legal, move)):
+            return i
+    return -1
+
+
+@rule
+def _play(rules: Any, options: Array, positions: Array, moves: Array) -> None:
     o = options[0]
     for i in range(len(positions)):
         s, move = positions[i], moves[i]
         if rules.is_chance(s):
-            if check and not _is_outcome(rules, s, o, move):
-                return i
             rules.resolve(s, o, move)
         else:
-            if check:
-                find_legal(rules, s, o, legal)
-                if not bits.allows(legal, move):
-                    return i
             rules.act(s, o, move)
-    return -1
 
 
 @rule
@@ -153,7 +156,7 @@ def _first_fault(rules: Any, options: Array, positions: Array) -> tuple[int, int
     for i in range(len(positions)):
         fault = rules.fault(positions[i], options[0])
         if fault:
-            return i, int(fault)
+            return i, wide(fault)
     return -1, 0
 
 
@@ -165,9 +168,13 @@ class Arrays:
         self._bind, self._players, self._entries = bind, players, entries
         self._actions, self._outcomes, self.words = actions, outcomes, bits.words_for(actions)
 
-    def play(self, positions: Array, moves: Array, check: bool = False) -> int:
-        """Make `moves` (int64) in place. With `check`, stop at the first illegal one and return its index, else -1."""
-        return self._bind(_play, "rules")(positions, moves, np.empty(self.words, np.int64), check)
+    def play(self, positions: Array, moves: Array) -> None:
+        """Make `moves` (int64) in place."""
+        self._bind(_play, "rules")(positions, moves)
+
+    def first_wrong_move(self, positions: Array, moves: Array) -> int:
+        """Return the index of the first of `moves` (int64) that is illegal, or -1."""
+        return self._bind(_first_wrong_move, "rules")(positions, moves, np.empty(self.words, np.int64))
 
     def moves(self, positions: Array) -> tuple[Array, Array, Array]:
         """Return the parent, move and probability of every child."""

@@ -68,6 +68,17 @@ def count(legal: Array) -> int:
 
 
 @rule
+def pop(legal: Array) -> int:
+    """Take the lowest action out of a set that is not empty, and return it."""
+    word = 0
+    while not legal[word]:
+        word += 1
+    rest = legal[word]
+    legal[word] = rest & (rest - 1)
+    return 64 * word + lowest(rest)
+
+
+@rule
 def nth(legal: Array, rank: int) -> int:
     """Return the action that has `rank` smaller ones in the set."""
     word = 0
@@ -78,7 +89,7 @@ def nth(legal: Array, rank: int) -> int:
     rest, action = legal[word], 64 * word
     for width in (32, 16, 8, 4, 2, 1):
         below = ones(rest & ((1 << width) - 1))
-        beyond = -int(rank >= below)
+        beyond = -wide(rank >= below)
         rank -= below & beyond
         rest >>= width & beyond
         action += width & beyond

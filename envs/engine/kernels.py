@@ -7,7 +7,6 @@ changes. So each binding is a closure over the modules, named after a digest of 
 
 import functools
 import hashlib
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from types import ModuleType
@@ -15,8 +14,9 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.extending import is_jitted, overload, register_jitable
+from numba.extending import is_jitted, register_jitable
 
+from envs.engine import compiler
 from envs.engine.cache import KernelCache
 from envs.engine.digest import Digest, digest
 
@@ -30,23 +30,8 @@ def rule(function: _Function) -> _Function:
     """Let compiled code call `function`. Called from Python it stays an ordinary function."""
     # Inlining is also for safety: cached kernels from different processes can give one symbol name
     # to a rule compiled for two record types.
-    register_jitable(forceinline=True, error_model="numpy")(function)
+    register_jitable(forceinline=True, **compiler.options(function, inlined=True))(function)
     return function
-
-
-def _announce() -> None:
-    """Do nothing. Only a real compilation types this call, and that tells the user."""
-
-
-@overload(_announce)
-def _type_announce() -> Callable[[], None]:
-    _say_compiling()
-    return lambda: None
-
-
-@functools.cache
-def _say_compiling() -> None:
-    print("flyflea: compiling; numba caches the result for later runs", file=sys.stderr, flush=True)
 
 
 def bind(kernel: Callable[..., Any], modules: tuple[ModuleType, ...] = (), types: str = "") -> Callable[..., Any]:
@@ -83,21 +68,18 @@ def _compile(
     first, second = (*(modules if sources.cacheable else map(_copy, modules)), None, None)[:2]
 
     def plain(*arguments: Any) -> Any:
-        _announce()
         return kernel(*arguments)
 
     def with_one(*arguments: Any) -> Any:
-        _announce()
         return kernel(first, *arguments)
 
     def with_two(*arguments: Any) -> Any:
-        _announce()
         return kernel(first, second, *arguments)
 
     bound = (plain, with_one, with_two)[len(modules)]
     owner = "".join(filter(str.isalnum, first.__name__)) if first else "shared"
     bound.__qualname__ = f"{owner}_{kernel.__name__}_{hashlib.sha256(types.encode()).hexdigest()[:12]}_{sources.text}"
-    compiled = numba.njit(bound, nogil=True, error_model="numpy")
+    compiled = numba.njit(bound, nogil=True, **compiler.options(kernel, inlined=False))
     if sources.cacheable and is_jitted(compiled):
         with suppress(RuntimeError):  # No folder for the cache is writable.
             compiled._cache = KernelCache(bound, quick=_are_ours(modules))

@@ -109,6 +109,18 @@ def _places(builder: Any, field: _Memory, value: Any) -> Any:
     return _compare(builder, field.load(), "==", value, field.size)
 
 
+def outside(field: Array, low: int, high: int) -> bool:
+    """Tell whether any entry is below `low` or above `high`."""
+    return bool(field.min() < low or field.max() > high)
+
+
+@compiles(outside, types.boolean)
+def _outside(builder: Any, field: _Memory, low: Any, high: Any) -> Any:
+    vector = field.load()
+    raised = builder.sub(vector, _repeat(builder, builder.trunc(low, _BYTE), vector.type.count))
+    return builder.icmp_unsigned("!=", _compare(builder, raised, ">", builder.sub(high, low), field.size), _WORD(0))
+
+
 def fill(field: Array, where: int, value: int) -> None:
     """Set the entries whose bits are set in `where` to `value`."""
     field.flat[[place for place in range(field.size) if int(where) >> place & 1]] = value

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from envs.engine import rule, seat_after, vectors, wide
+from envs.engine import ones, rule, seat_after, vectors, wide
 from envs.fliegenschmaus import pieces
 from envs.fliegenschmaus.pieces import FEAST, FIRST_MOVE, FIRST_SWAP, KINDS, NO_CARD, PADS, PAIRS, START, SWATTER, Phase
 from envs.support import Array, Record
@@ -81,7 +81,7 @@ def act(s: Record, options: Record, action: int) -> None:
         s["phase"] = Phase.MOVE.value
     else:
         spot, target = hop(action)
-        move_fly(s, options, spot, landing(s, s["player"], target))
+        move_fly(s, options, spot, landing(s, wide(s["player"]), target))
 
 
 @rule
@@ -148,7 +148,7 @@ def _end_turn(s: Record) -> None:
         return
     else:
         s["phase"] = Phase.MOVE.value
-    s["player"] = seat_after(s["player"], 1, len(s["flies"]))
+    s["player"] = seat_after(wide(s["player"]), 1, len(s["flies"]))
 
 
 @rule
@@ -203,37 +203,32 @@ class Fault(IntEnum):
 @rule
 def fault(s: Record, options: Record) -> int:
     """Return what is wrong with a record that may hold anything."""
-    players, phase, card, winner = len(s["flies"]), s["phase"], s["card"], s["winner"]
-    wrong = not (0 <= s["player"] < players and 0 <= phase <= Phase.OVER.value and -1 <= winner < players)
-    for pad in range(PADS):
-        wrong |= (s["pads"][pad] < NO_CARD) | (s["pads"][pad] > SWATTER)
-    for kind in range(KINDS):
-        wrong |= s["deck"][kind] < 0
-    if wrong or not NO_CARD <= card < KINDS:
+    flies, pads, deck, phase, card, winner = s["flies"], s["pads"], s["deck"], s["phase"], s["card"], s["winner"]
+    players, player = len(flies), s["player"]
+    wrong = (player < 0) | (player >= players) | (winner < -1) | (winner >= players)
+    wrong |= (phase < 0) | (phase > Phase.OVER.value) | (card < NO_CARD) | (card >= KINDS)
+    if wrong | vectors.outside(pads, NO_CARD, SWATTER) | vectors.outside(deck, 0, 127):
         return Fault.RANGE.value
     holds_card = (phase >= Phase.PLACE.value) & (phase <= Phase.SCENT.value)
     if (holds_card != (card != NO_CARD)) | (holds_card & (pieces.PHASE_OF_CARD[card] != phase)):
         return Fault.CARD.value
+    swatters, occupied = vectors.places(pads, SWATTER) << 1, ~vectors.places(flies, 0)
     for seat in range(players):
         total = 0
         for spot in range(pieces.SPOTS):
-            total += wide(s["flies"][seat, spot])
-            wrong |= s["flies"][seat, spot] < 0
-        if wrong or total != options["flies"]:
+            total += wide(np.uint8(flies[seat, spot]))  # A negative count is then too large.
+        if total != options["flies"]:
             return Fault.FLIES.value
-        if (s["flies"][seat, FEAST] == total) != (winner == seat) or (winner >= 0 and not is_over(s)):
+        if ((flies[seat, FEAST] == total) != (winner == seat)) | ((winner >= 0) & (not is_over(s))):
             return Fault.WINNER.value
-        for pad in range(PADS):
-            wrong |= (s["pads"][pad] == SWATTER) & (s["flies"][seat, pad + 1] > 0)
-        if wrong:
+        if occupied >> pieces.SPOTS * seat & swatters:
             return Fault.ON_SWATTER.value
+    endless = options["endless"]
     for kind in range(KINDS):
-        copies, left, drawn = options["deck"][kind], s["deck"][kind], wide(card == kind)
-        for pad in range(PADS):
-            drawn += s["pads"][pad] == kind
-        if options["endless"] and left != copies:
+        copies, left, drawn = options["deck"][kind], deck[kind], ones(vectors.places(pads, kind)) + (card == kind)
+        if endless and left != copies:
             return Fault.PILE_CHANGED.value
-        wrong |= (drawn > 0) & (copies == 0) if options["endless"] else drawn + left > copies
+        wrong |= (drawn > 0) & (copies == 0) if endless else drawn + wide(left) > copies
     if wrong:
         return Fault.TOO_MANY_CARDS.value
     if is_chance(s) and pile(s) == 0:

@@ -43,7 +43,7 @@ def _cost(s: Record, seat: int, routes: int, cap: int) -> int:
 @rule
 def heuristic(s: Record, options: Record, action: int, scratch: Array, legal: Array) -> int:
     """Rate the best end of the turn: a win above all, else the rivals' costs minus (n - 1) times the own."""
-    me, players = s["player"], len(s["flies"])
+    me, players = wide(s["player"]), len(s["flies"])
     scratch[0] = s
     after = scratch[0]
     rules.act(after, options, action)

@@ -1,12 +1,25 @@
-"""A progress bar that suits where it runs: a terminal, a notebook or a log."""
+"""A progress bar that suits where it runs: a terminal, a notebook or a log. Signs of life where there is no bar."""
 
 import functools
 import html
+import math
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
+
+_SILENCE_SECONDS = 2
+_last_sign = -math.inf
+
+
+def sign_of_life(doing: str, always: bool = False) -> None:
+    """Say what takes so long, unless something of the kind has just been said."""
+    global _last_sign
+    if always or time.monotonic() > _last_sign + _SILENCE_SECONDS:
+        _last_sign = time.monotonic()
+        print(f"flyflea: {doing}", file=sys.stderr, flush=True)
 
 
 @functools.cache

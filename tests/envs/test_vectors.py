@@ -11,7 +11,8 @@ def use_all(records, where, out, answers):
     for i in range(len(records)):
         field, counts = records[i]["field"], records[i]["counts"]
         total = vectors.total(counts)
-        answers[i] = vectors.places(field, -1), total, vectors.holder(counts, i * total // len(records))
+        holder = vectors.holder(counts, i * total // len(records))
+        answers[i] = vectors.places(field, -1), total, holder, int(vectors.outside(field, i % 2 - 2, i % 3))
         vectors.fill(field, where[i], -7)
         vectors.put_scaled(out[i], 1, field, i % len(field), 0.25)
         vectors.put(out[i], 20, out[0], 5)
@@ -23,7 +24,7 @@ def test_compiled_and_plain_agree(shape):
     dtype = np.dtype([("before", "i1"), ("field", "i1", shape), ("counts", "i1", (size,)), ("after", "i1")])
     records = rng.integers(-2, 2, 200 * dtype.itemsize, np.int8).view(dtype)
     records["counts"] = rng.multinomial(min(255, 30 * size), np.full(size, 1 / size), 200)
-    given = records, rng.integers(-(2**63), 2**63, 200), np.ones((200, 26), np.float32), np.zeros((200, 3), np.int64)
+    given = records, rng.integers(-(2**63), 2**63, 200), np.ones((200, 26), np.float32), np.zeros((200, 4), np.int64)
     plain, compiled = ([array.copy() for array in given] for _ in range(2))
     use_all(*plain)
     numba.njit(use_all)(*compiled)

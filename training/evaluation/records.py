@@ -115,9 +115,10 @@ def replay_records(path: Path | str, lines: Sequence[tuple[int, GameRecord]]) ->
     for t in range(lengths.max()):
         live = np.flatnonzero(lengths > t)
         bytewise.put(before, starts[live] + t, positions := current.take(live))
-        if (bad := game.arrays.play(positions, moves[starts[live] + t], check=True)) >= 0:
-            reason = game.unpack(positions[bad]).why_not(moves[starts[live[bad]] + t])
+        if (bad := game.arrays.first_wrong_move(positions, played := moves[starts[live] + t])) >= 0:
+            reason = game.unpack(positions[bad]).why_not(played[bad])
             raise UsageError(f"{path}, line {lines[live[bad]][0]}: illegal move at moves[{t}]: {reason}")
+        game.arrays.play(positions, played)
         bytewise.put(current, live, positions)
 
     end, truncated = game.arrays.status(current), np.array([record.truncated for _, record in lines])
