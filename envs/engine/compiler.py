@@ -1,13 +1,14 @@
-"""How numba compiles rules and kernels: with a sign of life, and by a shorter way for those in `envs`.
+"""How numba compiles rules and kernels: with a sign of life, and by a shorter way for those that every match needs.
 
-numba optimises every function and makes machine code of it, and does so again in each caller. In `envs`, a rule is only
-tidied, and a kernel is optimised once, with all its rules inlined. numba has no public switch for that. These
-functions also go without reference counts and the passes in `_UNUSED`, so they cannot allocate, or use closures,
+numba optimises every function and makes machine code of it, and does so again in each caller. In the `_LEAN` modules,
+a rule is only tidied, and a kernel is optimised once, with all its rules inlined. numba has no public switch for that.
+Their functions also go without reference counts and the passes in `_UNUSED`, so they cannot allocate, or use closures,
 comprehensions or `isinstance`. Any other function gets the whole of numba.
 """
 
 import functools
 import gc
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,7 @@ from numba.core.codegen import JITCodeLibrary
 
 from envs.support.progress import sign_of_life
 
+_LEAN = re.compile(r"envs\.((engine|batch)\.\w+|\w+\.(rules|observation|yardsticks))")
 _UNUSED = {
     "LiteralPropagation",
     "dead_branch_prune",
@@ -34,7 +36,7 @@ _UNUSED = {
 
 def options(function: Callable[..., Any], inlined: bool) -> dict[str, Any]:
     """Return numba's options for `function` as a rule that is `inlined`, or for the kernel that calls it."""
-    lean = function.__module__.startswith("envs.")
+    lean = _LEAN.fullmatch(function.__module__ or "")
     kind = (_RuleCompiler if inlined else _KernelCompiler) if lean else _Compiler
     return {"pipeline_class": kind, "_nrt": not lean, "no_cfunc_wrapper": True, "error_model": "numpy"}
 

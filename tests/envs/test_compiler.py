@@ -13,7 +13,7 @@ from envs.support import progress
 
 
 def in_envs(function):
-    function.__module__ = "envs.example"
+    function.__module__ = "envs.example.rules"
     return rule(function)
 
 
