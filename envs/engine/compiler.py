@@ -13,12 +13,14 @@ from collections.abc import Callable
 from typing import Any
 
 import llvmlite.binding as llvm
+import numba
 from numba.core import compiler
 from numba.core.codegen import JITCodeLibrary
 
 from envs.support.progress import sign_of_life
 
 _LEAN = re.compile(r"envs\.((engine|batch)\.\w+|\w+\.(rules|observation|yardsticks))")
+_KNOWN_NUMBA = "0.68."  # The shorter way uses numba's private methods, so any other version takes the usual one.
 _UNUSED = {
     "LiteralPropagation",
     "dead_branch_prune",
@@ -36,7 +38,7 @@ _UNUSED = {
 
 def options(function: Callable[..., Any], inlined: bool) -> dict[str, Any]:
     """Return numba's options for `function` as a rule that is `inlined`, or for the kernel that calls it."""
-    lean = _LEAN.fullmatch(function.__module__ or "")
+    lean = numba.__version__.startswith(_KNOWN_NUMBA) and _LEAN.fullmatch(function.__module__ or "")
     kind = (_RuleCompiler if inlined else _KernelCompiler) if lean else _Compiler
     return {"pipeline_class": kind, "_nrt": not lean, "no_cfunc_wrapper": True, "error_model": "numpy"}
 

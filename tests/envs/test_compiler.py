@@ -47,6 +47,12 @@ def test_a_failed_compilation_leaves_the_garbage_collector_as_it_was(collecting)
         gc.enable()
 
 
+def test_an_unknown_numba_takes_the_usual_way(monkeypatch, tmp_path):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("numba.__version__", "0.680.0")
+    assert kernels.bind(in_envs(lambda: np.ones(3).sum()))() == 3
+
+
 def test_signs_of_life_come_two_seconds_apart(capsys, monkeypatch):
     monkeypatch.setattr(progress, "_last_sign", -math.inf)
     for second in (0, 1, 2.5, 3, 5):
