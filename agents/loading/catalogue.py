@@ -14,22 +14,23 @@ from agents.loading.mixture_files import read_mixture
 from agents.loading.own_weights import open_weights, read_weights
 from agents.loading.user_code import load_callable, users_code
 from agents.mixtures import MAX_MEMBERS, Mixture, in_order, shares_of
-from agents.networks.learned import agent_of, from_policy_value, from_weights
+from agents.networks.learned import ValueAgent, agent_of, from_policy_value, from_weights
+from agents.networks.quantised import Quantised
 from agents.networks.shipped import TRAINERS, shipped_weights
+from agents.networks.values import NetworkValues
 from agents.networks.weights import Weights, weights_file
 from agents.scripted import Greedy, Heuristic, Random
 from agents.search.expectimax import check_budget
 from agents.search.mcts import MCTS
+from agents.search.selective import SelectiveSearch
 from envs import Game
 from envs.batch.opponents import Agent, Opponent, check_agent, is_spec
 from envs.engine.streams import check_seed, derive_seed
 from envs.support import Array, UsageError, checks, prefixed
 
-_EXPERTS: list[tuple[dict[str, Any], dict[str, Any]]] = [
-    ({"network": "value:version=0"}, {"depth": 2, "width": 3, "margin": 0.03}),
-    ({"network": "expert:", "quantised": True}, {"depth": 2, "width": 2, "margin": 0.01}),
-]
-"""Each version of `expert` as settings of `expectimax`: its network, and its deeper search with two players."""
+_EXPERT_SEARCH = {2: (3, 4.0, 1), 3: (3, 2.0, 0), 4: (3, 1.5, 0)}
+"""`expert`'s `lines`, `doubt` and `reply_depth`, by players. A change to these is a new version."""
+_EXPERT_0_SEARCH: dict[int, dict[str, Any]] = {2: {"depth": 2, "width": 3, "margin": 0.03}}
 
 
 def _ppo(game: Game, seed: int, version: int | None = None, sample: bool = False, transfer: bool = False) -> Agent:
@@ -77,11 +78,15 @@ def _expectimax(
 
 
 def _expert(game: Game, seed: int, version: int = specs.EXPERT_VERSION, transfer: bool = False) -> Agent:
-    network, search = _EXPERTS[checks.whole_number(version, "version", 0, specs.EXPERT_VERSION)]
+    version = checks.whole_number(version, "version", 0, specs.EXPERT_VERSION)
     # Only `transfer` lets a network stand in, so that the memory limit never changes in silence who `expert` is.
     if is_solvable(game) or (has_solver(game) and not checks.boolean(transfer, "transfer")):
         return equilibrium(game, seed)
-    return _expectimax(game, seed, transfer=transfer, **network, **(search if game.num_players == 2 else {}))
+    if version == 0:
+        return _expectimax(game, seed, version=0, transfer=transfer, **_EXPERT_0_SEARCH.get(game.num_players, {}))
+    weights = shipped_weights("expert", game, transfer=transfer)
+    leaves = NetworkValues(game, Quantised(weights))
+    return ValueAgent(weights, SelectiveSearch(game, leaves, *_EXPERT_SEARCH.get(game.num_players, (3, 1.0, 0))), seed)
 
 
 def _best_response(game: Game, seed: int, against: str | None = None) -> Agent:
