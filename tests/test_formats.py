@@ -10,7 +10,7 @@ import pytest
 import agents
 import training
 from agents.networks.weights import Weights
-from tests.tools import SHORT, SHORT_FLAGS, midgame
+from tests.tools import SHORT, SHORT_FLAGS, assert_refused, midgame
 
 SAMPLES = sorted(Path(__file__).with_name("samples").glob("format-*"))
 
@@ -56,3 +56,21 @@ def test_the_same_commands_give_the_same_results(command):
     (now,), (then,) = json.loads(Path("arena.json").read_text())["matches"], arena["matches"]
     assert all(now[key] == pytest.approx(value) for key, value in then.items())
     assert json.loads(Path("exploit.json").read_text())["best_response"] == pytest.approx(exploit["best_response"])
+
+
+def test_a_runs_file_that_lacks_a_later_setting_means_what_the_run_did(command):
+    stored = Path("unfinished-ppo/config.toml")
+    Path("typed.toml").write_text(stored.read_text().replace("format = 1", ""))
+    command("ppo", "--config", stored, "--out", "again")
+    command("sweep", "--config", stored, "--seeds", 1, "--out", "swept")
+    command("ppo", "--config", "typed.toml", "--out", "typed")
+    first = Weights.load(Path("unfinished-ppo/policy.safetensors")).tensors["layers.0.weight"]
+    for folder, same in {"again": True, "swept/default/seed-0": True, "typed": False}.items():
+        weight = training.load_run(folder).agent(steps=32).weights.tensors["layers.0.weight"]
+        assert np.allclose(weight, first, rtol=0, atol=1e-5) == same
+
+
+def test_a_later_setting_cannot_be_changed_by_adding_it_to_a_runs_file(command):
+    stored = Path("unfinished-ppo/config.toml")
+    stored.write_text('optimizer = "muon"\n' + stored.read_text())
+    assert_refused(command("ppo", "--resume", stored.parent), "config.toml was changed")

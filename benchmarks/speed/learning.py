@@ -81,7 +81,7 @@ def ppo() -> list[Row]:
     score = training.play_games(FLIES, [from_weights(learner.to_weights(), FLIES), "heuristic"], 20_000).score[0]
     return [
         Row("training.ppo in float32", "stock MaskablePPO, same sizes", "steps/s", r["ours"], r["stock"], at_least=1.5),
-        alone("its score against heuristic after 10M steps", "score", [float(score)], at_least=0.68),
+        alone("its score against heuristic after 10M steps", "score", [float(score)], at_least=0.72),
         Row("training.ppo in float32", "only its matrix products", "steps/s", r["ours"], r["mm"]),
         Row("training.ppo with --dtype auto", "float32", "steps/s", r["auto"], r["ours"]),
     ]

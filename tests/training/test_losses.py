@@ -35,7 +35,8 @@ def _ppo_by_hand(network, rollout, config):
     ids=str,
 )
 def test_ppo_follows_its_formula_and_each_setting_does_what_it_says(settings):
-    learner = make_learner(config := PPOConfig(**SMALL | {"max_grad_norm": 100.0} | settings))
+    adam = {"optimizer": "adam", "learning_rate": 0.003, "max_grad_norm": 100.0}
+    learner = make_learner(config := PPOConfig(**SMALL | adam | settings))
     rng = np.random.default_rng(0)
     rollout = learner.collect(rng)
     rollout.log_probs[:] += rng.normal(0, 0.3, len(rollout.actions))  # So that some ratios are clipped.

@@ -15,8 +15,8 @@ from training.runs.muon import Muon
 def test_hidden_matrices_take_the_steps_of_torchs_muon_and_the_rest_adams(shape):
     ours, theirs = ([torch.zeros(each, requires_grad=True) for each in (shape, shape[:1], (3, 6))] for _ in range(2))
     optimizers = (
-        Muon(ours, outputs=3, bfloat16=False, lr=0.1),
-        torch.optim.Muon(theirs[:1], 0.1, weight_decay=0, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+        Muon(ours, outputs=3, decay=2.0, bfloat16=False, lr=0.1),
+        torch.optim.Muon(theirs[:1], 0.1, weight_decay=2.0, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
         torch.optim.Adam(theirs[1:], 0.1),
     )
     generator = torch.Generator().manual_seed(0)

@@ -33,8 +33,9 @@ def test_a_sweep_of_the_first_release_grows_with_the_defaults_of_its_time(comman
     assert (ran.status, "1 of 4 runs are done" in ran.err, "that its runs stored" in ran.err) == (0, True, True)
     files = sorted(Path("s").rglob("config.toml"))
     tables = [tomllib.loads(file.read_text()) for file in files[1:]]
+    later = {"optimizer": "adam", "muon_decay": 0.0, "observations": "raw"}
     for table, (entropy, seed) in zip(tables, [(0.01, 1), (0.5, 0), (0.5, 1)], strict=True):
-        assert table == first | {"entropy": entropy, "seed": seed, "optimizer": "adam"}
+        assert table == first | {"entropy": entropy, "seed": seed} | later
 
 
 def test_new_seeds_and_cells_take_what_was_stored_and_what_is_given_wins():

@@ -83,7 +83,9 @@ def test_the_saved_configuration_repeats_the_run_and_init_starts_from_its_weight
     command("ppo", "--config", "a/config.toml", "--out", "c", "--seed", 4)
     command("ppo", "--config", "a/config.toml", "--out", "d", "--seed", 4, "--init", "a", "--learning-rate", 0)
     command("ppo", *Weights.load(Path("a")).origin["command"].split()[3:], "--out", "e")
-    assert _layers("a") == _layers("b") == _layers("d") == _layers("e") != _layers("c")
+    assert _layers("a") == _layers("b") == _layers("e") != _layers("c")
+    for started, first in zip(_layers("d"), _layers("a"), strict=True):  # Standardising rounds the first layer.
+        assert np.allclose(started, first, rtol=0, atol=1e-5)
     assert_refused(command("td", "--init", "a:transfer=true"), "policy network")
     assert_refused(command("ppo", "--init", "a"), "transfer=true")
     assert_refused(command("ppo", "--init", "a:transfer=true", "--widths", 8), "--widths")
@@ -93,6 +95,15 @@ def test_torch_and_numpy_run_the_same_network():
     learner, inputs = make_learner(PPOConfig(**SMALL)), FLIES.observe(midgame(FLIES))
     learner.iterate()
     assert learner.to_weights().forward(inputs) == pytest.approx(learner.predict(inputs), abs=1e-5)
+
+
+def test_ppos_network_sees_observations_with_a_mean_near_0_and_like_deviations():
+    learner = make_learner(PPOConfig(**SMALL | {"rollout": 256}))
+    raw = torch.from_numpy(learner.collect(np.random.default_rng(0)).observations)
+    seen = (raw - learner.network.mean) * learner.network.scale
+    deviations = seen.std(dim=0)[raw.std(dim=0) > 0.05]
+    assert seen.mean(dim=0).abs().max() < 0.15
+    assert 0.2 < deviations.min() < deviations.max() < 0.6
 
 
 def test_against_a_fixed_agent_only_the_learners_own_decisions_are_learned_from():

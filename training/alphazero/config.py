@@ -16,7 +16,7 @@ class AlphaZeroConfig(NetworkConfig):
 
     kind = POLICY_VALUE
     learner = "training.alphazero.alphazero:AlphaZero"
-    added_later: ClassVar = {"optimizer": MUON}
+    added_later: ClassVar = {**NetworkConfig.added_later, "optimizer": MUON}
     trainer: Any = "alphazero"
 
     steps: int = 4_000_000

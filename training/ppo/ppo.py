@@ -13,10 +13,13 @@ from envs import Game
 from envs.engine import streams
 from envs.support import Array
 from training import returns
-from training.ppo.config import PPOConfig
+from training.ppo.config import RAW, PPOConfig
 from training.ppo.potential import Potential
 from training.ppo.sb3_update import LOSSES, Update, log_probs_and_values
+from training.ppo.standardising import StandardisingPerceptron
+from training.runs.learner import first_seed
 from training.runs.network_learner import NetworkLearner
+from training.runs.perceptron import Perceptron
 
 
 class Rollout(NamedTuple):
@@ -84,6 +87,11 @@ class PPO(NetworkLearner):
         losses = self._update.run(minibatches, rollout.values, rollout.returns, self.remaining)
         self.steps += len(rollout.actions)
         return losses
+
+    def _perceptron(self, game: Game, inputs: int, outputs: int) -> Perceptron:
+        if self.settings.observations == RAW:
+            return super()._perceptron(game, inputs, outputs)
+        return StandardisingPerceptron((inputs, *self.settings.widths, outputs), first_seed(self.settings), game)
 
     def _forward(self, observations: Array, masks: Array) -> tuple[Array, Array]:
         """Return log-probabilities (N, A) and values (N,)."""

@@ -6,7 +6,7 @@ shuffles with numpy's global generator and loops over the games in Python.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, cast
+from typing import Any
 
 import torch
 from gymnasium import spaces
@@ -76,7 +76,7 @@ class Update(MaskablePPO):
             learning_rate=lambda remaining: config.learning_rate * remaining,
             n_epochs=config.epochs,
             clip_range=config.clip,
-            ent_coef=cast(float, config.entropy),
+            ent_coef=config.entropy,
             vf_coef=config.value_weight,
             max_grad_norm=config.max_grad_norm,
             rollout_buffer_class=_Buffer,

@@ -3,7 +3,6 @@
 torch has it from 2.9 on, but only in bfloat16, which is far slower than float32 where it is not native.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -27,20 +26,21 @@ def orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
 class Muon(torch.optim.Adam):
     """Muon for the matrices that do not have `outputs` rows, and Adam for the rest, at one learning rate."""
 
-    def __init__(self, weights: Sequence[torch.Tensor], outputs: int, bfloat16: bool, **adam: Any) -> None:
+    def __init__(self, weights: list[torch.Tensor], outputs: int, decay: float, bfloat16: bool, **adam: Any) -> None:
         self._hidden = [weight for weight in weights if weight.ndim == 2 and len(weight) != outputs]
-        self._dtype = torch.bfloat16 if bfloat16 else torch.float32
+        self._decay, self._dtype = decay, torch.bfloat16 if bfloat16 else torch.float32
         super().__init__([weight for weight in weights if weight not in set(self._hidden)] + self._hidden, **adam)
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
+        rate = self.param_groups[0]["lr"]
         for matrix in self._hidden:
             if matrix.grad is None:
                 continue
             if not (state := self.state[matrix]):  # Adam loads no state that lacks a step.
                 state |= {"step": torch.zeros(()), "momentum": torch.zeros_like(matrix)}
             nesterov = matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
-            size = self.param_groups[0]["lr"] * _ADAM_SIZE * max(matrix.shape) ** 0.5
-            matrix.sub_(orthogonalised(nesterov.to(self._dtype)), alpha=size)
+            size = rate * _ADAM_SIZE * max(matrix.shape) ** 0.5
+            matrix.mul_(1 - rate * self._decay).sub_(orthogonalised(nesterov.to(self._dtype)), alpha=size)
             matrix.grad = None  # Adam leaves alone what has no gradient.
         super().step()

@@ -15,7 +15,7 @@ ADAM, MUON = "adam", "muon"
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkConfig(RunConfig):
-    added_later: ClassVar[Mapping[str, Any]] = {"optimizer": ADAM}
+    added_later: ClassVar[Mapping[str, Any]] = {"optimizer": ADAM, "muon_decay": 0.0}
 
     dtype: str = setting(
         "auto",
@@ -27,6 +27,7 @@ class NetworkConfig(RunConfig):
     minibatch: int = setting(1024, "decisions in each gradient step", low=2, high=2**18)
     epochs: int = setting(1, "passes over each rollout", high=100)
     optimizer: str = setting(ADAM, "muon fits the hidden matrices, and Adam the rest", choices=(ADAM, MUON))
+    muon_decay: float = setting(0.0, "the weight decay of the matrices that Muon fits", low=0, high=100)
     learning_rate: float = setting(3e-3, "the rate at the start; it falls linearly to 0", low=0, high=1e30)
 
     def __post_init__(self) -> None:

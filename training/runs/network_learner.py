@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ from training.runs.games import SELF, Games
 from training.runs.learner import Learner, first_seed
 from training.runs.muon import Muon
 from training.runs.network_config import MUON
-from training.runs.perceptron import Perceptron, parameters_in, stored_name
+from training.runs.perceptron import Perceptron
 
 
 class NetworkLearner(Learner):
@@ -36,10 +36,10 @@ class NetworkLearner(Learner):
         )
         self.optimizer = self._optimizer(list(self.network.parameters()), outputs)
 
-    def _optimizer(self, weights: Sequence[torch.Tensor], outputs: int) -> torch.optim.Optimizer:
+    def _optimizer(self, weights: list[torch.Tensor], outputs: int) -> torch.optim.Optimizer:
         adam: dict[str, Any] = {"lr": self.settings.learning_rate, "eps": 1e-5, "fused": True}
         if self.settings.optimizer == MUON:
-            return Muon(weights, outputs, self._bfloat16, **adam)
+            return Muon(weights, outputs, self.settings.muon_decay, self._bfloat16, **adam)
         return torch.optim.Adam(weights, **adam)
 
     def _perceptron(self, game: Game, inputs: int, outputs: int) -> Perceptron:
@@ -76,11 +76,14 @@ class NetworkLearner(Learner):
         self.games, self.settings = games, settings
 
     def to_weights(self) -> Weights:
-        tensors, settings = tensors_of(self.network), self.settings
+        settings = self.settings
         if not settings.network:
-            return Weights(settings.kind, self.game, {stored_name(name): array for name, array in tensors.items()})
+            return Weights(settings.kind, self.game, cast(Perceptron, self.network).export())
         code = {"network": settings.network.stored, "seed": first_seed(settings)}
-        return with_code(Weights(settings.kind, self.game, tensors, code=code), settings.sources)
+        return with_code(Weights(settings.kind, self.game, tensors_of(self.network), code=code), settings.sources)
 
     def load_weights(self, weights: Weights) -> None:
-        load_tensors(self.network, weights.tensors if self.settings.network else parameters_in(weights.tensors))
+        if self.settings.network:
+            load_tensors(self.network, weights.tensors)
+        else:
+            cast(Perceptron, self.network).load(weights.tensors)

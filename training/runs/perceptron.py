@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import nn
 
+from agents.loading.own_networks import load_tensors, to_numpy
 from envs.support import Array
 
 
@@ -41,3 +42,10 @@ class Perceptron(nn.Module):
         for depth, (weight, bias) in enumerate(self._layers):
             x = nn.functional.linear(x.relu_() if depth else x, weight, bias)
         return x
+
+    def export(self) -> dict[str, Array]:
+        """Return a copy of the parameters, as a weights file holds them."""
+        return {stored_name(name): to_numpy(parameter) for name, parameter in self.named_parameters()}
+
+    def load(self, tensors: Mapping[str, Array]) -> None:
+        load_tensors(self, dict(self.named_buffers()) | parameters_in(tensors))
