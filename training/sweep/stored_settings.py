@@ -39,8 +39,9 @@ def _is_harmless(spec: str) -> bool:
 def _changed(config: RunConfig) -> dict[str, Any]:
     defaults = {field.name: field.default for field in dataclasses.fields(config) if field.name not in _NOT_TAKEN}
     # A default of None is filled in by the game, so a run that kept it says nothing about other games.
-    filled = dataclasses.replace(config, **{key: None for key, default in defaults.items() if default is None})
-    defaults |= {key: getattr(filled, key) for key, default in defaults.items() if default is None}
+    unset: dict[str, Any] = {key: None for key, default in defaults.items() if default is None}
+    filled = dataclasses.replace(config, **unset)
+    defaults |= {key: getattr(filled, key) for key in unset}
     unusable = {key for key, spec in config.agents() if not _is_harmless(spec)}
     values = {key: getattr(config, key) for key in defaults if key not in unusable}
     return {key: value for key, value in values.items() if value != defaults[key]}
