@@ -28,8 +28,8 @@ from envs.batch.opponents import Agent, Opponent, check_agent, is_spec
 from envs.engine.streams import check_seed, derive_seed
 from envs.support import Array, UsageError, checks, prefixed
 
-_EXPERT_SEARCH = {2: (3, 4.0, 1), 3: (3, 2.0, 0), 4: (3, 1.5, 0)}
-"""`expert`'s `lines`, `doubt` and `reply_depth`, by players. A change to these is a new version."""
+_EXPERT_SEARCH = {2: (4, 4.0), 3: (3, 1.0), 4: (3, 0.8)}
+"""`expert`'s `lines` and `doubt`, by players. A change to these is a new version."""
 _EXPERT_0_SEARCH: dict[int, dict[str, Any]] = {2: {"depth": 2, "width": 3, "margin": 0.03}}
 
 
@@ -86,7 +86,7 @@ def _expert(game: Game, seed: int, version: int = specs.EXPERT_VERSION, transfer
         return _expectimax(game, seed, version=0, transfer=transfer, **_EXPERT_0_SEARCH.get(game.num_players, {}))
     weights = shipped_weights("expert", game, transfer=transfer)
     leaves = NetworkValues(game, Quantised(weights))
-    return ValueAgent(weights, SelectiveSearch(game, leaves, *_EXPERT_SEARCH.get(game.num_players, (3, 1.0, 0))), seed)
+    return ValueAgent(weights, SelectiveSearch(game, leaves, *_EXPERT_SEARCH.get(game.num_players, (3, 1.0))), seed)
 
 
 def _best_response(game: Game, seed: int, against: str | None = None) -> Agent:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from agents.loading.mixture_files import read_mixture
@@ -33,9 +34,9 @@ def content_key(spec: Spec) -> str:
         spec.parts()  # This refuses a mixture that holds itself.
         _, weights, seed = read_mixture(spec.path)
         return hashlib.sha256(ascii(([*map(content_key, spec.members)], weights, seed)).encode()).hexdigest()
-    inner: dict[str, object] = {key: content_key(nested) for key, nested in spec.nested.items()}
-    if spec.name == "expert":
-        inner["version"] = spec.settings.get("version", EXPERT_VERSION)
+    if spec.name == "expert":  # The bare name has stood for another version before.
+        spec = replace(spec, settings={"version": EXPERT_VERSION} | spec.settings)
+    inner = {key: content_key(nested) for key, nested in spec.nested.items()}
     if spec.code and spec.code.is_file():
         inner["code"] = digest(with_neighbours(spec.code))
     files = {}

@@ -109,10 +109,7 @@ class Weights:
         return tuple(len(self.tensors[f"layers.{depth}.bias"]) for depth in range(len(self.tensors) // 2 - 1))
 
     def forward(self, inputs: Array) -> Array:
-        outputs = self.model(inputs)
-        if not np.isfinite(outputs).all():
-            raise UsageError("the network's outputs are not finite: its weights may be too large")
-        return outputs
+        return require_finite(self.model(inputs))
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "model"}
@@ -173,6 +170,12 @@ class Weights:
             for key in own
             if own[key] != other.get(key) and key not in game.neutral_options
         ]
+
+
+def require_finite(outputs: Array) -> Array:
+    if not np.isfinite(outputs).all():
+        raise UsageError("the network's outputs are not finite: its weights may be too large")
+    return outputs
 
 
 def _read_search(stored: object) -> dict[str, Any]:

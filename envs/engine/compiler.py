@@ -19,7 +19,7 @@ from numba.core.codegen import JITCodeLibrary
 
 from envs.support.progress import sign_of_life
 
-_LEAN = re.compile(r"envs\.((engine|batch)\.\w+|\w+\.(rules|observation|yardsticks))")
+_LEAN = re.compile(r"envs\.((engine|batch)\.\w+|\w+\.(rules|observation|yardsticks))|agents\.networks\.quantised")
 _KNOWN_NUMBA = "0.68."  # The shorter way uses numba's private methods, so any other version takes the usual one.
 _UNUSED = {
     "LiteralPropagation",

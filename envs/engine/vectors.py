@@ -17,7 +17,9 @@ from numba.extending import lower_builtin, type_callable
 
 from envs.support import Array
 
+BLOCK = 80
 _BIT, _BYTE, _LANE, _WORD = map(ir.IntType, (1, 8, 32, 64))
+_FUSED = ("contract",)
 
 
 def compiles(function: Callable[..., Any], result: Any = types.none) -> Callable[[Any], None]:
@@ -183,3 +185,35 @@ def _put_scaled(builder: Any, out: _Memory, at: Any, field: _Memory, row: Any, s
     entries = builder.load(field.pointer(builder.mul(row, _WORD(size)), ir.VectorType(_BYTE, size)), align=1)
     scales = _repeat(builder, builder.fptrunc(scale, floats.element), size)
     builder.store(builder.fmul(builder.sitofp(entries, floats), scales), out.pointer(at, floats), align=4)
+
+
+def add_rows(sums: Array, at: int, matrix: Array, factors: Array, rows: Array, count: int) -> None:
+    """Add the first `count` of some `rows` of a matrix, each times its factor, to `BLOCK` sums from `at` on.
+
+    The matrix is `BLOCK` wide, and `rows` are int64. All else is float32, or else int32 with a matrix of int16.
+    """
+    sums[at : at + BLOCK] += factors[rows[:count]] @ matrix[rows[:count]]
+
+
+@compiles(add_rows)
+def _add_rows(
+    builder: Any, sums: _Memory, at: Any, matrix: _Memory, factors: _Memory, rows: _Memory, count: Any
+) -> None:
+    whole = isinstance(sums.kind.dtype, types.Integer)
+    number, entry = (_LANE, ir.IntType(16)) if whole else (ir.FloatType(), ir.FloatType())
+    piece, starts = ir.VectorType(number, 16), [_WORD(start) for start in range(0, BLOCK, 16)]
+    targets = [sums.pointer(builder.add(at, start), piece) for start in starts]
+    registers = [cgutils.alloca_once_value(builder, builder.load(target, align=4)) for target in targets]
+    with cgutils.for_range(builder, count) as loop:
+        row = builder.load(rows.pointer(loop.index, _WORD))
+        factor = _repeat(builder, builder.load(factors.pointer(row, number)), 16)
+        for start, kept in zip(starts, registers, strict=True):
+            place = builder.add(builder.mul(row, _WORD(BLOCK)), start)
+            entries = builder.load(matrix.pointer(place, ir.VectorType(entry, 16)), align=2)
+            if whole:
+                added = builder.add(builder.load(kept), builder.mul(builder.sext(entries, piece), factor))
+            else:
+                added = builder.fadd(builder.load(kept), builder.fmul(entries, factor, flags=_FUSED), flags=_FUSED)
+            builder.store(added, kept)
+    for target, kept in zip(targets, registers, strict=True):
+        builder.store(builder.load(kept), target, align=4)

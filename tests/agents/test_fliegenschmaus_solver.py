@@ -156,7 +156,7 @@ def test_a_game_that_cannot_be_solved_says_which_can(options):
 def test_what_is_too_large_is_refused_before_anything_is_solved(command, cache, monkeypatch):
     with pytest.raises(UsageError, match=r"needs \d+\.\d GB of memory, and the limit is 4 GB"):
         agents.make("expert", endless(3))
-    assert agents.make("expert:transfer=true", endless(3)).search.depth == 2
+    assert agents.make("expert:transfer=true", endless(3)).weights.kind == "value"
     two = ("--option", "endless=true", "--option", "flies=2")
     assert_refused(command("arena", "equilibrium", "greedy", "--exact", *two), "GB of memory")
     monkeypatch.setenv("FLYFLEA_SOLVER_GB", "0.5")

@@ -1,3 +1,4 @@
+import shlex
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +12,8 @@ from agents.networks.values import value_inputs
 from agents.networks.weights import Weights, network_shape
 from envs import UsageError
 from tests.tools import FLEAS, FLIES, TINY_KEYWORDS, midgame, random_weights
+from training.cli.flags import parse_flags
+from training.td.config import TDConfig
 
 
 def _network(game, widths):
@@ -63,11 +66,18 @@ def test_what_cannot_be_quantised_is_refused(tmp_path):
         training.train(FLIES, "td", quantised=True, backup="expected", out=tmp_path / "run")
 
 
+def test_the_stored_command_of_a_quantised_run_can_be_typed():
+    config = TDConfig(quantised=True)
+    assert parse_flags(TDConfig, "td", shlex.split(config.command())[3:])["quantised"] is True
+
+
 def test_quantised_td_follows_the_network_as_it_learns(tmp_path):
     """A run that kept its first copy would not resume to the same bits."""
     settings = TINY_KEYWORDS | {"steps": 2000, "quantised": True}
     whole = training.train(FLIES, "td", out=tmp_path / "a", **settings)
-    stopped = training.train(FLIES, "td", callback=lambda row, agent: row["steps"] < 700, out=tmp_path / "b", **settings)
+    stopped = training.train(
+        FLIES, "td", callback=lambda row, agent: row["steps"] < 700, out=tmp_path / "b", **settings
+    )
     assert stopped.summary is None
     first, second = (Weights.load(run.path).tensors for run in (whole, training.resume(stopped)))
     assert all((first[name] == second[name]).all() for name in first)

@@ -12,6 +12,7 @@ from agents.networks.learned import value_search
 from agents.scores import scores_of
 from agents.search import expectimax
 from agents.search.expectimax import Pruning, Search
+from agents.search.selective import SelectiveSearch
 from examples.third_game import Pig
 from tests.tools import FLEAS, FLIES, SHORT, midgame, random_weights
 
@@ -57,6 +58,47 @@ def test_batched_search_matches_a_plain_one(game, depth, pruning, monkeypatch):
     positions, plain = midgame(game, 90)[::9].copy(), plain_expectimax(game, leaves, *pruning)
     expected = [plain(game.unpack(record), depth) for record in positions]
     assert Search(game, leaves, depth, pruning).values(positions) == pytest.approx(np.array(expected))
+
+
+def plain_selective_action(game, leaves, position, lines, doubt):
+    """What SelectiveSearch plays, worked out for one position."""
+    me = position.player
+
+    def judge(end):
+        return scores_of(end.rewards()) if end.is_terminal else leaves(game.pack([end]))[0]
+
+    def ends(at):
+        if at.is_terminal or at.is_chance or at.player != me:
+            return [at]
+        return [end for action in at.legal_actions() for end in ends(at.child(action))]
+
+    def reply(at):
+        if at.is_terminal or at.is_chance:
+            return judge(at)
+        return max((judge(at.child(action)) for action in at.legal_actions()), key=lambda values: values[at.player])
+
+    def closer(end):
+        return sum(p * reply(end.child(card)) for card, p in end.chance_outcomes()) if end.is_chance else reply(end)
+
+    found = [(judge(end), action, end) for action in position.legal_actions() for end in ends(position.child(action))]
+    distinct = {values[me]: (action, end) for values, action, end in reversed(found)}
+    least = max(distinct) - doubt * np.var([values for values, _, _ in found], axis=0).sum()
+    close = [distinct[own] for own in sorted(distinct, reverse=True)[:lines] if own >= least]
+    return max(close, key=lambda line: (closer(line[1])[me], -line[0]))[0]
+
+
+@pytest.mark.parametrize("game", [FLIES, envs.make_game("fliegenschmaus", players=4, deck={"red": 0})])
+def test_selective_search_matches_a_plain_one(game):
+    table = np.random.default_rng(0).random((*game.observation_shape, game.num_players))
+
+    def leaves(positions):
+        return np.sin((game.observe(positions, 0)[:, :, None] * table).sum(axis=1) * 10) / 3 + 0.5
+
+    positions, played = midgame(game, 120)[::4].copy(), []
+    for lines, doubt in [(1, 0), (3, 1)]:
+        played.append(expectimax.SearchAgent(SelectiveSearch(game, leaves, lines, doubt)).act(positions).tolist())
+        assert played[-1] == [plain_selective_action(game, leaves, game.unpack(s), lines, doubt) for s in positions]
+    assert played[1] != played[0] == agents.from_values(leaves, game).act(positions).tolist()
 
 
 def test_deep_expectimax_agrees_with_the_solver_whatever_its_network():

@@ -11,6 +11,8 @@ import safetensors.numpy
 import agents
 import envs
 from agents.loading.catalogue import load_weights
+from agents.loading.specs import parse
+from agents.loading.trusted_code import content_key
 from agents.networks.weights import Weights, load_arrays, save_arrays
 from envs import UsageError
 from tests.tools import FLEAS, FLIES, ROOT, midgame, random_weights
@@ -127,6 +129,25 @@ def test_transfer_picks_the_released_file_unless_the_game_is_endless_too(options
         expected = Weights.load(ROOT / f"envs/fliegenschmaus/weights/{name}-{variant}-v0.safetensors")
         for settings in ("transfer=true", "transfer=true,version=0"):
             assert load_weights(f"{name}:{settings}", game).origin == expected.origin
+
+
+@pytest.mark.parametrize("players", [2, 3, 4])
+def test_each_version_of_expert_keeps_its_network(players):
+    game = envs.make_game("fliegenschmaus", players=players)
+    for spec, name, version in [
+        ("expert:version=0", "value", 0),
+        ("expert:version=1", "expert", 1),
+        ("expert", "expert", 1),
+    ]:
+        file = ROOT / f"envs/fliegenschmaus/weights/{name}-{players}p-v{version}.safetensors"
+        assert bytes(agents.make(spec, game).weights) == bytes(load_weights(spec, game)) == bytes(Weights.load(file))
+    search = agents.make("expert:version=0", game).search
+    assert (search.depth, *search.pruning) == ((2, 3, 0.03) if players == 2 else (1, None, None))
+
+
+def test_runs_and_sweeps_can_tell_which_expert_they_met():
+    bare, old, new = (content_key(parse(f"expert:{version}")) for version in ("", "version=0", "version=1"))
+    assert old != bare == new
 
 
 def test_without_a_fitting_network_the_error_gives_the_command():

@@ -40,3 +40,13 @@ def test_bits_are_counted_and_found_in_the_whole_word():
 def test_an_array_with_gaps_is_refused():
     with pytest.raises(numba.TypingError):
         numba.njit(lambda out: vectors.put(out[::2], 0, out, 2))(np.zeros(8))
+
+
+@pytest.mark.parametrize(("number", "entry"), [(np.float32, np.float32), (np.int32, np.int16)])
+def test_add_rows_is_a_product_with_some_rows(number, entry):
+    rng, block, rows = np.random.default_rng(0), vectors.BLOCK, np.array([4, 0, 2, 1])
+    matrix, factors = rng.integers(-99, 99, (5, block)).astype(entry), rng.integers(-999, 999, 5).astype(number)
+    expected = np.pad(factors[rows[:3]] @ matrix[rows[:3]], 3) + 1
+    for add_rows in (vectors.add_rows, numba.njit(lambda *given: vectors.add_rows(*given))):
+        add_rows(sums := np.ones(block + 6, number), 3, matrix, factors, rows, 3)
+        assert (sums == expected).all()

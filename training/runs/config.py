@@ -167,7 +167,7 @@ class RunConfig(GameSettings):
         for key, value in given.items():
             values = value if isinstance(value, list) else [value]
             for each in values if key in self.spec_settings() else [",".join(map(str, values))]:
-                words += [flag(key), each]
+                words += [flag(key)] if value is True else [flag(key), each]
         return command_line(self.trainer, *words)
 
     @classmethod
