@@ -8,6 +8,7 @@ from typing import Any
 
 from agents.exact.limits import has_solver, is_solvable, require_solvable
 from agents.exact.players import equilibrium, exact_best_response
+from agents.exact.solver import NotExactError
 from agents.loading import specs
 from agents.loading.mixture_code import allowed_members
 from agents.loading.mixture_files import read_mixture
@@ -28,8 +29,8 @@ from envs.batch.opponents import Agent, Opponent, check_agent, is_spec
 from envs.engine.streams import check_seed, derive_seed
 from envs.support import Array, UsageError, checks, prefixed
 
-_EXPERT_SEARCH = {2: (4, 4.0), 3: (3, 1.0), 4: (3, 0.8)}
-"""`expert`'s `lines` and `doubt`, by players. A change to these is a new version."""
+_EXPERT_SEARCH = {2: (3, 3.5, 1), 3: (3, 1.0, 0), 4: (3, 0.8, 0)}
+"""`expert`'s `lines`, `doubt` and `reply_depth`, by players. A change to these is a new version."""
 _EXPERT_0_SEARCH: dict[int, dict[str, Any]] = {2: {"depth": 2, "width": 3, "margin": 0.03}}
 
 
@@ -81,12 +82,17 @@ def _expert(game: Game, seed: int, version: int = specs.EXPERT_VERSION, transfer
     version = checks.whole_number(version, "version", 0, specs.EXPERT_VERSION)
     # Only `transfer` lets a network stand in, so that the memory limit never changes in silence who `expert` is.
     if is_solvable(game) or (has_solver(game) and not checks.boolean(transfer, "transfer")):
-        return equilibrium(game, seed)
+        try:
+            return equilibrium(game, seed)
+        except NotExactError as error:
+            raise NotExactError(
+                error.reason, "Or write expert:transfer=true for the nearest shipped network."
+            ) from None
     if version == 0:
         return _expectimax(game, seed, version=0, transfer=transfer, **_EXPERT_0_SEARCH.get(game.num_players, {}))
     weights = shipped_weights("expert", game, transfer=transfer)
     leaves = NetworkValues(game, Quantised(weights))
-    return ValueAgent(weights, SelectiveSearch(game, leaves, *_EXPERT_SEARCH.get(game.num_players, (3, 1.0))), seed)
+    return ValueAgent(weights, SelectiveSearch(game, leaves, *_EXPERT_SEARCH[min(max(game.num_players, 2), 4)]), seed)
 
 
 def _best_response(game: Game, seed: int, against: str | None = None) -> Agent:

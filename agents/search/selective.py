@@ -3,7 +3,7 @@
 import numpy as np
 
 from agents.scores import Values
-from agents.search.expectimax import Choices, Search
+from agents.search.expectimax import Choices, Pruning, Search
 from envs import Game
 from envs.engine import bytewise
 from envs.support import Array
@@ -13,12 +13,13 @@ class SelectiveSearch(Search):
     """A line is one way to play out the turn. The best `lines` of them are searched on, if they are close to the best.
 
     A network errs most where much is at stake. So close means within `doubt` times the variance of all lines' values.
+    The next turn is searched to `reply_depth`.
     """
 
-    def __init__(self, game: Game, leaves: Values, lines: int, doubt: float) -> None:
+    def __init__(self, game: Game, leaves: Values, lines: int, doubt: float, reply_depth: int = 0) -> None:
         super().__init__(game, leaves, depth=1)
         self._lines, self._doubt = lines, doubt
-        self._reply = Search(game, leaves, depth=0)
+        self._reply = Search(game, leaves, reply_depth, Pruning(2, 0.02) if reply_depth else None)
 
     def choices(self, positions: Array) -> Choices:
         expansion = self.game.arrays.expand(positions)
@@ -63,7 +64,7 @@ class SelectiveSearch(Search):
         return close
 
     def _next_turn(self, ends: Array) -> Array:
-        """Return each seat's expected score (N, players) over every outcome and the best first action after it."""
+        """Return each seat's expected score (N, players) over every outcome and the best reply to it."""
         at_chance, values = self.game.arrays.status(ends).is_chance, np.zeros((len(ends), self.game.num_players))
         values[~at_chance] = self._reply.values(ends.compress(~at_chance))
         parent, _, probability, children = self.game.arrays.expand(ends.compress(at_chance))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_SILENCE_SECONDS = 2
+_SILENCE_SECONDS, _FIRST_LOG_SECONDS = 2, 5.0
 _last_sign = -math.inf
 
 
@@ -47,7 +47,7 @@ def _notebook_bar(description: str, total: float) -> Callable[[float], None]:
 
 @contextmanager
 def progress_bar(description: str, total: float) -> Iterator[Callable[[float], None]]:
-    """Show a bar, and yield the function that takes how much is done. A log gets only its last state."""
+    """Show a bar, and yield the function that takes how much is done. A log gets ever rarer lines."""
     from rich import progress
 
     if (console := _console()).is_jupyter:
@@ -66,7 +66,13 @@ def progress_bar(description: str, total: float) -> Iterator[Callable[[float], N
     )
     task = bar.add_task(description, total=total)
 
+    began, next_line = time.monotonic(), _FIRST_LOG_SECONDS
+
     def show(done: float) -> None:
+        nonlocal next_line
+        if not console.is_terminal and done < total and (taken := time.monotonic() - began) > next_line:
+            next_line = min(1.5 * taken, taken + 600)
+            sign_of_life(f"{description} {done / total:.0%}")
         bar.update(task, completed=done)
         bar.start()  # Only now, so that a refusal comes without a bar.
 

@@ -154,7 +154,7 @@ def test_a_game_that_cannot_be_solved_says_which_can(options):
 
 
 def test_what_is_too_large_is_refused_before_anything_is_solved(command, cache, monkeypatch):
-    with pytest.raises(UsageError, match=r"needs \d+\.\d GB of memory, and the limit is 4 GB"):
+    with pytest.raises(UsageError, match=r"needs \d+\.\d GB of memory, and the limit is 4 GB.*expert:transfer=true"):
         agents.make("expert", endless(3))
     assert agents.make("expert:transfer=true", endless(3)).weights.kind == "value"
     two = ("--option", "endless=true", "--option", "flies=2")

@@ -59,3 +59,13 @@ def test_signs_of_life_come_two_seconds_apart(capsys, monkeypatch):
         monkeypatch.setattr(progress, "time", types.SimpleNamespace(monotonic=lambda now=second: now))
         progress.sign_of_life(f"at {second}")
     assert capsys.readouterr().err.splitlines() == ["flyflea: at 0", "flyflea: at 2.5", "flyflea: at 5"]
+
+
+def test_a_log_hears_of_long_work_ever_more_rarely(capsys, monkeypatch):
+    clock = types.SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(progress, "time", clock)
+    monkeypatch.setattr(progress, "_last_sign", -math.inf)
+    with progress.progress_bar("work", 100) as show:
+        for clock.now in range(40):
+            show(clock.now)
+    assert capsys.readouterr().err.splitlines()[:-1] == [f"flyflea: work {share}%" for share in (6, 10, 16, 25, 38)]
