@@ -23,7 +23,7 @@ _STANDARD = {
     "floh_am_po": [{"players": n, "advanced": advanced} for n in (3, 4) for advanced in (False, True)],
 }
 _QUICK = ("expert", "expectimax", "value", "ppo", "heuristic", "greedy", "random")
-_ALPHAZERO = ("alphazero", "alphazero:simulations=0")
+_UNSOLVED = ("expert:version=0", "alphazero", "alphazero:simulations=0")
 _SLOW = ("mcts:simulations=1000", "mcts:simulations=100")
 
 
@@ -51,7 +51,8 @@ def rungs(game: envs.Game, games: int, slow_games: int, workers: int) -> None:
     runs: list[list[object]]
     quick, slow = [spec for spec in _QUICK if spec != "heuristic"], list(_SLOW)
     if not has_solver(game):
-        runs = [[*quick, *_ALPHAZERO, "--games", games], [*slow, "--games", slow_games]]
+        quick = [spec for spec in quick if spec != "expectimax" or game.num_players == 2]  # Else it is version 0.
+        runs = [[*quick, *_UNSOLVED, "--games", games], [*slow, "--games", slow_games]]
     else:  # With four players an exact score takes up to a minute for each agent.
         method = ["--exact"] if game.num_players < 4 else ["--reduce-luck", "--games", games]
         runs = [
