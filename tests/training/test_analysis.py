@@ -91,7 +91,7 @@ def test_luck_averages_to_zero(game):
 
 @pytest.mark.parametrize("game", [DOGS, FLIES], ids=["dogs", "flies"])
 def test_the_judge_makes_no_mistakes_and_random_does(game):
-    lineup = ["expert" if game is DOGS else "expectimax:transfer=true", *["random"] * (game.num_players - 1)]
+    lineup = ["expert" if game is DOGS else "expectimax:network=expert", *["random"] * (game.num_players - 1)]
     result = training.play_games(game, lineup, 10 if game is DOGS else 2, rotate=False, record=True)
     analyses = [training.analyse(game, moves) for moves in result.moves]
     lost = sum(analysis.lost for analysis in analyses)
