@@ -29,7 +29,7 @@ from envs.batch.opponents import Agent, Opponent, check_agent, is_spec
 from envs.engine.streams import check_seed, derive_seed
 from envs.support import Array, UsageError, checks, prefixed
 
-_EXPERT_SEARCH = {2: (3, 4.0, 1), 3: (3, 0.7, 0), 4: (3, 0.8, 0)}
+_EXPERT_SEARCH = {2: (3, 4.0, 1), 3: (3, 0.4, 0), 4: (3, 0.8, 0)}
 """`expert`'s `lines`, `doubt` and `reply_depth`, by players. A change to these is a new version."""
 _EXPERT_0_SEARCH: dict[int, dict[str, Any]] = {2: {"depth": 2, "width": 3, "margin": 0.03}}
 
