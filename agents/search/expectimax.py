@@ -54,6 +54,12 @@ class Pruning(NamedTuple):
         return dropped
 
 
+def ends_turn(game: Game, positions: Array, mover: Array) -> Array:
+    """Return in which positions the turn of `mover` is over. That is when chance or another is next."""
+    status = game.arrays.status(positions)
+    return status.is_terminal | status.is_chance | (status.player != mover)
+
+
 class Search:
     """Max-n: every player takes what is best for its own seat. Moves within `tolerance` of the best count equally.
 

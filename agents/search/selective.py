@@ -3,7 +3,7 @@
 import numpy as np
 
 from agents.scores import Values
-from agents.search.expectimax import Choices, Pruning, Search
+from agents.search.expectimax import Choices, Pruning, Search, ends_turn
 from envs import Game
 from envs.engine import bytewise
 from envs.support import Array
@@ -42,8 +42,7 @@ class SelectiveSearch(Search):
 
     def _play_out(self, move: Array, ends: Array, movers: Array) -> tuple[Array, Array]:
         """Return the first move and the end of every line."""
-        status = self.game.arrays.status(ends)
-        done = status.is_terminal | status.is_chance | (status.player != movers[move])
+        done = ends_turn(self.game, ends, movers[move])
         if done.all():
             return move, ends
         parent, _, _, children = self.game.arrays.expand(ends.compress(~done))

@@ -15,12 +15,13 @@ import numpy as np
 import agents
 from agents.networks.weights import Weights
 from agents.scores import scores_of
+from agents.search.expectimax import ends_turn
 from envs import Game
 from envs.engine import bytewise
 from envs.support import Array
 from training.td.config import TDConfig
 from training.td.td import TD
-from training.td.turns import Lines, after_chance, ends_turn, to_end_of_turn
+from training.td.turns import Lines, after_chance, to_end_of_turn
 
 _CRITIC_SHARE = 0.25
 """A critic learns from this many positions for each step. Its targets cost the most: a search after every card."""

@@ -10,14 +10,13 @@ from agents.networks.quantised import Quantised
 from agents.networks.values import NetworkValues, value_inputs
 from agents.networks.weights import Weights
 from agents.scores import scores_of, turned
-from agents.search.expectimax import Choices, Search
+from agents.search.expectimax import Choices, Search, ends_turn
 from envs import Game
 from envs.engine import bytewise
 from envs.support import Array
 from training.runs.games import SELF
 from training.runs.network_learner import NetworkLearner
 from training.td.config import TDConfig
-from training.td.turns import ends_turn
 
 
 class Rollout(NamedTuple):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.agent import MAX_BATCH, probabilities_of
+from agents.search.expectimax import ends_turn
 from envs import Game
 from envs.batch.opponents import Agent
 from envs.engine import bytewise
@@ -28,12 +29,6 @@ class Lines(NamedTuple):
 def _joined(parts: Sequence[Lines]) -> Lines:
     origins, probabilities, positions = zip(*parts, strict=True)
     return Lines(np.concatenate(origins), np.concatenate(probabilities), bytewise.concatenate(positions))
-
-
-def ends_turn(game: Game, positions: Array, mover: Array) -> Array:
-    """Return in which positions the turn of `mover` is over. As in search, that is when chance or another is next."""
-    status = game.arrays.status(positions)
-    return status.is_terminal | status.is_chance | (status.player != mover)
 
 
 def after_chance(game: Game, positions: Array) -> Lines:
