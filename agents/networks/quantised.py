@@ -5,18 +5,19 @@ kept in fixed point, where no rounding builds up, so a row's outputs do not depe
 layers skip the units that ReLU has set to zero, which are most of them. Equal rows are computed once.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from agents.networks.weights import Weights, network_shape, read_layers, require_finite
-from envs.engine import bind, lowest, rule
-from envs.engine.vectors import BLOCK, add_rows
+from envs.engine import bind, rule
+from envs.engine.vectors import BLOCK, add_rows, nonzero
 from envs.support import Array, UsageError
 
 _INPUT_SCALE, _MAX_INPUT = 2**11, 8
 _HASHES = 4093
-_GATHER = 0x0102040810204080  # Multiplying eight bools by this brings them together as the top eight bits.
 
 
 @rule
@@ -33,56 +34,51 @@ def _find_originals(inputs: Array, hashes: Array, latest: Array, originals: Arra
 
 
 @rule
-def _add_product(sums: Array, width: int, x: Array, size: int, blocks: Array, scratch: tuple[Array, ...]) -> None:
+def _add_product(sums: Array, width: int, x: Array, size: int, blocks: Array, rows: Array) -> None:
     """Add `x[:size]` times a matrix, given as `blocks` of columns, to `sums[:width]`. Zeros in `x` are skipped."""
-    flags, eights, rows = scratch
-    for i in range(size):
-        flags[i] = x[i] != 0
-    count = 0
-    for first in range(0, size, 64):
-        word = 0
-        for byte in range(8):
-            word |= (eights[np.uint64(first // 8 + byte)] * _GATHER >> 56 & 0xFF) << 8 * byte
-        word &= -1 if size - first >= 64 else ~(-1 << size - first)
-        while word:
-            rows[np.uint64(count)] = first + lowest(word)
-            word, count = word & (word - 1), count + 1
+    count = nonzero(x, size, rows)
     for at in range(0, width, BLOCK):
         add_rows(sums, at, blocks[at // BLOCK], x, rows, count)
 
 
 @rule
 def _forward(
-    inputs: Array,
-    originals: Array,
-    network: tuple[Array, ...],
-    whole: Array,
-    real: Array,
-    scratch: tuple[Array, ...],
-    outputs: Array,
+    inputs: Array, originals: Array, network: tuple[Array, ...], whole: Array, real: Array, outputs: Array
 ) -> None:
     first, unit, later, biases, widths = network
-    known, change, sums, x, y = whole[0], whole[1], whole[2], real[0], real[1]
+    known, change, sums, rows, x, y = whole[0], whole[1], whole[2], whole[3], real[0], real[1]
     for row in range(len(inputs)):
         if originals[row] != row:
             continue
         for i in range(inputs.shape[1]):
             value = np.int32(np.rint(inputs[row, i] * np.float32(_INPUT_SCALE)))
             change[i], known[i] = value - known[i], value
-        _add_product(sums, widths[0], change, inputs.shape[1], first, scratch)
+        _add_product(sums, widths[0], change, first.shape[1], first, rows)
         for j in range(widths[0]):
             y[j] = np.float32(sums[j]) * unit + biases[0, j]
         for depth in range(1, len(widths)):
-            for j in range(biases.shape[1]):
-                x[j], y[j] = y[j] if y[j] > 0 else np.float32(0), biases[depth, j]
-            _add_product(y, widths[depth], x, widths[depth - 1], later[depth - 1], scratch)
+            for j in range(widths[depth - 1]):
+                x[j] = y[j] if y[j] > 0 else np.float32(0)
+            for j in range(widths[depth]):
+                y[j] = biases[depth, j]
+            _add_product(y, widths[depth], x, widths[depth - 1], later[depth - 1], rows)
         for j in range(outputs.shape[1]):
             outputs[row, j] = y[j]
 
 
+def _whole_blocks(sizes: ArrayLike) -> Array:
+    return -(-np.asarray(sizes) // BLOCK) * BLOCK
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Return zeros that begin a cache line. A load that crosses one costs double."""
+    memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
+    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % 64)
+
+
 def _stacked(arrays: Sequence[Array]) -> Array:
     """Stack arrays, filled up with zeros to whole blocks along every axis."""
-    shape = -(-np.max([each.shape for each in arrays], axis=0) // BLOCK) * BLOCK
+    shape = _whole_blocks(np.max([each.shape for each in arrays], axis=0))
     return np.stack([np.pad(each, [(0, more) for more in shape - each.shape]) for each in arrays])
 
 
@@ -90,8 +86,7 @@ def _in_blocks(matrices: Sequence[Array]) -> Array:
     """Return matrices (outputs, inputs) as one array (matrix, block, input, BLOCK)."""
     stack = _stacked(matrices)
     blocks = stack.reshape(len(stack), -1, BLOCK, stack.shape[2]).swapaxes(2, 3)
-    memory = np.empty(blocks.nbytes + 64, np.uint8)  # A load that crosses a cache line costs double.
-    aligned = np.ndarray(blocks.shape, blocks.dtype, memory, offset=-memory.ctypes.data % 64)
+    aligned = _aligned_zeros(blocks.shape, blocks.dtype)
     aligned[:] = blocks
     return aligned
 
@@ -107,8 +102,9 @@ class Quantised:
         # A weight must fit into 16 bits, and every sum into 32.
         scale = 0.99 * min(2**15 / sizes.max(), 2**31 / (_INPUT_SCALE * _MAX_INPUT * sizes.sum(axis=1).max()))
         first, unit = np.rint(matrices[0] * scale).astype(np.int16), np.float32(1 / (scale * _INPUT_SCALE))
-        self._widths = np.array([len(bias) for bias in biases])
-        self._network = _in_blocks([first])[0], unit, _in_blocks(matrices[1:]), _stacked(biases), self._widths
+        widths = _whole_blocks([len(bias) for bias in biases])
+        self._network = _in_blocks([first])[0], unit, _in_blocks(matrices[1:]), _stacked(biases), widths
+        self._room, self._outputs = _whole_blocks([first.shape[1], *widths]).max(), len(biases[-1])
         self._random = np.random.default_rng(0).random(first.shape[1], np.float32)
 
     def __call__(self, inputs: Array) -> Array:
@@ -118,9 +114,7 @@ class Quantised:
         )
         if not bind(_find_originals)(inputs, hashes, np.zeros(_HASHES, np.uint32), originals):
             raise UsageError(f"a quantised network needs inputs from -{_MAX_INPUT} to {_MAX_INPUT}")
-        room = (max(inputs.shape[1], *self._widths) // 64 + 3) * 64
-        whole, real, flags = np.zeros((3, room), np.int32), np.zeros((2, room), np.float32), np.zeros(room, np.bool_)
-        scratch = flags, flags.view(np.int64), np.empty(room, np.int64)
-        outputs = np.empty((len(inputs), self._widths[-1]), np.float32)
-        bind(_forward)(inputs, originals, self._network, whole, real, scratch, outputs)
+        whole, real = _aligned_zeros((4, self._room), np.int32), _aligned_zeros((2, self._room), np.float32)
+        outputs = np.empty((len(inputs), self._outputs), np.float32)
+        bind(_forward)(inputs, originals, self._network, whole, real, outputs)
         return require_finite(outputs.take(originals, axis=0))

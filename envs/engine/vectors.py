@@ -20,6 +20,8 @@ from envs.support import Array
 BLOCK = 80
 _BIT, _BYTE, _LANE, _WORD = map(ir.IntType, (1, 8, 32, 64))
 _FUSED = ("contract",)
+_SET_BITS = bytes(bit for byte in range(256) for bit in sorted(range(8), key=lambda bit: ~byte >> bit & 1))
+"""For each byte, its eight bits' places, with those that are set first."""
 
 
 def compiles(function: Callable[..., Any], result: Any = types.none) -> Callable[[Any], None]:
@@ -187,10 +189,35 @@ def _put_scaled(builder: Any, out: _Memory, at: Any, field: _Memory, row: Any, s
     builder.store(builder.fmul(builder.sitofp(entries, floats), scales), out.pointer(at, floats), align=4)
 
 
+def nonzero(x: Array, size: int, found: Array) -> int:
+    """List in the int32 `found` which of `x[:size]` are not zero, and count them. `size` is a multiple of 8.
+
+    `x` is int32 or float32. Up to `size` entries of `found` may be overwritten.
+    """
+    places = np.flatnonzero(x[:size].view(np.int32))
+    found[: len(places)] = places
+    return len(places)
+
+
+@compiles(nonzero, types.int64)
+def _nonzero(builder: Any, x: _Memory, size: Any, found: _Memory) -> Any:
+    eight, count = ir.VectorType(_LANE, 8), cgutils.alloca_once_value(builder, _WORD(0))
+    table = cgutils.global_constant(builder, "set_bits", cgutils.make_bytearray(_SET_BITS))
+    table = builder.bitcast(table, ir.VectorType(_BYTE, 8).as_pointer())
+    with cgutils.for_range_slice(builder, _WORD(0), size, _WORD(8)) as (first, _):
+        holds = builder.icmp_unsigned("!=", builder.load(x.pointer(first, eight), align=4), eight(None))
+        byte, before = builder.zext(builder.bitcast(holds, _BYTE), _WORD), builder.load(count)
+        offsets = builder.zext(builder.load(builder.gep(table, [byte]), align=1), eight)
+        indices = builder.add(offsets, _repeat(builder, builder.trunc(first, _LANE), 8))
+        builder.store(indices, found.pointer(before, eight), align=4)
+        builder.store(builder.add(before, builder.ctpop(byte)), count)
+    return builder.load(count)
+
+
 def add_rows(sums: Array, at: int, matrix: Array, factors: Array, rows: Array, count: int) -> None:
     """Add the first `count` of some `rows` of a matrix, each times its factor, to `BLOCK` sums from `at` on.
 
-    The matrix is `BLOCK` wide, and `rows` are int64. All else is float32, or else int32 with a matrix of int16.
+    The matrix is `BLOCK` wide, and `rows` are int32. All else is float32, or else int32 with a matrix of int16.
     """
     sums[at : at + BLOCK] += factors[rows[:count]] @ matrix[rows[:count]]
 
@@ -205,7 +232,7 @@ def _add_rows(
     targets = [sums.pointer(builder.add(at, start), piece) for start in starts]
     registers = [cgutils.alloca_once_value(builder, builder.load(target, align=4)) for target in targets]
     with cgutils.for_range(builder, count) as loop:
-        row = builder.load(rows.pointer(loop.index, _WORD))
+        row = builder.zext(builder.load(rows.pointer(loop.index, _LANE)), _WORD)
         factor = _repeat(builder, builder.load(factors.pointer(row, number)), 16)
         for start, kept in zip(starts, registers, strict=True):
             place = builder.add(builder.mul(row, _WORD(BLOCK)), start)

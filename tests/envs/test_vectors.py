@@ -42,9 +42,19 @@ def test_an_array_with_gaps_is_refused():
         numba.njit(lambda out: vectors.put(out[::2], 0, out, 2))(np.zeros(8))
 
 
+@pytest.mark.parametrize("number", [np.float32, np.int32])
+def test_nonzero_lists_every_pattern_of_eight_entries(number):
+    x = np.unpackbits(np.arange(256, dtype=np.uint8)).astype(number) * -3 + 0
+    for nonzero in (vectors.nonzero, numba.njit(lambda *given: vectors.nonzero(*given))):
+        for size in (0, 16, len(x)):
+            count = nonzero(x, size, found := np.full(len(x) + 1, -1, np.int32))
+            assert found[:count].tolist() == np.flatnonzero(x[:size]).tolist()
+            assert (found[size:] == -1).all()
+
+
 @pytest.mark.parametrize(("number", "entry"), [(np.float32, np.float32), (np.int32, np.int16)])
 def test_add_rows_is_a_product_with_some_rows(number, entry):
-    rng, block, rows = np.random.default_rng(0), vectors.BLOCK, np.array([4, 0, 2, 1])
+    rng, block, rows = np.random.default_rng(0), vectors.BLOCK, np.array([4, 0, 2, 1], np.int32)
     matrix, factors = rng.integers(-99, 99, (5, block)).astype(entry), rng.integers(-999, 999, 5).astype(number)
     expected = np.pad(factors[rows[:3]] @ matrix[rows[:3]], 3) + 1
     for add_rows in (vectors.add_rows, numba.njit(lambda *given: vectors.add_rows(*given))):
