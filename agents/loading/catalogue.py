@@ -15,22 +15,18 @@ from agents.loading.mixture_files import read_mixture
 from agents.loading.own_weights import open_weights, read_weights
 from agents.loading.user_code import load_callable, users_code
 from agents.mixtures import MAX_MEMBERS, Mixture, in_order, shares_of
-from agents.networks.learned import ValueAgent, agent_of, from_policy_value, from_weights
-from agents.networks.quantised import Quantised
+from agents.networks.expert import selective_expert
+from agents.networks.learned import agent_of, from_policy_value, from_weights
 from agents.networks.shipped import TRAINERS, shipped_weights
-from agents.networks.values import NetworkValues
 from agents.networks.weights import Weights, weights_file
 from agents.scripted import Greedy, Heuristic, Random
 from agents.search.expectimax import check_budget
 from agents.search.mcts import MCTS
-from agents.search.selective import SelectiveSearch
 from envs import Game
 from envs.batch.opponents import Agent, Opponent, check_agent, is_spec
 from envs.engine.streams import check_seed, derive_seed
 from envs.support import Array, UsageError, checks, prefixed
 
-_EXPERT_SEARCH = {2: (3, 4.0, 1), 3: (3, 0.4, 0), 4: (3, 0.8, 0)}
-"""`expert`'s `lines`, `doubt` and `reply_depth`, by players. A change to these is a new version."""
 _EXPERT_0_SEARCH: dict[int, dict[str, Any]] = {2: {"depth": 2, "width": 3, "margin": 0.03}}
 
 
@@ -90,9 +86,7 @@ def _expert(game: Game, seed: int, version: int = specs.EXPERT_VERSION, transfer
             ) from None
     if version == 0:
         return _expectimax(game, seed, version=0, transfer=transfer, **_EXPERT_0_SEARCH.get(game.num_players, {}))
-    weights = shipped_weights("expert", game, transfer=transfer)
-    leaves = NetworkValues(game, Quantised(weights))
-    return ValueAgent(weights, SelectiveSearch(game, leaves, *_EXPERT_SEARCH[min(max(game.num_players, 2), 4)]), seed)
+    return selective_expert(game, seed, transfer)
 
 
 def _best_response(game: Game, seed: int, against: str | None = None) -> Agent:

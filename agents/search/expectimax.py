@@ -94,8 +94,11 @@ class Search:
             values[rows] = self.leaves(positions.take(rows))
         return values
 
+    def _expand(self, positions: Array) -> Expansion:
+        return self.game.arrays.expand(positions)
+
     def _choices(self, positions: Array, depth: int, at_chance: Array, known: _Known | None) -> Choices:
-        expansion = self.game.arrays.expand(positions)
+        expansion = self._expand(positions)
         parent, children = expansion.parent, expansion.positions
         status = self.game.arrays.status(children)
         mover, by_chance = positions["player"][parent], at_chance[parent]

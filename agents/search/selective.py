@@ -1,66 +1,81 @@
-"""Selective search: rate every way to play this turn, and look into the next turn only to settle close calls."""
+"""Selective search: play out the turn after the best actions, and look into the next one to settle close calls."""
 
 import numpy as np
 
 from agents.scores import Values
+from agents.search.evaluators import Evaluator
 from agents.search.expectimax import Choices, Pruning, Search, ends_turn
 from envs import Game
 from envs.engine import bytewise
+from envs.engine.arrays import Expansion
 from envs.support import Array
+
+_UNLIKELY = 3.5
+"""A reply is left out if its logit is this far below the best, which makes it 33 times less likely."""
+_TOLERANCE = 0.01
+"""Replies this close count equally. They differ little for the player who replies, but can differ much for the rest."""
+
+
+class ReplySearch(Search):
+    """Searches at most one turn, and only the actions that `policy` finds likely."""
+
+    def __init__(self, game: Game, leaves: Values, policy: Evaluator | None, whole_turn: bool) -> None:
+        super().__init__(game, leaves, int(whole_turn), Pruning(2, 0.02) if whole_turn else None, _TOLERANCE)
+        self._policy = policy
+
+    def _expand(self, positions: Array) -> Expansion:
+        if self._policy is None:
+            return super()._expand(positions)
+        parent, move, probability = self.game.arrays.moves(positions)
+        logits, first = self._policy(positions)[0][parent, move], np.searchsorted(parent, np.arange(len(positions)))
+        likely = logits >= np.maximum.reduceat(logits, first)[parent] - _UNLIKELY
+        parent, move, children = parent[likely], move[likely], positions.take(parent[likely])
+        self.game.arrays.play(children, move)
+        return Expansion(parent, move, probability[likely], children)
 
 
 class SelectiveSearch(Search):
-    """A line is one way to play out the turn. The best `lines` of them are searched on, if they are close to the best.
+    """Plays out the turn after the `width` actions that look best, and searches `reply` after those that stay close.
 
-    A network errs most where much is at stake. So close means within `doubt` times the variance of all lines' values.
-    The next turn is searched to `reply_depth`.
+    A network errs most where much is at stake. So close means within `doubt` times the variance of all actions' values.
     """
 
-    def __init__(self, game: Game, leaves: Values, lines: int, doubt: float, reply_depth: int = 0) -> None:
+    def __init__(self, game: Game, leaves: Values, width: int, doubt: float, reply: Search) -> None:
         super().__init__(game, leaves, depth=1)
-        self._lines, self._doubt = lines, doubt
-        self._reply = Search(game, leaves, reply_depth, Pruning(2, 0.02) if reply_depth else None)
+        self._width, self._doubt, self._reply = width, doubt, reply
 
     def choices(self, positions: Array) -> Choices:
         expansion = self.game.arrays.expand(positions)
-        moves, movers = np.arange(len(expansion.move)), positions["player"][expansion.parent]
-        move, ends = self._play_out(moves, expansion.positions, movers)
-        values, root = self._judge(ends, np.ones(len(ends), np.bool_)), expansion.parent[move]
+        parent, ends = expansion.parent, bytewise.copy(expansion.positions)
+        first, movers = np.searchsorted(parent, np.arange(len(positions))), positions["player"][parent]
+        values = self._judge(ends, np.ones(len(ends), np.bool_))
+        counts = np.bincount(parent)[:, None]
+        variance = np.add.reduceat(values**2, first) / counts - (np.add.reduceat(values, first) / counts) ** 2
+        mine = np.arange(len(values)), movers
 
-        # The close lines of a position are searched only if they begin with different moves.
-        own = values[np.arange(len(move)), movers[move]]
-        close = self._close(values, own, root, move)
-        begins = np.bincount(expansion.parent[np.unique(move[close])], minlength=len(positions))
-        searched = np.flatnonzero(close & (begins[root] > 1))
-        values[searched] = self._next_turn(ends.take(searched))
+        # An action that is the only one left in its position needs no further search.
+        kept = _best_distinct(values[mine], parent, self._width)
+        rows = np.flatnonzero(kept & (np.bincount(parent, kept)[parent] > 1) & ~ends_turn(self.game, ends, movers))
+        values[rows], best_ends = self._best_ends(ends.take(rows))
+        bytewise.put(ends, rows, best_ends)
 
-        # A move is worth as much as the best close line that it begins.
-        own = np.where(close, values[np.arange(len(move)), movers[move]], -np.inf)
-        order = np.lexsort((-own, move))
-        best = order[np.searchsorted(move[order], moves)]
-        return Choices(expansion, values[best], own[best], np.searchsorted(expansion.parent, np.arange(len(positions))))
+        own = np.where(kept, values[mine], -np.inf)
+        kept = own >= (np.maximum.reduceat(own, first) - self._doubt * variance.sum(axis=1).clip(0))[parent]
+        rows = np.flatnonzero(kept & (np.bincount(parent, kept)[parent] > 1))
+        values[rows] = self._next_turn(ends.take(rows))
+        return Choices(expansion, values, np.where(kept, values[mine], -np.inf), first)
 
-    def _play_out(self, move: Array, ends: Array, movers: Array) -> tuple[Array, Array]:
-        """Return the first move and the end of every line."""
-        done = ends_turn(self.game, ends, movers[move])
-        if done.all():
-            return move, ends
-        parent, _, _, children = self.game.arrays.expand(ends.compress(~done))
-        longer, later = self._play_out(move[~done][parent], children, movers)
-        return np.concatenate([move[done], longer]), bytewise.concatenate([ends.compress(done), later])
-
-    def _close(self, values: Array, own: Array, root: Array, move: Array) -> Array:
-        """Return which lines are worth a closer look. Of several with the same value, only the first is."""
-        count = np.bincount(root)
-        variance = sum(np.bincount(root, seat**2) / count - (np.bincount(root, seat) / count) ** 2 for seat in values.T)
-        best = np.full(len(count), -np.inf)
-        np.maximum.at(best, root, own)
-        near = np.flatnonzero(own >= (best - self._doubt * np.maximum(variance, 0))[root])
-        near = near[np.lexsort((move[near], -own[near], root[near]))]
-        near = near[(np.diff(own[near], prepend=np.inf) != 0) | (np.diff(root[near], prepend=-1) != 0)]
-        close = np.zeros(len(own), np.bool_)
-        close[near] = np.arange(len(near)) - np.searchsorted(root[near], root[near]) < self._lines
-        return close
+    def _best_ends(self, positions: Array) -> tuple[Array, Array]:
+        """Return the values and the last position of the best way to play out each turn."""
+        parent, _, _, ends = self.game.arrays.expand(positions)
+        movers = positions["player"][parent]
+        values = self._judge(ends, done := ends_turn(self.game, ends, movers))
+        if len(rows := np.flatnonzero(~done)):
+            values[rows], later = self._best_ends(ends.take(rows))
+            bytewise.put(ends, rows, later)
+        order = np.lexsort((-values[np.arange(len(values)), movers], parent))
+        best = order[np.searchsorted(parent, np.arange(len(positions)))]
+        return values[best], ends.take(best)
 
     def _next_turn(self, ends: Array) -> Array:
         """Return each seat's expected score (N, players) over every outcome and the best reply to it."""
@@ -69,3 +84,12 @@ class SelectiveSearch(Search):
         parent, _, probability, children = self.game.arrays.expand(ends.compress(at_chance))
         np.add.at(values, np.flatnonzero(at_chance)[parent], probability[:, None] * self._reply.values(children))
         return values
+
+
+def _best_distinct(own: Array, parent: Array, width: int) -> Array:
+    """Return which actions are their position's best `width`. Of several with the same value, only the first counts."""
+    order = np.lexsort((-own, parent))
+    order = order[(np.diff(own[order], prepend=np.inf) != 0) | (np.diff(parent, prepend=-1) != 0)]
+    best = np.zeros(len(own), np.bool_)
+    best[order] = np.arange(len(order)) - np.searchsorted(parent[order], parent[order]) < width
+    return best

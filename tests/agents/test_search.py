@@ -12,7 +12,7 @@ from agents.networks.learned import value_search
 from agents.scores import scores_of
 from agents.search import expectimax
 from agents.search.expectimax import Pruning, Search
-from agents.search.selective import SelectiveSearch
+from agents.search.selective import ReplySearch, SelectiveSearch
 from examples.third_game import Pig
 from tests.tools import FLEAS, FLIES, SHORT, midgame, random_weights
 
@@ -60,45 +60,53 @@ def test_batched_search_matches_a_plain_one(game, depth, pruning, monkeypatch):
     assert Search(game, leaves, depth, pruning).values(positions) == pytest.approx(np.array(expected))
 
 
-def plain_selective_action(game, leaves, position, lines, doubt):
+def plain_selective_action(game, evaluate, position, width, doubt):
     """What SelectiveSearch plays, worked out for one position."""
     me = position.player
 
     def judge(end):
-        return scores_of(end.rewards()) if end.is_terminal else leaves(game.pack([end]))[0]
+        return scores_of(end.rewards()) if end.is_terminal else evaluate(game.pack([end]))[1][0]
 
-    def ends(at):
+    def best_end(at):
         if at.is_terminal or at.is_chance or at.player != me:
-            return [at]
-        return [end for action in at.legal_actions() for end in ends(at.child(action))]
+            return at
+        return max((best_end(at.child(action)) for action in at.legal_actions()), key=lambda end: judge(end)[me])
 
     def reply(at):
         if at.is_terminal or at.is_chance:
             return judge(at)
-        return max((judge(at.child(action)) for action in at.legal_actions()), key=lambda values: values[at.player])
+        logits, legal = evaluate(game.pack([at]))[0][0], list(at.legal_actions())
+        found = np.array([judge(at.child(action)) for action in legal if logits[action] >= logits[legal].max() - 3.5])
+        return found[found[:, at.player] >= found[:, at.player].max() - 0.01].mean(axis=0)
 
     def closer(end):
         return sum(p * reply(end.child(card)) for card, p in end.chance_outcomes()) if end.is_chance else reply(end)
 
-    found = [(judge(end), action, end) for action in position.legal_actions() for end in ends(position.child(action))]
-    distinct = {values[me]: (action, end) for values, action, end in reversed(found)}
-    least = max(distinct) - doubt * np.var([values for values, _, _ in found], axis=0).sum()
-    close = [distinct[own] for own in sorted(distinct, reverse=True)[:lines] if own >= least]
-    return max(close, key=lambda line: (closer(line[1])[me], -line[0]))[0]
+    found = {action: judge(position.child(action)) for action in position.legal_actions()}
+    distinct = {values[me]: action for action, values in reversed(found.items())}
+    ends = {distinct[own]: best_end(position.child(distinct[own])) for own in sorted(distinct, reverse=True)[:width]}
+    least = max(judge(end)[me] for end in ends.values()) - doubt * np.var(list(found.values()), axis=0).sum()
+    close = sorted(action for action, end in ends.items() if judge(end)[me] >= least)
+    return max(close, key=lambda action: closer(ends[action])[me])
 
 
 @pytest.mark.parametrize("game", [FLIES, envs.make_game("fliegenschmaus", players=4, deck={"red": 0})])
 def test_selective_search_matches_a_plain_one(game):
-    table = np.random.default_rng(0).random((*game.observation_shape, game.num_players))
+    table = np.random.default_rng(0).random((*game.observation_shape, game.num_actions + game.num_players))
+
+    def evaluate(positions):
+        noise = np.sin((game.observe(positions, 0)[:, :, None] * table).sum(axis=1) * 10)
+        return noise[:, : game.num_actions] * 4, noise[:, game.num_actions :] / 3 + 0.5
 
     def leaves(positions):
-        return np.sin((game.observe(positions, 0)[:, :, None] * table).sum(axis=1) * 10) / 3 + 0.5
+        return evaluate(positions)[1]
 
     positions, played = midgame(game, 120)[::4].copy(), []
-    for lines, doubt in [(1, 0), (3, 1)]:
-        played.append(expectimax.SearchAgent(SelectiveSearch(game, leaves, lines, doubt)).act(positions).tolist())
-        assert played[-1] == [plain_selective_action(game, leaves, game.unpack(s), lines, doubt) for s in positions]
-    assert played[1] != played[0] == agents.from_values(leaves, game).act(positions).tolist()
+    for width, doubt in [(44, 0), (3, 0), (3, 1)]:
+        search = SelectiveSearch(game, leaves, width, doubt, ReplySearch(game, leaves, evaluate, whole_turn=False))
+        played.append(expectimax.SearchAgent(search).act(positions).tolist())
+        assert played[-1] == [plain_selective_action(game, evaluate, game.unpack(s), width, doubt) for s in positions]
+    assert played[2] != played[1] != played[0] == agents.from_values(leaves, game).act(positions).tolist()
 
 
 def test_deep_expectimax_agrees_with_the_solver_whatever_its_network():
