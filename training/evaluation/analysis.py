@@ -97,14 +97,15 @@ class Analyst:
 
     def __init__(self, game: Game, values: str | None = None) -> None:
         self._game, self.exact = game, is_judged_exactly(game, values)
-        network = "expert:transfer=true" if values is None else values
-        self._search = equilibrium_search(game) if self.exact else value_search(load_weights(network, game), game, 1)
-        searched = "searched to the end of the turn"
         if self.exact:
+            self._search = equilibrium_search(game)
             self.source = "Exact: from the solver, for the best play by every seat from each position on."
-        elif values is not None:
+            return
+        weights = load_weights("expert:transfer=true" if values is None else values, game)
+        self._search, searched = value_search(weights, game, 1), "searched to the end of the turn"
+        if values is not None:
             self.source = f"Estimated by the value network {values}, {searched}."
-        elif changed := load_weights(network, game).changed_options(game):
+        elif changed := weights.changed_options(game):
             self.source = (
                 f"Estimated by the nearest shipped value network, {searched}. "
                 f"It was trained with other options: {'; '.join(changed)}."
