@@ -1,6 +1,6 @@
 """Every name, argument and flag that a release offered is still there.
 
-A release adds its own file to `released/`, and those that are there never change.
+A release adds a file to `released/` with what is new in it, and those that are there never change.
 """
 
 import importlib
@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pettingzoo
 import pytest
 
@@ -24,12 +25,18 @@ MODULES = (
     *("envs", "agents", "training", "envs.fliegenschmaus_v0", "envs.floh_am_po_v0"),
     *("envs.adapters.sb3", "envs.pictures", "envs.pictures.canvas"),
 )
+SAMPLE_RUN = Path(__file__).parents[1] / "samples/format-1/unfinished-td"
+
+
+def _flat(game):
+    return lambda p: (np.zeros((len(p), game.num_actions)), np.zeros((len(p), game.num_players)))
 
 
 def owners():
     """Return the public modules, and an example of each kind of object whose members the manual lists."""
     found = {name: importlib.import_module(name) for name in MODULES}
     game, flies = envs.make_game("floh_am_po", road_tiles=3), envs.make_game("fliegenschmaus")
+    solved = envs.make_game("fliegenschmaus", flies=1, endless=True)
     batch, result = envs.Batch(game, 2), training.play_games(game, ["random"] * 3, 1, record=True)
     step, analysis = batch.reset(), training.analyse(game, result.moves[0])
     adapters = {
@@ -49,7 +56,9 @@ def owners():
         | {"status": game.status(batch.positions), "expansion": game.expand(batch.positions)}
         | {"analysis": analysis, "decision": analysis.decisions[0], "agent": agents.make("random", game)}
         | {"canvas": canvas.Canvas(100, ""), "box": canvas.Box(0, 0, 1, 1), "seat": canvas.SEATS[0]}
-        | {f"{each.name} {part}": each.part(part) for each in (game, flies) for part in each.parts}
+        | {"tree": agents.tree_search(game, batch.positions, _flat(game), 2), "learner": training.Learner}
+        | {"crossplay": training.crossplay(game, ["random"], 1), "run": training.load_run(SAMPLE_RUN)}
+        | {f"{each.name} {part}": each.part(part) for each in (game, flies, solved) for part in each.parts}
         | {f"{each.name} factory": type(each) for each in (game, flies)}
     )
 
