@@ -7,7 +7,7 @@ from agents.networks.values import NetworkEvaluator, NetworkValues
 from agents.search.selective import ReplySearch, SelectiveSearch
 from envs import Game
 
-_SEARCH = {2: (4, 10.0, True), 3: (3, 3.0, False), 4: (3, 3.0, False)}
+_SEARCH = {2: (4, 10.0, True), 3: (3, 1.0, False), 4: (3, 1.0, False)}
 """By players: the search's `width` and `doubt`, and whether a reply is a whole turn or only its first action."""
 
 
