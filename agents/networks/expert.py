@@ -7,8 +7,8 @@ from agents.networks.values import NetworkEvaluator, NetworkValues
 from agents.search.selective import ReplySearch, SelectiveSearch
 from envs import Game
 
-_SEARCH = {2: (4, 10.0, True), 3: (3, 1.0, False), 4: (3, 1.0, False)}
-"""By players: the search's `width` and `doubt`, and whether a reply is a whole turn or only its first action."""
+_SEARCH = {2: (4, 15.0), 3: (3, 1.0), 4: (3, 1.0)}
+"""The search's `width` and `doubt`, by players."""
 
 
 def _policy(game: Game) -> NetworkEvaluator | None:
@@ -22,6 +22,6 @@ def _policy(game: Game) -> NetworkEvaluator | None:
 def selective_expert(game: Game, seed: int, transfer: bool) -> ValueAgent:
     weights = shipped_weights("expert", game, transfer=transfer)
     leaves = NetworkValues(game, Quantised(weights))
-    width, doubt, whole_turn = _SEARCH[min(max(game.num_players, 2), 4)]
-    reply = ReplySearch(game, leaves, _policy(game), whole_turn)
+    width, doubt = _SEARCH[min(max(game.num_players, 2), 4)]
+    reply = ReplySearch(game, leaves, _policy(game))
     return ValueAgent(weights, SelectiveSearch(game, leaves, width, doubt, reply), seed)

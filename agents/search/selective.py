@@ -4,7 +4,7 @@ import numpy as np
 
 from agents.scores import Values
 from agents.search.evaluators import Evaluator
-from agents.search.expectimax import Choices, Pruning, Search, ends_turn
+from agents.search.expectimax import Choices, Search, ends_turn
 from envs import Game
 from envs.engine import bytewise
 from envs.engine.arrays import Expansion
@@ -17,10 +17,10 @@ _TOLERANCE = 0.01
 
 
 class ReplySearch(Search):
-    """Searches at most one turn, and only the actions that `policy` finds likely."""
+    """Judges the position after each action that `policy` finds likely, or after all of them if there is none."""
 
-    def __init__(self, game: Game, leaves: Values, policy: Evaluator | None, whole_turn: bool) -> None:
-        super().__init__(game, leaves, int(whole_turn), Pruning(2, 0.02) if whole_turn else None, _TOLERANCE)
+    def __init__(self, game: Game, leaves: Values, policy: Evaluator | None) -> None:
+        super().__init__(game, leaves, depth=0, tolerance=_TOLERANCE)
         self._policy = policy
 
     def _expand(self, positions: Array) -> Expansion:

@@ -103,7 +103,7 @@ def test_selective_search_matches_a_plain_one(game):
 
     positions, played = midgame(game, 120)[::4].copy(), []
     for width, doubt in [(44, 0), (3, 0), (3, 1)]:
-        search = SelectiveSearch(game, leaves, width, doubt, ReplySearch(game, leaves, evaluate, whole_turn=False))
+        search = SelectiveSearch(game, leaves, width, doubt, ReplySearch(game, leaves, evaluate))
         played.append(expectimax.SearchAgent(search).act(positions).tolist())
         assert played[-1] == [plain_selective_action(game, evaluate, game.unpack(s), width, doubt) for s in positions]
     assert played[2] != played[1] != played[0] == agents.from_values(leaves, game).act(positions).tolist()
