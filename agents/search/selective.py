@@ -53,15 +53,14 @@ class SelectiveSearch(Search):
         variance = np.add.reduceat(values**2, first) / counts - (np.add.reduceat(values, first) / counts) ** 2
         mine = np.arange(len(values)), movers
 
-        # An action that is the only one left in its position needs no further search.
         kept = _best_distinct(values[mine], parent, self._width)
-        rows = np.flatnonzero(kept & (np.bincount(parent, kept)[parent] > 1) & ~ends_turn(self.game, ends, movers))
+        rows = np.flatnonzero(_contested(kept, parent) & ~ends_turn(self.game, ends, movers))
         values[rows], best_ends = self._best_ends(ends.take(rows))
         bytewise.put(ends, rows, best_ends)
 
         own = np.where(kept, values[mine], -np.inf)
         kept = own >= (np.maximum.reduceat(own, first) - self._doubt * variance.sum(axis=1).clip(0))[parent]
-        rows = np.flatnonzero(kept & (np.bincount(parent, kept)[parent] > 1))
+        rows = np.flatnonzero(_contested(kept, parent))
         values[rows] = self._next_turn(ends.take(rows))
         return Choices(expansion, values, np.where(kept, values[mine], -np.inf), first)
 
@@ -84,6 +83,11 @@ class SelectiveSearch(Search):
         parent, _, probability, children = self.game.arrays.expand(ends.compress(at_chance))
         np.add.at(values, np.flatnonzero(at_chance)[parent], probability[:, None] * self._reply.values(children))
         return values
+
+
+def _contested(kept: Array, parent: Array) -> Array:
+    """Return which of the kept actions have a rival. The only one left in its position needs no further search."""
+    return kept & (np.bincount(parent, kept)[parent] > 1)
 
 
 def _best_distinct(own: Array, parent: Array, width: int) -> Array:
