@@ -152,9 +152,11 @@ class Game:
     def check(self, positions: Array) -> Array:
         """Return packed `positions` as kernels need them, or say what is wrong. Kernels check no bounds."""
         if not isinstance(positions, np.ndarray) or positions.dtype != self.dtype or positions.ndim != 1:
+            foreign = isinstance(positions, np.ndarray) and positions.dtype.names and positions.dtype != self.dtype
+            given = "those of another game or number of players" if foreign else checks.show(positions)
             raise UsageError(
                 f"expected packed positions of {self.name} for {self.num_players} players, an array (N,) as from "
-                f"game.pack([...]), not {checks.show(positions)}"
+                f"game.pack([...]), not {given}"
             )
         positions = positions.view(self.dtype, np.ndarray) if positions.flags.carray else bytewise.copy(positions)
         index, fault = self.arrays.first_fault(positions) if hasattr(self.part("rules"), "fault") else (-1, 0)

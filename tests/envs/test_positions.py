@@ -149,9 +149,12 @@ def test_malformed_arrays_are_refused(game):
     methods = [game.observe, game.action_masks, game.status, game.expand, lambda p: game.children(p, [0] * len(packed))]
     other = make("flies3")
     for method in methods:
-        for given in (None, sample(game), packed[0], packed.reshape(1, -1), np.zeros(3), other.pack([other.start()])):
-            with pytest.raises(UsageError, match="expected packed positions"):
+        for given in (None, sample(game), packed[0], packed.reshape(1, -1), np.zeros(3)):
+            with pytest.raises(UsageError, match="expected packed positions") as refusal:
                 method(given)
+            assert "another game" not in str(refusal.value)
+        with pytest.raises(UsageError, match=r"expected packed positions.*another game or number of players"):
+            method(other.pack([other.start()]))
         with pytest.raises(UsageError, match="invalid position at index 7"):
             method(damaged)
     with pytest.raises(UsageError, match="one packed position"):
