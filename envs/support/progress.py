@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_SILENCE_SECONDS, _FIRST_LOG_SECONDS = 2, 5.0
+_SILENCE_SECONDS, _FIRST_LOG_SECONDS, _LONGEST_LOG_SECONDS = 2, 5.0, 600.0
 _last_sign = -math.inf
 
 
@@ -45,6 +45,15 @@ def _notebook_bar(description: str, total: float) -> Callable[[float], None]:
     return show
 
 
+def _keep_a_log(state: Callable[[], str], over: threading.Event) -> None:
+    """Say the state of some work, ever more rarely. A thread does this, since one part of the work may take minutes."""
+    waited, pause = 0.0, _FIRST_LOG_SECONDS
+    while not over.wait(pause):
+        waited += pause
+        sign_of_life(f"{state()} after {waited:.0f} s")
+        pause = min(max(pause, waited / 2), _LONGEST_LOG_SECONDS)
+
+
 @contextmanager
 def progress_bar(description: str, total: float) -> Iterator[Callable[[float], None]]:
     """Show a bar, and yield the function that takes how much is done. A log gets ever rarer lines."""
@@ -64,20 +73,22 @@ def progress_bar(description: str, total: float) -> Iterator[Callable[[float], N
     bar = progress.Progress(
         *columns, console=console, refresh_per_second=2, redirect_stdout=False, redirect_stderr=on_main
     )
-    task = bar.add_task(description, total=total)
-
-    began, next_line = time.monotonic(), _FIRST_LOG_SECONDS
+    task, over = bar.add_task(description, total=total), threading.Event()
+    log = threading.Thread(
+        target=_keep_a_log, args=[lambda: f"{description} {bar.tasks[0].percentage:.0f}%", over], daemon=True
+    )
+    if not console.is_terminal:
+        log.start()
 
     def show(done: float) -> None:
-        nonlocal next_line
-        if not console.is_terminal and done < total and (taken := time.monotonic() - began) > next_line:
-            next_line = min(1.5 * taken, taken + 600)
-            sign_of_life(f"{description} {done / total:.0%}")
         bar.update(task, completed=done)
         bar.start()  # Only now, so that a refusal comes without a bar.
 
     try:
         yield show
     finally:
+        over.set()
+        if log.is_alive():
+            log.join()
         if bar.live.is_started:
             bar.stop()

@@ -2,6 +2,8 @@
 
 import gc
 import math
+import queue
+import threading
 import types
 
 import numba
@@ -61,11 +63,21 @@ def test_signs_of_life_come_two_seconds_apart(capsys, monkeypatch):
     assert capsys.readouterr().err.splitlines() == ["flyflea: at 0", "flyflea: at 2.5", "flyflea: at 5"]
 
 
-def test_a_log_hears_of_long_work_ever_more_rarely(capsys, monkeypatch):
-    clock = types.SimpleNamespace(now=0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(progress, "time", clock)
-    monkeypatch.setattr(progress, "_last_sign", -math.inf)
-    with progress.progress_bar("work", 100) as show:
-        for clock.now in range(40):
-            show(clock.now)
-    assert capsys.readouterr().err.splitlines()[:-1] == [f"flyflea: work {share}%" for share in (6, 10, 16, 25, 38)]
+def test_a_log_hears_of_long_work_ever_more_rarely(monkeypatch):
+    pauses, said = [], []
+    monkeypatch.setattr(progress, "sign_of_life", said.append)
+    progress._keep_a_log(lambda: "work", types.SimpleNamespace(wait=lambda s: pauses.append(s) or len(pauses) > 20))
+    assert said[:4] == [f"work after {seconds} s" for seconds in (5, 10, 15, 22)]
+    assert pauses == sorted(pauses)
+    assert pauses[-1] == 600
+
+
+def test_a_log_hears_of_work_that_reports_nothing_until_the_work_ends(monkeypatch):
+    said = queue.SimpleQueue()
+    monkeypatch.setattr(progress, "sign_of_life", said.put)
+    monkeypatch.setattr(progress, "_FIRST_LOG_SECONDS", 0.01)
+    with progress.progress_bar("work", 8) as show:
+        show(2)
+        while not (line := said.get(timeout=60)).startswith("work 25% after"):
+            assert line.startswith("work 0% after")
+    assert not [thread for thread in threading.enumerate() if "_keep_a_log" in thread.name]
