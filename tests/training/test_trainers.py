@@ -179,7 +179,7 @@ def test_a_loss_that_turns_nan_stops_the_run_and_keeps_good_checkpoints(command)
         (["--entropy", "nan"], ["--entropy"]),
         (["--widths", "100000"], ["4,096"]),
         (["--games", "1M", "--rollout", 1000], ["limit"]),
-        (["--opponent", "heurstic"], ["'heuristic'"]),
+        (["--opponent", "heurstic"], ["--opponent", "'heuristic'"]),
         (["--potential", "full/notes.py:f"], ["shape (N, 2)"]),
         (["--potential", "f"], ["FILE.py:FUNCTION"]),
         (["--device", "cuda:99"], ["no device", "cpu"]),

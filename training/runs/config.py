@@ -133,7 +133,8 @@ class RunConfig(GameSettings):
             raise UsageError(f"--against has the label {repeated[0]} twice. Give each its own, as in LABEL=SPEC.")
         for key, item in self.agents():
             if type(getattr(self, key)) is tuple:
-                agents.make(item, game)
+                with prefixed(f"{flag(key)}: "):
+                    agents.make(item, game)
 
     # The configuration file
 

@@ -26,7 +26,9 @@ class NetworkConfig(RunConfig):
     rollout: int = setting(64, "steps of each game between updates", high=2**16)
     minibatch: int = setting(1024, "decisions in each gradient step", low=2, high=2**18)
     epochs: int = setting(1, "passes over each rollout", high=100)
-    optimizer: str = setting(ADAM, "muon fits the hidden matrices, and Adam the rest", choices=(ADAM, MUON))
+    optimizer: str = setting(
+        ADAM, "muon fits the hidden matrices, and Adam the rest; adam suits --learning-rate 0.003", choices=(ADAM, MUON)
+    )
     muon_decay: float = setting(0.0, "the weight decay of the matrices that Muon fits", low=0, high=100)
     learning_rate: float = setting(3e-3, "the rate at the start; it falls linearly to 0", low=0, high=1e30)
 
