@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-_SILENCE_SECONDS, _FIRST_LOG_SECONDS, _LONGEST_LOG_SECONDS = 2, 5.0, 600.0
+_SILENCE_SECONDS, _FIRST_LOG_SECONDS, _LONGEST_LOG_SECONDS = 2, 5.0, 60.0
 _last_sign = -math.inf
 
 

@@ -69,7 +69,7 @@ def test_a_log_hears_of_long_work_ever_more_rarely(monkeypatch):
     progress._keep_a_log(lambda: "work", types.SimpleNamespace(wait=lambda s: pauses.append(s) or len(pauses) > 20))
     assert said[:4] == [f"work after {seconds} s" for seconds in (5, 10, 15, 22)]
     assert pauses == sorted(pauses)
-    assert pauses[-1] == 600
+    assert pauses[-1] == 60
 
 
 def test_a_log_hears_of_work_that_reports_nothing_until_the_work_ends(monkeypatch):

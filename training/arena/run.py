@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from typing import Any
 
-from agents.agent import AgentError
+from agents.agent import MAX_BATCH, AgentError
 from agents.exact.limits import require_exact_agent, require_solvable
 from agents.loading import specs
 from agents.scores import Values
@@ -120,12 +120,13 @@ def hold(contest: Contest, command: str) -> tuple[Results, OSError | None]:
     """Play, and write the files. A write that fails after the last game is returned, so that the results survive."""
     settings, failures = contest.settings, []
     outputs.require_writable({"--json": settings.json, "--report": settings.report, "--record": settings.record})
+    work = "solving" if settings.exact else f"playing (up to {MAX_BATCH:,} games finish at once)"
     try:
         _try_out(contest)
         with (
             open_pool(settings) as pool,
             outputs.writing(settings.record) if settings.record else nullcontext() as record,
-            progress_bar("solving" if settings.exact else "playing", contest.games) as show,
+            progress_bar(work, contest.games) as show,
         ):
             show(0)
             contest.play(pool, record, show)
