@@ -124,7 +124,7 @@ class Sweep:
         running: dict[Future[Outcome], PlannedRun] = {}
         say(f"{total - len(waiting)} of {total} runs are done in {self.path}")
         if self._has_runs:
-            say("Settings that are not given are those that its runs stored.")
+            say("Settings that are not given are those that its runs stored, except [grid], seeds and against.")
         with progress_bar("runs", total) as show:
             show(total - len(waiting))
             while waiting or running:
