@@ -1,4 +1,4 @@
-"""Every name, argument and flag that a release offered is still there.
+"""Every name, argument, flag and route that a release offered is still there.
 
 A release adds a file to `released/` with what is new in it, and those that are there never change.
 """
@@ -6,6 +6,7 @@ A release adds a file to `released/` with what is new in it, and those that are 
 import importlib
 import inspect
 import json
+import pkgutil
 import re
 import runpy
 import sys
@@ -15,16 +16,21 @@ import gymnasium
 import numpy as np
 import pettingzoo
 import pytest
+from starlette.testclient import TestClient
 
 import agents
 import envs
 import training
+from tests.tools import SHORT, TINY_KEYWORDS
+from training.play.lobby import Lobby
+from training.play.server import make_app
 
 RELEASES = [json.loads(file.read_text()) for file in sorted(Path(__file__).with_name("released").glob("*.json"))]
 MODULES = (
     *("envs", "agents", "training", "envs.fliegenschmaus_v0", "envs.floh_am_po_v0"),
     *("envs.adapters.sb3", "envs.pictures", "envs.pictures.canvas"),
 )
+LEARNERS = ("training.ppo.ppo.PPO", "training.td.td.TD", "training.alphazero.alphazero.AlphaZero")
 SAMPLE_RUN = Path(__file__).parents[1] / "samples/format-1/unfinished-td"
 
 
@@ -32,7 +38,8 @@ def _flat(game):
     return lambda p: (np.zeros((len(p), game.num_actions)), np.zeros((len(p), game.num_players)))
 
 
-def owners():
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
     """Return the public modules, and an example of each kind of object whose members the manual lists."""
     found = {name: importlib.import_module(name) for name in MODULES}
     game, flies = envs.make_game("floh_am_po", road_tiles=3), envs.make_game("fliegenschmaus")
@@ -48,10 +55,12 @@ def owners():
     }
     for env in adapters.values():
         env.reset()
-    canvas = found["envs.pictures.canvas"]
+    canvas, tiny = found["envs.pictures.canvas"], TINY_KEYWORDS | {"steps": 1, "exact_seconds": 0}
     return (
         found
         | adapters
+        | {name: pkgutil.resolve_name(name) for name in LEARNERS}
+        | {"sweep": training.run_sweep(game, **tiny, seeds=1, out=tmp_path_factory.mktemp("sweep"))}
         | {"game": game, "position": game.start(), "batch": batch, "step": step, "result": result}
         | {"status": game.status(batch.positions), "expansion": game.expand(batch.positions)}
         | {"analysis": analysis, "decision": analysis.decisions[0], "agent": agents.make("random", game)}
@@ -88,8 +97,7 @@ def _assert_compatible(then, now, where):
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release["commit"])
-def test_names_and_arguments(release):
-    examples = owners()
+def test_names_and_arguments(release, examples):
     for package, names in release["all"].items():
         assert set(names) <= set(examples[package].__all__), package
     for owner, members in release["members"].items():
@@ -113,3 +121,14 @@ def test_specs_with_their_settings_and_the_adapters_keywords(release):
         assert agents.make(spec, game).act(batch.positions).shape == (2,), spec
     for keywords in release["adapter keywords"]:
         assert gymnasium.make("flyflea/FlohAmPo-v0", **keywords).reset(seed=0)[1]["action_mask"].any(), keywords
+
+
+def test_the_pages_routes_answer_with_the_same_keys():
+    client, table = TestClient(make_app(Lobby(SHORT, ["random"], 0)), base_url="http://127.0.0.1:8642"), {}
+    for route, body, keys in (each for release in RELEASES for each in release.get("routes", ())):
+        path, revision = route.format(key=table.get("id")), {"revision": table["revision"]} if "{" in route else {}
+        answer = client.get(path) if body is None else client.post(path, json=body | revision)
+        assert answer.status_code == 200, route
+        content = answer.json() if keys else {}
+        assert set(keys) <= set(content), route
+        table = content if "id" in content else table
