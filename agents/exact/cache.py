@@ -4,7 +4,6 @@ import hashlib
 import json
 import math
 import shutil
-import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -12,20 +11,16 @@ from contextlib import ExitStack, contextmanager, suppress
 import filelock
 import numpy as np
 
-from agents.exact.solver import Progress, gigabytes
+from agents.exact.solver import gigabytes
 from agents.messages import title
 from envs import Game
 from envs.support import Array, UsageError, formats
-from envs.support.progress import progress_bar
+from envs.support.progress import Progress, progress_bar, say
 
 _FORMAT = 1
 _VALUE = np.dtype("<f4")
 _ALIGNMENT = 64
 _ELSEWHERE = "Set XDG_CACHE_HOME to use another folder."
-
-
-def _say(text: str) -> None:
-    print(f"flyflea: {text}", file=sys.stderr, flush=True)
 
 
 class TableFile:
@@ -77,7 +72,7 @@ class TableFile:
             raise UsageError(f"cannot keep a solution in {self.path.parent}: {error.strerror}. {_ELSEWHERE}") from None
         try:
             if not lock.is_locked:
-                _say(f"waiting for another process that is solving {title(self._game)}")
+                say(f"flyflea: waiting for another process that is solving {title(self._game)}")
             while not lock.is_locked:
                 if progress:
                     progress(0)
@@ -98,7 +93,9 @@ class TableFile:
             )
         with ExitStack() as stack:
             if progress is None:
-                _say(f"solving {title(self._game)}; the result is kept in {self.path} ({gigabytes(self._bytes)})")
+                say(
+                    f"flyflea: solving {title(self._game)}; the result is kept in {self.path} ({gigabytes(self._bytes)})"
+                )
                 progress = stack.enter_context(progress_bar("solving", 1))
             table = np.ascontiguousarray(solve(progress), _VALUE)
         with formats.replacing(self.path) as stream:

@@ -14,11 +14,12 @@ import numpy as np
 
 from agents.exact.iteration import BEST, Edges, Transitions, sweep
 from agents.exact.mixing import mix
-from agents.exact.solver import Progress, Solution, Solver, plays_seats_alike
+from agents.exact.solver import Solution, Solver, plays_seats_alike
 from agents.numbering import OVER, look_up, numbers, positions_at
 from envs import Game
 from envs.engine import bind
 from envs.support import Array, UsageError
+from envs.support.progress import Progress
 
 _Ask = Callable[[Array], Array]
 _Askers = Sequence[tuple[_Ask, int]]  # What gives an agent's probabilities, and the seat that it is asked for.

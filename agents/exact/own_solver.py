@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from agents.exact.cache import TableFile
-from agents.exact.solver import Progress, Solution, Solver, part_of
+from agents.exact.solver import Solution, Solver
 from envs import Game
 from envs.support import Array
+from envs.support.progress import Progress, part_of
 
 _SOLVING_SHARE = 0.2
 """Beside tabulating one agent, solving takes about this share of the time."""

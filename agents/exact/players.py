@@ -7,11 +7,12 @@ import numpy as np
 from agents.exact.induction import InductionSolver
 from agents.exact.iteration import TIE
 from agents.exact.limits import require_exact_agent, require_solvable
-from agents.exact.solver import Progress, Solution, Solver, memory_limit
+from agents.exact.solver import Solution, Solver, memory_limit
 from agents.scripted import Random
 from agents.search.expectimax import Search, SearchAgent
 from envs import Game
 from envs.support import Array
+from envs.support.progress import Progress
 
 _kept: dict[Hashable, "TableValues"] = {}
 

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,9 +11,7 @@ from agents.agent import MAX_BATCH, probabilities_of
 from agents.messages import title
 from envs import Game
 from envs.support import Array, UsageError, checks, parsing
-
-Progress = Callable[[float], None]
-"""It is told the share of the work that is done, and may stop the work by raising."""
+from envs.support.progress import Progress
 
 _LIMIT_VARIABLE = "FLYFLEA_SOLVER_GB"
 _DEFAULT_LIMIT_GB = 4
@@ -44,11 +42,6 @@ def gigabytes(size: float) -> str:
 
 def plays_seats_alike(agent: object) -> bool:
     return getattr(agent, "plays_seats_alike", False) is True
-
-
-def part_of(progress: Progress | None, index: float, parts: float) -> Progress | None:
-    """Return the progress of one of several equal parts."""
-    return None if progress is None else lambda share: progress((index + share) / parts)
 
 
 class Solution(ABC):

@@ -1,5 +1,6 @@
 """numba's disk cache, made to survive damaged files and to stay small."""
 
+import functools
 import os
 import time
 from collections import Counter, defaultdict
@@ -10,8 +11,15 @@ from typing import Any
 
 from numba.core.caching import FunctionCache
 
+from envs.support.progress import say
+
 KEPT_DAYS = 30
 KEPT_VERSIONS = 8
+
+
+@functools.cache
+def _say_compiling() -> None:
+    say("flyflea: compiling; numba caches the result for later runs")
 
 
 class KernelCache(FunctionCache):
@@ -37,6 +45,8 @@ class KernelCache(FunctionCache):
             except OSError:
                 self.disable()
             return None
+        if loaded is None:
+            _say_compiling()
         with suppress(OSError):
             for index in Path(self.cache_path).glob(self._indexes):
                 os.utime(index)  # `prune` goes by this time.

@@ -16,13 +16,13 @@ import numba
 import numpy as np
 from numba.extending import is_jitted, register_jitable
 
-from envs.engine import compiler
 from envs.engine.cache import KernelCache
 from envs.engine.digest import Digest, digest
 
 wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Widen a record's small integer before arithmetic, which would overflow when a rule runs as plain Python."""
 
+_OPTIONS: dict[str, Any] = {"no_cfunc_wrapper": True, "error_model": "numpy"}
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -30,7 +30,7 @@ def rule(function: _Function) -> _Function:
     """Let compiled code call `function`. Called from Python it stays an ordinary function."""
     # Inlining is also for safety: cached kernels from different processes can give one symbol name
     # to a rule compiled for two record types.
-    register_jitable(forceinline=True, **compiler.options(function, inlined=True))(function)
+    register_jitable(forceinline=True, **_OPTIONS)(function)
     return function
 
 
@@ -79,7 +79,7 @@ def _compile(
     bound = (plain, with_one, with_two)[len(modules)]
     owner = "".join(filter(str.isalnum, first.__name__)) if first else "shared"
     bound.__qualname__ = f"{owner}_{kernel.__name__}_{hashlib.sha256(types.encode()).hexdigest()[:12]}_{sources.text}"
-    compiled = numba.njit(bound, nogil=True, **compiler.options(kernel, inlined=False))
+    compiled = numba.njit(bound, nogil=True, **_OPTIONS)
     if sources.cacheable and is_jitted(compiled):
         with suppress(RuntimeError):  # No folder for the cache is writable.
             compiled._cache = KernelCache(bound, quick=_are_ours(modules))

@@ -12,8 +12,8 @@ import agents
 from agents.loading import specs
 from agents.messages import shell_words
 from envs import UsageError
+from envs.support.progress import plain
 from tests.tools import FLEAS, FLIES, midgame, python, random_weights
-from training.cli.terminal import plain
 
 
 @pytest.fixture(autouse=True)

@@ -12,9 +12,9 @@ import numpy as np
 
 from envs import Game
 from envs.support import formats
+from envs.support.progress import plain
 from training.arena import tables
 from training.arena.results import FIELD, Results
-from training.cli.terminal import plain
 
 _FLAG = re.compile(r"(?<!\S)(--[a-z-]+)")
 _CIRCLED = ' class="circled"'

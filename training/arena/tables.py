@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 from agents.exact.limits import can_score_within
 from agents.messages import title
 from envs.support import UsageError
+from envs.support.progress import plain
 from training.arena.results import Results
-from training.cli.terminal import interval, plain, print_table
+from training.cli.terminal import interval, print_table
 
 
 class Rows(NamedTuple):

@@ -3,14 +3,11 @@
 import os
 import signal
 import sys
-import threading
-import time
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from agents.loading.user_code import users_failure, users_place
 from envs.support import UsageError, extras
-from envs.support.progress import sign_of_life
 from training.cli.terminal import report
 from training.runs.signals import handling_signals
 
@@ -46,15 +43,5 @@ def status_of(main: Main, arguments: Sequence[str]) -> int:
         return 128 + (stop.args[0] if isinstance(stop, _Signalled) else signal.SIGINT)
 
 
-def _tell_of_imports() -> None:
-    """Speak up while torch and its companions load, which takes seconds and happens in several places."""
-    while True:
-        loaded = len(sys.modules)
-        time.sleep(0.5)
-        if "torch" in sys.modules and len(sys.modules) > loaded + 10:
-            sign_of_life("loading libraries ...")
-
-
 def run(main: Main) -> NoReturn:
-    threading.Thread(target=_tell_of_imports, daemon=True).start()
     sys.exit(status_of(main, sys.argv[1:]))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from envs.support import UsageError, formats
-from training.cli.terminal import say
+from envs.support.progress import say
 from training.runs.folder import CONFIG_FILE, SUMMARY_FILE
 
 _OUR_START = re.compile(rb'\{\s*"format":\s*\d+,\s*"(seed|game)"|<!doctype html>\s*<html[^>]* data-flyflea-format=|$')

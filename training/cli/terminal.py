@@ -1,7 +1,5 @@
-"""Results go to stdout and progress to stderr. What users named stays text."""
+"""Tables and errors for a terminal."""
 
-import re
-import sys
 from collections.abc import Sequence
 
 from rich import box
@@ -9,18 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-# Control characters, line separators, marks that turn the direction of text, and bytes that are no text.
-_STEERING = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def plain(text: object) -> str:
-    """Return text with control characters spelled out, so that it cannot steer a terminal."""
-    return _STEERING.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
-
-
-def say(*lines: str) -> None:
-    """Tell the user something that is not a result."""
-    print(*map(plain, lines), sep="\n", file=sys.stderr, flush=True)
+from envs.support.progress import plain, say
 
 
 def report(error: Exception, heading: str = "error") -> None:

@@ -9,9 +9,9 @@ from agents.messages import command_line, game_flags, shell_words, title
 from agents.scripted import yardsticks
 from envs import Game, make_game
 from envs.support import UsageError
-from envs.support.progress import progress_bar
+from envs.support.progress import plain, progress_bar, say
 from training.cli.flags import parse_flags
-from training.cli.terminal import interval, plain, print_table, say
+from training.cli.terminal import interval, print_table
 from training.runs.config import RunConfig
 from training.runs.folder import SCORE, RunFolder
 from training.runs.launch import new_config, train, with_file

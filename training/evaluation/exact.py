@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from agents.exact.limits import require_exact_agent, require_solvable, solver_for
-from agents.exact.solver import Progress, Solver, part_of
+from agents.exact.solver import Solver
 from envs import Game
 from envs.batch.opponents import is_spec
 from envs.support import Array
+from envs.support.progress import Progress, part_of
 from training.evaluation.matches import Block, check_lineup, seat_agents
 
 

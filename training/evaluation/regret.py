@@ -9,11 +9,12 @@ import numpy as np
 import agents
 from agents.exact.limits import require_solvable
 from agents.exact.players import equilibrium, equilibrium_search
-from agents.exact.solver import NotExactError, Progress
+from agents.exact.solver import NotExactError
 from envs import Game
 from envs.batch.opponents import Agent
 from envs.engine import streams
 from envs.support import Array, UsageError, checks, formats, parsing
+from envs.support.progress import Progress
 from training.evaluation.matches import MAX_GAMES, Block, blocks, play_block
 from training.evaluation.statistics import Tally
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from agents.exact.players import equilibrium_values
 from envs.engine.streams import MAX_SEED
 from envs.support import UsageError, extras
+from envs.support.progress import say
 from training import settings
 from training.cli.flags import parse_flags
-from training.cli.terminal import say
 from training.evaluation.analysis import Analyst, find_record
 from training.play import terminal
 from training.play.lobby import Lobby

@@ -23,7 +23,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from envs.support import UsageError
-from training.cli.terminal import say
+from envs.support.progress import say
 from training.play import views
 from training.play.api import Api
 from training.play.guards import Guard, Json, read_json, refusal

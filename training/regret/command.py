@@ -7,12 +7,11 @@ from typing import Any
 
 import agents
 from agents.exact.players import equilibrium_values
-from agents.exact.solver import part_of
 from agents.loading import specs
 from agents.messages import title
 from envs import Game
 from envs.support import UsageError, checks, formats, prefixed
-from envs.support.progress import progress_bar
+from envs.support.progress import part_of, progress_bar
 from training.cli import outputs
 from training.cli.flags import parse_flags
 from training.cli.terminal import interval, print_table

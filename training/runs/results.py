@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from agents.exact.limits import can_score_within, can_solve_within
-from agents.exact.solver import NotExactError, Progress
+from agents.exact.solver import NotExactError
 from agents.loading.specs import Spec
 from agents.networks.learned import agent_of
 from agents.networks.weights import Weights
@@ -14,6 +14,7 @@ from envs import Game
 from envs.batch.opponents import has_probabilities
 from envs.engine import streams
 from envs.support import formats
+from envs.support.progress import Progress
 from training.evaluation.exact import exact_agents, exact_exploits, scores_by_seat
 from training.evaluation.matches import play_games
 from training.evaluation.regret import measure_regret

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from envs.support.progress import plain
 from training.cli.flags import parse_flags
-from training.cli.terminal import plain
 from training.sweep import results
 from training.sweep.plan import SweepSettings
 from training.sweep.sweep import Sweep

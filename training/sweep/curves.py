@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from envs.support import formats
-from training.cli.terminal import plain
+from envs.support.progress import plain
 from training.runs.folder import SCORE
 from training.runs.tables import Row, Table
 from training.sweep import results

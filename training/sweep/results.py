@@ -9,8 +9,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from envs.support import Array, formats
+from envs.support.progress import plain, say
 from training.cli.outputs import set_aside
-from training.cli.terminal import interval, plain, print_table, say
+from training.cli.terminal import interval, print_table
 from training.evaluation.statistics import TAIL, Tally
 from training.runs.tables import csv_text, write_table
 from training.sweep.plan import PlannedRun, show

@@ -14,9 +14,9 @@ from agents.loading.sources import ROLES, Source, object_text
 from agents.scripted import yardsticks
 from envs import Game
 from envs.support import Array, UsageError, extras, formats, prefixed
-from envs.support.progress import progress_bar
+from envs.support.progress import progress_bar, say
 from training import settings
-from training.cli.terminal import report, say
+from training.cli.terminal import report
 from training.runs.config import RunConfig
 from training.runs.folder import CONFIG_FILE, RunFolder, locked, require_empty
 from training.runs.launch import make_learner
