@@ -8,8 +8,9 @@ from pathlib import Path
 runpy.run_path(str(Path(__file__).parents[1] / "envs/support/extras.py"))["require_own_on_import"]("envs")
 
 from agents.agent import from_policy
-from agents.loading.catalogue import make, mixture
+from agents.exact.solver import NotExactError
 from agents.loading.check import check
+from agents.loading.kinds import make, mixture
 from agents.loading.value_function import value_function
 from agents.sb3 import from_sb3
 from agents.search.expectimax import from_values
@@ -20,6 +21,7 @@ DISTRIBUTION = "flyflea"  # Other distributions have a package of this name too.
 
 __all__ = [
     "Agent",
+    "NotExactError",
     "check",
     "from_evaluator",
     "from_policy",

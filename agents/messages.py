@@ -13,24 +13,25 @@ from envs import Game, make_game
 from envs.support.parsing import flatten
 
 
-def game_choices(game: Game) -> dict[str, Any]:
-    """Return the values of --game, --players and --option that choose `game`, without the options at their default."""
+def changed_options(game: Game) -> dict[str, Any]:
+    """Return the options besides `players` that are not at their default, under dotted keys."""
     players = {"players": game.num_players} if "players" in game.options else {}
     defaults = flatten(make_game(game.name, **players).options)
-    changed = {key: value for key, value in flatten(game.options).items() if value != defaults.get(key)}
-    options = tuple(f"{key}={json.dumps(value, separators=(',', ':'))}" for key, value in changed.items())
-    return {"game": game.name, **players, "option": options}
+    return {key: value for key, value in flatten(game.options).items() if value != defaults.get(key, ...)}
+
+
+def _option_texts(game: Game) -> list[str]:
+    return [f"{key}={json.dumps(value, separators=(',', ':'))}" for key, value in changed_options(game).items()]
 
 
 def game_flags(game: Game) -> list[str]:
-    choices = game_choices(game)
-    options = [word for option in choices.pop("option") for word in ("--option", option)]
-    return [word for key, value in choices.items() for word in (f"--{key}", str(value))] + options
+    players = ["--players", str(game.num_players)] if "players" in game.options else []
+    return ["--game", game.name, *players, *(word for text in _option_texts(game) for word in ("--option", text))]
 
 
 def title(game: Game) -> str:
     """Name a game, its players and the options that are not at their default."""
-    return ", ".join([game.name, f"{game.num_players} players", *game_choices(game)["option"]])
+    return ", ".join([game.name, f"{game.num_players} players", *_option_texts(game)])
 
 
 def path_text(path: Path) -> str:

@@ -255,3 +255,9 @@ class Game:
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{key}={value!r}' for key, value in self._options.items())})"
+
+
+def require_game(game: object) -> Game:
+    if not isinstance(game, Game):
+        raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
+    return game

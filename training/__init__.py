@@ -18,16 +18,24 @@ from training.exploit.measure import exploitability
 from training.returns import advantages
 
 if TYPE_CHECKING:
+    from training.alphazero.alphazero import AlphaZero
     from training.arena.run import run_arena
     from training.evaluation.crossplay import crossplay
+    from training.ppo.ppo import PPO
     from training.runs.learner import Learner
-    from training.runs.stored import load_run
+    from training.runs.stored import Run, load_run
     from training.settings import setting
-    from training.sweep.sweep import run_sweep
+    from training.sweep.sweep import Sweep, run_sweep
+    from training.td.td import TD
     from training.trainers import resume, train
 
 _ON_FIRST_USE = {
+    "AlphaZero": "training.alphazero.alphazero",
     "Learner": "training.runs.learner",
+    "PPO": "training.ppo.ppo",
+    "Run": "training.runs.stored",
+    "Sweep": "training.sweep.sweep",
+    "TD": "training.td.td",
     "crossplay": "training.evaluation.crossplay",
     "load_run": "training.runs.stored",
     "resume": "training.trainers",
@@ -39,7 +47,12 @@ _ON_FIRST_USE = {
 """Where the names are whose modules would slow every import."""
 
 __all__ = [
+    "PPO",
+    "TD",
+    "AlphaZero",
     "Learner",
+    "Run",
+    "Sweep",
     "advantages",
     "analyse",
     "crossplay",

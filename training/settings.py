@@ -11,16 +11,15 @@ import typing
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from agents.loading import specs
-from agents.loading.sources import Source, object_text
-from agents.messages import game_choices
+from agents.loading.kinds import path_spec
+from agents.loading.specs import Labelled, labelled
 from envs import Game, make_game
-from envs.batch.opponents import is_spec
 from envs.engine.streams import MAX_SEED
+from envs.game import require_game
 from envs.support import UsageError, checks, parsing
 
 MAX_CONFIG_BYTES = 2**20
@@ -34,24 +33,6 @@ def setting(default: Any, doc: str, **rules: Any) -> Any:
     takes the object, `shown` for the value's name in --help, and `positional`. A tuple of words is a flag that repeats.
     """
     return dataclasses.field(default=default, metadata={"doc": doc} | rules)
-
-
-class Labelled(NamedTuple):
-    """A spec or an agent, with the name that results give it."""
-
-    label: str
-    agent: Any
-
-    @classmethod
-    def of(cls, given: Any) -> "Labelled":
-        if isinstance(given, Labelled):
-            return given
-        if isinstance(given, str):
-            return cls(*specs.split_label(given))
-        return cls(type(given).__name__, given)
-
-    def __str__(self) -> str:
-        return specs.join_label(self.label, self.agent if isinstance(self.agent, str) else object_text(self.agent))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,11 +68,11 @@ def game_settings(game: Game | str, keywords: Mapping[str, Any]) -> dict[str, An
     """Return a call's keywords with those that choose its game, which is given as itself or by its name."""
     if isinstance(game, str):
         return {**keywords, "game": game}
-    if not isinstance(game, Game):
-        raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
+    require_game(game)
     if chosen := [key for key in ("players", "option", "options") if keywords.get(key) is not None]:
         raise UsageError(f"{chosen[0]} goes with a game's name, not with a game that is already made")
-    return {**keywords, **game_choices(game)}
+    options = tuple(f"{key}={json.dumps(value)}" for key, value in game.options.items())
+    return {**keywords, "game": game.name, "option": options}
 
 
 def option_flags(options: Mapping[str, Any]) -> tuple[str, ...]:
@@ -125,7 +106,7 @@ def _coerce(value: Any, kind: Any, rules: Mapping[str, Any], what: str) -> Any:
                 raise UsageError(f"{what} is a list of numbers, so {value} cannot have a separator of thousands")
             value = value.strip("[] ").replace(",", " ").split()
         if isinstance(value, Mapping) and rules.get("labelled"):
-            value = [Labelled(str(label), _coerce(agent, item, rules, what)) for label, agent in value.items()]
+            value = [Labelled(label, _coerce(agent, item, rules, what)) for label, agent, _ in labelled(value)]
         items = value if type(value) in (list, tuple, np.ndarray) else [value]
         return tuple(_coerce(each, item, rules, what) for each in items)
     if kind not in _KINDS:
@@ -137,9 +118,9 @@ def _coerce(value: Any, kind: Any, rules: Mapping[str, Any], what: str) -> Any:
         low, high = rules.get("low", -math.inf), rules.get("high", math.inf)
         return checks.boolean(value, what) if kind is bool else checks.real_number(value, what, low, high)
     if rules.get("spec") and not isinstance(value, str):
-        if is_spec(value):
-            return str(specs.parse(value))
-        if callable(value) or hasattr(value, "act") or isinstance(value, Labelled | Source):
+        if isinstance(value, os.PathLike):
+            return path_spec(Path(value))
+        if callable(value) or hasattr(value, "act") or isinstance(value, Labelled):
             return value
     if not isinstance(value, str | os.PathLike) or not os.fspath(value).strip():
         raise UsageError(f"{what} must be text that is not empty, not {checks.show(value)}")

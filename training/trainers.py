@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from agents.loading.sources import Source
+from agents.loading.kinds import Program
 from envs import Game
 from envs.support import UsageError, checks
 from training import settings
@@ -26,14 +26,14 @@ def find_trainer(trainer: Any) -> tuple[type[RunConfig], dict[str, Any]]:
     """Return the class of settings for a name, a Learner class or `FILE.py:CLASS`, and the settings that choose it."""
     if isinstance(trainer, str) and ":" not in trainer and not trainer.endswith(".py"):
         return TRAINERS[checks.pick(trainer, TRAINERS, "trainer")], {}
-    source = Source.of(trainer, "a trainer of your own")
-    return settings_class(source), {"trainer": source}
+    program = Program.of(trainer, "trainer")
+    return settings_class(program), {"trainer": program}
 
 
 def _run(config: RunConfig, path: Any, resume: bool, callback: Callable[..., Any] | None) -> Run:
     if callback is not None and not callable(callback):
         raise UsageError(f"callback must be a function of (row, agent), not {checks.show(callback)}")
-    return Run(shown_run(config, path, resume, callback, verbose=False).path, config.sources)
+    return Run(shown_run(config, path, resume, callback, verbose=False).path, config.programs)
 
 
 def train(

@@ -93,9 +93,7 @@ class TableFile:
             )
         with ExitStack() as stack:
             if progress is None:
-                say(
-                    f"flyflea: solving {title(self._game)}; the result is kept in {self.path} ({gigabytes(self._bytes)})"
-                )
+                say(f"flyflea: solving {title(self._game)}; it is kept in {self.path} ({gigabytes(self._bytes)})")
                 progress = stack.enter_context(progress_bar("solving", 1))
             table = np.ascontiguousarray(solve(progress), _VALUE)
         with formats.replacing(self.path) as stream:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from agents.agent import check_actions
-from agents.loading.catalogue import make
-from agents.loading.user_code import users_code
+from agents.loading.kinds import make
 from envs import Batch, Game
 from envs.batch import memory
 from envs.batch.opponents import Agent, check_probabilities, has_probabilities, is_spec
 from envs.support import Array, UsageError, parsing, prefixed
+from envs.support.errors import users_code
 
 
 def check(spec: str | os.PathLike[str] | Agent, game: Game, games: int = 8) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from agents.mixtures import MAX_MEMBERS, shares_of
 from envs.engine.streams import MAX_SEED
@@ -11,17 +11,6 @@ from envs.support import UsageError, checks, formats, parsing, prefixed
 SUFFIX = ".json"
 _MAX_CHARACTERS = 2**20
 _EXAMPLE = '{"members": [{"spec": "runs/a", "weight": 3}, {"spec": "heuristic", "weight": 1}]}'
-
-
-class MixtureFile(NamedTuple):
-    specs: list[str]
-    """As they were typed, with paths relative to the file."""
-    weights: list[float]
-    seed: int
-
-    def text(self) -> str:
-        members = [{"spec": spec, "weight": weight} for spec, weight in zip(self.specs, self.weights, strict=True)]
-        return formats.json_text({"format": formats.FORMAT, "members": members, "seed": self.seed})
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -56,7 +45,8 @@ def _member(given: object, number: int) -> tuple[str, Any]:
     return spec, member.get("weight", 1)
 
 
-def read_mixture(path: Path) -> MixtureFile:
+def read_mixture(path: Path) -> tuple[list[str], list[float], int]:
+    """Return the specs as they were typed, their weights, and the seed."""
     with prefixed(f"cannot read the mixture {path}: "):
         content = _json(path)
         if not isinstance(content, dict):
@@ -69,4 +59,4 @@ def read_mixture(path: Path) -> MixtureFile:
         specs, weights = zip(*(_member(each, number) for number, each in enumerate(listed, 1)), strict=True)
         shares_of(weights, len(specs))
         seed = checks.whole_number(content.get("seed", 0), "seed", 0, MAX_SEED)
-    return MixtureFile(list(specs), [float(weight) for weight in weights], seed)
+    return list(specs), [float(weight) for weight in weights], seed

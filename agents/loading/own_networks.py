@@ -1,5 +1,7 @@
 """Builds a user's torch network, checks it, and moves its tensors to and from numpy."""
 
+import random
+from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -7,20 +9,26 @@ from typing import Any
 import numpy as np
 import torch
 
-from agents.loading.user_code import users_code
 from envs import Game
 from envs.support import Array, UsageError, checks
+from envs.support.errors import users_code
 
 _ROWS = 4096
 
 
 @contextmanager
-def seeded_torch(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """Seed torch's own generator, which dropout and new layers draw from, and put it back afterwards."""
-    on_cpu = device is None or device.type == "cpu"
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed the global generators of torch, numpy and Python, and put them back afterwards."""
+    on_cpu, before = device is None or device.type == "cpu", (random.getstate(), np.random.get_state())
     with torch.random.fork_rng([] if on_cpu else None, device_type="cuda" if on_cpu else device.type):  # type: ignore[union-attr]
         (torch.default_generator if on_cpu else torch).manual_seed(seed)
-        yield
+        random.seed(seed)
+        np.random.seed(divmod(seed, 2**32))
+        try:
+            yield
+        finally:
+            random.setstate(before[0])
+            np.random.set_state(before[1])
 
 
 @contextmanager
@@ -72,16 +80,20 @@ def tensors_of(network: torch.nn.Module) -> dict[str, Array]:
 
 
 def load_tensors(network: torch.nn.Module, tensors: Mapping[str, Any]) -> None:
-    """Load parameters and buffers, or say which do not fit."""
-    needed, stored = ({k: tuple(v.shape) for k, v in each.items()} for each in (network.state_dict(), tensors))
-    wrong = [
-        f"{name} is {needed.get(name, 'missing')} in the network and {stored.get(name, 'missing')} in the file"
-        for name in needed | stored
-        if needed.get(name) != stored.get(name)
-    ]
-    if wrong:
-        raise UsageError(f"the stored tensors do not fit the network: {'; '.join(wrong[:4])}")
-    network.load_state_dict({name: torch.as_tensor(tensor) for name, tensor in tensors.items()})
+    """Load a network's state, or say what does not fit."""
+    own = network.state_dict()
+    state = OrderedDict((k, torch.tensor(v) if isinstance(v, np.ndarray) else v) for k, v in tensors.items())
+    state._metadata = getattr(own, "_metadata", None)  # type: ignore[attr-defined]
+    try:
+        network.load_state_dict(state)
+    except RuntimeError as error:
+        needed, stored = ({k: tuple(getattr(v, "shape", ())) for k, v in each.items()} for each in (own, state))
+        wrong = [
+            f"{name} is {needed.get(name, 'missing')} in the network and {stored.get(name, 'missing')} in the file"
+            for name in needed | stored
+            if needed.get(name) != stored.get(name)
+        ]
+        raise UsageError(f"the stored tensors do not fit the network: {'; '.join(wrong[:4]) or error}") from None
 
 
 def predict(network: torch.nn.Module, inputs: Array) -> Array:

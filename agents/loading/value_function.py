@@ -5,13 +5,13 @@ import os
 import numpy as np
 
 from agents.exact.players import equilibrium_search
-from agents.loading import specs
-from agents.loading.catalogue import load_weights
+from agents.loading.kinds import BuiltIn, resolve
 from agents.networks.learned import value_search
 from agents.networks.shipped import TRAINERS
 from agents.scores import Values
 from agents.search.expectimax import Search
 from envs import Game
+from envs.game import require_game
 from envs.support import Array, UsageError, checks
 
 
@@ -31,14 +31,15 @@ def value_function(spec: str | os.PathLike[str], game: Game) -> Values:
     `spec` is "equilibrium" for the exact values of a solved game, or a network with values: "value", "expert",
     "alphazero", a run folder or a weights file. A finished position's value is its result.
     """
-    if not isinstance(game, Game) or not isinstance(spec, str | os.PathLike):
+    if not isinstance(spec, str | os.PathLike):
         raise UsageError(f"value_function takes a spec and a game, not {checks.show(spec)} and {checks.show(game)}")
-    parsed = specs.parse(spec)
-    if parsed.name == "equilibrium":
+    parsed, game = resolve(spec), require_game(game)
+    name = parsed.name if isinstance(parsed, BuiltIn) else None
+    if name == "equilibrium":
         checks.known_keys(parsed.settings, (), "setting of equilibrium")
         exact = equilibrium_search(game)
         return lambda positions: exact.values(game.check(positions))
-    if parsed.name not in (None, *TRAINERS):
+    if name not in (None, *TRAINERS):
         raise UsageError(f"{parsed} has no values: give equilibrium, value, expert, alphazero, or a run with values")
-    search = value_search(load_weights(parsed, game), game, depth=0)
+    search = value_search(parsed.weights(game), game, depth=0)
     return lambda positions: _network_values(search, game.check(positions))

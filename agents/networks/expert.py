@@ -7,6 +7,8 @@ from agents.networks.values import NetworkEvaluator, NetworkValues
 from agents.search.selective import ReplySearch, SelectiveSearch
 from envs import Game
 
+EXPERT_VERSION = 1
+"""The version that the bare name `expert` stands for."""
 _SEARCH = {2: (4, 15.0), 3: (3, 1.0), 4: (3, 1.0)}
 """The search's `width` and `doubt`, by players."""
 

@@ -3,7 +3,6 @@
 import functools
 from pathlib import Path
 
-from agents.messages import command_line, game_flags
 from agents.networks.weights import Weights
 from envs import Game
 from envs.support import UsageError, checks
@@ -33,26 +32,30 @@ def _distance(weights: Weights, game: Game) -> tuple[int, int]:
     return len(weights.changed_options(game)) - len(_extensions(game) - own), len(own)
 
 
+def _near(name: str, game: Game) -> list[tuple[int, Weights]]:
+    """Return the networks that could play `game`, with their versions: the nearest first, and of those the newest."""
+    library = _library(Path(game.part("weights").__file__ or "").parent, name) if "weights" in game.parts else []
+    near = [
+        each for each in library if each[1].can_transfer_to(game) and _extensions(each[1].game) <= _extensions(game)
+    ]
+    return sorted(near, key=lambda entry: (*_distance(entry[1], game), -entry[0]))
+
+
+def newest_version(name: str, game: Game) -> int:
+    return next((number for number, _ in _near(name, game)), 0) if name in TRAINERS else 0
+
+
 def shipped_weights(name: str, game: Game, version: int | None = None, transfer: bool = False) -> Weights:
     """Return the shipped network `name` for `game`: its newest version, or `version`.
 
     With `transfer`, one for the same number of players and the nearest options will do.
     """
-    library = _library(Path(game.part("weights").__file__ or "").parent, name) if "weights" in game.parts else []
-    near = [
-        (number, weights)
-        for number, weights in library
-        if weights.can_transfer_to(game) and _extensions(weights.game) <= _extensions(game)
-    ]
-    if near and version is not None:
+    if (near := _near(name, game)) and version is not None:
         checks.whole_number(version, "version", 0, max(number for number, _ in near))
         near = [(number, weights) for number, weights in near if number == version]
-    if near:
-        _, weights = min(near, key=lambda entry: (*_distance(entry[1], game), -entry[0]))
-        if checks.boolean(transfer, "transfer") or not weights.changed_options(game):
-            return weights
-    command = command_line(TRAINERS[name], *game_flags(game))
+    if near and (checks.boolean(transfer, "transfer") or not near[0][1].changed_options(game)):
+        return near[0][1]
     raise NotShippedError(
-        f"no shipped {name} network fits this game and its options. Train one with `{command}` and use its run folder"
+        f"no shipped {name} network fits this game and its options. Train one with training.{TRAINERS[name]}"
         + (", or add the setting transfer=true to use the nearest shipped one." if near else ".")
     )

@@ -1,7 +1,9 @@
 """Networks on disk and in numpy. Loading one runs no code and needs no torch."""
 
 import functools
+import hashlib
 import json
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,8 +26,8 @@ KINDS = {
     POLICY_VALUE: "a policy and value network",
     OWN: "the weights of your own learner",
 }
-NEWEST_FORMAT = 2
-"""Format 2 added the user's code, the kind POLICY_VALUE and a new layout of a run's state. The rest is format 1."""
+TREE_FORMAT = 3
+"""Of a learner's weights and a run's state. Other weights have format 2 if they name code or a search, and else 1."""
 MAX_FILE_BYTES = 2**30
 _METADATA_KEY = "flyflea"  # One key, because safetensors writes several in no fixed order.
 _ROWS = 1024  # Activations of this many rows stay in the processor's cache.
@@ -36,18 +38,33 @@ def weights_file(path: Path) -> Path:
     return path / WEIGHTS_FILE if path.is_dir() else path
 
 
+def checkpoints_in(folder: Path) -> list[Path]:
+    """Return the files in a run's folder of checkpoints, by their steps. Any other path has none."""
+    if not os.path.isdir(folder) or (folder / WEIGHTS_FILE).exists():
+        return []
+    return sorted((f for f in folder.glob("*.safetensors") if f.stem.isdecimal()), key=lambda file: int(file.stem))
+
+
+def _checksum(arrays: dict[str, Array], metadata: dict[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps(metadata["layout"]).encode() if "layout" in metadata else b"")
+    for name in sorted(arrays):
+        digest.update(name.encode() + arrays[name].tobytes())
+    return digest.hexdigest()
+
+
+def require_checksum(arrays: dict[str, Array], metadata: dict[str, Any]) -> None:
+    if metadata.get("checksum") != _checksum(arrays, metadata):
+        raise UsageError("it is damaged: its checksum is wrong")
+
+
 def pack_arrays(arrays: dict[str, Array], metadata: dict[str, Any]) -> bytes:
-    """Return arrays and JSON metadata, with the format version, as a safetensors file."""
-    header = {_METADATA_KEY: json.dumps({"format": formats.FORMAT} | metadata)}
-    return safetensors.numpy.save({name: np.array(array, order="C") for name, array in arrays.items()}, header)
-
-
-def save_arrays(path: Path, arrays: dict[str, Array], metadata: dict[str, Any]) -> None:
-    formats.write_whole(path, pack_arrays(arrays, metadata))
+    """Return arrays and JSON metadata, with the format version and a checksum, as a safetensors file."""
+    text = json.dumps({"format": formats.FORMAT} | metadata | {"checksum": _checksum(arrays, metadata)})
+    return safetensors.numpy.save({name: np.asarray(x, order="C") for name, x in arrays.items()}, {_METADATA_KEY: text})
 
 
 def load_arrays(path: Path, limit: int = MAX_FILE_BYTES) -> tuple[dict[str, Array], dict[str, Any]]:
-    """Read what `save_arrays` wrote. Any fault of the file is a UsageError."""
+    """Read what `pack_arrays` gave. Any fault of the file is a UsageError."""
     if not path.is_file():
         raise UsageError("there is no such file")
     if path.stat().st_size > limit:
@@ -61,7 +78,7 @@ def load_arrays(path: Path, limit: int = MAX_FILE_BYTES) -> tuple[dict[str, Arra
         raise UsageError("flyflea did not write it")
     with prefixed("its metadata is damaged: "):
         metadata = formats.json_object(header[_METADATA_KEY])
-    formats.check_format(metadata.get("format"), NEWEST_FORMAT)
+    formats.check_format(metadata.get("format"), TREE_FORMAT if metadata.get("kind", OWN) == OWN else 2)
     return arrays, metadata
 
 
@@ -117,7 +134,7 @@ class Weights:
     def __bytes__(self) -> bytes:
         metadata: dict[str, Any] = {"kind": self.kind, "game": self.game.describe(), "origin": self.origin}
         if newer := {key: value for key, value in (("code", self.code), ("search", self.search)) if value}:
-            metadata |= {"format": NEWEST_FORMAT} | newer
+            metadata |= {"format": TREE_FORMAT if self.kind == OWN else 2} | newer
         return pack_arrays(self.tensors, metadata)
 
     def save(self, path: Path) -> None:
@@ -142,6 +159,8 @@ class Weights:
             if not isinstance(search := metadata.get("search", {}), dict):
                 raise UsageError("its metadata is damaged: it does not say which search it plays by")
             search = _read_search(search) if kind == POLICY_VALUE else search
+            if "checksum" in metadata:
+                require_checksum(arrays, metadata)
             return cls(kind, game, arrays, metadata.get("origin", {}), code, search=search)
 
     def require_fit(self, game: Game, transfer: bool) -> None:
@@ -149,8 +168,7 @@ class Weights:
         if not self.can_transfer_to(game):
             raise UsageError(
                 f"this network was trained for {self.game.name} with {self.game.num_players} players, "
-                f"not for {game.name} with {game.num_players}. Commands choose that game by "
-                f"--game {self.game.name} --players {self.game.num_players}."
+                f"not for {game.name} with {game.num_players}. See --game and --players."
             )
         if (changed := self.changed_options(game)) and not checks.boolean(transfer, "transfer"):
             raise UsageError(

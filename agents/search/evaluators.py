@@ -9,6 +9,7 @@ import numpy as np
 from agents.scores import Values
 from envs import Game
 from envs.engine import bytewise
+from envs.game import require_game
 from envs.support import Array, UsageError, checks
 
 Evaluator: TypeAlias = Callable[[Array], tuple[Any, Any]]
@@ -18,8 +19,7 @@ _ROUNDING = 1e-5  # A sum of probabilities may pass 0 or 1 by this much.
 
 
 def require_function_and_game(caller: str, function: object, game: object) -> None:
-    if not isinstance(game, Game):
-        raise UsageError(f"{caller} needs a game, as from envs.make_game(name), not {checks.show(game)}")
+    require_game(game)
     if not callable(function):
         raise UsageError(f"{caller} needs a function of packed positions to evaluate them, not {checks.show(function)}")
 

@@ -16,18 +16,18 @@ from envs.support import Array, UsageError, checks, extras
 
 
 class _AgentMaker:
-    """Makes agents from specs. A path keeps its first meaning, in a later working directory or another process."""
+    """Makes agents from specs. A spec keeps its first meaning, whatever becomes of its files."""
 
     def __init__(self) -> None:
-        self._anchored: dict[str, Any] = {}
+        self._resolved: dict[str, Any] = {}
 
     def __call__(self, spec: Any, game: Game, seed: int) -> Agent:
         extras.require_own("agents")
         import agents  # The one import that points upward. It is lazy, so `envs` works alone against "random".
 
-        if repr(spec) not in self._anchored:
-            self._anchored[repr(spec)] = agents.loading.specs.parse(spec).anchored()
-        return agents.make(self._anchored[repr(spec)], game, seed)
+        if repr(spec) not in self._resolved:
+            self._resolved[repr(spec)] = agents.loading.kinds.resolve(spec)
+        return agents.make(self._resolved[repr(spec)], game, seed)
 
 
 def _check_pool(pool: Any) -> Any:

@@ -23,16 +23,12 @@ class Agent(Protocol):
         """Return a legal action (N,) for each of N packed positions that await a decision."""
 
 
-class ParsedSpec:
-    """The base of `agents`' Spec, by which this package tells one from an agent."""
-
-
 MakeAgent = Callable[[Any, Game, int], Agent]
 """From a spec, a game and a seed to an agent, as `agents.make`."""
 
 
 def is_spec(agent: object) -> bool:
-    return isinstance(agent, str | os.PathLike | ParsedSpec)
+    return isinstance(agent, str | os.PathLike)
 
 
 def _difference(own: Game, other: Game) -> str:
@@ -96,7 +92,7 @@ class Opponent:
         self.agent: Any = None
         if not is_spec(source):
             self.agent = check_agent(source, game)
-        elif source != "random":
+        elif (type(source), source) != (str, "random"):
             self.remake()
 
     def remake(self) -> None:

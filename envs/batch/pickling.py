@@ -8,9 +8,8 @@ from contextlib import ExitStack
 from typing import Any, Self
 
 from envs.batch.opponents import Opponent, is_spec
+from envs.support.errors import PRIVATE
 
-_USERS_PACKAGES = "_flyflea_"
-"""`agents` loads users' files into packages whose names begin so. No other process can import them."""
 _PROTOCOL = 4  # With 5, an array that was read-only stays so.
 
 
@@ -46,7 +45,7 @@ def _dumps(root: Independent) -> bytes:
 
     with io.BytesIO() as file, ExitStack() as stack:
         for name in set(sys.modules) - cloudpickle.list_registry_pickle_by_value():
-            if name.startswith(_USERS_PACKAGES):
+            if name.startswith(PRIVATE):
                 cloudpickle.register_pickle_by_value(sys.modules[name])
                 stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
         Pickler(file, _PROTOCOL).dump(root)

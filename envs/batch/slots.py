@@ -8,7 +8,7 @@ import numpy as np
 
 from envs.engine import bits, bytewise, rule, streams
 from envs.engine.arrays import draw_outcome, find_legal, pay
-from envs.game import Game
+from envs.game import Game, require_game
 from envs.position import Position
 from envs.support import Array, UsageError, checks, parsing
 
@@ -129,9 +129,7 @@ class Slots:
     """`size` games in progress. Methods that take `span` work on that slice alone, so threads can share the work."""
 
     def __init__(self, game: Game, size: int, seed: object, max_steps: int | None, skip_forced: bool) -> None:
-        if not isinstance(game, Game):
-            raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
-        self.game = game
+        self.game = require_game(game)
         self.size = parsing.count(size, "size", 1, MAX_SIZE)
         self.max_steps = check_limit(max_steps, "max_steps")
         self.skip_forced = checks.boolean(skip_forced, "skip_forced")

@@ -1,7 +1,13 @@
 """The error that tells a user's mistake from a fault of flyflea's."""
 
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+PRIVATE = "_flyflea_agent_"
+"""The user's files are imported into packages whose names begin so. No other process can import them."""
 
 
 class UsageError(ValueError):
@@ -20,3 +26,30 @@ def prefixed(prefix: str, advice: str = "") -> Iterator[None]:
         explained = UsageError(f"{prefix}{error}{advice}")
         explained.trace = error.trace
         raise explained from error.__cause__
+
+
+def users_place(error: BaseException) -> str:
+    """Return the last line of a user's file that an error passed through, if any."""
+    places = [
+        f" ({Path(frame.f_code.co_filename).name}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").startswith(PRIVATE)
+    ]
+    return places[-1] if places else ""
+
+
+def users_failure(what: str, error: BaseException) -> UsageError:
+    failure = UsageError(f"{what} {type(error).__name__}: {str(error)[:500]}{users_place(error)}")
+    failure.trace = "".join(traceback.format_exception(error))
+    return failure
+
+
+@contextmanager
+def users_code(what: str, keep: Any = ()) -> Iterator[None]:
+    """Turn what the user's code raises, except `keep`, into a UsageError that starts with `what` and has a trace."""
+    try:
+        yield
+    except keep:
+        raise
+    except (Exception, SystemExit) as error:
+        raise users_failure(what, error) from error

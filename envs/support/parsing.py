@@ -73,7 +73,7 @@ def path(text: str | Path) -> Path:
     """Return a path with `~` expanded."""
     try:
         return Path(text).expanduser()
-    except RuntimeError:  # `~name` is no user, so it is a file's name.
+    except (RuntimeError, ValueError):  # `~name` is no user, so it is a file's name.
         return Path(text)
 
 

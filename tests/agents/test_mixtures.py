@@ -3,7 +3,6 @@
 import json
 import pickle
 import re
-import shlex
 import shutil
 from pathlib import Path
 
@@ -13,7 +12,7 @@ import pytest
 
 import agents
 import training
-from agents.loading import specs, trusted_code
+from agents.loading.kinds import resolve
 from envs import UsageError
 from tests.agents.test_memory import Watcher
 from tests.tools import (
@@ -29,7 +28,6 @@ from tests.tools import (
     outcome,
     random_weights,
 )
-from training.workers.spec_bundles import SpecBundle
 
 pytestmark = pytest.mark.usefixtures("command")
 KEYWORDS = TINY_KEYWORDS | {"steps": 1024, "exact_seconds": 0}
@@ -60,7 +58,7 @@ def _advice(spec):
     with pytest.raises(UsageError, match="may not run code by itself") as refusal:
         agents.make(spec, SHORT)
     assert not Path("ran").exists()
-    return str(refusal.value).partition("If you trust it, write ")[2]
+    return f"{spec.partition(':')[0]}:code={str(refusal.value).rpartition('code=')[2]}"
 
 
 def _in_a_match(mixture):
@@ -185,21 +183,15 @@ def test_a_file_means_the_same_wherever_it_lies_and_travels_with_its_members():
     for kind in ("policy", "value"):
         random_weights(kind, SHORT).save(Path(f"a/{kind}.weights"))
     Path("a/mine.py").write_text(MINE)
-    expected, key = _plays("a/mix.json:code=a/mine.py"), trusted_code.content_key(specs.parse("a/mix.json"))
-    assert not specs.parse("a/sub/inner.json").runs_code
-    assert specs.parse("a/mix.json").runs_code
-    with pytest.raises(UsageError, match="may not run code"):
-        SpecBundle.of("a/mix.json", with_files=True)
-
+    expected, key = _plays("a/mix.json:code=a/mine.py"), resolve("a/mix.json:code=a").identity(SHORT)
     Path("a").rename("b, c=d")
-    assert _plays(specs.Spec(path=Path("b, c=d/mix.json"), settings={"code": "."}).anchored()) == expected
+    assert _plays("b, c=d/mix.json:code=.") == expected
     Path("b, c=d").rename("b")
-    bundle = pickle.dumps(SpecBundle.of("b/mix.json:code=b", with_files=True))
+    sent = pickle.dumps(resolve("b/mix.json:code=b"))
     random_weights("value", SHORT, seed=1).save(Path("b/value.weights"))
-    assert trusted_code.content_key(specs.parse("b/mix.json")) != key
+    assert resolve("b/mix.json:code=b").identity(SHORT) != key
     shutil.rmtree("b")
-    assert _plays(opened := pickle.loads(bundle).open()) == expected
-    assert trusted_code.content_key(opened) == key
+    assert (_plays(received := pickle.loads(sent)), received.identity(SHORT)) == (expected, key)
 
 
 @pytest.mark.parametrize("folder", ["plain", "with, comma"])
@@ -209,8 +201,8 @@ def test_a_file_runs_only_code_that_the_user_names_and_the_error_says_how(folder
     for name in ("mine", "other"):
         Path(folder, f"{name}.py").write_text(MINE)
     advice = _advice(mix)
-    assert _advice(f"{mix}:code={folder}/other.py") == advice
-    agents.check(specs.parse(advice).anchored(), SHORT)
+    assert "other.py" not in _advice(f"{mix}:code={Path(folder, 'other.py').resolve()}")
+    agents.check(advice, SHORT)
     assert Path("ran").exists()
 
 
@@ -226,7 +218,7 @@ def test_a_run_with_its_own_network_is_a_member_on_its_own_terms(monkeypatch):
 def test_training_trusts_a_member_until_it_changes_and_a_run_folder_names_nothing(command, monkeypatch):
     Path("mine.py").write_text(MINE)
     _write("mix.json", "mine.py:make")
-    assert_refused(command("ppo", *TINY, *SHORT_FLAGS, "--opponent", "mix.json"), "mix.json:code=")
+    assert_refused(command("ppo", *TINY, *SHORT_FLAGS, "--opponent", "mix.json"), "code=")
     training.train(SHORT, opponent="mix.json:code=mine.py", out="run", callback=_stop_early, **KEYWORDS)
     _plays("mix.json")
     Path("ran").unlink()
@@ -234,7 +226,7 @@ def test_training_trusts_a_member_until_it_changes_and_a_run_folder_names_nothin
     _advice("mix.json")
 
     monkeypatch.setenv("XDG_CACHE_HOME", str(Path("another user").absolute()))
-    assert_refused(command("ppo", "--resume", "run", "--opponent", "mix.json"), "mix.json:code=")
-    assert_refused(ran := command("ppo", "--resume", "run"), "may not run code")
+    assert_refused(command("ppo", "--resume", "run", "--opponent", "mix.json"), "code=")
+    assert_refused(command("ppo", "--resume", "run"), "may not run code")
     _advice("mix.json")
-    assert command("ppo", *shlex.split(ran.err.partition("training.ppo ")[2])).status == 0
+    assert command("ppo", "--resume", "run", "--opponent", "mix.json:code=mine.py").status == 0

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import agents
-from agents.loading import specs
+from agents.loading.kinds import resolve
+from agents.loading.specs import Labelled, join
 from agents.messages import shell_words
 from envs import UsageError
 from envs.support.progress import plain
@@ -39,7 +40,7 @@ def _run_folder(name):
     ],
 )
 def test_specs_as_people_type_them(typed, clean):
-    assert specs.parse(typed) == specs.parse(clean)
+    assert resolve(typed) == resolve(clean)
 
 
 @pytest.mark.parametrize("folder", ["runs/a", "my runs/été", "C:\\runs\\a", "lr=0.1/seed=0", "~/home-run"])
@@ -48,8 +49,8 @@ def test_awkward_paths_take_settings_and_labels(folder):
     positions = midgame(FLIES, 30)
     assert agents.make(folder, FLIES).probabilities(positions).max(axis=1).min() == 1
     assert agents.make(f"{folder}:sample=true", FLIES).probabilities(positions).max(axis=1).min() < 1
-    assert specs.split_label(f"{folder}:sample=true")[1] == f"{folder}:sample=true"
-    assert specs.split_label(f"my best={folder}") == ("my best", folder)
+    assert Labelled.of(f"{folder}:sample=true")[1] == f"{folder}:sample=true"
+    assert Labelled.of(f"my best={folder}")[:2] == ("my best", folder)
 
 
 def test_a_word_that_is_a_name_and_a_run_folder_is_refused():
@@ -57,8 +58,8 @@ def test_a_word_that_is_a_name_and_a_run_folder_is_refused():
     with pytest.raises(UsageError, match=r"\./ppo for the folder, ppo: for the agent"):
         agents.make("ppo", FLIES)
     for text in ("./ppo", "ppo:"):
-        assert specs.parse(str(specs.parse(text))) == specs.parse(text)
-    assert (specs.parse("./ppo").path, specs.parse("ppo:").name) == (Path("ppo"), "ppo")
+        assert resolve(str(resolve(text))).identity(FLIES) == resolve(text).identity(FLIES)
+    assert resolve("./ppo").identity(FLIES) != resolve("ppo:").identity(FLIES)
 
 
 @pytest.mark.parametrize(
@@ -146,7 +147,7 @@ _PIECES = [
 )
 def test_a_damaged_spec_gives_an_agent_or_a_usage_error(text):
     with suppress(UsageError):
-        assert agents.make(specs.split_label(text)[1], FLEAS).act(midgame(FLEAS, 1)).shape == (1,)
+        assert agents.make(Labelled.of(text)[1], FLEAS).act(midgame(FLEAS, 1)).shape == (1,)
 
 
 AWKWARD = ["Acme, Inc", "a,depth=2", "a:b=c", 'it\'s "so"', "-x", "1e3", "[1]", "true", "net.py", "a\u00a0b", "x" * 120]
@@ -156,20 +157,18 @@ AWKWARD = ["Acme, Inc", "a,depth=2", "a:b=c", 'it\'s "so"', "-x", "1e3", "[1]", 
 def test_every_path_comes_back_whole(folder):
     Path(folder).mkdir()
     random_weights("value", FLEAS).save(Path(folder, "policy.safetensors"))
-    nested = specs.Spec("expectimax", settings={"network": folder, "depth": 1})
-    deeper = specs.Spec("best_response", settings={"against": str(nested)})
-    for spec in (specs.Spec(path=Path(folder), settings={"depth": 1}), nested, deeper):
-        for each in (spec, spec.anchored()):
-            (word,) = shlex.split(plain(shell_words(each)))
-            assert specs.parse(word) == each
-            assert specs.split_label(specs.join_label(folder, word)) == (folder, word)
-    assert agents.make(str(nested.anchored()), FLEAS).act(midgame(FLEAS, 1)).shape == (1,)
+    nested = join("expectimax", {"network": folder, "depth": 1})
+    for text in (join(f"./{folder}", {"depth": 1}), nested, join("best_response", {"against": nested})):
+        (word,) = shlex.split(plain(shell_words(spec := resolve(text))))
+        assert resolve(word) == resolve(spec.label) == spec
+        assert Labelled.of(str(Labelled(folder, word)))[:2] == (folder, word)
+    assert agents.make(str(resolve(nested)), FLEAS).act(midgame(FLEAS, 1)).shape == (1,)
     with pytest.raises(UsageError, match=re.escape(f"{folder}/gone")):
         agents.make(Path(folder, "gone") if ":" in folder else f"{folder}/gone/", FLEAS)
 
 
 def test_a_comma_needs_quotes_only_before_what_looks_like_a_setting():
-    assert specs.parse('json:loads:a=Acme, Inc,b=[1,2],c="x,y=1"').settings == {
+    assert resolve('json:loads:a=Acme, Inc,b=[1,2],c="x,y=1"').settings == {
         "a": "Acme, Inc",
         "b": [1, 2],
         "c": "x,y=1",

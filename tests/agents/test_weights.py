@@ -10,10 +10,8 @@ import safetensors.numpy
 
 import agents
 import envs
-from agents.loading.catalogue import load_weights
-from agents.loading.specs import parse
-from agents.loading.trusted_code import content_key
-from agents.networks.weights import Weights, load_arrays, save_arrays
+from agents.loading.kinds import load_weights, resolve
+from agents.networks.weights import Weights, load_arrays, pack_arrays
 from envs import UsageError
 from tests.tools import FLEAS, FLIES, ROOT, midgame, random_weights
 
@@ -47,7 +45,7 @@ def _rewrite(change):
     def damage(path):
         arrays, metadata = load_arrays(path)
         change(arrays, metadata)
-        save_arrays(path, arrays, metadata)
+        path.write_bytes(pack_arrays(arrays, metadata))
 
     return damage
 
@@ -62,6 +60,7 @@ class _Bomb:
     [
         (lambda path: path.write_bytes(b""), "empty"),
         (lambda path: path.write_bytes(path.read_bytes()[:-9]), "cut off"),
+        (lambda path: path.write_bytes(path.read_bytes()[:-4] + bytes(4)), "checksum"),
         (lambda path: path.write_bytes(pickle.dumps(_Bomb())), "no safetensors file"),
         (lambda path: safetensors.numpy.save_file({"x": np.zeros(1)}, path), "did not write it"),
         (_rewrite(lambda arrays, metadata: metadata.update(format=3)), "upgrade flyflea"),
@@ -146,12 +145,12 @@ def test_each_version_of_expert_keeps_its_network(players):
 
 
 def test_runs_and_sweeps_can_tell_which_expert_they_met():
-    bare, old, new = (content_key(parse(f"expert:{version}")) for version in ("", "version=0", "version=1"))
+    bare, old, new = (resolve(f"expert:{version}").identity(FLIES) for version in ("", "version=0", "version=1"))
     assert old != bare == new
 
 
-def test_without_a_fitting_network_the_error_gives_the_command():
+def test_without_a_fitting_network_the_error_names_the_trainer():
     game = envs.make_game("fliegenschmaus", deck={"swatter": 5})
-    with pytest.raises(UsageError, match=r"training\.td --game fliegenschmaus --players 2 --option deck\.swatter=5"):
+    with pytest.raises(UsageError, match=r"training\.td.*transfer=true"):
         agents.make("expert", game)
     assert len(agents.make("expert:transfer=true", game).act(midgame(game, 3))) == 3

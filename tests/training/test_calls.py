@@ -4,7 +4,6 @@ import signal
 import sys
 import threading
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +12,6 @@ import torch
 import agents
 import envs
 import training
-from envs.support import progress
 from tests.tools import FLIES, SHORT, SHORT_FLAGS, TINY, TINY_KEYWORDS, midgame, outcome, start
 
 pytestmark = pytest.mark.usefixtures("command")
@@ -62,7 +60,7 @@ def test_objects_take_the_place_of_specs_and_are_asked_for_again():
     by_spec = training.train(FLIES, **KEYWORDS, opponent=["self", "greedy"], potential="shape.py:home", init=first)
     objects = {"opponent": ["self", agents.make("greedy", FLIES)], "potential": home}
     run = training.train(FLIES, **KEYWORDS, **objects, init=first.agent(), callback=lambda row, agent: False)
-    with pytest.raises(envs.UsageError, match=r"training.resume\(.*opponent=\.\.\."):
+    with pytest.raises(envs.UsageError, match=r"opponent=\.\.\."):
         training.resume(run.path)
     assert (
         training.resume(run.path, **objects).progress["value_loss"].tolist() == by_spec.progress["value_loss"].tolist()
@@ -128,17 +126,6 @@ def test_mistakes_are_refused_as_by_the_command(keywords, complaint):
     with pytest.raises(envs.UsageError, match=complaint):
         training.train(**{"game": FLIES} | keywords)
     assert not list(Path().iterdir())
-
-
-def test_a_notebook_gets_one_bar_that_needs_no_widgets(monkeypatch):
-    shown = []
-    handle = SimpleNamespace(display=lambda x: shown.append(("new", x)), update=lambda x: shown.append(("again", x)))
-    monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(HTML=str, DisplayHandle=lambda: handle))
-    monkeypatch.setattr(progress, "_console", lambda: SimpleNamespace(is_jupyter=True))
-    with progress.progress_bar("<b>", 4) as show:
-        show(0), show(4)
-    assert [how for how, _ in shown] == ["new", "again"]
-    assert shown[-1][1] == '&lt;b&gt; <progress value="4" max="4"></progress> 100%'
 
 
 def test_a_script_without_a_main_guard_can_use_workers():

@@ -1,7 +1,5 @@
 """A run with the user's own network or learner has all that a built-in one has, and never runs code unasked."""
 
-import collections
-import json
 import pickle
 import re
 import shutil
@@ -14,11 +12,10 @@ from torch import nn
 
 import agents
 import training
+from agents.loading.kinds import resolve
 from agents.networks.weights import Weights
 from envs import UsageError
 from tests.tools import FLIES, ROOT, SHORT, SHORT_FLAGS, TINY, TINY_KEYWORDS, assert_refused, midgame, outcome
-from training.runs import trees
-from training.workers.spec_bundles import SpecBundle
 
 KEYWORDS = TINY_KEYWORDS | {"steps": 1024, "exact_seconds": 0}
 CONV, DQN = f"{ROOT}/examples/conv_network.py:ConvNetwork", f"{ROOT}/examples/dqn.py:DQN"
@@ -121,25 +118,24 @@ def test_no_stored_file_runs_code_that_the_user_has_not_named_or_trained_with(co
         lambda: training.resume("run"),
         lambda: training.train(SHORT, **KEYWORDS, init="run"),
         lambda: training.train(SHORT, **KEYWORDS, opponent="run"),
-        lambda: SpecBundle.of("run", with_files=True),
     ):
         with pytest.raises(UsageError, match="may not run code"):
             attempt()
     assert not Path("ran").exists()
     assert _plays("run:code=net.py") == _plays(training.load_run("run", network="net.py:Net").agent()) == expected
     if change == "another account":
-        advice = command("arena", "run", *SHORT_FLAGS).err.partition("write ")[2].strip()
-        assert _plays(advice) == expected
+        advice = command("arena", "run", *SHORT_FLAGS).err.partition("by the setting ")[2].strip()
+        assert _plays(f"run:{advice}") == expected
         assert command("ppo", "--resume", "run", "--network", f"{copy}:Net").status == 0
         assert _plays("run") == _plays("run:code=net.py")
 
 
-def test_the_advice_for_resuming_an_own_learner_on_another_account_works(monkeypatch):
+def test_an_own_learner_resumes_on_another_account_once_its_code_is_named(monkeypatch):
     training.train(FLIES, DQN, **SMALL_DQN, network="net.py:Net:width=4", out="run", callback=_stop_early)
     _other_account(monkeypatch)
-    with pytest.raises(UsageError, match="may not run code") as caught:
+    with pytest.raises(UsageError, match=r"its trainer: .*may not run code.*dqn\.py"):
         training.resume("run")
-    assert eval(str(caught.value).partition("name it:")[2].strip()).summary
+    assert training.resume("run", trainer=DQN, network="net.py:Net").summary
 
 
 def test_code_that_does_not_fit_the_tensors_is_refused():
@@ -151,12 +147,12 @@ def test_code_that_does_not_fit_the_tensors_is_refused():
 
 def test_a_run_travels_to_a_worker_with_its_code(monkeypatch):
     training.train(SHORT, DQN, **SMALL_DQN, network="net.py:Net", exact_seconds=0, out="run")
-    expected, bundle = _plays("run"), pickle.dumps(SpecBundle.of("run", with_files=True))
+    expected, bundle = _plays("run"), pickle.dumps(resolve("run"))
     _other_account(monkeypatch)
     assert _plays("run:code=run/code") == expected
     shutil.rmtree("run")
     Path("net.py").unlink()
-    assert _plays(pickle.loads(bundle).open()) == expected
+    assert _plays(pickle.loads(bundle)) == expected
 
 
 def test_an_object_without_a_file_must_be_given_again():
@@ -343,17 +339,3 @@ def test_a_wrong_learner_is_refused_before_anything_is_written(members, complain
     with pytest.raises(UsageError, match=complaint):
         training.train(SHORT, type("Wrong", (Counts,), members))
     assert not Path("runs").exists()
-
-
-def test_whatever_can_be_saved_comes_back_as_it_was():
-    def values(k):
-        weight = nn.Parameter(torch.full((2,), k + 0.5, dtype=torch.bfloat16))
-        optimizer = torch.optim.SGD([weight], lr=k + 1)
-        plain = [k, "x", None, (np.float32(k), {k: np.arange(k)}), collections.deque(range(k), maxlen=2)]
-        return {"positions": midgame(FLIES, 3 + k), "weight": weight, "optimizer": optimizer, "plain": plain}
-
-    arrays, live = {}, values(0)
-    layout = trees.flatten(saved := values(3), arrays)
-    back = trees.restored(live, trees.unflatten(json.loads(json.dumps(layout)), arrays))
-    assert back["optimizer"].param_groups[0]["params"][0] is back["weight"]
-    assert repr(back) == repr(saved)

@@ -7,10 +7,11 @@ import threading
 import pytest
 from starlette.testclient import TestClient
 
+import agents
 import envs
 import training
 from agents.exact import players
-from agents.loading import catalogue, specs
+from agents.loading.built_in import BUILT_IN
 from tests.tools import SHORT
 from training.play import api, solving, table
 from training.play.lobby import Lobby
@@ -263,10 +264,9 @@ def test_a_new_built_in_agent_is_offered_where_it_can_be_made(monkeypatch):
     def newcomer(game, seed, transfer=False):
         if game.num_players > 2 or not transfer:
             raise envs.UsageError("no network fits")
-        return catalogue.make("random", game, seed)
+        return agents.make("random", game, seed)
 
-    monkeypatch.setattr(specs, "NAMES", (*specs.NAMES, "newcomer"))
-    monkeypatch.setitem(catalogue._BUILT_IN, "newcomer", newcomer)
+    monkeypatch.setitem(BUILT_IN, "newcomer", newcomer)
     client = connect()
     assert "newcomer" in offered(client, "fliegenschmaus", players=2)
     assert "newcomer" not in offered(client, "fliegenschmaus", players=3)

@@ -154,7 +154,7 @@ def test_a_run_from_before_an_option_or_a_table_existed_keeps_its_meaning(comman
     keywords = TINY_KEYWORDS | {"steps": 1024, "evaluations": 4, "eval_games": 2}
     whole = training.train(FLIES, **keywords, out="whole")
     old = training.train(FLIES, **keywords, out="old", callback=_stop_early)
-    state = load_state(path := Path("old/resume.safetensors"), ())
+    state = load_state(path := Path("old/resume.safetensors"), None, ())
     del state["settings"]["options"]["endless"], state["evaluations"]
     save_state(path, state)
     Path("old/evaluations.csv").unlink()
@@ -195,9 +195,9 @@ def test_what_resume_refuses(command):
     before = contents("run")
     assert command("ppo", "--resume", "run", "--steps", "512").status == 0  # Finished, and the same settings.
     assert_refused(
-        command("ppo", "--resume", "run", "--entropy", 0.5, "--players", 3), "--entropy", "--players", "--init run"
+        command("ppo", "--resume", "run", "--entropy", 0.5, "--players", 3), "--entropy", "--players", "--init"
     )
-    assert_refused(command("ppo", "--resume", "run", "--game", "floh_am_po"), "--game", "--init run")
+    assert_refused(command("ppo", "--resume", "run", "--game", "floh_am_po"), "--game", "--init")
     assert_refused(command("td", "--resume", "run"), "trainer ppo")
     with locked(Path("run")):
         assert_refused(command("ppo", "--resume", "run"), "another process")
@@ -243,5 +243,5 @@ def test_a_run_folder_runs_no_code_that_this_user_has_not_named(command, monkeyp
     assert command("ppo", "--resume", "run").status == 0
     monkeypatch.setenv("XDG_CACHE_HOME", str(Path("another user").absolute()))
     refusal = command("ppo", "--resume", "run")
-    assert_refused(refusal, "may not run code")
-    assert command("ppo", *_advice(refusal)).status == 0
+    assert_refused(refusal, "may not run code", flag)
+    assert command("ppo", "--resume", "run", flag, f"mine.py:{flag[2:]}").status == 0

@@ -14,12 +14,12 @@ from scipy import stats
 
 import agents
 import training
+from agents.loading.kinds import resolve
 from tests.tools import FLEAS, ROOT, TINY_KEYWORDS, assert_refused, contents, midgame, random_weights, start
 from training.ppo.config import PPOConfig
 from training.sweep import run_segments
 from training.sweep.results import across_seeds
 from training.workers.pools import WorkerSettings, open_pool
-from training.workers.spec_bundles import SpecBundle
 
 SWEEP = """
 game = "Floh am Po"
@@ -119,15 +119,15 @@ def test_a_sweep_and_the_arena_on_a_ray_cluster_that_loses_a_node(sweep, command
     assert Path("ray.json").read_bytes() == Path("alone.json").read_bytes()
 
 
-def test_bundles_work_where_the_files_are_not(sweep):
+def test_specs_work_where_the_files_are_not(sweep):
     Path("run").mkdir()
     random_weights("value", FLEAS).save(Path("run/policy.safetensors"))
     texts, positions = ["agent/mine.py:make", "run:depth=1", "expectimax:network=run"], midgame(FLEAS)
     expected = [agents.make(text, FLEAS).act(positions).tolist() for text in texts]
-    bundles = pickle.dumps([SpecBundle.of(text, with_files=True) for text in texts])
+    sent = pickle.dumps([resolve(text) for text in texts])
     shutil.rmtree("run")
     shutil.rmtree("agent")
-    assert [agents.make(bundle.open(), FLEAS).act(positions).tolist() for bundle in pickle.loads(bundles)] == expected
+    assert [agents.make(spec, FLEAS).act(positions).tolist() for spec in pickle.loads(sent)] == expected
 
 
 def test_a_lost_workers_task_is_run_again(tmp_path):

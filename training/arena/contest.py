@@ -4,16 +4,15 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from agents.loading.specs import Spec
+from agents.loading.kinds import Spec
+from agents.loading.specs import Labelled
 from agents.scores import Values
 from envs import Game
-from training.arena.entrants import Entrant
 from training.arena.schedule import Schedule
 from training.arena.settings import ArenaSettings
 from training.arena.tasks import Fault, Outcome, Task, perform
 from training.evaluation.matches import Block, blocks, records_of
 from training.workers.pools import Pool
-from training.workers.spec_bundles import SpecBundle
 
 
 class Contest:
@@ -23,7 +22,7 @@ class Contest:
         self,
         settings: ArenaSettings,
         game: Game,
-        entrants: list[Entrant],
+        entrants: list[Labelled],
         schedule: Schedule,
         values: Spec | Values | None,
     ) -> None:
@@ -36,12 +35,9 @@ class Contest:
     def games(self) -> int:
         return sum(match.games * len(match.lineups) for match in self.matches)
 
-    def _tasks(self, with_files: bool) -> Iterator[Task]:
-        def packed(source: Any) -> Any:
-            return SpecBundle.of(source, with_files) if isinstance(source, Spec) else source
-
+    def _tasks(self) -> Iterator[Task]:
         settings, players = self.settings, self.game.num_players
-        sources, values = [packed(entrant.source) for entrant in self.entrants], packed(self.values)
+        sources, values = [entrant.agent for entrant in self.entrants], self.values
         lineups = ((number, match, lineup) for number, match in enumerate(self.matches) for lineup in match.lineups)
         for stream, (number, match, lineup) in enumerate(lineups):
             whole = [Block(settings.seed, 0, match.games)]
@@ -53,7 +49,7 @@ class Contest:
     def play(self, pool: Pool, record: IO[bytes] | None, show: Callable[[float], None]) -> None:
         """Results are taken in the tasks' order, so neither they nor the record depend on the workers."""
         done = counted = 0
-        results = pool.map(perform, self._tasks(with_files=not pool.shares_disk))
+        results = pool.map(perform, self._tasks())
         for number, own in itertools.groupby(results, lambda pair: pair[0].match):
             mark, played = record.tell() if record else 0, 0
             total: dict[int, Any] = {}

@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.agent import MAX_BATCH, AgentError
 from agents.exact.limits import require_exact_agent, require_solvable
-from agents.loading import specs
+from agents.loading.kinds import MixtureFile, Spec, named, resolve
 from agents.scores import Values
 from agents.scripted import yardsticks
 from agents.search.expectimax import SearchAgent
@@ -58,7 +58,7 @@ def run_arena(game: Game | str, agents: Mapping[str, Any] | Sequence[Any] = (), 
 def prepare(settings: ArenaSettings, game: Game, agents: object, against: object, values: object) -> Contest:
     """Check and schedule a contest. The agents and `values` come apart from the settings, as they may be objects."""
     listed, rivals = entrants_of(agents, game), entrants_of(against, game)
-    listed = listed or entrants_of({name: specs.Spec(name) for name in yardsticks(game)[::-1]}, game)
+    listed = listed or entrants_of({name: named(name) for name in yardsticks(game)[::-1]}, game)
     if settings.tables and rivals:
         raise UsageError("--tables mixes all agents, so it does not go with --against")
     if values is not None and not settings.reduce_luck:
@@ -73,9 +73,9 @@ def prepare(settings: ArenaSettings, game: Game, agents: object, against: object
     return contest
 
 
-def _values(given: Any) -> specs.Spec | Values:
+def _values(given: Any) -> Spec | Values:
     if is_spec(given):
-        return specs.parse(given)
+        return resolve(given)
     if isinstance(given, SearchAgent):
         return given.search.leaves
     if not callable(given):
@@ -89,7 +89,7 @@ def _require_specs_for_processes(contest: Contest) -> None:
     """Refuse objects that would have to leave this process. A copy of one would not share its state."""
     settings = contest.settings
     workers = "ray_address" if settings.ray_address else "workers" if (settings.workers or 1) > 1 else None
-    objects = [entrant.label for entrant in contest.entrants if not is_spec(entrant.source)]
+    objects = [entrant.label for entrant in contest.entrants if not is_spec(entrant.agent)]
     objects += ["values"] if workers and callable(contest.values) else []
     if objects and (cause := workers or (settings.timeout and "timeout")):
         raise UsageError(
@@ -104,9 +104,8 @@ def _try_out(contest: Contest) -> None:
     if settings.exact:
         require_solvable(game, agents=game.num_players)
     for entrant in contest.entrants:
-        with prefixed(entrant.error_prefix):
-            source = entrant.source.anchored() if isinstance(entrant.source, specs.Spec) else entrant.source
-            agent = make_guarded(source, game, 0, settings.timeout)
+        with prefixed("" if isinstance(entrant.agent, MixtureFile) else f"{entrant.label}: "):  # It names itself.
+            agent = make_guarded(entrant.agent, game, 0, settings.timeout)
         if settings.exact:
             with prefixed(f"{entrant.label}: "), suppress(AgentError):  # Its matches will report the fault.
                 require_exact_agent(game, agent, "it")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.agent import AgentError
-from agents.loading.specs import Spec
+from agents.loading.kinds import Spec
 from agents.scores import Values, scores_of
 from agents.search.expectimax import Search
 from envs import Game
@@ -18,17 +18,16 @@ from training.evaluation.exact import rotation_scores
 from training.evaluation.luck import Luck, luck_judge
 from training.evaluation.matches import Block, Games, Listener, MoveLog, play_block, seat_agents
 from training.workers.agent_processes import AgentProcess, make_guarded
-from training.workers.spec_bundles import SpecBundle
 
 
 class Task(NamedTuple):
     match: int
     game: Game
     lineup: Lineup
-    sources: tuple[SpecBundle | Agent, ...]
+    sources: tuple[Spec | Agent, ...]
     """The agent of each entrant in the lineup."""
     block: Block
-    values: SpecBundle | Values | None
+    values: Spec | Values | None
     settings: ArenaSettings
 
     @property
@@ -51,16 +50,15 @@ class Outcome(NamedTuple):
 
 
 def perform(task: Task) -> Outcome | Fault:
-    sources = [source.open() if isinstance(source, SpecBundle) else source for source in task.sources]
     make = functools.partial(make_guarded, timeout=task.settings.timeout)
     try:
-        lineup = seat_agents(task.game, sources, task.block, make)
+        lineup = seat_agents(task.game, task.sources, task.block, make)
         if task.settings.exact:
             return Outcome([ExactStanding(rotation_scores(task.game, lineup, index)) for index in range(task.scored)])
         return _play(task, lineup)
     except AgentError as error:
         apart = isinstance(error.agent, AgentProcess)  # One that failed while it was made is in no lineup.
-        place = sources.index(error.agent.spec) if apart else lineup.index(error.agent)  # type: ignore[attr-defined,arg-type]
+        place = task.sources.index(error.agent.spec) if apart else lineup.index(error.agent)  # type: ignore[attr-defined,arg-type]
         return Fault(task.lineup[place], error.reason, error.trace)
 
 
@@ -70,8 +68,7 @@ def judge(game: Game, values: Spec | Values | None) -> Search:
 
 
 def _play(task: Task, lineup: list[Agent]) -> Outcome:
-    values = task.values.open() if isinstance(task.values, SpecBundle) else task.values
-    luck = Luck(judge(task.game, values), task.block.size) if task.settings.reduce_luck else None
+    luck = Luck(judge(task.game, task.values), task.block.size) if task.settings.reduce_luck else None
     log = MoveLog() if task.settings.record else None
     listeners: list[Listener] = [listener for listener in (luck, log) if listener]
     games = play_block(task.game, lineup, task.block, listeners=listeners)

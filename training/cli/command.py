@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from agents.loading.user_code import users_failure, users_place
 from envs.support import UsageError, extras
+from envs.support.errors import users_failure, users_place
 from training.cli.terminal import report
 from training.runs.signals import handling_signals
 

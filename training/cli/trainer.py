@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from agents.loading.specs import Spec
-from agents.messages import command_line, game_flags, shell_words, title
+from agents.loading.kinds import path_spec
+from agents.messages import command_line, game_flags, title
 from agents.scripted import yardsticks
-from envs import Game, make_game
+from envs import Game
 from envs.support import UsageError
 from envs.support.progress import plain, progress_bar, say
 from training.cli.flags import parse_flags
@@ -16,7 +16,7 @@ from training.runs.config import RunConfig
 from training.runs.folder import SCORE, RunFolder
 from training.runs.launch import new_config, train, with_file
 from training.runs.listener import Listener
-from training.runs.resuming import read_table, resume_advice, resumed_config
+from training.runs.resuming import read_table, resumed_config
 
 
 class _Shown(Listener):
@@ -51,10 +51,9 @@ def shown_run(config: RunConfig, path: Path | None, resume: bool, callback: Any,
     heading = f"{'Resuming' if resume else 'Training'} {config.name} on {title(config.make_game())}"
 
     def way_on() -> str:
-        folder = shown.path or path
-        if folder is None or not RunFolder(folder).config.exists():
+        if (folder := shown.path or path) is None or not RunFolder(folder).config.exists():
             return "Nothing was saved."
-        again = resume_advice(config.trainer if verbose else None, folder)
+        again = command_line(config.trainer, "--resume", folder) if verbose else f"training.resume({str(folder)!r})"
         if shown.saved_steps is None and not RunFolder(folder).state.exists():
             return f"Nothing was saved yet. Start again with:  {again}"
         at = "its last checkpoint" if shown.saved_steps is None else f"step {shown.saved_steps:,}"
@@ -67,10 +66,10 @@ def shown_run(config: RunConfig, path: Path | None, resume: bool, callback: Any,
         say(f"Stopped. {way_on()}")
         raise
     except Exception as error:
-        if isinstance(error, OSError) or (config.sources and shown.path):
+        if isinstance(error, OSError) or (config.programs and shown.path):
             error.add_note(way_on())
-        if config.sources and shown.path and not isinstance(error, OSError):
-            roles = " and ".join(config.sources)
+        if config.programs and shown.path and not isinstance(error, OSError):
+            roles = " and ".join(config.programs)
             error.add_note(f"It resumes from its own copy of your code. To use a mended file, name the {roles} again.")
         raise
 
@@ -79,13 +78,9 @@ def main(cls: type[RunConfig], arguments: Sequence[str]) -> None:
     given = with_file(cls, parse_flags(cls, f"python -m training.{cls.trainer}", arguments))
     out, resume = given.pop("out", None), given.pop("resume", None)
     if resume and out and out.resolve() != resume.resolve():
-        raise UsageError(
-            f"--resume takes no --out: it goes on in its own folder. For a new run use {shell_words('--init', resume)}"
-        )
+        raise UsageError("--resume takes no --out: it goes on in its own folder. For a new run from it, use --init.")
     if resume and "trainer" in read_table(RunFolder(resume))["code"]:
-        raise UsageError(
-            f"{resume} is a run of your own learner. Resume it from Python:  {resume_advice(None, resume)}"
-        )
+        raise UsageError(f"{resume} is a run of your own learner. Resume it from Python, by training.resume.")
     config = resumed_config({cls.trainer: cls}, RunFolder(resume), given) if resume else new_config(cls, given)
     folder = shown_run(config, resume or out, resume is not None, None, verbose=True)
     _print_summary(folder.read_summary() or {}, config.make_game(), folder)
@@ -112,9 +107,5 @@ def _print_summary(summary: dict[str, Any], game: Game, folder: RunFolder) -> No
         print(f"\nRegret: it loses {summary['regret']:.4f} a game against perfect play (95% interval: {span}).")
     if "nash_conv" in exact:
         print(f"\nExact exploitability (nash_conv): {exact['nash_conv']:.5f}; the best possible is 0.")
-    spec = str(Spec(path=folder.path))
-    rivals = ("heuristic", "expert") if "weights" in game.parts else yardsticks(game)[-1:]
-    if "expert" in rivals and game.options != make_game(game.name, players=game.num_players).options:
-        rivals = rivals[:1]
     print(f"\nThe run is in {plain(folder.path)}. Next, put it on the ladder:")
-    print(f"  {plain(command_line('arena', spec, *rivals, *game_flags(game), *['--exact'] * bool(exact)))}")
+    print(f"  {plain(command_line('arena', path_spec(folder.path), yardsticks(game)[-1], *game_flags(game)))}")

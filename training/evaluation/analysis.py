@@ -10,7 +10,7 @@ import numpy as np
 
 from agents.exact.limits import is_solvable
 from agents.exact.players import equilibrium_search
-from agents.loading.catalogue import load_weights
+from agents.loading.kinds import load_weights
 from agents.networks.learned import value_search
 from agents.search.expectimax import Choices
 from envs import Game, Position

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from agents.loading.catalogue import make
+from agents.loading.kinds import make
 from agents.mixtures import in_order
 from envs import Game, make_game
 from envs.engine import streams
+from envs.game import require_game
 from envs.support import Array, UsageError, checks, parsing, prefixed
 from training.evaluation.exact import exact_agents, rotation_scores
-from training.evaluation.matches import MAX_GAMES, label_of, numbered, play_games
+from training.evaluation.matches import MAX_GAMES, label_of, numbered, play_games, resolved
 
 MAX_SEATINGS = 10**6
 
@@ -42,9 +43,7 @@ def crossplay(
 
     `agents` is a list of agents or specs, or a dict from labels to them.
     """
-    game = make_game(game) if isinstance(game, str) else game
-    if not isinstance(game, Game):
-        raise UsageError(f"expected a game or its name, as for envs.make_game(name), not {checks.show(game)}")
+    game = require_game(make_game(game) if isinstance(game, str) else game)
     sources = in_order(agents.values() if isinstance(agents, Mapping) else agents)
     if not isinstance(sources, list) or not sources:
         raise UsageError(f"agents must be a list or dict of one or more agents or specs, not {checks.show(agents)}")
@@ -60,6 +59,7 @@ def crossplay(
         with prefixed(f"agents[{key!r}]: "):
             make(agent, game)  # A mistake is refused before play starts.
         labels.append(numbered(str(key) if isinstance(agents, Mapping) else label_of(agent), set(labels)))
+    sources = list(map(resolved, sources))
     seatings, shape = itertools.product(range(count), repeat=players), (*[count] * players, players)
 
     if checks.boolean(exact, "exact"):

@@ -9,8 +9,7 @@ import numpy as np
 from agents.agent import probabilities_of
 from agents.exact.limits import is_solvable
 from agents.exact.players import luck_search
-from agents.loading.catalogue import load_weights
-from agents.loading.specs import Spec
+from agents.loading.kinds import load_weights
 from agents.networks.learned import value_search
 from agents.search.expectimax import Search
 from envs import Game
@@ -18,7 +17,7 @@ from envs.batch.opponents import Agent, has_probabilities
 from envs.support import Array
 
 
-def luck_judge(game: Game, values: str | Spec | None = None) -> Search:
+def luck_judge(game: Game, values: str | None = None) -> Search:
     """Return the values to take luck out with: the network `values`, or else the best at hand."""
     if values is None and is_solvable(game):
         return luck_search(game)

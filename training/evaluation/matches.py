@@ -10,13 +10,14 @@ import numpy as np
 
 import agents
 from agents.agent import MAX_BATCH, actions_of
-from agents.loading import specs
+from agents.loading.kinds import BuiltIn, resolve
 from agents.scores import scores_of
 from envs import Game
 from envs.batch.memory import SeatIds
 from envs.batch.opponents import Agent, is_spec
 from envs.batch.slots import DEFAULT_MAX_STEPS
 from envs.engine import bytewise, streams
+from envs.game import require_game
 from envs.support import Array, UsageError, checks, parsing
 from training.evaluation.records import GameRecord, decisions_in, save_records
 from training.evaluation.statistics import Tally
@@ -191,12 +192,14 @@ def play_block(
     return Games(seating, rewards, length, truncated, turns)
 
 
+def resolved(source: Any) -> Any:
+    """Return a spec with its files read, so that every block meets the same agent. An object stays as it is."""
+    return resolve(source) if is_spec(source) else source
+
+
 def check_lineup(game: Game, lineup: object) -> list[Any]:
-    if not isinstance(game, Game):
-        raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
-    return checks.sequence(
-        lineup, f"the lineup, an agent or spec for each of the {game.num_players} seats,", game.num_players
-    )
+    seats = require_game(game).num_players
+    return checks.sequence(lineup, f"the lineup, an agent or spec for each of the {seats} seats,", seats)
 
 
 def numbered(label: str, taken: Container[str]) -> str:
@@ -209,8 +212,8 @@ def label_of(source: Any) -> str:
     """Name a spec as it was typed, a built-in agent in its one spelling, and an object by its class."""
     if not is_spec(source):
         return type(source).__name__
-    spec = specs.parse(source)
-    return spec.label if spec.name or spec is source else os.fspath(source).strip()
+    spec = resolve(source)
+    return spec.label if isinstance(spec, BuiltIn) or spec is source else os.fspath(source).strip()
 
 
 def _labels(lineup: Sequence[Any], given: object) -> list[str]:
@@ -241,7 +244,7 @@ def play_games(
     """
     lineup, seed = check_lineup(game, lineup), streams.check_seed(seed)
     rotate, record = checks.boolean(rotate, "rotate"), checks.boolean(record, "record")
-    labels, parts, moves = _labels(lineup, labels), [], []
+    labels, lineup, parts, moves = _labels(lineup, labels), list(map(resolved, lineup)), [], []
     for block in blocks(parsing.count(games, "games", 1, MAX_GAMES), game.num_players, seed):
         log = MoveLog()
         parts.append(play_block(game, seat_agents(game, lineup, block), block, rotate, [log] * record))

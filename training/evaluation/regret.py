@@ -13,9 +13,10 @@ from agents.exact.solver import NotExactError
 from envs import Game
 from envs.batch.opponents import Agent
 from envs.engine import streams
-from envs.support import Array, UsageError, checks, formats, parsing
+from envs.game import require_game
+from envs.support import Array, formats, parsing
 from envs.support.progress import Progress
-from training.evaluation.matches import MAX_GAMES, Block, blocks, play_block
+from training.evaluation.matches import MAX_GAMES, Block, blocks, play_block, resolved
 from training.evaluation.statistics import Tally
 
 DEFAULT_GAMES = 2000
@@ -54,10 +55,8 @@ class _Charges:
 
 def require_solved(game: Game) -> None:
     """Refuse a game in which regret cannot be measured."""
-    if not isinstance(game, Game):
-        raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
     try:
-        require_solvable(game)
+        require_solvable(require_game(game))
     except NotExactError as error:
         raise NotExactError(
             error.reason, "Regret needs the solution; without it, compare agents in the arena."
@@ -83,7 +82,7 @@ def measure_regret(
     require_solved(game)
     players, seed = game.num_players, streams.check_seed(seed)
     games = parsing.count(games, "games", players, MAX_GAMES)
-    tallies, played = [], []
+    agent, tallies, played = resolved(agent), [], []
     for block in blocks(games, players, seed):
         charges, seats = _play(game, agent, block)
         tallies.append(Tally.of(sum(charges.lost.values(), np.zeros(block.size)), seats, players))

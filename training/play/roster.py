@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import agents
 from agents.exact.limits import can_score_within, is_solvable
-from agents.loading import specs
+from agents.loading import kinds
+from agents.loading.built_in import BUILT_IN
+from agents.loading.specs import by_label, labelled
 from envs import Game
 from envs.support import UsageError, checks
 from training.play.table import Player
@@ -44,16 +46,14 @@ class Roster:
     """The built-in agents, `human`, and those that `texts` name as `[LABEL=]SPEC`."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        pairs = [specs.split_label(text) for text in texts]
-        pairs = [(label, HUMAN if checks.fold(spec) == HUMAN else spec) for label, spec in pairs]
-        known = {HUMAN: HUMAN}
-        for label, spec in pairs:
-            if known.setdefault(label, spec) != spec:
-                raise UsageError(f"the label {checks.show(label)} stands for two different players: choose another")
-        self.named = [label for label, _ in pairs]
-        built_in = [name for name in dict.fromkeys([*_NOTES, *specs.NAMES]) if name not in self.named]
-        self.specs: dict[str, str | specs.Spec] = dict(pairs)
-        self.specs |= {name: HUMAN if name == HUMAN else specs.Spec(name) for name in built_in}
+        given = [
+            each._replace(agent=HUMAN) if checks.fold(each.agent) == HUMAN else each for each in labelled(list(texts))
+        ]
+        by_label([HUMAN, *given])
+        self.named = [each.label for each in given]
+        self.specs = {label: spec if spec == HUMAN else kinds.resolve(spec) for label, spec, _ in given}
+        for name in (*_NOTES, *BUILT_IN):
+            self.specs.setdefault(name, HUMAN if name == HUMAN else kinds.named(name))
         self.offers = functools.lru_cache(64)(self._offers)
 
     def check(self, game: Game) -> None:
@@ -70,9 +70,9 @@ class Roster:
             return Player(label, agents.make(spec, game, seed))
         except UsageError:
             # The page has no way to add a setting, so there the nearest shipped network plays any options.
-            if (parsed := specs.parse(spec)).name and not parsed.settings:
+            if isinstance(spec, kinds.BuiltIn) and not spec.settings:
                 with suppress(UsageError):
-                    return Player(label, agents.make(specs.Spec(parsed.name, settings={"transfer": True}), game, seed))
+                    return Player(label, agents.make(f"{spec.name}:transfer=true", game, seed))
             raise
 
     def solves(self, label: str, game: Game) -> bool:
@@ -80,7 +80,7 @@ class Roster:
         return self._name(label) in ("equilibrium", "expert") and is_solvable(game)
 
     def _name(self, label: str) -> str | None:
-        return HUMAN if self.specs[label] == HUMAN else specs.parse(self.specs[label]).name
+        return HUMAN if self.specs[label] == HUMAN else getattr(self.specs[label], "name", None)
 
     def _offers(self, game: Game) -> list[Offer]:
         """Return the players that can start in `game`. Finding that out solves nothing."""

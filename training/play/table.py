@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.agent import actions_of
-from agents.loading.user_code import users_code
 from envs import Game, Position
 from envs.batch.memory import SeatIds
 from envs.batch.opponents import Agent
 from envs.batch.slots import DEFAULT_MAX_STEPS
 from envs.engine import streams
 from envs.support import UsageError
+from envs.support.errors import users_code
 from training.evaluation.analysis import Analysis, Analyst, Ranking, is_judged_exactly
 from training.evaluation.records import GameRecord
 from training.play.guide import Guide

@@ -5,24 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from agents.loading import specs
-from agents.loading.user_code import load_callable, users_code
+from agents.loading.kinds import Program
 from envs import Game
 from envs.engine import bytewise
 from envs.support import Array, UsageError
-
-
-def _load(text: object) -> Callable[[Array], Any]:
-    if not isinstance(text, str) or ":" not in text or not (spec := specs.parse(text)).function or spec.settings:
-        raise UsageError(f"--potential must look like FILE.py:FUNCTION, not {text}")
-    return load_callable(spec.path or str(spec.module), spec.function)
+from envs.support.errors import users_code
 
 
 class Potential:
     """`f(positions) -> (N, players)`, with its answers checked."""
 
     def __init__(self, given: str | Callable[[Array], Any], game: Game) -> None:
-        self._function = given if callable(given) else _load(given)
+        if not callable(given) and (not isinstance(given, Program) or given.settings):
+            raise UsageError(f"--potential must look like FILE.py:FUNCTION, not {given}")
+        self._function = given.load() if isinstance(given, Program) else given
         self._name, self._players = f"--potential {getattr(given, '__name__', given)}", game.num_players
 
     def __call__(self, positions: Array) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 
 import agents
 from agents.exact.players import equilibrium_values
-from agents.loading import specs
+from agents.loading.specs import by_label
 from agents.messages import title
 from envs import Game
 from envs.support import UsageError, checks, formats, prefixed
@@ -27,16 +27,6 @@ class RegretSettings(GameSettings):
     specs: tuple[str, ...] = setting((), "the agents", shown="[LABEL=]SPEC", positional=True)
     games: int = setting(DEFAULT_GAMES, "games for each agent, against equilibrium", high=MAX_GAMES)
     json: Path | None = setting(None, "write the results as JSON", shown="FILE")
-
-
-def _labelled(texts: Sequence[str]) -> dict[str, str]:
-    if not texts:
-        raise UsageError("give one SPEC or more, as in: python -m training.regret heuristic --game floh_am_po")
-    labelled: dict[str, str] = {}
-    for label, spec in map(specs.split_label, texts):
-        if labelled.setdefault(label, spec) != spec:
-            raise UsageError(f"the label {checks.show(label)} is given to two different agents")
-    return labelled
 
 
 def _print(reports: dict[str, dict[str, Any]], game: Game, games: int) -> None:
@@ -59,7 +49,9 @@ def _print(reports: dict[str, dict[str, Any]], game: Game, games: int) -> None:
 
 def main(arguments: Sequence[str]) -> None:
     flags = RegretSettings(**parse_flags(RegretSettings, "python -m training.regret", arguments))
-    labelled, game = _labelled(flags.specs), flags.make_game()
+    if not flags.specs:
+        raise UsageError("give one SPEC or more, as in: python -m training.regret heuristic --game floh_am_po")
+    labelled, game = by_label(flags.specs), flags.make_game()
     require_solved(game)
     checks.whole_number(flags.games, "--games", game.num_players)
     outputs.require_writable({"--json": flags.json})

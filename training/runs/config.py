@@ -1,6 +1,7 @@
 """The settings that every trainer has, and the configuration file."""
 
 import dataclasses
+import json
 import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,8 +11,8 @@ from typing import Any, ClassVar, Self
 import tomli_w
 
 import agents
-from agents.loading import specs
-from agents.loading.sources import ROLES, Source, object_text
+from agents.loading.kinds import ROLES, Program, identity_of, resolve
+from agents.loading.specs import Labelled, by_label, object_text
 from agents.messages import command_line, game_flags
 from agents.networks.weights import OWN
 from envs import Game
@@ -19,20 +20,20 @@ from envs.batch.slots import DEFAULT_MAX_STEPS
 from envs.support import UsageError, checks, formats, prefixed
 from training import settings
 from training.runs.games import PAST, SELF
-from training.settings import GameSettings, Labelled, flag, setting
+from training.settings import GameSettings, flag, setting
 
 MAY_CHANGE = ("against", "device", "threads")
 """The settings that a resumed run may be given anew."""
-_NOT_STORED = ("out", "resume", "config", "option", "players")
+_NOT_STORED = ("out", "resume", "config", "option", "players", "_inputs")
 
 
 def _stored(value: Any) -> Any:
     """Return a setting's value as TOML can hold it."""
     if type(value) is tuple:
         return [_stored(each) for each in value]
-    if isinstance(value, Labelled | Source | Path):
+    if isinstance(value, Labelled | str | Path):
         return str(value)
-    return value if isinstance(value, str | int | float) else object_text(value)
+    return value if isinstance(value, int | float) else object_text(value)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +47,9 @@ class RunConfig(GameSettings):
     added_later: ClassVar[Mapping[str, Any]] = {}
     """The settings that older runs did not store, each with the value that trains as they did."""
     trainer: Any = dataclasses.field(default="", metadata={"internal": True})
-    """A built-in trainer's name, or the Source of the user's learner."""
+    """A built-in trainer's name, or the Program of the user's learner."""
+    _inputs: dict[str, list[str]] = dataclasses.field(default_factory=dict, compare=False, metadata={"internal": True})
+    """The identities of the code and agents that it names, by setting. `resolved` fills it in."""
 
     steps: int = setting(10_000_000, "decisions to learn from; forced ones do not count", high=10**12)
     out: Path | None = setting(None, "a new or empty run folder (default: a new one under runs/)", shown="DIR")
@@ -76,18 +79,18 @@ class RunConfig(GameSettings):
 
     @property
     def name(self) -> str:
-        return self.trainer.name if isinstance(self.trainer, Source) else self.trainer
+        return self.trainer.source.name if isinstance(self.trainer, Program) else self.trainer
 
     @property
-    def sources(self) -> dict[str, Source]:
+    def programs(self) -> dict[str, Program]:
         """The user's own learner and network, by role."""
-        return {role: source for role in ROLES if isinstance(source := getattr(self, role), Source)}
+        return {role: program for role in ROLES if isinstance(program := getattr(self, role), Program)}
 
     def learner_class(self) -> Any:
-        return self.trainer.load() if isinstance(self.trainer, Source) else pkgutil.resolve_name(self.learner)
+        return self.trainer.load() if isinstance(self.trainer, Program) else pkgutil.resolve_name(self.learner)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuild, (None if isinstance(self.trainer, Source) else type(self), vars(self))
+        return _rebuild, (None if isinstance(self.trainer, Program) else type(self), vars(self))
 
     # The settings that name agents, and so may name files
 
@@ -122,15 +125,27 @@ class RunConfig(GameSettings):
         self.with_agents(note)
         return found
 
-    def anchored(self) -> Self:
-        """Return these settings with absolute paths, so that the run resumes from any folder."""
-        return self.with_agents(lambda _, item: str(specs.parse(item).anchored()) if isinstance(item, str) else item)
+    def resolved(self, read: Callable[[str, str], Any] = lambda key, text: resolve(text, key != "init")) -> Self:
+        """Return these settings with the files of each spec read, so that what the run depends on is fixed."""
 
-    def check(self, game: Game) -> None:
-        """Refuse what cannot work, without loading torch."""
+        def fixed(key: str, item: Any) -> Any:
+            with prefixed(f"{flag(key)}: "):
+                return read(key, item) if isinstance(item, str) else item
+
+        config, game = self.with_agents(fixed), self.make_game()
         labels = [Labelled.of(each).label for each in self.against]
         if repeated := [label for label in labels if labels.count(label) > 1]:
             raise UsageError(f"--against has the label {repeated[0]} twice. Give each its own, as in LABEL=SPEC.")
+        named = {key: getattr(config, key) for key in (*self.programs, *self.spec_settings()) if key != "against"}
+        named |= {f"against {label}": agent for label, agent in by_label(config.against).items()}
+        listed = {key: value if type(value) is tuple else (value,) for key, value in named.items() if value}
+        inputs = {
+            key: [x if x in (SELF, PAST) else identity_of(x, game) for x in items] for key, items in listed.items()
+        }
+        return dataclasses.replace(config, _inputs=inputs)
+
+    def check(self, game: Game) -> None:
+        """Refuse what cannot work, without loading torch."""
         for key, item in self.agents():
             if type(getattr(self, key)) is tuple:
                 with prefixed(f"{flag(key)}: "):
@@ -144,8 +159,10 @@ class RunConfig(GameSettings):
         values = {key: _stored(value) for key, value in given.items() if key not in _NOT_STORED and value is not None}
         if self.seed >= 2**63:  # Too large for TOML's integers.
             values["seed"] = str(self.seed)
-        options = {key: value for key, value in game.options.items() if value is not None}
-        code = {"code": {role: source.stored for role, source in self.sources.items()}} if self.sources else {}
+        texts = {key: json.dumps(value) for key, value in game.options.items()}  # TOML has no null.
+        options = {key: value for key, value in game.options.items() if "null" not in texts[key]}
+        values |= {"option": nulls} if (nulls := [f"{k}={texts[k]}" for k in texts if k not in options]) else {}
+        code = {"code": {role: program.stored for role, program in self.programs.items()}} if self.programs else {}
         return {"format": formats.FORMAT, "trainer": ""} | values | {"game": game.name, "options": options} | code
 
     def fixed_table(self) -> dict[str, Any]:
@@ -154,15 +171,18 @@ class RunConfig(GameSettings):
         return {key: value for key, value in self.table().items() if key not in loose}
 
     def toml(self) -> str:
-        return tomli_w.dumps(self.table())
+        inputs = {key: items for key, items in self._inputs.items() if set(items) - {SELF, PAST}}
+        return tomli_w.dumps(self.table() | ({"inputs": inputs} if inputs else {}))
 
     def command(self) -> str:
         """Return a command that trains the same weights; for the user's own learner, a call."""
         defaults, table = {field.name: field.default for field in dataclasses.fields(self)}, self.table()
         changed = [key for key in defaults if key in table and (getattr(self, key) != defaults[key] or key == "seed")]
-        given = {key: table[key] for key in changed if key not in ("game", "trainer", "against")}
-        if isinstance(self.trainer, Source):
-            keywords = "".join(f", {key}={value!r}" for key, value in (given | {"options": table["options"]}).items())
+        given = {key: table[key] for key in changed if key not in ("game", "trainer", "against", "option")}
+        if isinstance(self.trainer, Program):
+            keywords = "".join(
+                f", {key}={value!r}" for key, value in (given | {"options": self.make_game().options}).items()
+            )
             return f"training.train({table['game']!r}, {table['trainer']!r}{keywords})"
         words = game_flags(self.make_game())
         for key, value in given.items():
@@ -174,7 +194,7 @@ class RunConfig(GameSettings):
     @classmethod
     def read(cls, table: Mapping[str, Any], source: Path) -> dict[str, Any]:
         """Return the checked settings of a configuration file's `table`."""
-        values = {key: value for key, value in table.items() if key != "code"}
+        values = {key: value for key, value in table.items() if key not in ("code", "inputs")}
         with prefixed(f"{source}: "):
             formats.check_format(values.pop("format", formats.FORMAT))
             if (trainer := values.pop("trainer", cls.trainer)) != cls.trainer and cls.trainer:

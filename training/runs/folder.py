@@ -8,7 +8,6 @@ from typing import Any
 
 import filelock
 
-from agents.messages import shell_words
 from agents.networks.weights import WEIGHTS_FILE
 from envs.support import UsageError, formats, prefixed
 from training.runs.config import RunConfig
@@ -73,15 +72,13 @@ class RunFolder:
         content = config.toml().encode()
         if not self.config.exists() or self.config.read_bytes() != content:
             formats.write_whole(self.config, content)
-        for source in config.sources.values():
-            source.keep(self.path)
+        for program in config.programs.values():
+            program.keep(self.path)
 
     def require_resumable(self) -> None:
         """Refuse to start again over a run that has lost its state. A kill in the first save leaves one checkpoint."""
         if not self.state.exists() and (self.summary.exists() or len(list(self.checkpoints.glob("[0-9]*"))) > 1):
-            raise UsageError(
-                f"{self.state} is missing, so the run cannot go on. Start anew with {shell_words('--init', self.path)}"
-            )
+            raise UsageError(f"{self.state} is missing, so the run cannot go on. Start a new one from it, by --init.")
         if self.summary.exists() and not self.weights.exists():
             raise UsageError(f"{self.weights} is missing. Copy the last file of {self.checkpoints} to that name.")
 

@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from agents.loading import specs
-from agents.loading.catalogue import load_weights
-from agents.loading.own_weights import sources_of
-from agents.loading.sources import Source
+from agents.loading.kinds import Program, Spec, Stored
 from agents.messages import title
 from agents.networks.learned import agent_of
 from agents.networks.weights import KINDS, OWN, Weights
@@ -24,7 +21,7 @@ from training.runs.folder import RunFolder, locked, new_folder, require_empty
 from training.runs.games import require_choices
 from training.runs.learner import Learner
 from training.runs.listener import Listener
-from training.runs.resuming import remember_code, resume_advice
+from training.runs.resuming import accept
 
 if TYPE_CHECKING:
     from training.runs.loop import Callback
@@ -39,46 +36,42 @@ def with_file(cls: type[RunConfig], given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _first_weights(config: RunConfig, game: Game) -> Weights:
-    if not isinstance(config.init, str):
-        weights = getattr(config.init, "weights", None)
-        if not isinstance(weights, Weights):
-            raise UsageError(f"init must be a spec, a run, or the agent of one, not {checks.show(config.init)}")
-        weights.require_fit(game, transfer=False)
-        return weights
-    with prefixed("--init: "):
-        return load_weights(config.init, game, with_code=False)
+    if isinstance(config.init, Spec):
+        with prefixed("--init: "):
+            return config.init.weights(game, **({"with_code": False} if isinstance(config.init, Stored) else {}))
+    if not isinstance(weights := getattr(config.init, "weights", None), Weights):
+        raise UsageError(f"init must be a spec, a run, or the agent of one, not {checks.show(config.init)}")
+    weights.require_fit(game, transfer=False)
+    return weights
 
 
-def _with_first_network(config: _Config, game: Game, given: Mapping[str, Any]) -> _Config:
-    """Return the settings with the network of `init`, unless the user has named one."""
+def _first_network(config: RunConfig, game: Game, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings that give the network of `init`, unless the user has named one."""
     start = _first_weights(config, game)
     if start.kind != config.kind:
         raise UsageError(f"--init {config.init} is {KINDS[start.kind]}, but {config.name} trains {KINDS[config.kind]}")
     if config.network or (start.kind == OWN and "network" not in start.code):
-        return config
+        return {}
     if start.code:
-        if not isinstance(config.init, str):
+        if not isinstance(config.init, Stored):
             raise UsageError("init has a network of your own, so give that as well, by network=")
-        spec = specs.parse(config.init)
-        assert spec.path is not None
         with prefixed("--init: "):
-            source: Any = sources_of(start, spec.path, spec.code, {"trainer": config.trainer})["network"]
-        return dataclasses.replace(config, network=source)
+            return {"network": config.init.programs["network"].require_trusted()}
     if "widths" in given and given["widths"] != start.widths:
         raise UsageError(f"--widths {given['widths']} differs from those of --init, {start.widths}: leave it out")
-    return dataclasses.replace(config, widths=start.widths)  # type: ignore[call-arg]
+    return {"widths": start.widths}
 
 
 def new_config(cls: type[_Config], given: Mapping[str, Any]) -> _Config:
     """Return the settings of a new run, from values that have been checked one by one."""
-    network = {"network": Source.of(given["network"], "--network")} if "network" in given else {}
-    config = cls(**{**given, **network})
+    network = {"network": Program.of(given["network"], "network")} if "network" in given else {}
+    config = cls(**{**given, **network}).resolved()
     game = config.make_game()
     if config.init:
-        config = _with_first_network(config, game, given)
+        config = dataclasses.replace(config, **_first_network(config, game, given)).resolved()
     config.check(game)
     require_choices(game)
-    remember_code(config := config.anchored())
+    accept(config)
     return config
 
 
@@ -90,7 +83,7 @@ def make_learner(config: RunConfig, fresh: bool = True) -> Learner:
         weights = _first_weights(config, game)
         with prefixed(f"--init {config.init}: "):
             learner.load_weights(weights)
-    if config.sources:
+    if config.programs:
         learner.require_saved()
         agent_of(learner.to_weights(), game, 0, {})
     return learner
@@ -103,16 +96,12 @@ def train(
     listener: Listener,
     callback: "Callback | None" = None,
     pause_after: float = math.inf,
-    command: str | None = None,
 ) -> RunFolder:
     """Carry a run to its end in `path`, or by default in a new folder under runs/.
 
-    It returns early at the first checkpoint after `pause_after` seconds. If `config` names copies of the run's
-    files, `command` is the one that the weights should tell of.
+    It returns early at the first checkpoint after `pause_after` seconds.
     """
-    advice = "Choose another --out."
-    if path is not None and RunFolder(path).config.exists():
-        advice = f"Choose another --out, or go on with that run:  {resume_advice(config.trainer, path)}"
+    advice = "Choose another --out, or go on with a run by --resume."
     if path is not None and not resume:
         require_empty(path, advice)
     elif path is not None and RunFolder(path).summary.exists():
@@ -120,11 +109,11 @@ def train(
             RunFolder(path).read_summary()
         return RunFolder(path)
     extras.require("train", f"training {config.name}")
-    from agents.loading.own_networks import seeded_torch, torch_threads
+    from agents.loading.own_networks import seeded, torch_threads
     from training.runs import curve
     from training.runs.loop import Loop
 
-    with torch_threads(config.threads), threadpool_limits(config.threads, "blas"), seeded_torch(0):
+    with torch_threads(config.threads), threadpool_limits(config.threads, "blas"), seeded(0):
         learner = make_learner(config, fresh=path is None or not RunFolder(path).state.exists())
         learner.warm_up()
         game = learner.game
@@ -133,12 +122,12 @@ def train(
             if not resume:
                 require_empty(folder.path, advice)
                 folder.write_config(config)
-            loop = Loop(learner, folder, listener, command or config.command())
+            loop = Loop(learner, folder, listener)
             folder.write_config(config)  # A resumed run may have another device, other code or files that have moved.
             listener.opened(folder.path)
             loop.train(callback, pause_after)
             if learner.steps >= config.steps:
                 curve.draw(folder.curve, loop.evaluations, f"{config.name} on {title(game)}", game.num_players)
-                summary = results.summarise(config, loop.weights(), int(learner.steps), loop.seconds)
+                summary = results.summarise(learner, loop.weights(), loop.opponents, loop.seconds)
                 formats.write_whole(folder.summary, formats.json_text(summary))
     return folder

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from agents.loading.kinds import Program
 from agents.loading.own_weights import with_code
-from agents.loading.sources import Source
 from agents.networks.learned import agent_of
 from agents.networks.weights import OWN, Weights
 from envs import Game
 from envs.batch.opponents import Agent
 from envs.engine import streams
-from envs.support import Array, UsageError, checks
+from envs.support import UsageError, checks, prefixed
 from training import settings as checking
 from training.runs.config import RunConfig
 from training.runs.games import SELF, Games
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class DivergedError(UsageError):
-    """The loss or the weights are no longer finite."""
+    """The weights or their outputs are no longer finite."""
 
 
 class Learner:
@@ -62,7 +62,6 @@ class Learner:
         self.iteration = 0
         self._games: list[Games] = []
         self._networks: list[torch.nn.Module] = []
-        self.took_snapshot = False
 
     # What a subclass writes
 
@@ -109,16 +108,16 @@ class Learner:
 
     def require_finite(self, *arrays: Any) -> None:
         if not all(np.isfinite(array).all() for array in arrays):
-            raise DivergedError(f"the loss or the network turned NaN at about step {self.steps:,}")
+            raise DivergedError(f"the network turned NaN at about step {self.steps:,}")
 
     # What the run calls
 
     @classmethod
     def create(cls, game: Game, settings: RunConfig) -> Self:
         """Make a learner whose first weights depend on the seed alone."""
-        from agents.loading.own_networks import seeded_torch
+        from agents.loading.own_networks import seeded
 
-        with seeded_torch(first_seed(settings)):
+        with seeded(first_seed(settings)):
             learner = cls(game, settings)
         if "_games" not in vars(learner):
             raise UsageError(f"{cls.__name__}.__init__ must call super().__init__(game, settings)")
@@ -128,14 +127,14 @@ class Learner:
 
     def iterate(self) -> dict[str, float]:
         """Collect and update once. Its randomness comes from `(seed, iteration)`, so no checkpoint need hold it."""
-        from agents.loading.own_networks import seeded_torch
+        from agents.loading.own_networks import seeded
 
         seed = streams.derive_seed(self.settings.seed, self.iteration)
         for games in self._games:
             if games.wants_snapshot(0):
                 games.add_snapshot(self.to_weights(), self._past_agent)
             games.seating.reseed_members(seed)
-        with seeded_torch(seed >> 1, self.device):
+        with seeded(seed >> 1, self.device):
             rollout = self.collect(rng := np.random.default_rng(seed))
             for network in self._networks:
                 network.train()
@@ -145,13 +144,32 @@ class Learner:
         if not isinstance(losses, Mapping):
             raise UsageError(f"update() must return a dict of numbers, not {checks.show(losses)}")
         losses = {str(name): float(loss.item() if hasattr(loss, "item") else loss) for name, loss in losses.items()}
-        self.require_finite(list(losses.values()))
         self.iteration += 1
-        due = [games for games in self._games if games.wants_snapshot(1 - self.remaining)]
-        for games in due:
-            games.add_snapshot(self.to_weights(), self._past_agent)
-        self.took_snapshot = bool(due)
+        for games in self._games:
+            if games.wants_snapshot(1 - self.remaining):
+                games.add_snapshot(self.to_weights(), self._past_agent)
         return losses
+
+    @property
+    def snapshots(self) -> int:
+        """How many the opponent `past` has, besides the first."""
+        return sum(len(games.past[1:]) for games in self._games)
+
+    def broken(self) -> set[str]:
+        """Return the saved attributes that have a parameter that is not finite, or that play by an array with NaN."""
+        import torch
+
+        from training.runs.trees import modules_in, parts_of
+
+        def is_sound(name: str, value: Any) -> bool:
+            modules, plays = modules_in(value), name in self.saved_for_play
+            parts = [*parts_of(value), *(each for module in modules for each in module.buffers())] if plays else []
+            arrays: list[Any] = [each for each in parts if isinstance(each, np.ndarray | torch.Tensor)]
+            return all(p.isfinite().all() for m in modules for p in m.parameters()) and all(
+                (x == x).all() for x in arrays
+            )
+
+        return {name for name, value in self._saved().items() if not is_sound(name, value)}
 
     def _past_agent(self, weights: Weights) -> Agent:
         return agent_of(weights, self.game, 0, self.past_settings)
@@ -167,56 +185,58 @@ class Learner:
             raise UsageError(f"{type(self).__name__} saves {missing[0]}, so its __init__ must set self.{missing[0]}")
         return {name: getattr(self, name) for name in names}
 
-    def _restore(self, names: Sequence[str], saved: Mapping[str, Any]) -> None:
-        from training.runs.trees import restored
+    def _restore(self, names: Sequence[str], saved: Mapping[str, Any], untyped: bool) -> None:
+        from training.runs.restoring import Restorer
 
+        restored = Restorer(self, untyped)
         for name, live in self._attributes(names).items():
             if name not in saved:
                 raise UsageError(f"it lacks {name}, which {type(self).__name__} saves")
-            setattr(self, name, restored(live, saved[name]))
+            with prefixed(f"self.{name}: "):
+                setattr(self, name, restored(live, saved[name]))
 
     def to_weights(self) -> Weights:
         """Return a copy of what the agent needs."""
-        from training.runs.trees import flatten
+        from training.runs.trees import Tree
 
-        tensors: dict[str, Array] = {}
-        code = {
-            "layout": flatten(self._attributes(self.saved_for_play), tensors),
-            "settings": self.settings.fixed_table(),
-        }
-        code |= {role: source.stored for role, source in self.settings.sources.items()}
-        return with_code(Weights(OWN, self.game, tensors, code=code), self.settings.sources)
+        tree, programs = Tree(self._attributes(self.saved_for_play)), self.settings.programs
+        code = {"layout": tree.layout, "settings": self.settings.fixed_table()}
+        code |= {role: program.stored for role, program in programs.items()}
+        return with_code(Weights(OWN, self.game, tree.arrays, code=code), programs)
 
     def load_weights(self, weights: Weights) -> None:
-        from training.runs.trees import unflatten
+        from training.runs.restoring import unflatten
 
-        self._restore(self.saved_for_play, unflatten(weights.code["layout"], weights.tensors))
+        layout = weights.code["layout"]
+        self._restore(self.saved_for_play, unflatten(layout, weights.tensors, self), untyped=len(layout) == 2)
 
     @classmethod
-    def from_weights(cls, weights: Weights, sources: Mapping[str, Source]) -> Self:
+    def from_weights(cls, weights: Weights, programs: Mapping[str, Program]) -> Self:
         """Make a learner that can only play. Settings that name agents are left out, since they could run code."""
-        import torch
+        from training.runs.trees import modules_in
 
         stored = {key: v for key, v in weights.code["settings"].items() if key not in cls.Settings.spec_settings()}
         values = checking.checked(cls.Settings, stored | {"options": weights.game.options})
-        learner = cls.create(weights.game, replace(cls.Settings(**values), **sources))  # type: ignore[arg-type]
+        learner = cls.create(weights.game, replace(cls.Settings(**values), **programs))  # type: ignore[arg-type]
         learner.load_weights(weights)
-        for module in learner._attributes(cls.saved_for_play).values():
-            if isinstance(module, torch.nn.Module):
-                module.eval()
+        for module in modules_in(learner._attributes(cls.saved_for_play)):
+            module.eval()
         return learner
 
     def require_saved(self) -> None:
         """Refuse a learner that cannot be saved, or that plainly leaves something out."""
         import torch
 
-        from training.runs.trees import flatten
+        from training.runs.trees import Tree, modules_in, parts_of
 
-        flatten(saved := self._saved(), {})
+        if unsaved := Tree(saved := self._saved()).unsaved:
+            raise UsageError(
+                f"cannot save {unsaved[0]}. A run saves numbers, text, arrays, tensors, objects with state_dict(), and "
+                "containers of those. Games from make_games() are saved without being listed."
+            )
         if not self.saved_for_play:
             raise UsageError(f"{type(self).__name__}.saved_for_play is empty, so its agent would learn nothing")
-        modules = [module for module in saved.values() if isinstance(module, torch.nn.Module)]
-        kept = {id(each) for each in (*saved.values(), *(p for module in modules for p in module.parameters()))}
+        kept = {id(each) for each in (*parts_of(saved), *(p for m in modules_in(saved) for p in m.parameters()))}
         for name, value in vars(self).items():
             parts = value.parameters() if isinstance(value, torch.nn.Module) else [value]
             if isinstance(value, torch.nn.Module | torch.optim.Optimizer) and not kept.issuperset(map(id, parts)):
@@ -227,11 +247,29 @@ class Learner:
 
     def state(self) -> dict[str, Any]:
         """Return all that the rest of the run depends on."""
-        counters = {"iteration": self.iteration, "steps": int(self.steps)}
+        from training.runs.trees import modules_in
+
+        modes = [
+            (
+                module in self._networks,
+                [m.training for m in module.modules()],
+                [p.requires_grad for p in module.parameters()],
+            )
+            for module in modules_in(self._saved())
+        ]
+        counters = {"iteration": self.iteration, "steps": int(self.steps), "modes": modes}
         return {"saved": self._saved(), "games": [games.state() for games in self._games]} | counters
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self._restore((*self.saved_for_play, *self.saved_for_resume), state["saved"])
+        from training.runs.trees import modules_in
+
+        self._restore((*self.saved_for_play, *self.saved_for_resume), state["saved"], untyped="modes" not in state)
+        for module, (is_made, modes, learning) in zip(modules_in(self._saved()), state.get("modes", ()), strict=False):
+            self._networks += [module] if is_made and module not in self._networks else []
+            for part, mode in zip(module.modules(), modes, strict=False):
+                part.training = mode
+            for parameter, learns in zip(module.parameters(), learning, strict=False):
+                parameter.requires_grad_(learns)
         for games, saved in zip(self._games, state["games"], strict=True):
             games.restore(saved, self.to_weights(), self._past_agent)
         self.iteration, self.steps = state["iteration"], state["steps"]
@@ -242,11 +280,11 @@ def first_seed(settings: RunConfig) -> int:
     return streams.derive_seed(settings.seed) >> 1
 
 
-def settings_class(trainer: Source) -> type[RunConfig]:
+def settings_class(trainer: Program) -> type[RunConfig]:
     """Return the class of settings of the user's learner."""
     learner = trainer.load()
     if not isinstance(learner, type) or not issubclass(learner, Learner):
-        raise UsageError(f"a trainer of your own must be a subclass of training.Learner, and {trainer} is none")
+        raise UsageError(f"a trainer of your own must be a subclass of training.Learner, and {trainer.label} is none")
     if trainer.settings:
-        raise UsageError(f"a learner's settings go beside the others, and not after its name as in {trainer}")
+        raise UsageError(f"a learner's settings go beside the others, and not after its name as in {trainer.label}")
     return learner.Settings

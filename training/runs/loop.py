@@ -1,17 +1,19 @@
 """The training loop: learn, evaluate, record and save, until the run is done or told to stop."""
 
+import copy
 import itertools
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from agents.exact.limits import can_solve_within
-from agents.loading import specs, trusted_code
-from agents.loading.own_networks import seeded_torch
+from agents.loading.kinds import named
+from agents.loading.own_networks import seeded
+from agents.loading.specs import by_label
 from agents.networks.learned import agent_of
 from agents.networks.weights import Weights
 from agents.scripted import yardsticks
@@ -20,45 +22,40 @@ from envs.engine import streams
 from envs.support import UsageError, parsing, prefixed
 from training.evaluation.matches import play_games
 from training.evaluation.regret import measure_regret
-from training.runs.config import RunConfig
 from training.runs.events import Events
 from training.runs.folder import SCORE, RunFolder
 from training.runs.learner import DivergedError, Learner
 from training.runs.listener import Listener
 from training.runs.signals import deferred_signals
-from training.runs.state import load_state, save_state
+from training.runs.state import load_state, not_restored, save_state
 from training.runs.tables import COUNTS, Row, Table
 
 Callback = Callable[[dict[str, Any], Agent], object]
 _CHECKPOINTS, _CHECKPOINT_SECONDS = 10, 60
+_PROOFS = (1, 16)
+"""After these updates, the user's learner is shown to come back from its state. The second is past a warm-up."""
 _MAX_IDLE = 1000
 """So many updates or whole games without a step mean that the learner does not count its steps."""
 
 
-def _conditions(config: RunConfig) -> dict[str, Any]:
-    """Return what may differ when a run is resumed, and would change its bits."""
-    files: dict[str, list[str]] = {}
-    for key, item in config.agents():
-        if key not in ("init", "against") and isinstance(item, str):
-            files.setdefault(key, []).append(trusted_code.content_key(specs.parse(item)))
-    code = {role: source.trust_key for role, source in config.sources.items()}
-    return {"device": config.device, "threads": config.threads} | files | code
-
-
 class Loop:
-    """A learner and the folder that it writes. `command` is what its weights say that they were made by."""
+    """A learner and the folder that it writes."""
 
-    def __init__(self, learner: Learner, folder: RunFolder, listener: Listener, command: str) -> None:
-        self.learner, self.folder, self.listener, self._command = learner, folder, listener, command
+    def __init__(self, learner: Learner, folder: RunFolder, listener: Listener) -> None:
+        self.learner, self.folder, self.listener = learner, folder, listener
         self.config, self.game = learner.settings, learner.game
-        self._opponents = {name: specs.Spec(name) for name in yardsticks(self.game)} | dict(self.config.against)
+        self._begins_broken = learner.broken()  # There NaN stands for "not yet known".
+        self._command, self._told = self.config.command(), set[str]()
+        self.opponents = by_label(self.config.against)
+        if any(key != "against" and hasattr(item, "act") for key, item in self.config.agents()):
+            self.opponents = copy.deepcopy(self.opponents)  # They may share a state with an agent that trains.
+        self._opponents = {name: named(name) for name in yardsticks(self.game)} | self.opponents
         scores = [SCORE + name for name in yardsticks(self.game)]
         self.progress = Table(folder.progress, [*COUNTS, "seconds", *learner.losses, *scores])
         self.evaluations = Table(folder.evaluations, ["steps", "seconds", *(SCORE + name for name in self._opponents)])
-        self._conditions = _conditions(self.config)
         if folder.state.exists():
             with prefixed(f"cannot resume from {folder.state}: "):
-                self._restore(load_state(folder.state, self.progress.columns))
+                self._restore(load_state(folder.state, learner, self.progress.columns))
 
     def _restore(self, state: Mapping[str, Any]) -> None:
         then = parsing.flatten({**self.config.added_later, **state["settings"]})
@@ -73,10 +70,6 @@ class Loop:
         self.evaluations = self.folder.evaluations_in(self.progress)
         if "evaluations" in state:
             self.evaluations = Table.of(self.folder.evaluations, *state["evaluations"])
-        if changed := [key for key, value in state["conditions"].items() if value != self._conditions.get(key)]:
-            self.listener.note(
-                f"Changed since the last checkpoint: {', '.join(changed)}. The bits may differ from an unbroken run's."
-            )
         self.listener.saved(self.learner.steps)
 
     @property
@@ -99,14 +92,23 @@ class Loop:
         weights.save(self.folder.weights)
         state = {"learner": self.learner.state(), "settings": self.config.fixed_table(), "command": self._command}
         state |= {name: (table.columns, table.array()) for name, table in tables.items()}
-        save_state(self.folder.state, state | {"conditions": self._conditions})
+        unsaved = save_state(self.folder.state, state)
+        self._tell(
+            f"This run cannot be resumed: it cannot save {each.removeprefix('learner.saved.')}." for each in unsaved[:1]
+        )
         self.listener.saved(self.learner.steps)
+
+    def _tell(self, notes: Iterable[str]) -> None:
+        for note in notes:
+            if note not in self._told:
+                self._told.add(note)
+                self.listener.note(note)
 
     def _evaluate(self, seconds: float) -> Row:
         """Add a row to the evaluations, and return it."""
         agent, figures = self.agent(), {}
         seed = streams.derive_seed(self.config.seed, self.learner.iteration, 1)
-        with seeded_torch(seed >> 1):
+        with seeded(seed >> 1):
             for name, opponent in self._opponents.items():
                 lineup = [agent, *[opponent] * (self.game.num_players - 1)]
                 figures[SCORE + name] = float(play_games(self.game, lineup, self.config.eval_games, seed).score[0])
@@ -127,11 +129,15 @@ class Loop:
         learner, before, began = self.learner, self.learner.steps, time.perf_counter()
         try:
             row = learner.iterate()
+            if broken := learner.broken() - self._begins_broken:
+                raise DivergedError(f"self.{min(broken)} turned NaN at about step {learner.steps:,}")
         except DivergedError as error:
             kept = "The last good checkpoint is kept" if self.folder.state.exists() else "Nothing was saved yet"
             raise UsageError(f"{error}. {kept} in {self.folder.path}. Try a lower --learning-rate.") from None
         seconds = self.seconds + time.perf_counter() - began
         row |= {"steps": int(learner.steps), "games": learner.games_finished, "seconds": seconds}
+        if self.config.programs and learner.iteration in _PROOFS:
+            self._tell(not_restored(learner))
         figures = self._evaluate(seconds) if self._passed(before, self.config.evaluations) else {}
         self.progress.add(row | {name: figures[name] for name in self.progress.columns if name in figures})
         events.add(row | figures)
@@ -156,7 +162,7 @@ class Loop:
         with deferred_signals() as signals:
             stopping = False
             while learner.steps < config.steps and not stopping:
-                before = learner.steps
+                before, snapshots = learner.steps, learner.snapshots
                 row = self._update(events)
                 self.listener.advanced(steps := min(learner.steps, config.steps))
                 due = self._passed(before, _CHECKPOINTS) or time.monotonic() > saved_at + _CHECKPOINT_SECONDS
@@ -167,7 +173,7 @@ class Loop:
                     answer = callback(whole, self.agent()) if callback else None
                     stopping = answer is False or answer is np.False_ or bool(signals)
                 finally:
-                    if due or stopping or learner.took_snapshot or steps == config.steps:
+                    if due or stopping or learner.snapshots > snapshots or steps == config.steps:
                         self._save()
                         saved_at = time.monotonic()
                         notes = [table.catch_up() for table in tables]

@@ -31,7 +31,7 @@ class NetworkLearner(Learner):
         self.network = self.make_network(inputs, outputs, default=self._perceptron)
         self.games = self.make_games(opponents, skip_forced)
         self._skip_forced = skip_forced
-        self._bfloat16 = uses_bfloat16(settings.dtype, self.device) and not (
+        self.bfloat16 = uses_bfloat16(settings.dtype, self.device) and not (
             settings.network and settings.dtype == "auto"
         )
         self.optimizer = self._optimizer(list(self.network.parameters()), outputs)
@@ -39,7 +39,7 @@ class NetworkLearner(Learner):
     def _optimizer(self, weights: list[torch.Tensor], outputs: int) -> torch.optim.Optimizer:
         adam: dict[str, Any] = {"lr": self.settings.learning_rate, "eps": 1e-5, "fused": True}
         if self.settings.optimizer == MUON:
-            return Muon(weights, outputs, self.settings.muon_decay, self._bfloat16, **adam)
+            return Muon(weights, outputs, self.settings.muon_decay, self.bfloat16, **adam)
         return torch.optim.Adam(weights, **adam)
 
     def _perceptron(self, game: Game, inputs: int, outputs: int) -> Perceptron:
@@ -52,7 +52,7 @@ class NetworkLearner(Learner):
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         """Run the network. Its weights and outputs are float32, whatever the products use."""
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
             return self.network(inputs).float()
 
     def predict(self, inputs: Array) -> Array:
@@ -66,7 +66,6 @@ class NetworkLearner(Learner):
             self.network.eval()
         for rows in np.array_split(rng.permutation(size), max(1, size // self.settings.minibatch)):
             yield [torch.from_numpy(column.take(rows, axis=0)).to(self.device) for column in columns]
-        self.require_finite(*(weight.detach().cpu().numpy() for weight in self.network.parameters()))
 
     def warm_up(self) -> None:
         games, settings = self.games, self.settings
@@ -80,7 +79,7 @@ class NetworkLearner(Learner):
         if not settings.network:
             return Weights(settings.kind, self.game, cast(Perceptron, self.network).export())
         code = {"network": settings.network.stored, "seed": first_seed(settings)}
-        return with_code(Weights(settings.kind, self.game, tensors_of(self.network), code=code), settings.sources)
+        return with_code(Weights(settings.kind, self.game, tensors_of(self.network), code=code), settings.programs)
 
     def load_weights(self, weights: Weights) -> None:
         if self.settings.network:

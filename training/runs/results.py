@@ -6,11 +6,11 @@ from typing import Any
 
 from agents.exact.limits import can_score_within, can_solve_within
 from agents.exact.solver import NotExactError
-from agents.loading.specs import Spec
+from agents.loading.kinds import named
 from agents.networks.learned import agent_of
 from agents.networks.weights import Weights
 from agents.scripted import yardsticks
-from envs import Game
+from envs import VERSION, Game
 from envs.batch.opponents import has_probabilities
 from envs.engine import streams
 from envs.support import formats
@@ -19,7 +19,7 @@ from training.evaluation.exact import exact_agents, exact_exploits, scores_by_se
 from training.evaluation.matches import play_games
 from training.evaluation.regret import measure_regret
 from training.runs.config import RunConfig
-from training.settings import Labelled
+from training.runs.learner import Learner
 
 
 class _TooSlowError(Exception):
@@ -47,7 +47,7 @@ def _exact_figures(game: Game, agent: Any, seconds: float) -> dict[str, Any]:
     if not can_score_within(game, seconds) or not has_probabilities(agent):
         return {}
     deadline, names = time.monotonic() + seconds, yardsticks(game)
-    opponents = dict(zip(names, exact_agents(game, [Spec(name) for name in names]), strict=True))
+    opponents = dict(zip(names, exact_agents(game, [named(name) for name in names]), strict=True))
     figures: dict[str, Any] = {"scores": {}, "best_possible": {}}
 
     def against(name: str) -> None:
@@ -76,9 +76,11 @@ def final_score(config: RunConfig, agent: Any, opponent: Any) -> dict[str, float
     return {key: float(getattr(result, key)[0]) for key in ("score", "low", "high")}
 
 
-def summarise(config: RunConfig, weights: Weights, steps: int, seconds: float) -> dict[str, Any]:
+def summarise(learner: Learner, weights: Weights, against: dict[str, Any], seconds: float) -> dict[str, Any]:
     """Score the final weights against each yardstick: exactly where that is quick, else on fresh games."""
-    game = weights.game
+    import torch
+
+    game, config, steps = learner.game, learner.settings, int(learner.steps)
     agent = agent_of(weights, game, 0, {})
     exact = _exact_figures(game, agent, config.exact_seconds) if config.exact_seconds else {}
     extra: dict[str, Any] = {"exact": exact} if exact else {}
@@ -89,12 +91,12 @@ def summarise(config: RunConfig, weights: Weights, steps: int, seconds: float) -
     for name in yardsticks(game):
         solved = exact.get("scores", {}).get(name)
         scores[name], *intervals[name] = (
-            final_score(config, agent, Spec(name)).values() if solved is None else [solved] * 3
+            final_score(config, agent, named(name)).values() if solved is None else [solved] * 3
         )
-    if config.against:
-        extra["against"] = {
-            label: final_score(config, agent, opponent) for label, opponent in map(Labelled.of, config.against)
-        }
+    if against:
+        extra["against"] = {label: final_score(config, agent, opponent) for label, opponent in against.items()}
+    dtype = "bfloat16" if getattr(learner, "bfloat16", False) else "float32"
+    versions = {"flyflea": VERSION, "torch": str(torch.__version__)}
     return {
         "format": formats.FORMAT,
         "game": game.describe(),
@@ -104,4 +106,5 @@ def summarise(config: RunConfig, weights: Weights, steps: int, seconds: float) -
         "scores": scores,
         "intervals": intervals,
         "games": config.final_games,
+        "provenance": versions | {"dtype": dtype, "device": config.device, "threads": config.threads},
     } | extra

@@ -1,23 +1,22 @@
-"""The settings that a stored run goes on with, and the code that it may run."""
+"""The settings that a stored run goes on with, the code that it may run, and what has changed since it started."""
 
 import dataclasses
-import re
 from collections.abc import Mapping
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
-from agents.loading import mixture_code, specs, trusted_code
-from agents.loading.sources import ROLES, Source, stored_source
-from agents.messages import command_line, game_flags, shell_words
+from agents.loading import specs
+from agents.loading.kinds import ROLES, Program, Spec, resolve
 from envs.support import UsageError, parsing, prefixed
+from envs.support.code import is_trusted, trust
+from envs.support.fingerprint import UNKNOWN
+from envs.support.progress import say
 from training import settings
-from training.runs.config import MAY_CHANGE, RunConfig
+from training.runs.config import RunConfig
 from training.runs.folder import RunFolder
 from training.runs.games import PAST, SELF
 from training.runs.learner import settings_class
 from training.settings import flag
-
-_OBJECT = re.compile(r"<object .*>")
 
 
 def read_table(folder: RunFolder) -> dict[str, Any]:
@@ -26,106 +25,82 @@ def read_table(folder: RunFolder) -> dict[str, Any]:
     table = settings.read_toml(folder.config)
     if missing := [key for key in ("format", "trainer", "game", "options") if key not in table]:
         raise UsageError(f"{folder.config} is cut off or is not a run's: it lacks {', '.join(missing)}")
-    code = table.setdefault("code", {})
-    if not isinstance(code, dict) or not all(isinstance(code.get(role, ""), str) for role in ROLES):
-        raise UsageError(f"{folder.config} is damaged: its [code] must name a file for the network or the trainer")
+    for name, kind in (("code", str), ("inputs", list)):
+        if not isinstance(own := table.setdefault(name, {}), dict) or not all(type(v) is kind for v in own.values()):
+            raise UsageError(f"{folder.config} is damaged in its table [{name}]")
     return table
 
 
 def stored_config(cls: type[RunConfig], folder: RunFolder, table: Mapping[str, Any]) -> RunConfig:
-    """Return a run's settings, without its own code. Files that have moved are looked for around the run."""
-    own = "trainer" in table["code"]
-    values = cls.read(
-        {key: v for key, v in table.items() if key != "network" and (key != "trainer" or not own)}, folder.config
-    )
-    return cls(**values).with_agents(lambda _, text: specs.relocated(text, folder.path))
+    """Return a run's settings, with its files as they are now. Nothing is run, and what is gone stays text."""
 
+    def read(key: str, text: str) -> str:
+        with suppress(UsageError):
+            return resolve(specs.relocated(text, folder.path), trusted=False)
+        return text
 
-def _content(item: Any) -> str | None:
-    """Return what identifies a spec, or None for one whose files are gone and for an object."""
-    try:
-        return trusted_code.content_key(specs.parse(item)) if isinstance(item, str) else None
-    except UsageError:
-        return None
+    code = {role: table["code"][role] for role in ROLES if role in table["code"]}
+    values = cls.read({key: v for key, v in table.items() if key != "network" and key not in code}, folder.config)
+    copies: dict[str, Any] = {
+        role: Program.stored_in(folder.path, code[role], role, text=str(table.get(role))) for role in code
+    }
+    return cls(**values, **copies).resolved(read)
 
 
 def changed_settings(before: RunConfig, after: RunConfig) -> list[str]:
-    """Return the settings that differ and may not. A file may have moved, and one that is gone may be replaced."""
-    old, new = parsing.flatten(before.fixed_table()), parsing.flatten(after.fixed_table())
-    changed = [key.removeprefix("options.") for key in old | new if old.get(key) != new.get(key)]
-    for key in before.spec_settings():
-        then, now = (each if type(each) is tuple else (each,) for each in (getattr(before, key), getattr(after, key)))
-        fits = len(then) == len(now) and all(
-            a == b
-            or (a not in (None, SELF, PAST) and b not in (None, SELF, PAST) and _content(a) in (None, _content(b)))
-            for a, b in zip(then, now, strict=True)
-        )
-        changed += [key] * (not fits and key not in MAY_CHANGE)
-    return changed
+    """Return the settings that differ and may not, among those that name no file."""
+    old, new = (parsing.flatten(c.fixed_table() | {"options": c.make_game().options}) for c in (before, after))
+    return [key.removeprefix("options.") for key in old | new if old.get(key) != new.get(key) and key != "option"]
 
 
-def remember_code(config: RunConfig) -> None:
-    for _, item in config.agents():
-        if _content(item) and (spec := specs.parse(item)).runs_code:
-            parts = [spec]
-            if spec.is_mixture:
-                mixture_code.allowed_members(spec)  # To give a file is not yet to name the code in it.
-                parts = mixture_code.code_in(spec)
-            for key in (item, *map(trusted_code.content_key, parts)):
-                trusted_code.remember(key)
+def changed_inputs(before: Mapping[str, list[str]], after: Mapping[str, list[str]]) -> list[str]:
+    """Return the settings whose identities differ. An object without one may stand for any agent but the learner."""
+
+    def differ(then: str, now: str) -> bool:
+        return then != now and (UNKNOWN not in (then, now) or bool({then, now} & {SELF, PAST}))
+
+    pairs = {key: (before.get(key, []), after.get(key, [])) for key in {**before, **after}}
+    return [key for key, (old, new) in pairs.items() if len(old) != len(new) or any(map(differ, old, new))]
 
 
-def _may_run(text: str, values: object) -> bool:
-    """`values` is the whole setting, which is what the first release noted."""
-    if (spec := specs.parse(text)).is_mixture:  # A stored `code=` counts only if the user once wrote it.
-        return not mixture_code.unnamed_code(spec if trusted_code.was_named(text) else specs.Spec(path=spec.path))
-    keys = (text, _content(text), repr(values if type(values) is tuple else (values,)))
-    return not spec.runs_code or any(trusted_code.was_named(str(key)) for key in keys)
+def accept(config: RunConfig) -> None:
+    """Note that this account trains with the code that the settings name, and say what has no identity."""
+    for key, item in config.agents():
+        if isinstance(item, Spec) and key != "init" and item.code():
+            for name in (item, *(code.trust_key for code in item.code())):
+                trust(name)
+    if unknown := [key for key, items in config._inputs.items() if UNKNOWN in "".join(items) and key != "init"]:
+        say(f"An object without an identity is in: {', '.join(unknown)}. If it is changed later, that goes unnoticed.")
 
 
-def resume_advice(trainer: object, path: Path, /, **given: Any) -> str:
-    """Return the command that resumes a run with these settings; without a built-in `trainer`, the call."""
-    if not isinstance(trainer, str):
-        keywords = "".join(f", {key}={'...' if value is ... else repr(value)}" for key, value in given.items())
-        return f"training.resume({str(path)!r}{keywords})"
-    listed = {key: value if isinstance(value, list) else [value] for key, value in given.items()}
-    return command_line(
-        trainer, "--resume", path, *(word for key in listed for v in listed[key] for word in (flag(key), v))
-    )
-
-
-def _sources(folder: RunFolder, table: Mapping[str, Any], given: dict[str, Any]) -> dict[str, Source]:
+def _programs(folder: RunFolder, table: Mapping[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     """Take the code that the user has named out of `given`. For the rest, use the run's copy."""
-    code, command = table["code"], None if "trainer" in table["code"] else table["trainer"]
-    if "network" in given and "network" not in code:
+    code, named = table["code"], {role: given.pop(role, None) for role in ROLES}
+    if named["network"] and "network" not in code:
         raise UsageError("a resumed run keeps its network, and this one has the built-in one. Leave out --network.")
-    copies = {role: Source.copied(code[role], folder.path) for role in ROLES if role in code}
-
-    def advice(copy: Path | None) -> str:
-        if copy is None:
-            return f"Give it again:  {resume_advice(None, folder.path, **dict.fromkeys(copies, ...))}"
-        named = {role: str(folder.path / code[role]) for role in copies}
-        return f"If you trust it, name it:  {resume_advice(command, folder.path, **named)}"
-
-    named = {role: given.pop(role, None) for role in ROLES}
-    with prefixed(f"cannot resume {folder.path}: "):
-        found = {role: stored_source(code[role], folder.path, named[role], role, advice) for role in copies}
-    texts = {role: specs.relocated(str(table.get(role, source)), folder.path) for role, source in found.items()}
-    return {role: dataclasses.replace(source, text=texts[role]) for role, source in found.items()}
+    programs = {}
+    for role in (role for role in ROLES if role in code):
+        text = specs.relocated(str(table.get(role)), folder.path)
+        with prefixed(f"cannot resume {folder.path}: its {role}: "):
+            programs[role] = Program.stored_in(folder.path, code[role], role, named[role], text)
+            programs[role].require_trusted(is_typed=bool(named[role])).load()
+    return programs
 
 
-def _with_given(stored: RunConfig, given: Mapping[str, Any]) -> RunConfig:
-    """Return the stored settings with those that are `given`, which must be the same unless they may change."""
-    try:
-        config = dataclasses.replace(stored, **settings.merged({"option": stored.option}, given))
-        changed = changed_settings(stored, config.with_agents(lambda _, item: item))
-    except UsageError:  # The stored options do not even fit what was given.
-        changed = [key for key, value in given.items() if value != getattr(stored, key) and key not in MAY_CHANGE]
-        if not changed:
-            raise
-    if changed:
-        raise UsageError(f"a resumed run keeps its settings, but these differ: {', '.join(map(flag, changed))}")
-    return config
+def _require_usable(config: RunConfig, folder: RunFolder, given: Mapping[str, Any]) -> None:
+    """Refuse stored specs that are gone, were objects, or are code that the user has not named."""
+    for key, item in config.agents():
+        if key in given or (key == "init" and folder.state.exists()):
+            continue
+        with prefixed(
+            f"the {key} in {folder.config} cannot be used: ", f". Give it again, by {flag(key)} or {key}=..."
+        ):
+            if isinstance(item, Spec):  # The first release noted a setting's whole value.
+                item.require_trusted(is_typed=any(map(is_trusted, (item, repr(getattr(config, key)), repr((item,))))))
+            elif not folder.summary.exists():
+                if item.startswith("<object "):
+                    raise UsageError(f"it was {item}")
+                resolve(item)
 
 
 def resumed_config(trainers: Mapping[str, type[RunConfig]], folder: RunFolder, given: Mapping[str, Any]) -> RunConfig:
@@ -133,40 +108,34 @@ def resumed_config(trainers: Mapping[str, type[RunConfig]], folder: RunFolder, g
     table, given = read_table(folder), dict(given)
     if "trainer" not in table["code"] and table["trainer"] not in list(trainers):
         raise UsageError(f"{folder.config}: it is for the trainer {table['trainer']}, not {' or '.join(trainers)}")
-    sources: dict[str, Any] = _sources(folder, table, given)
-    cls = settings_class(sources["trainer"]) if "trainer" in sources else trainers[table["trainer"]]
+    programs = _programs(folder, table, given)
+    cls = settings_class(programs["trainer"]) if "trainer" in programs else trainers[table["trainer"]]
     stored, given = stored_config(cls, folder, table), settings.checked(cls, given)
     folder.require_resumable()
-    anew = shell_words("--init", folder.path, *game_flags(stored.make_game()))
-    with prefixed("", f". To train on with others, start a new run with {anew}"):
-        config = dataclasses.replace(_with_given(stored, given), **sources)
-
-    # Once there is a checkpoint, the file of `init` is not needed and may be gone.
-    needed = dataclasses.replace(config, init=None) if folder.state.exists() else config
-    _require_usable(needed, folder, given)
-    if folder.summary.exists():
-        return config
-    remember_code(needed := needed.anchored())
-    return dataclasses.replace(needed, init=needed.init or stored.init)
-
-
-def _with_code_named(item: Any) -> Any:
-    is_mixture = _content(item) and specs.parse(item).is_mixture
-    return str(mixture_code.with_code_named(specs.parse(item))) if is_mixture else item
-
-
-def _require_usable(config: RunConfig, folder: RunFolder, given: Mapping[str, Any]) -> None:
-    """Refuse stored specs that are gone, were objects, or are code that the user has not named."""
-    stored = [(key, text) for key, text in config.agents() if key not in given]
-    for key, text in () if folder.summary.exists() else stored:
-        if _OBJECT.fullmatch(text):
-            raise UsageError(f"its {key} was {text}. Give it again:  {resume_advice(None, folder.path, **{key: ...})}")
-        with prefixed(f"the {key} in {folder.config} cannot be used: ", f". Say where it is now by {flag(key)}."):
-            specs.parse(text).parts()
-    if unnamed := [key for key, text in stored if _content(text) and not _may_run(text, getattr(config, key))]:
-        named = config.with_agents(lambda _, item: _with_code_named(item)).table()
-        advice = resume_advice(config.trainer, folder.path, **{key: named[key] for key in unnamed})
+    try:
+        config = dataclasses.replace(stored, **settings.merged({"option": stored.option}, given), **programs)
+        changed = changed_settings(stored, config)
+    except UsageError:  # The stored options do not even fit what was given.
+        if not (changed := [key for key, value in given.items() if value != getattr(stored, key)]):
+            raise
+    if not changed:
+        config = config.resolved(lambda key, text: resolve(text, key != "init") if key in given else text)
+        changed = [key for key in changed_inputs(stored._inputs, config._inputs) if key in given]
+    if changed:
         raise UsageError(
-            f"{folder.config} names code that you have not trained with here, and a run folder may not run code by "
-            f"itself. If you trust it, name it:  {advice}"
+            f"a resumed run keeps its settings, but these differ: {', '.join(map(flag, changed))}. "
+            "To train on with others, start a new run from it, by --init."
         )
+    _require_usable(config, folder, given)
+    if not folder.summary.exists():
+        accept(config)
+        changed = [key for key in ("device", "threads") if getattr(stored, key) != getattr(config, key)]
+        then = stored._inputs | table["inputs"]
+        changed += [
+            key
+            for key in changed_inputs(then, config._inputs)
+            if key in then and key in config._inputs and key != "init"
+        ]
+        if changed:
+            say(f"Changed since the last checkpoint: {', '.join(changed)}. The bits may differ from an unbroken run's.")
+    return config

@@ -1,45 +1,64 @@
-"""resume.safetensors: all that the rest of a run depends on."""
+"""resume.safetensors: all that the rest of a run depends on, and the proof that a learner comes back from it."""
 
-import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
-from agents.networks.weights import NEWEST_FORMAT, load_arrays, save_arrays
-from envs.support import Array, UsageError
-from training.runs import trees
+from agents.networks.weights import TREE_FORMAT, load_arrays, pack_arrays, require_checksum
+from envs.support import Array, UsageError, formats
 from training.runs.perceptron import parameters_in
+from training.runs.restoring import unflatten
+from training.runs.trees import Tree, modules_in
 
 _MAX_BYTES = 2**34
+_LAYOUT = "#layout"
 
 
-def _checksum(arrays: Mapping[str, Array], layout: object) -> str:
-    digest = hashlib.sha256(b"" if layout is None else json.dumps(layout).encode())
-    for name in sorted(arrays):
-        digest.update(name.encode())
-        digest.update(arrays[name].tobytes())
-    return digest.hexdigest()
+def save_state(path: Path, state: Mapping[str, Any]) -> list[str]:
+    """Return what could not be saved."""
+    tree = Tree(state)
+    layout = np.frombuffer(json.dumps(tree.layout).encode(), np.uint8)
+    formats.write_whole(path, pack_arrays(tree.arrays | {_LAYOUT: layout}, {"format": TREE_FORMAT}))
+    return tree.unsaved
 
 
-def save_state(path: Path, state: Mapping[str, Any]) -> None:
-    arrays: dict[str, Array] = {}
-    layout = trees.flatten(state, arrays)
-    save_arrays(path, arrays, {"format": NEWEST_FORMAT, "checksum": _checksum(arrays, layout), "layout": layout})
-
-
-def load_state(path: Path, columns: Sequence[str]) -> dict[str, Any]:
+def load_state(path: Path, learner: Any, columns: Sequence[str]) -> dict[str, Any]:
     """Return what was saved. `columns` names those of the progress, for a format that does not."""
     arrays, metadata = load_arrays(path, _MAX_BYTES)
-    if metadata.get("checksum") != _checksum(arrays, metadata.get("layout")):
-        raise UsageError("it is damaged: its checksum is wrong")
+    require_checksum(arrays, metadata)
     if metadata["format"] > 1:
-        return trees.unflatten(metadata["layout"], arrays)
+        return unflatten(metadata.get("layout") or json.loads(arrays[_LAYOUT].tobytes()), arrays, learner)
     if not isinstance(metadata.get("settings"), dict):
         raise UsageError("it is damaged: it lacks its settings")
     return _from_format_1(arrays, metadata["settings"], columns)
+
+
+def not_restored(learner: Any) -> list[str]:
+    """Restore a learner's state into a new one. Return a note for each attribute in which the two then differ."""
+
+    def seen(owner: Any, name: str) -> Tree:
+        value = getattr(owner, name, ...)
+        parts = [part for module in modules_in(value) for part in module.modules()]
+        plain = [({k: v for k, v in vars(part).items() if k[0] != "_"}, [*part.buffers(False)]) for part in parts]
+        return Tree((value, plain), outside=owner)
+
+    own, tree, twin = type(learner).__name__, Tree(learner.state()), learner.create(learner.game, learner.settings)
+    try:
+        twin.restore(unflatten(tree.layout, tree.arrays, twin))
+    except UsageError as error:
+        return [f"This run could not be resumed: {error}."]
+    listed = (*learner.saved_for_play, *learner.saved_for_resume)
+    return [
+        f"{own} changes a part of self.{name} that is not saved, so a resumed run may differ."
+        if name in listed
+        else f"{own} changes self.{name}. If later updates depend on it, add {name!r} to saved_for_resume."
+        for name in vars(learner)
+        if name not in ("_games", "_networks") and seen(learner, name) != seen(twin, name)
+    ]
 
 
 def _from_format_1(arrays: Mapping[str, Array], settings: dict[str, Any], columns: Sequence[str]) -> dict[str, Any]:
@@ -59,5 +78,4 @@ def _from_format_1(arrays: Mapping[str, Array], settings: dict[str, Any], column
         "steps": steps,
     }
     progress = (columns, arrays["progress"].reshape(-1, len(columns)))
-    conditions = {key: settings[key] for key in ("device", "threads")}
-    return {"learner": learner, "settings": settings, "conditions": conditions, "progress": progress}
+    return {"learner": learner, "settings": settings, "progress": progress}

@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from agents.loading.own_weights import open_weights
-from agents.networks.learned import agent_of
+from agents.loading.kinds import Stored, make
 from envs import Game
 from envs.batch.opponents import Agent
-from envs.engine.streams import check_seed
 from envs.support import Array, UsageError, checks, parsing
 from training.runs.folder import RunFolder
 from training.runs.resuming import read_table
@@ -46,10 +44,9 @@ class Run:
         """Return the latest weights as an agent, or the checkpoint at `steps`. `settings` are those of its spec."""
         if steps is not None and steps not in self.checkpoints:
             raise UsageError(f"there is no checkpoint at {steps}, only at {checks.show(list(self.checkpoints))}")
-        code = settings.pop("code", None)
         file = self._folder.path if steps is None else self.checkpoints[steps]
-        weights = open_weights(file, code and parsing.path(code), self._objects)
-        return agent_of(weights, game or weights.game, check_seed(seed), settings)
+        spec = Stored.read(file, settings, objects=self._objects).require_trusted()
+        return make(spec, game or spec.file.game, seed)
 
     def __fspath__(self) -> str:
         return os.fspath(self.path if self.path.absolute() == self._folder.path else self._folder.path)

@@ -74,7 +74,8 @@ class Table:
 
     def _line(self, row: Row) -> str:
         cells = (
-            "" if name not in row else f"{row[name]:{'.0f' if name in COUNTS else '.7g'}}" for name in self.columns
+            "" if math.isnan(row.get(name, math.nan)) else f"{row[name]:{'.0f' if name in COUNTS else '.7g'}}"
+            for name in self.columns
         )
         return ",".join(cells) + "\n"
 

@@ -121,8 +121,10 @@ def _folder_name(cell: Mapping[str, Any]) -> str:
 
 def _split(table: Mapping[str, Any], cls: type[RunConfig]) -> tuple[dict[str, Any], dict[str, Any], Any]:
     """Return the sweep's own settings and the trainer's, both checked, and the grid."""
-    keys = dict.fromkeys([*_names(SweepSettings), *_names(cls), "options", "grid", "format", "code"])
-    table = {key: value for key, value in checks.known_keys(table, keys, "setting").items() if key != "code"}
+    keys = dict.fromkeys([*_names(SweepSettings), *_names(cls), "options", "grid", "format", "code", "inputs"])
+    table = {
+        key: value for key, value in checks.known_keys(table, keys, "setting").items() if key not in ("code", "inputs")
+    }
     implied = cls.implied_by(table)
     formats.check_format(table.pop("format", formats.FORMAT))
     if "resume" in table:

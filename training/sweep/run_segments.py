@@ -11,18 +11,16 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agents.loading.own_weights import open_weights
-from agents.loading.user_code import users_code
-from agents.networks.learned import agent_of
 from envs.support import UsageError, formats, prefixed
+from envs.support.errors import users_code
 from training.runs.config import RunConfig
 from training.runs.folder import RunFolder, locked
 from training.runs.launch import train
 from training.runs.listener import Listener
 from training.runs.results import final_score
+from training.runs.stored import Run
 from training.runs.tables import Table, write_table
 from training.workers.pools import Needs
-from training.workers.spec_bundles import SpecBundle
 
 SCORES_FILE = "scores.json"
 FIGURES = ("score", "low", "high", "games")
@@ -37,14 +35,11 @@ class Rival(NamedTuple):
     key: str
     """Its name in scores.json."""
     version: str
-    """Changes with its files, so that it is then played again."""
+    """Its identity. When that changes, it is played again."""
 
 
 class Segment(NamedTuple):
     config: RunConfig
-    command: str
-    bundles: dict[str, SpecBundle]
-    """By spec: the run's own agents and files, and the rivals."""
     rivals: list[Rival]
     files: dict[str, bytes]
 
@@ -80,15 +75,10 @@ def needs(config: RunConfig) -> Needs:
 
 
 def prepare(config: RunConfig, folder: RunFolder, rivals: list[Rival], shares_disk: bool) -> Segment:
-    command = config.command()
-    if folder.state.exists():
-        config = dataclasses.replace(config, init=None)
     if not shares_disk and needs(config).gpus:  # Ray shows a task only the GPU that it was given.
         config = dataclasses.replace(config, device="cuda")
-    named = [item for _, item in config.agents()] + [rival.agent for rival in rivals]
-    bundles = {text: SpecBundle.of(text, not shares_disk) for text in named if isinstance(text, str)}
     needed = (folder.summary if folder.summary.exists() else folder.state, folder.weights, folder.path / SCORES_FILE)
-    return Segment(config, command, bundles, rivals, {path.name: path.read_bytes() for path in needed if path.exists()})
+    return Segment(config, rivals, {path.name: path.read_bytes() for path in needed if path.exists()})
 
 
 class _Notes(Listener):
@@ -100,24 +90,16 @@ class _Notes(Listener):
 
 
 def run_segment(segment: Segment) -> Outcome:
-    def here(item: Any) -> Any:
-        return str(segment.bundles[item].open()) if isinstance(item, str) else item
-
-    config, listener = segment.config.with_agents(lambda _, item: here(item)), _Notes()
+    config, listener = segment.config, _Notes()
     with tempfile.TemporaryDirectory(prefix="flyflea-") as scratch:
         folder = RunFolder(Path(scratch))
         for name, content in segment.files.items():
             (folder.path / name).write_bytes(content)
         try:
-            with users_code("it raised", keep=UsageError) if config.sources else nullcontext():
-                train(config, folder.path, True, listener, None, _SHORTEST_SECONDS, segment.command)
+            with users_code("it raised", keep=UsageError) if config.programs else nullcontext():
+                train(config, folder.path, True, listener, None, _SHORTEST_SECONDS)
                 if folder.summary.exists():
-                    _score(
-                        config,
-                        folder,
-                        [rival._replace(agent=here(rival.agent)) for rival in segment.rivals],
-                        fresh=folder.summary.name not in segment.files,
-                    )
+                    _score(config, folder, segment.rivals, fresh=folder.summary.name not in segment.files)
         except UsageError as error:
             error.args = (str(error).replace(scratch, "its folder"),)
             return Outcome({}, listener.notes, error)
@@ -132,12 +114,12 @@ def is_scored(scores: dict[str, dict[str, Any]], rival: Rival) -> bool:
 
 def _score(config: RunConfig, folder: RunFolder, rivals: list[Rival], fresh: bool) -> None:
     """Write scores.json. A run that is `fresh` has just played its own `against`, on the same seed."""
-    game, scores = config.make_game(), read_scores(folder)
+    scores = read_scores(folder)
     known = (folder.read_summary() or {}).get("against", {}) if fresh else {}
     for rival in rivals:
         if not is_scored(scores, rival):
             figures = known.get(rival.label) or final_score(
-                config, agent_of(open_weights(folder.weights, None, config.sources), game, 0, {}), rival.agent
+                config, Run(folder.path, config.programs).agent(), rival.agent
             )
             scores[rival.key] = figures | {"games": config.final_games, "version": rival.version}
             formats.write_whole(folder.path / SCORES_FILE, json.dumps({"format": formats.FORMAT, "scores": scores}))

@@ -2,42 +2,37 @@
 
 import collections
 import dataclasses
-import hashlib
 import uuid
 from collections.abc import Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
 from typing import Any
 
-from agents.loading import specs, trusted_code
-from agents.loading.sources import ROLES, Source, object_text
+from agents.loading.kinds import ROLES, Program, named
+from agents.loading.specs import by_label, object_text
 from agents.scripted import yardsticks
 from envs import Game
-from envs.support import Array, UsageError, extras, formats, prefixed
+from envs.support import Array, UsageError, extras
+from envs.support.fingerprint import UNKNOWN
 from envs.support.progress import progress_bar, say
 from training import settings
 from training.cli.terminal import report
 from training.runs.config import RunConfig
-from training.runs.folder import CONFIG_FILE, RunFolder, locked, require_empty
+from training.runs.folder import CONFIG_FILE, SCORE, RunFolder, locked, require_empty
 from training.runs.launch import make_learner
-from training.runs.resuming import changed_settings, read_table, stored_config
+from training.runs.resuming import changed_inputs, changed_settings, read_table, stored_config
 from training.runs.stored import Run
-from training.settings import Labelled
 from training.sweep import curves, results, run_segments
 from training.sweep.plan import PlannedRun, plan
 from training.sweep.run_segments import Outcome, Rival
+from training.sweep.stored_settings import MARKER, write_marker
 from training.workers.pools import Pool, open_pool, require_sendable
 
-_MARKER = "sweep.json"
 
-
-def _rival(label: str, agent: Any) -> Rival:
-    if not isinstance(agent, str):  # Nothing tells whether an object is the one of an earlier call.
-        return Rival(label, agent, f"{label}={object_text(agent)}", uuid.uuid4().hex)
-    spec = specs.parse(agent)
-    return Rival(
-        label, agent, spec.label, hashlib.sha256(ascii(trusted_code.content_key(spec)).encode()).hexdigest()[:16]
-    )
+def _rival(label: str, agent: Any, identity: list[str]) -> Rival:
+    """An object without an identity is played again by each call."""
+    key = agent.removesuffix(":") if isinstance(agent, str) else f"{label}={object_text(agent)}"
+    return Rival(label, agent, key, uuid.uuid4().hex if UNKNOWN in identity[0] else identity[0])
 
 
 class Sweep:
@@ -53,12 +48,18 @@ class Sweep:
         self._flags, self._planned = flags, planned = plan(given)
         extras.require("train", "a sweep")
         self.path = flags.path
-        self.runs = [Run(self.path / run.name, run.config.sources) for run in planned]
+        self.runs = [Run(self.path / run.name, run.config.programs) for run in planned]
         self.failures = {}
         self._has_runs = any(self.path.glob(f"*/seed-*/{CONFIG_FILE}"))
         self.rows: list[results.Row] = []
         self._curves: list[curves.Point] = []
-        self._rivals = {label: _rival(label, agent) for label, agent in map(Labelled.of, planned[0].config.against)}
+        self._other_curves: dict[str, list[str]] = collections.defaultdict(list)
+        self._rivals = {
+            config.make_game(): {
+                k: _rival(k, v, config._inputs[f"against {k}"]) for k, v in by_label(config.against).items()
+            }
+            for _, _, config in planned[:: flags.seeds]
+        }
 
     @property
     def results(self) -> dict[str, Array]:
@@ -77,8 +78,8 @@ class Sweep:
         return RunFolder(self.path / run.name)
 
     def _against(self, run: PlannedRun) -> dict[str, Rival]:
-        names = yardsticks(run.config.make_game())
-        return self._rivals or {name: _rival(name, str(specs.Spec(name))) for name in names}
+        names = yardsticks(game := run.config.make_game())
+        return self._rivals[game] or {name: _rival(name, named(name), [named(name).identity(game)]) for name in names}
 
     def _missing(self, run: PlannedRun) -> list[Rival]:
         scores = run_segments.read_scores(self._folder(run))
@@ -89,33 +90,38 @@ class Sweep:
         if not (folder := self._folder(run)).config.exists():
             require_empty(folder.path, "Choose another --out.")
             return run.config
-        table, sources = read_table(folder), run.config.sources
-        for role in ROLES:
-            copy = Source.copied(table["code"][role], folder.path) if role in table["code"] else None
-            if (copy is None) != (role not in sources) or (copy and not copy.behaves_like(sources[role])):
-                earlier = f", or name the copy, {folder.path / table['code'][role]}" if copy and copy.files else ""
-                raise UsageError(f"{folder.path} was run with other code as its {role}. Choose another --out{earlier}.")
-        stored = stored_config(type(run.config), folder, table)
-        if changed := changed_settings(stored, run.config):
-            raise UsageError(f"{folder.path} was run with other settings: {', '.join(changed)}. Choose another --out.")
-        folder.require_resumable()
-        labels = [Labelled.of(each).label for each in stored.against]
-        against = tuple(each for each in run.config.against if Labelled.of(each).label in labels)
-        return dataclasses.replace(run.config, against=against)
+        stored = stored_config(type(config := run.config), folder, table := read_table(folder))
+        changed = changed_inputs(then := stored._inputs | table["inputs"], config._inputs)
+        # A copy from before [inputs] lacks the modules of other folders, so only its own files are compared.
+        old = {role: copy for role, copy in stored.programs.items() if role not in table["inputs"]}
+        changed = [key for key in changed if key not in old or not old[key].is_part_of(config.programs.get(key))]
+        if role := next((role for role in ROLES if role in changed), None):
+            raise UsageError(f"{folder.path} was run with other code as its {role}. Choose another --out.")
+        if others := changed_settings(stored, config) + [key for key in changed if not key.startswith("against ")]:
+            raise UsageError(
+                f"{folder.path} was run with other settings: {', '.join(others)}. Either those or their files have "
+                "changed. Choose another --out."
+            )
+        if folder.summary.exists():  # An unfinished run that lacks its state begins again.
+            folder.require_resumable()
+        # A curve is shown only under the label of the opponent that it was measured against.
+        game, labels = config.make_game(), list[str]()
+        for label, rival in self._against(run).items():
+            met = then.get(f"against {label}") or [named(label).identity(game)] * (label in yardsticks(game))
+            (labels if met == [rival.version] else self._other_curves[run.name]).append(label)
+        against = tuple(each for each in config.against if each.label in labels)  # type: ignore[attr-defined]
+        return dataclasses.replace(config, against=against).resolved()
 
     def _check(self) -> None:
         for run in self._planned[:: self._flags.seeds] if self._flags.uses_workers else ():
-            for key, value in (*run.config.sources.items(), *run.config.agents()):
-                if not isinstance(value, str) and not (isinstance(value, Source) and value.files):
-                    require_sendable(value, f"the {key} {getattr(value, 'name', type(value).__name__)}")
-        if (self.path / _MARKER).exists():
-            with prefixed("", ". If it is damaged, remove it: the sweep writes it again."):
-                formats.read_json(self.path / _MARKER)
-        elif not self._has_runs:
+            for key, value in (*run.config.programs.items(), *run.config.agents()):
+                if not isinstance(value, str) or (isinstance(value, Program) and not value.source.files):
+                    require_sendable(value, f"the {key} {value if isinstance(value, str) else object_text(value)}")
+        if not (self.path / MARKER).exists() and not self._has_runs:
             require_empty(self.path, "Choose another --out.")
         self._planned = [run._replace(config=self._continued(run)) for run in self._planned]
         for run in self._planned[:: self._flags.seeds]:
-            if run.config.sources and self._missing(run):  # A wrong network is refused before anything is written.
+            if run.config.programs and self._missing(run):  # A wrong network is refused before anything is written.
                 make_learner(dataclasses.replace(run.config, device="cpu"))
 
     def _finish(self, pool: Pool) -> None:
@@ -151,7 +157,12 @@ class Sweep:
         for run in done:
             scores = run_segments.read_scores(self._folder(run))
             self.rows += [results.Row(run, label, scores[rival.key]) for label, rival in self._against(run).items()]
-        self._curves = curves.across_seeds([(run, self._folder(run).read_evaluations()) for run in done])
+        tables = [(run, self._folder(run).read_evaluations()) for run in done]
+        for run, table in tables:
+            table.columns = [
+                name for name in table.columns if name not in (SCORE + k for k in self._other_curves[run.name])
+            ]
+        self._curves = curves.across_seeds(tables)
         if self.rows:
             results.write_csv(self.path / "results.csv", results.table(self.rows))
             results.draw(self.path / "results.png", self.rows)
@@ -164,7 +175,7 @@ class Sweep:
             for needs in {run_segments.needs(run.config) for run in self._planned}:
                 pool.require(needs)
             with locked(self.path):
-                formats.write_whole(self.path / _MARKER, formats.json_text({"format": formats.FORMAT}))
+                write_marker(self.path, {run.name.partition("/")[0]: list(run.cell) for run in self._planned})
                 try:
                     self._finish(pool)
                 except KeyboardInterrupt:

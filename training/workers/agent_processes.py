@@ -18,13 +18,13 @@ from threadpoolctl import threadpool_limits
 import agents
 from agents.agent import AgentError
 from agents.exact.solver import plays_seats_alike
-from agents.loading.specs import Spec
-from agents.loading.user_code import users_code
+from agents.loading.kinds import Spec, named
 from agents.scripted import yardsticks
 from envs import Batch, Game
 from envs.batch import memory
 from envs.batch.opponents import has_probabilities
 from envs.support import Array, UsageError, extras
+from envs.support.errors import users_code
 from training.workers.pools import start_processes
 
 _MAX_PROCESSES = 8
@@ -47,7 +47,7 @@ def _warm_up(spec: Spec, game: Game) -> None:
     """Compile what the agent is likely to call, so that this does not count against its time."""
     (batch := Batch(game, 1)).reset()
     game.observe(game.expand(batch.positions).positions)
-    for each in (*map(Spec, yardsticks(game)), *(() if spec.runs_code else [spec])):
+    for each in (*map(named, yardsticks(game)), *(() if spec.code() else [spec])):
         memory.act(agents.make(each, game), batch.positions, np.zeros(1, np.int64))
 
 
@@ -148,4 +148,5 @@ def make_guarded(source: Spec | agents.Agent, game: Game, seed: int, timeout: fl
     """Make a spec's agent, in a process of its own if it runs users' code or has a time limit; or guard an object."""
     if not isinstance(source, Spec):
         return _GuardedObject(source)
-    return AgentProcess(source, game, seed, timeout) if timeout or source.runs_code else agents.make(source, game, seed)
+    apart = timeout or any(not code.is_copy for code in source.code())
+    return AgentProcess(source, game, seed, timeout) if apart else agents.make(source, game, seed)

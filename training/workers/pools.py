@@ -19,8 +19,8 @@ from typing import Any, NamedTuple, TypeVar
 import pebble
 from threadpoolctl import threadpool_limits
 
-from agents.loading.user_code import PRIVATE
 from envs.support import UsageError, extras
+from envs.support.errors import PRIVATE
 from training.settings import GameSettings, setting
 
 _Task = TypeVar("_Task")

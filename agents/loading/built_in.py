@@ -1,0 +1,96 @@
+"""The agents that have a name. Each factory takes a game, a seed and the settings of its spec."""
+
+from collections.abc import Callable
+from typing import Any
+
+from agents.exact.limits import has_solver, is_solvable, require_solvable
+from agents.exact.players import equilibrium, exact_best_response
+from agents.exact.solver import NotExactError
+from agents.networks.expert import EXPERT_VERSION, selective_expert
+from agents.networks.learned import from_policy_value, from_weights
+from agents.networks.shipped import shipped_weights
+from agents.scripted import Greedy, Heuristic, Random
+from agents.search.expectimax import check_budget
+from agents.search.mcts import MCTS
+from envs import Game
+from envs.batch.opponents import Agent
+from envs.support import checks
+
+_EXPERT_0_SEARCH: dict[int, dict[str, Any]] = {2: {"depth": 2, "width": 3, "margin": 0.03}}
+
+
+def _ppo(game: Game, seed: int, version: int | None = None, sample: bool = False, transfer: bool = False) -> Agent:
+    return from_weights(shipped_weights("ppo", game, version, transfer), game, seed, sample, transfer)
+
+
+def _value(game: Game, seed: int, version: int | None = None, transfer: bool = False) -> Agent:
+    return from_weights(shipped_weights("value", game, version, transfer), game, seed, transfer=transfer)
+
+
+def _alphazero(
+    game: Game,
+    seed: int,
+    simulations: int | None = None,
+    method: str | None = None,
+    version: int | None = None,
+    sample: bool = False,
+    transfer: bool = False,
+) -> Agent:
+    weights = shipped_weights("alphazero", game, version, transfer)
+    return from_policy_value(weights, game, seed, simulations, method, sample, transfer)
+
+
+def _expectimax(
+    game: Game,
+    seed: int,
+    depth: int = 1,
+    width: int | None = None,
+    margin: float | None = None,
+    network: Any = None,
+    version: int | None = None,
+    transfer: bool = False,
+    quantised: bool = False,
+) -> Agent:
+    check_budget(game, depth, width, margin)
+    given = {"version": version, "transfer": checks.boolean(transfer, "transfer") or None}
+    given = {key: value for key, value in given.items() if value is not None}
+    weights = network.weights(game, **given) if network else shipped_weights("value", game, version, transfer)
+    return from_weights(
+        weights, game, seed, transfer=True, depth=depth, width=width, margin=margin, quantised=quantised
+    )
+
+
+def _expert(game: Game, seed: int, version: int = EXPERT_VERSION, transfer: bool = False) -> Agent:
+    version = checks.whole_number(version, "version", 0, EXPERT_VERSION)
+    # Only `transfer` lets a network stand in, so that the memory limit never changes in silence who `expert` is.
+    if is_solvable(game) or (has_solver(game) and not checks.boolean(transfer, "transfer")):
+        try:
+            return equilibrium(game, seed)
+        except NotExactError as error:
+            raise NotExactError(
+                error.reason, "Or write expert:transfer=true for the nearest shipped network."
+            ) from None
+    if version == 0:
+        return _expectimax(game, seed, version=0, transfer=transfer, **_EXPERT_0_SEARCH.get(game.num_players, {}))
+    return selective_expert(game, seed, transfer)
+
+
+def _best_response(game: Game, seed: int, against: Any = None) -> Agent:
+    require_solvable(game, agents=1)
+    opponent, key = (against.make(game, 0), against.identity(game)) if against else (Random(game), "random")
+    return exact_best_response(game, seed, opponent, key)
+
+
+BUILT_IN: dict[str, Callable[..., Agent]] = {
+    "random": Random,
+    "greedy": Greedy,
+    "heuristic": Heuristic,
+    "mcts": MCTS,
+    "expectimax": _expectimax,
+    "equilibrium": equilibrium,
+    "best_response": _best_response,
+    "ppo": _ppo,
+    "value": _value,
+    "alphazero": _alphazero,
+    "expert": _expert,
+}
