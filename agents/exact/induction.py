@@ -12,8 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.exact.iteration import BEST, Edges, Transitions, sweep
-from agents.exact.mixing import mix
+from agents.exact.iteration import BEST, Edges, Transitions, mix, sweep
 from agents.exact.solver import Solution, Solver, plays_seats_alike
 from agents.numbering import OVER, look_up, numbers, positions_at
 from envs import Game

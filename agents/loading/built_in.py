@@ -6,15 +6,40 @@ from typing import Any
 from agents.exact.limits import has_solver, is_solvable, require_solvable
 from agents.exact.players import equilibrium, exact_best_response
 from agents.exact.solver import NotExactError
-from agents.networks.expert import EXPERT_VERSION, selective_expert
-from agents.networks.learned import from_policy_value, from_weights
-from agents.networks.shipped import shipped_weights
+from agents.networks.learned import ValueAgent, from_policy_value, from_weights
+from agents.networks.quantised import Quantised
+from agents.networks.shipped import NotShippedError, shipped_weights
+from agents.networks.values import NetworkEvaluator, NetworkValues
 from agents.scripted import Greedy, Heuristic, Random
 from agents.search.expectimax import check_budget
 from agents.search.mcts import MCTS
+from agents.search.selective import ReplySearch, SelectiveSearch
 from envs import Game
 from envs.batch.opponents import Agent
 from envs.support import checks
+
+EXPERT_VERSION = 1
+"""The version that the bare name `expert` stands for."""
+_SEARCH = {2: (4, 15.0), 3: (3, 1.0), 4: (3, 1.0)}
+"""The search's `width` and `doubt`, by players."""
+
+
+def _policy(game: Game) -> NetworkEvaluator | None:
+    """Return the shipped `alphazero`, if the game has one. It is small, and only has to prune."""
+    try:
+        return NetworkEvaluator(game, Quantised(shipped_weights("alphazero", game, version=0, transfer=True)))
+    except NotShippedError:
+        return None
+
+
+def selective_expert(game: Game, seed: int, transfer: bool) -> ValueAgent:
+    """Return version 1 of `expert`. A change to its networks or to the size of its search is a new version."""
+    weights = shipped_weights("expert", game, transfer=transfer)
+    leaves = NetworkValues(game, Quantised(weights))
+    width, doubt = _SEARCH[min(max(game.num_players, 2), 4)]
+    reply = ReplySearch(game, leaves, _policy(game))
+    return ValueAgent(weights, SelectiveSearch(game, leaves, width, doubt, reply), seed)
+
 
 _EXPERT_0_SEARCH: dict[int, dict[str, Any]] = {2: {"depth": 2, "width": 3, "margin": 0.03}}
 

@@ -16,6 +16,16 @@ from envs.support.errors import users_code
 _ROWS = 4096
 
 
+def find_device(name: str) -> torch.device:
+    try:
+        torch.zeros(1, device=(device := torch.device(name.strip().lower()))).cpu()
+    except (RuntimeError, AssertionError, ImportError):
+        accelerator = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+        present = f"cpu or {accelerator.type}" if accelerator else "cpu"
+        raise UsageError(f"there is no device {checks.show(name)} on this machine. Use --device {present}.") from None
+    return device
+
+
 @contextmanager
 def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
     """Seed the global generators of torch, numpy and Python, and put them back afterwards."""

@@ -14,7 +14,7 @@ from agents.search.nodes import forest_bytes, make_forest
 from agents.search.selection import Constants, most_considered
 from envs import Game
 from envs.engine import bind, streams
-from envs.engine.summary import summary
+from envs.engine.arrays import summary
 from envs.support import Array, UsageError, checks
 
 METHODS = ("gumbel", "puct")

@@ -10,7 +10,7 @@ from envs.batch.pickling import Independent
 from envs.batch.slots import DEFAULT_MAX_STEPS, Ending, Slots
 from envs.batch.threads import MAX_THREADS, share
 from envs.engine import bytewise
-from envs.engine.summary import summary
+from envs.engine.arrays import summary
 from envs.game import Game
 from envs.support import Array, UsageError, checks
 

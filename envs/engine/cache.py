@@ -18,7 +18,7 @@ KEPT_VERSIONS = 8
 
 
 @functools.cache
-def _say_compiling() -> None:
+def say_compiling() -> None:
     say("flyflea: compiling; numba caches the result for later runs")
 
 
@@ -46,7 +46,7 @@ class KernelCache(FunctionCache):
                 self.disable()
             return None
         if loaded is None:
-            _say_compiling()
+            say_compiling()
         with suppress(OSError):
             for index in Path(self.cache_path).glob(self._indexes):
                 os.utime(index)  # `prune` goes by this time.

@@ -16,7 +16,7 @@ import numba
 import numpy as np
 from numba.extending import is_jitted, register_jitable
 
-from envs.engine.cache import KernelCache
+from envs.engine.cache import KernelCache, say_compiling
 from envs.engine.digest import Digest, digest
 
 wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
@@ -83,4 +83,6 @@ def _compile(
     if sources.cacheable and is_jitted(compiled):
         with suppress(RuntimeError):  # No folder for the cache is writable.
             compiled._cache = KernelCache(bound, quick=_are_ours(modules))
+            return compiled
+        say_compiling()
     return compiled

@@ -1,6 +1,5 @@
 """What every stored file has in common: a format version, and a write that is whole or does not happen."""
 
-import itertools
 import json
 import os
 from collections.abc import Iterator
@@ -43,12 +42,6 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 def write_whole(path: Path, content: bytes | str) -> None:
     with replacing(path) as stream:
         stream.write(content.encode() if isinstance(content, str) else content)
-
-
-def set_aside(path: Path) -> Path:
-    """Rename a file to the first free one of NAME.1.EXT, NAME.2.EXT, ..., and return that."""
-    names = (path.with_name(f"{path.stem}.{number}{path.suffix}") for number in itertools.count(1))
-    return path.rename(next(name for name in names if not name.exists()))
 
 
 def json_text(content: object) -> str:

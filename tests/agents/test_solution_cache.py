@@ -26,12 +26,11 @@ def never(progress):
     raise AssertionError("this was solved already")
 
 
-def test_it_is_solved_once_with_a_bar_and_then_mapped(cache, capfd):
+def test_it_is_solved_once_and_then_mapped(cache, capfd):
     first = solver_for(GAME).equilibrium().table
     (path,) = cache.rglob("*.table")
     told = capfd.readouterr().err
     assert str(path) in told
-    assert "100%" in told
     again = solver_for(GAME).equilibrium(never).table
     assert np.array_equal(first, again)
     assert isinstance(again.base, np.memmap)

@@ -284,7 +284,7 @@ def test_a_bad_answer_is_refused_by_name(spoil, words, good_calls):
         ({"method": "uct"}, "Did you mean 'puct'"),
         ({"noise": 0.25}, "noise must be"),
         ({"seed": -1}, "seed must be"),
-        ({"game": "fliegenschmaus"}, "needs a game"),
+        ({"game": "fliegenschmaus"}, "expected a game"),
         ({"evaluate": None}, "needs a function"),
         ({"positions": [FLIES.start()]}, "expected packed positions"),
         ({"positions": FLIES.pack([FLIES.start()])}, "position 0 awaits chance"),

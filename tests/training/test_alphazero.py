@@ -10,7 +10,7 @@ import agents
 import training
 from agents.networks.learned import alphazero_search
 from agents.networks.values import NetworkEvaluator
-from agents.networks.weights import Weights, load_arrays, save_arrays
+from agents.networks.weights import Weights, load_arrays, pack_arrays
 from agents.search.tree import TreeSearchAgent
 from envs import UsageError
 from envs.batch.opponents import has_probabilities
@@ -141,7 +141,7 @@ def test_the_stored_sample_plays():
 def test_the_file_has_format_2_and_must_name_its_search(weights, search):
     arrays, metadata = load_arrays(Path("w.safetensors"))
     assert metadata["format"] == 2
-    save_arrays(Path("w.safetensors"), arrays, metadata | {"search": search})
+    Path("w.safetensors").write_bytes(pack_arrays(arrays, metadata | {"search": search}))
     with pytest.raises(UsageError, match="metadata is damaged"):
         agents.make("w.safetensors", FLIES)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import envs
-from tests.tools import TINY, assert_refused, start
+from tests.tools import TINY, assert_refused
 from training.settings import GameSettings
 
 COMMANDS = [["ppo"], ["td"], ["arena"], ["exploit", "greedy"], ["sweep"], ["play", "--terminal"]]
@@ -39,20 +39,3 @@ def test_an_exception_in_the_users_code_prints_its_traceback(command, words):
     ran = command(*words)
     assert ran.status == 2
     assert all(text in ran.err for text in ("Traceback", 'mine.py", line 2, in helper', "error: "))
-
-
-def test_a_command_speaks_up_while_torch_loads():
-    code = """
-import sys, time
-from envs.support import progress
-from training.cli.command import run
-
-def main(arguments):
-    while progress._last_sign < 0:
-        sys.modules.update({name: sys for name in ("torch", f"torch.part{len(sys.modules)}")})
-        time.sleep(0.001)
-    time.sleep(0.2)
-
-run(main)
-"""
-    assert start("-c", code).communicate(timeout=120) == ("", "flyflea: loading libraries ...\n")

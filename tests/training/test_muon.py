@@ -52,6 +52,7 @@ def test_an_alphazero_run_that_saved_muon_apart_from_adam_goes_on():
         "optimizer": {"state": {k: moments[k] for k in range(4)}, "param_groups": [{"params": [0, 1, 2, 3]}]},
         "muon": {"state": {k: {"momentum": moments[4 + k]["momentum"]} for k in range(2)}},
     }
+    del state["modes"]
     resumed.restore(state)
     assert resumed.iterate() == learner.iterate()
     assert all(map(torch.equal, resumed.network.parameters(), learner.network.parameters()))

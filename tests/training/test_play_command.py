@@ -125,7 +125,7 @@ def test_an_agent_that_fails_leaves_the_game_to_be_saved(run, tmp_path):
     ("arguments", "reason"),
     [
         (["--terminal", "heuristik"], "Did you mean 'heuristic'"),
-        (["--terminal", "a=random", "a=greedy"], "two different players"),
+        (["--terminal", "a=random", "a=greedy"], "two different agents"),
         (["--terminal", "random", "random", "random"], "do not fit 2 seats"),
         (["--terminal", "--values", "greedy"], "has no weights"),
         (["--terminal", "--replay", "none.jsonl"], "cannot read the record"),

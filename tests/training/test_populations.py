@@ -85,7 +85,7 @@ def test_labels_and_what_saving_refuses():
     result = training.play_games(SHORT, [one] * 3, 20, record=True, labels=list("abc"))
     assert set(result.arrays()["agent"]) == set("abc")
     Path("notes.txt").write_text("mine")
-    for path, words in (("notes.txt", "no earlier record"), (".", "no earlier record"), ("gone/x", "no folder")):
+    for path, words in (("notes.txt", "no earlier result"), (".", "no earlier result"), ("gone/x", "no folder")):
         with pytest.raises(UsageError, match=words):
             result.save(path)
     for _ in range(2):

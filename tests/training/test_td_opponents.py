@@ -6,7 +6,7 @@ import pytest
 import agents
 import training
 from agents.exact.limits import solver_for
-from agents.networks.weights import Weights, load_arrays, save_arrays
+from agents.networks.weights import Weights, load_arrays, pack_arrays
 from agents.search.expectimax import Search
 from envs import UsageError
 from envs.fliegenschmaus.pieces import Phase
@@ -108,7 +108,7 @@ def test_a_damaged_depth_is_refused(tmp_path, search):
     agents.make("value:transfer=true", SHORT).weights.save(file := tmp_path / "value.safetensors")
     arrays, metadata = load_arrays(file)
     assert (metadata["format"], Weights.load(file).search) == (1, {})
-    save_arrays(file, arrays, metadata | {"search": search})
+    file.write_bytes(pack_arrays(arrays, metadata | {"search": search}))
     with pytest.raises(UsageError, match=r"search|depth"):
         agents.make(f"{file}:transfer=true", SHORT)
 

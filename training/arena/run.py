@@ -15,13 +15,12 @@ from envs import Game
 from envs.batch.opponents import is_spec
 from envs.support import UsageError, checks, formats, prefixed
 from envs.support.progress import progress_bar, say
+from training import outputs
 from training.arena import report, schedule, tables
-from training.arena.contest import Contest
+from training.arena.contest import Contest, judge
 from training.arena.entrants import enter, entrants_of
 from training.arena.results import Results, collect
 from training.arena.settings import ArenaSettings
-from training.arena.tasks import judge
-from training.cli import outputs
 from training.settings import checked
 from training.workers.agent_processes import close_agent_processes, make_guarded
 from training.workers.pools import open_pool

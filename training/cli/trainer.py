@@ -14,8 +14,7 @@ from training.cli.flags import parse_flags
 from training.cli.terminal import interval, print_table
 from training.runs.config import RunConfig
 from training.runs.folder import SCORE, RunFolder
-from training.runs.launch import new_config, train, with_file
-from training.runs.listener import Listener
+from training.runs.launch import Listener, new_config, train, with_file
 from training.runs.resuming import read_table, resumed_config
 
 

@@ -19,7 +19,8 @@ from envs.batch.slots import DEFAULT_MAX_STEPS
 from envs.engine import bytewise, streams
 from envs.game import require_game
 from envs.support import Array, UsageError, checks, parsing
-from training.evaluation.records import GameRecord, decisions_in, save_records
+from training import outputs
+from training.evaluation.records import GameRecord, decisions_in
 from training.evaluation.statistics import Tally
 
 MAX_GAMES = 10**8
@@ -100,7 +101,10 @@ class Result:
         """Write the games as the arena's `--record` does."""
         if not isinstance(path, str | os.PathLike):
             raise UsageError(f"expected the path of a file, not {checks.show(path)}")
-        save_records(parsing.path(os.fspath(path)), self._records())
+        records, file = self._records(), parsing.path(os.fspath(path))
+        outputs.require_writable({"the record": file})
+        with outputs.writing(file) as stream:
+            stream.writelines(record.line().encode() for record in records)
 
     def arrays(self) -> dict[str, Array]:
         """Return what `load_records` would for the saved games."""

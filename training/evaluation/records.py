@@ -4,8 +4,7 @@ import collections
 import itertools
 import json
 import os
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -83,26 +82,6 @@ def read_records(path: Path) -> Iterator[tuple[int, GameRecord]]:
             raise UsageError(f"{path}, line {number}: {error}") from None
     if not games:
         raise UsageError(f"{path} is empty: it holds no game")
-
-
-def _is_record(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as stream:
-        return re.match(rb'{"format":\d+,"game"|$', stream.read(100)) is not None
-
-
-def save_records(path: Path, records: Iterable[GameRecord]) -> None:
-    """Write a record file, whole or not at all. As in the arena, an earlier one is kept as NAME.1.EXT."""
-    if path.exists() and not _is_record(path):
-        raise UsageError(f"cannot write {path}: it exists and is no earlier record. Use another name.")
-    if not path.parent.is_dir():
-        raise UsageError(f"cannot write {path}: there is no folder {path.parent}")
-    with formats.replacing(path) as stream:
-        stream.writelines(record.line().encode() for record in records)
-        stream.flush()  # A full disk must show before the earlier record is moved.
-        if path.exists() and path.stat().st_size:
-            formats.set_aside(path)
 
 
 def replay_records(path: Path | str, lines: Sequence[tuple[int, GameRecord]]) -> dict[str, Array]:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from envs import Position
 from envs.support import UsageError, checks, parsing
 from envs.support.progress import plain, say
-from training.cli import outputs
+from training import outputs
 from training.cli.terminal import print_table
 from training.evaluation.analysis import Ranking
 from training.play.lobby import Lobby

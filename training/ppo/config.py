@@ -1,11 +1,17 @@
 """PPO's settings."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
+from agents.loading.kinds import Program, resolve
 from agents.networks.weights import POLICY
 from envs import Game
-from training.ppo.potential import Potential
+from envs.engine import bytewise
+from envs.support import Array, UsageError
+from envs.support.errors import users_code
 from training.runs.network_config import MUON, OpponentConfig
 from training.settings import setting
 
@@ -48,6 +54,8 @@ class PPOConfig(OpponentConfig):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if isinstance(self.potential, str) and ":" not in self.potential and not self.potential.startswith("<"):
+            raise UsageError(f"--potential must look like FILE.py:FUNCTION, not {self.potential}")
         # Games with more players are longer, and the two-player value carries their results back too slowly.
         if self.gae_lambda is None:
             object.__setattr__(self, "gae_lambda", 0.2 if self.make_game().num_players == 2 else 0.4)
@@ -56,3 +64,25 @@ class PPOConfig(OpponentConfig):
         if self.potential:
             Potential(self.potential, game)(game.pack([game.start()] * 2))
         super().check(game)
+
+
+class Potential:
+    """The user's `f(positions) -> (N, players)` for reward shaping (Ng, Harada and Russell, 1999), checked."""
+
+    def __init__(self, given: str | Callable[[Array], Any], game: Game) -> None:
+        given = given if callable(given) else resolve(given)
+        if not callable(given) and (not isinstance(given, Program) or given.settings):
+            raise UsageError(f"--potential must look like FILE.py:FUNCTION, not {given}")
+        self._function = given.load() if isinstance(given, Program) else given
+        self._name, self._players = f"--potential {getattr(given, '__name__', given)}", game.num_players
+
+    def __call__(self, positions: Array) -> Array:
+        with users_code(f"{self._name} failed with"):
+            values = np.asarray(self._function(bytewise.copy(positions)), np.float32)
+        if values.shape != (len(positions), self._players):
+            raise UsageError(
+                f"{self._name} must return shape (N, {self._players}), not {values.shape} for N = {len(positions)}"
+            )
+        if not np.isfinite(values).all():
+            raise UsageError(f"{self._name} returned NaN or infinity")
+        return values

@@ -13,13 +13,11 @@ from envs import Game
 from envs.engine import streams
 from envs.support import Array
 from training import returns
-from training.ppo.config import RAW, PPOConfig
-from training.ppo.potential import Potential
+from training.ppo.config import RAW, Potential, PPOConfig
 from training.ppo.sb3_update import LOSSES, Update, log_probs_and_values
-from training.ppo.standardising import StandardisingPerceptron
 from training.runs.learner import first_seed
 from training.runs.network_learner import NetworkLearner
-from training.runs.perceptron import Perceptron
+from training.runs.perceptron import Perceptron, StandardisingPerceptron
 
 
 class Rollout(NamedTuple):

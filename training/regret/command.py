@@ -12,7 +12,7 @@ from agents.messages import title
 from envs import Game
 from envs.support import UsageError, checks, formats, prefixed
 from envs.support.progress import part_of, progress_bar
-from training.cli import outputs
+from training import outputs
 from training.cli.flags import parse_flags
 from training.cli.terminal import interval, print_table
 from training.evaluation.matches import MAX_GAMES

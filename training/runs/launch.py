@@ -20,8 +20,27 @@ from training.runs.config import RunConfig
 from training.runs.folder import RunFolder, locked, new_folder, require_empty
 from training.runs.games import require_choices
 from training.runs.learner import Learner
-from training.runs.listener import Listener
 from training.runs.resuming import accept
+
+
+class Listener:
+    """Hears how a run goes, and ignores it. A subclass shows what it wants to."""
+
+    def opened(self, path: Path) -> None:
+        """The run is about to train in this folder."""
+
+    def advanced(self, steps: int) -> None:
+        """The run has made this many steps."""
+
+    def evaluated(self, steps: int, figures: Mapping[str, float]) -> None:
+        """The run has these figures, by their columns in evaluations.csv."""
+
+    def saved(self, steps: int) -> None:
+        """The run can be resumed from this step."""
+
+    def note(self, text: str) -> None:
+        """The user should know this."""
+
 
 if TYPE_CHECKING:
     from training.runs.loop import Callback
@@ -110,7 +129,6 @@ def train(
         return RunFolder(path)
     extras.require("train", f"training {config.name}")
     from agents.loading.own_networks import seeded, torch_threads
-    from training.runs import curve
     from training.runs.loop import Loop
 
     with torch_threads(config.threads), threadpool_limits(config.threads, "blas"), seeded(0):
@@ -127,7 +145,7 @@ def train(
             listener.opened(folder.path)
             loop.train(callback, pause_after)
             if learner.steps >= config.steps:
-                curve.draw(folder.curve, loop.evaluations, f"{config.name} on {title(game)}", game.num_players)
+                results.draw(folder.curve, loop.evaluations, f"{config.name} on {title(game)}", game.num_players)
                 summary = results.summarise(learner, loop.weights(), loop.opponents, loop.seconds)
                 formats.write_whole(folder.summary, formats.json_text(summary))
     return folder

@@ -54,7 +54,7 @@ class Learner:
             dataclass(frozen=True, kw_only=True)(cls.Settings)
 
     def __init__(self, game: Game, settings: Any) -> None:
-        from training.runs.devices import find_device
+        from agents.loading.own_networks import find_device
 
         self.game, self.settings, self.device = game, settings, find_device(settings.device)
         self.steps = 0

@@ -24,8 +24,8 @@ from training.evaluation.matches import play_games
 from training.evaluation.regret import measure_regret
 from training.runs.events import Events
 from training.runs.folder import SCORE, RunFolder
+from training.runs.launch import Listener
 from training.runs.learner import DivergedError, Learner
-from training.runs.listener import Listener
 from training.runs.signals import deferred_signals
 from training.runs.state import load_state, not_restored, save_state
 from training.runs.tables import COUNTS, Row, Table

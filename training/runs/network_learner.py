@@ -12,12 +12,21 @@ from agents.loading.own_weights import with_code
 from agents.networks.weights import Weights, network_shape
 from envs import Game
 from envs.support import Array
-from training.runs.devices import uses_bfloat16
 from training.runs.games import SELF, Games
 from training.runs.learner import Learner, first_seed
 from training.runs.muon import Muon
 from training.runs.network_config import MUON
 from training.runs.perceptron import Perceptron
+
+
+def uses_bfloat16(dtype: str, device: torch.device) -> bool:
+    """Resolve --dtype. Where bfloat16 is only emulated it is far slower than float32."""
+    if dtype != "auto":
+        return dtype == "bfloat16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    return device.type == "cpu" and bool(native())
 
 
 class NetworkLearner(Learner):

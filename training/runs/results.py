@@ -1,8 +1,12 @@
-"""A finished run's summary."""
+"""A finished run's summary and its picture."""
 
 import time
+from collections import defaultdict
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from agents.exact.limits import can_score_within, can_solve_within
 from agents.exact.solver import NotExactError
@@ -15,11 +19,14 @@ from envs.batch.opponents import has_probabilities
 from envs.engine import streams
 from envs.support import formats
 from envs.support.progress import Progress
+from training import plots
 from training.evaluation.exact import exact_agents, exact_exploits, scores_by_seat
 from training.evaluation.matches import play_games
 from training.evaluation.regret import measure_regret
 from training.runs.config import RunConfig
+from training.runs.folder import SCORE
 from training.runs.learner import Learner
+from training.runs.tables import Table
 
 
 class _TooSlowError(Exception):
@@ -108,3 +115,13 @@ def summarise(learner: Learner, weights: Weights, against: dict[str, Any], secon
         "games": config.final_games,
         "provenance": versions | {"dtype": dtype, "device": config.device, "threads": config.threads},
     } | extra
+
+
+def draw(path: Path, evaluations: Table, title: str, players: int) -> None:
+    """Plot a run's scores in one panel, and each other measure in its own."""
+    columns, panels = evaluations.by_column(), defaultdict[str, dict[str, Any]](dict)
+    for name in evaluations.columns[2:]:
+        known, opponent = ~np.isnan(columns[name]), name.removeprefix(SCORE)
+        panel, line = ("score in sampled games", f"against {opponent}") if opponent != name else (name, name)
+        panels[panel][line] = {"steps": columns["steps"][known], "mean": columns[name][known]}
+    plots.save(plots.curves(panels, title, {"score in sampled games": 1 / players, "regret": 0}), path)

@@ -1,13 +1,10 @@
 """A sweep's learning curves: each cell's mean across its seeds, evaluation by evaluation."""
 
-import math
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from envs.support import formats
-from envs.support.progress import plain
+from training import plots
 from training.runs.folder import SCORE
 from training.runs.tables import Row, Table
 from training.sweep import results
@@ -53,39 +50,13 @@ def table(points: list[Point]) -> results.Lines:
     return [results.line(point.cell, point.figures()) for point in points]
 
 
-def draw(path: Path, points: list[Point]) -> None:
-    """Plot a panel for each opponent, with a line and a band for each cell."""
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import EngFormatter
-
-    lines: dict[tuple[str, str], results.Lines] = {}
-    for point in points:
-        lines.setdefault((point.curve, results.cell_label(point.cell)), []).append(point.figures())
-    names, cells = (list(dict.fromkeys(key[side] for key in lines)) for side in (0, 1))
-    across = min(len(names), 4) or 1
-    down = math.ceil(len(names) / across) or 1
-    figure = Figure(figsize=(max(3.4 * across, 6), 3.2 * down + 0.5 + min(0.12 * len(cells), 20)), layout="constrained")
-    panels = {name: figure.add_subplot(down, across, k + 1) for k, name in enumerate(names)}
-    handles = {}
-    for (name, cell), figures in lines.items():
-        own, axes, k = (
-            results.by_column(sorted(figures, key=lambda each: each["steps"])),
-            panels[name],
-            cells.index(cell),
-        )
-        (handles[cell],) = axes.plot(
-            own["steps"], own["mean"], ("-", "--", ":")[k // 10 % 3], marker=".", color=f"C{k}"
-        )
-        axes.fill_between(own["steps"], own["low"], own["high"], color=f"C{k}", alpha=0.15, linewidth=0)
-    for name, axes in panels.items():
-        axes.set_title(plain(name.replace(SCORE, "score against ", 1))[:40], parse_math=False, fontsize=11)
-        axes.set(xlabel="steps", xlim=(0, None))
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.grid(alpha=0.3)
-    heading = "the mean across seeds, with its 95% interval" if lines else "the runs made no evaluations"
-    labels = [cell[:60] for cell in handles]
-    legend = figure.legend(handles.values(), labels, loc="outside lower center", ncols=2, title=heading, frameon=False)
-    for text in legend.get_texts():
-        text.set_parse_math(False)
-    with formats.replacing(path) as stream:
-        figure.savefig(stream, format="png", dpi=110)
+def figure(points: list[Point]) -> Any:
+    """Plot a panel for each opponent and other measure, with a line and a band for each cell."""
+    panels: dict[str, dict[str, Any]] = {}
+    for point in sorted(points, key=lambda point: point.rows[0]["steps"]):
+        lines = panels.setdefault(point.curve.replace(SCORE, "score against ", 1), {})
+        lines.setdefault(results.cell_label(point.cell), []).append(point.figures())
+    panels = {title: {cell: results.by_column(own) for cell, own in lines.items()} for title, lines in panels.items()}
+    return plots.curves(
+        panels, "the mean across seeds, with its 95% interval" if points else "there were no evaluations"
+    )

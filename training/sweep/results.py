@@ -10,9 +10,10 @@ from scipy.special import stdtrit
 
 from envs.support import Array, formats
 from envs.support.progress import plain, say
-from training.cli.outputs import set_aside
+from training import plots
 from training.cli.terminal import interval, print_table
 from training.evaluation.statistics import TAIL, Tally
+from training.outputs import set_aside
 from training.runs.tables import csv_text, write_table
 from training.sweep.plan import PlannedRun, show
 from training.sweep.run_segments import FIGURES
@@ -105,25 +106,22 @@ def print_groups(rows: list[Row]) -> None:
     print_table([*rows[0].run.cell, "against", "mean score", "95% interval across seeds", "seeds"], cells)
 
 
-def draw(path: Path, rows: list[Row]) -> None:
+def figure(rows: list[Row]) -> Any:
     """Plot a panel for each opponent: every seed's score, and each cell's mean with its interval."""
-    from matplotlib.figure import Figure
-
     groups, keys = _groups(rows), list(rows[0].run.cell)
     cells, opponents = list(dict.fromkeys(g.cell for g in groups)), list(dict.fromkeys(g.opponent for g in groups))
-    figure = Figure(figsize=(2.5 + 3 * len(opponents), min(1.8 + 0.4 * len(cells), 60)), layout="constrained")
+    figure = plots.new_figure(2.5 + 3 * len(opponents), min(1.8 + 0.4 * len(cells), 60))
     panels = figure.subplots(1, len(opponents), sharey=True, squeeze=False)[0]
     for group in groups:
         axes, y = panels[opponents.index(group.opponent)], cells.index(group.cell)
         axes.plot(across_seeds(group.scores, group.games) or [group.mean] * 2, [y, y], color="C0", linewidth=2)
         axes.plot(group.mean, y, "o", color="C0")
         axes.plot(group.scores, [y + 0.2] * len(group.scores), "|", color="grey")
-        axes.set_title(plain(f"against {group.opponent}")[:40], parse_math=False, fontsize=11)
+        axes.set_title(plots.label(f"against {group.opponent}", 40), fontsize=11)
         axes.grid(axis="x", alpha=0.3)
         axes.locator_params(axis="x", nbins=4)
-    labels = [cell_label(dict(zip(keys, cell, strict=True)))[:60] for cell in cells]
-    panels[0].set_yticks(range(len(cells)), labels, parse_math=False)
+    labels = [plots.label(cell_label(dict(zip(keys, cell, strict=True)))) for cell in cells]
+    panels[0].set_yticks(range(len(cells)), labels)
     panels[0].set_ylim(len(cells) - 0.4, -0.6)
     figure.supxlabel("score: the mean with its 95% interval across seeds, and each seed in grey", fontsize=9)
-    with formats.replacing(path) as stream:
-        figure.savefig(stream, format="png", dpi=110)
+    return figure

@@ -15,8 +15,7 @@ from envs.support import UsageError, formats, prefixed
 from envs.support.errors import users_code
 from training.runs.config import RunConfig
 from training.runs.folder import RunFolder, locked
-from training.runs.launch import train
-from training.runs.listener import Listener
+from training.runs.launch import Listener, train
 from training.runs.results import final_score
 from training.runs.stored import Run
 from training.runs.tables import Table, write_table

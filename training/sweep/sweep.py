@@ -15,7 +15,7 @@ from envs import Game
 from envs.support import Array, UsageError, extras
 from envs.support.fingerprint import UNKNOWN
 from envs.support.progress import progress_bar, say
-from training import settings
+from training import plots, settings
 from training.cli.terminal import report
 from training.runs.config import RunConfig
 from training.runs.folder import CONFIG_FILE, SCORE, RunFolder, locked, require_empty
@@ -165,9 +165,9 @@ class Sweep:
         self._curves = curves.across_seeds(tables)
         if self.rows:
             results.write_csv(self.path / "results.csv", results.table(self.rows))
-            results.draw(self.path / "results.png", self.rows)
+            plots.save(results.figure(self.rows), self.path / "results.png")
             results.write_csv(self.path / "curves.csv", curves.table(self._curves), keep_earlier=False)
-            curves.draw(self.path / "curves.png", self._curves)
+            plots.save(curves.figure(self._curves), self.path / "curves.png")
 
     def carry_out(self) -> None:
         self._check()

@@ -36,7 +36,7 @@ class TDConfig(OpponentConfig):
 
     def learner_class(self) -> Any:
         if self.backup == EXPECTED and self.opponent == (SELF,):
-            return pkgutil.resolve_name("training.td.expected_self_play:ExpectedSelfPlay")
+            return pkgutil.resolve_name("training.td.expected:ExpectedSelfPlay")
         if self.backup == EXPECTED:
             return pkgutil.resolve_name("training.td.expected:ExpectedTD")
         return super().learner_class()

@@ -1,9 +1,9 @@
-"""A response to one known opponent, by expected updates on positions from sampled games (trajectory sampling).
+"""Expected updates on positions from sampled games (trajectory sampling), in self-play or against one known opponent.
 
 A sampled return holds the luck of the later cards, which is far more than what separates two good actions. Here a
 target is the expectation over one turn, by the probabilities of chance and of the opponent, so it holds no luck.
 
-A value network sees a position from the player to move, so it cannot know which seat is the learner's. The run's own
+A value network sees a position from the player to move, so it cannot know which seat is the learner's. A response's own
 network therefore judges only the positions after the learner's turn, which are all that its search asks about. For
 the positions after each other seat's turn there is a critic: a second network, which serves only in training.
 """
@@ -20,7 +20,7 @@ from envs import Game
 from envs.engine import bytewise
 from envs.support import Array
 from training.td.config import TDConfig
-from training.td.td import TD
+from training.td.td import TD, Rollout
 from training.td.turns import Lines, after_chance, to_end_of_turn
 
 _CRITIC_SHARE = 0.25
@@ -103,3 +103,34 @@ class ExpectedTD(TD):
             values[judged] = judge.search.leaves(ends.positions.compress(judged))
         np.add.at(targets, ends.origin, ends.probability[:, None] * values)
         return targets, ends.where(~status.is_terminal)
+
+
+_CLOSE = 0.05
+"""An action that looks this much worse than the best one is learned 1/e times as often."""
+_CHANCE_SHARE = 0.5
+"""Chance positions are learned less often, since their targets need a choice after every outcome."""
+
+
+class ExpectedSelfPlay(TD):
+    """Fitted value iteration. It learns the actions that it nearly took as well as the one that it took.
+
+    A step costs several times a sampled one, so it serves to refine a network that sampled returns no longer improve.
+    """
+
+    def collect(self, rng: np.random.Generator) -> Rollout:
+        afterstates, decisions = [], 0
+        for _ in range(self.rollout_length):
+            choices = self.search.choices(self.games.positions)
+            parent, move, _, children = choices.expansion
+            status = self.game.arrays.status(children)
+            behind = np.maximum.reduceat(choices.own, choices.first)[parent] - choices.own
+            share = np.exp(-behind / _CLOSE) * np.where(status.is_chance, _CHANCE_SHARE, 1)
+            afterstates.append(children.compress((rng.random(len(children)) < share) & ~status.is_terminal))
+            played, free = self._explore(rng, choices)
+            self.games.step(move[played])
+            decisions += free
+
+        positions = bytewise.concatenate(afterstates)
+        targets, lines = np.zeros((len(positions), self.game.num_players)), after_chance(self.game, positions)
+        np.add.at(targets, lines.origin, lines.probability[:, None] * self.search.values(lines.positions))
+        return self._rollout(positions, targets, decisions)

@@ -1,5 +1,6 @@
 """Files that a command is asked to write. Nothing is ever overwritten."""
 
+import itertools
 import os
 import re
 import tempfile
@@ -10,7 +11,6 @@ from typing import IO
 
 from envs.support import UsageError, formats
 from envs.support.progress import say
-from training.runs.folder import CONFIG_FILE, SUMMARY_FILE
 
 _OUR_START = re.compile(rb'\{\s*"format":\s*\d+,\s*"(seed|game)"|<!doctype html>\s*<html[^>]* data-flyflea-format=|$')
 
@@ -20,7 +20,7 @@ class WriteError(OSError):
 
 
 def _is_earlier_result(path: Path) -> bool:
-    if not path.is_file() or (path.name == SUMMARY_FILE and path.with_name(CONFIG_FILE).exists()):
+    if not path.is_file() or (path.name == "summary.json" and path.with_name("config.toml").exists()):
         return False
     with path.open("rb") as stream:
         return _OUR_START.match(stream.read(100)) is not None
@@ -61,7 +61,9 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def set_aside(path: Path) -> None:
-    say(f"The earlier {path} is kept as {formats.set_aside(path)}")
+    """Rename a file to the first free one of NAME.1.EXT, NAME.2.EXT, ..."""
+    names = (path.with_name(f"{path.stem}.{number}{path.suffix}") for number in itertools.count(1))
+    say(f"The earlier {path} is kept as {path.rename(next(name for name in names if not name.exists()))}")
 
 
 def write(path: Path, text: str) -> None:
