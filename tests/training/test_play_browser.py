@@ -19,6 +19,7 @@ from tests.training.browsers import browser  # noqa: F401
 from training.evaluation.records import GameRecord
 from training.play import server, solving
 from training.play.lobby import Lobby
+from training.play.table import Table
 
 FLIES = envs.make_game("fliegenschmaus", flies=1)
 DOGS = envs.make_game("floh_am_po", road_tiles=4)
@@ -480,3 +481,28 @@ def test_a_replay_shows_the_better_move_and_can_be_played_on(visit):
     page.reload()
     says(page, "#advice", f"best {best}")
     says(page, "#origin", "games.jsonl, index 3")
+
+
+@pytest.mark.parametrize(("key", "status"), [("a", "Move"), ("u", "paused")], ids=["analysis", "undo"])
+def test_a_watched_game_stops_for_a_key_that_comes_while_a_move_is_on_its_way(visit, monkeypatch, key, status):
+    asked, released, advance, lengths = threading.Event(), threading.Event(), Table.advance, []
+
+    def held(table):
+        lengths.append(len(table.moves))
+        if len(table.moves) == 4:
+            asked.set()
+            released.wait(60)
+        advance(table)
+
+    monkeypatch.setattr(Table, "advance", held)
+    page = visit(FLIES, ["random", "random"])
+    assert asked.wait(60)
+    press(page, key)
+    released.set()
+    says(page, "#status", status)
+    if key == "a":
+        says(page, "#source", "Estimated")
+        page.locator("#cursor").fill("0")
+        says(page, "#status", "Move 0")
+    page.evaluate("async () => (await import('./play.js')).enqueue(() => {})")  # All that was queued is done.
+    assert lengths == [0, 1, 2, 3, 4]

@@ -53,15 +53,16 @@ function update(table) {
   if (isShown()) render();
 }
 
+const isRunning = () => isAutomatic() && !isPaused() && isShown() && !document.querySelector("dialog[open]");
+
 /** Ask for the next card, throw or agent's move in a moment, unless something holds the game. */
 function schedule() {
   clearTimeout(timer);
-  if (state && isAutomatic() && !isPaused() && isShown()) timer = setTimeout(tick, Number($("pace").value));
+  if (state && isRunning()) timer = setTimeout(() => advance(isRunning), Number($("pace").value));
 }
 
-const tick = () => document.querySelector("dialog[open]") || advance();
-
-const advance = () => enqueue(async () => isAutomatic() && update(await command(state, "advance")));
+/** `isDue` is asked when the move's turn in the queue comes, since a task before it may have stopped the game. */
+const advance = (isDue) => enqueue(async () => isDue() && update(await command(state, "advance")));
 
 export function render() {
   const seen = state; // A click counts for the position that it was made on, whatever has happened since.
@@ -136,7 +137,7 @@ async function hint() {
 }
 
 $("hint").onclick = () => board.expectHint(hint());
-$("step").onclick = advance;
+$("step").onclick = () => advance(isAutomatic);
 $("undo").onclick = () =>
   enqueue(async () => {
     // With nobody to wait for, the agents would play the move again at once.
