@@ -13,6 +13,7 @@ import training
 from agents.exact import players
 from agents.loading.built_in import BUILT_IN
 from tests.tools import SHORT
+from training.evaluation.analysis import find_record
 from training.play import api, solving, table
 from training.play.lobby import Lobby
 from training.play.server import make_app
@@ -344,6 +345,23 @@ def test_playing_on_leaves_the_first_game_alone(client):
     assert branch["actions"]
     assert not branch["canUndo"]
     assert tab.is_unchanged()
+
+
+def test_a_record_names_all_who_had_a_seat_and_its_replay_tells_them_apart(client, tmp_path):
+    tab = Tab(client, seats=["random", "random"]).wait()
+    for number, label in [(3, "greedy"), (7, "human")]:
+        tab.do("branch", number=number, seats=[label, "random"])
+        tab.path = f"/api/tables/{tab.state['id']}"
+        tab.wait()
+    log = tab.play().state["log"]
+    assert [move["label"] for move in log[:8] if move["seat"] == 0] == [*["random"] * 3, "greedy", "human"]
+
+    (path := tmp_path / "game.jsonl").write_text(line := client.get(f"{tab.path}/record").text)
+    assert json.loads(line)["seats"] == ["random until move 6, then greedy until move 7, then human", "random"]
+    assert "human" not in training.load_records(path)["agent"].tolist()
+    replay = Table.of_record(find_record(path, 0))
+    assert [move.label for move in replay.log] == [move["label"] for move in log]
+    assert replay.record().line() == line
 
 
 def test_an_agent_that_remembers_gets_one_id_for_each_seat_and_forgets_them_at_the_end():

@@ -148,6 +148,18 @@ def assert_accessible(page):
     assert found == []
 
 
+def figures(cells):
+    return [float(text.replace("\N{MINUS SIGN}", "-").rstrip("%")) for text in cells.all_text_contents()]
+
+
+def split(page, seat):
+    """Return a seat's figures in the table of luck and choices, by their headings."""
+    expect(page.locator("#split")).to_be_visible()
+    rows = page.locator("#split tr")
+    heads = rows.first.locator("th").all_text_contents()[1:]
+    return dict(zip(heads, figures(rows.nth(seat + 1).locator("td")), strict=True))
+
+
 def choose(page, **selects):
     """Pick from the drop-downs of the open dialog, and wait for the players on offer."""
     for name, label in selects.items():
@@ -255,8 +267,6 @@ def test_a_whole_game_by_clicking_its_ending_and_its_record(visit):
     expect(page.locator("#split")).not_to_contain_text("error")
     page.locator("#cursor").fill(str(len(record["moves"])))
     says(page, "#ranking", "No move follows")
-    changes = "async pairs => { const { change } = await import('./common.js'); return pairs.map(p => change(...p)) }"
-    assert page.evaluate(changes, [[0.2864, 0.3136], [0.5004, 0.5006], [0.4996, 0.5004]]) == ["+2.8", "+0.1", "+0.08"]
 
 
 def test_new_game_offers_variants_and_options_and_keeps_the_old_game(visit):
@@ -454,16 +464,15 @@ def test_a_replay_shows_the_better_move_and_can_be_played_on(visit):
     says(page, "#origin", "games.jsonl, index 3")
     says(page, "#split", MARKUP)
     assert page.locator("img").count() == 0
-    heads, row = (page.locator("#split tr").nth(line).locator("> *").all_text_contents() for line in (0, 1))
-    cells = dict(zip(heads, (cell.replace("\N{MINUS SIGN}", "-") for cell in row), strict=True))
-    assert float(cells["Skill"]) == pytest.approx(100 * (analysis.lost[1] - analysis.lost[0]), abs=0.06)
-    assert float(cells["Estimate's error"]) == pytest.approx(100 * analysis.error[0], abs=0.06)
+    cells = split(page, 0)
+    assert cells["Own mistakes"] == pytest.approx(-100 * analysis.lost[0], abs=0.06)
+    assert cells["Others' choices"] == pytest.approx(100 * analysis.lost[1], abs=0.06)
+    assert cells["Estimate's error"] == pytest.approx(100 * analysis.error[0], abs=0.06)
 
-    number, _, action, ranking, _ = analysis.mistakes()[1]
-    lost = round(100 * ranking[0][1], 1) - round(100 * dict(ranking)[action], 1)
+    number, _, action, ranking, loss = analysis.mistakes()[1]
     page.locator("#mistakes button").nth(1).click()
     played, best = (guide.action_text(analysis.positions[number], each) for each in (action, ranking[0][0]))
-    expect(page.locator("#advice")).to_have_text(f"played {played}, best {best}, {lost:.1f} points lost")
+    expect(page.locator("#advice")).to_have_text(f"played {played}, best {best}, {100 * loss:.1f} points lost")
     page.locator("#ranking button").last.click()
     for role, shown in {"played": action, "best": ranking[0][0], "preview": ranking[-1][0]}.items():
         expect(page.locator(f".mark.{role}")).to_have_attribute("data-shows", str(shown))
@@ -506,3 +515,45 @@ def test_a_watched_game_stops_for_a_key_that_comes_while_a_move_is_on_its_way(vi
         says(page, "#status", "Move 0")
     page.evaluate("async () => (await import('./play.js')).enqueue(() => {})")  # All that was queued is done.
     assert lengths == [0, 1, 2, 3, 4]
+
+
+def test_playing_on_leaves_the_earlier_mistakes_with_whoever_made_them(visit):
+    moves = [*OPENING, SWATTER, 6, 28, SWATTER, 1, 28]  # Red swats its own fly at move 7.
+    lost = 100 * training.analyse(FLIES, moves).lost
+    page = visit(FLIES, record=GameRecord(FLIES, 0, ["random", "random"], moves, [0, 0], True))
+    assert split(page, 0)["Own mistakes"] < -1
+    page.locator("#cursor").fill("9")
+    says(page, "#status", "The last position")
+    page.click("#play-on")
+    choose(page)
+    for select in page.locator("#lineup select").all():
+        select.select_option("human")
+    page.click("#start")
+    says(page, "#status", "Your move")
+    press(page, "a")
+    says(page, "#split", "red (human)")
+    assert split(page, 0)["Own mistakes"] == 0
+    assert split(page, 0)["Others' choices"] == pytest.approx(lost[1] - lost[0], abs=0.06)
+    page.select_option("#whose", "red (human)")
+    says(page, "#mistakes", "No mistakes")
+    page.select_option("#whose", "red (random)")
+    says(page, "#status", "Move 7red (random)")
+
+
+def test_a_saved_game_opens_on_the_persons_mistakes_in_order_and_a_flawless_seat_has_none(visit):
+    game = envs.make_game("floh_am_po", road_tiles=7)
+    games = training.play_games(game, ["equilibrium", "random", "random"], 40, rotate=False, record=True, seed=0).moves
+    analyses = ((moves, training.analyse(game, moves)) for moves in games)
+    moves, found = next(
+        (moves, each) for moves, each in analyses if each.decided[0] < -0.002 and each.lost.sum() > 0.002
+    )
+    page = visit(game, record=GameRecord(game, 0, ["equilibrium", "human", "random"], moves, [0, 0, 0], False))
+    cells = split(page, 0)
+    assert cells["Own mistakes"] == 0 > cells["Others' choices"]
+    assert cells.pop("Result") == pytest.approx(sum(cells.values()), abs=0.2)
+    assert page.locator("#split tr").nth(1).locator("td:nth-of-type(n+3).loss").count() == 0
+    expect(page.locator("#whose")).to_have_value("yellow (human)")
+
+    page.select_option("#whose", "")
+    losses = [-100 * mistake.loss for mistake in found.mistakes()[:5]]
+    assert figures(page.locator("#mistakes .loss")) == [float(f"{x:.1f}" if x < -0.1 else f"{x:.1g}") for x in losses]

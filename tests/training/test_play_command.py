@@ -16,6 +16,7 @@ import envs
 import training
 from examples.third_game import Pig
 from training.cli.command import status_of
+from training.evaluation.records import GameRecord
 from training.play.command import main
 from training.play.lobby import Lobby
 
@@ -72,6 +73,16 @@ def test_a_whole_game_is_played_saved_and_replayed(run, arguments, source):
     assert ("estimate's error" in out) == (source == "Estimated")
     assert not re.search(r"seat \d|dog \d|flea \d", out)
     assert "a record cannot be changed" in err
+
+
+def test_the_terminal_blames_nobody_for_the_mistakes_of_a_seats_earlier_player(run, tmp_path):
+    game, moves = envs.make_game("fliegenschmaus", flies=1), [2, 6, 29, 10, 6, 28, 10, 1, 28]
+    record = GameRecord(game, 0, ["random until move 9, then human", "greedy"], moves, [0, 0], True)
+    (tmp_path / "game.jsonl").write_text(record.line())
+    out = run(["--terminal", "--replay", "game.jsonl"])[1]
+    assert re.search(r"luck +own mistakes +others' choices", out)
+    assert re.search(r"red \(human\) +\S+% +\S+ +\+0\.00 ", out)
+    assert re.search(r"7 +red \(random\) +swat", out)
 
 
 def test_bad_lines_and_undo_change_nothing(run, tmp_path):

@@ -83,7 +83,7 @@ class Api:
                     return views.board(table, checks.whole_number(given["number"], "number", 0, len(table.moves)))
                 case "branch":
                     moves = table.moves[: checks.whole_number(given["number"], "number", 0, len(table.moves))]
-                    return self._keep(self._lobby.play_on(table.game, moves, given["seats"]))
+                    return self._keep(self._lobby.play_on(table.game, moves, given["seats"], table.log))
                 case "play":
                     table.play(given["action"])
                 case "advance":

@@ -13,7 +13,7 @@ from envs.support import UsageError, checks, parsing
 from training.evaluation.records import GameRecord
 from training.play.guide import Guide
 from training.play.roster import HUMAN, Roster
-from training.play.table import Table
+from training.play.table import Move, Table
 
 _PLAYERS = (2, 3, 4)
 
@@ -104,12 +104,13 @@ class Lobby:
             raise UsageError(f"{name} needs a list of {counts} players, not {checks.show(seats)}")
         return self._table(self.games[name, len(seats)], seats)
 
-    def play_on(self, game: Game, moves: Sequence[int], seats: object) -> Table:
-        """Begin a new game where `moves` end."""
+    def play_on(self, game: Game, moves: Sequence[int], seats: object, log: Sequence[Move] = ()) -> Table:
+        """Begin a new game where `moves` end. `log` is that of the game they come from, and says who made them."""
         if game.replay(moves)[-1].is_terminal:
             raise UsageError("the game is over there: go back a move to play on")
         table = self._table(game, seats)
         table.begin_with(moves, f"played on from move {len(moves)}")
+        table.log = list(log[: len(moves)]) or table.log
         return table
 
     def first(self) -> Table:

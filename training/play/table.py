@@ -1,6 +1,9 @@
 """One game in progress, one move at a time. The page and the terminal both play through it."""
 
+import bisect
 import functools
+import itertools
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +21,9 @@ from training.evaluation.analysis import Analysis, Analyst, Ranking, is_judged_e
 from training.evaluation.records import GameRecord
 from training.play.guide import Guide
 
+_HANDOVER = re.compile(r" until move (\d{1,9}), then ")
+"""Joins the players who had a seat in turn, in a record's one label for it."""
+
 
 class Player(NamedTuple):
     label: str
@@ -34,6 +40,8 @@ class Move(NamedTuple):
     """The move in the game's own words, as on the board."""
     turn: int
     """Moves in a row by one seat have the same number."""
+    label: str
+    """Who had the seat then."""
 
 
 class Table:
@@ -60,8 +68,12 @@ class Table:
 
     @classmethod
     def of_record(cls, record: GameRecord, values: str | None = None, origin: str = "") -> "Table":
-        table = cls(record.game, [Player(label, None) for label in record.seats], 0, values)
+        seats = [_HANDOVER.split(label) for label in record.seats]
+        table = cls(record.game, [Player(parts[-1], None) for parts in seats], 0, values)
         table.begin_with(record.moves, origin)
+        for number, move in enumerate(table.log):
+            labels, ends = seats[move.seat][::2], seats[move.seat][1::2]
+            table.log[number] = move._replace(label=labels[bisect.bisect(ends, number, key=int)])
         table.is_replay = True
         return table
 
@@ -99,8 +111,8 @@ class Table:
         own = [n for n, move in enumerate(self.log) if not move.is_chance and (move.seat in people or not people)]
         return own[-1] if own and own[-1] >= self._given else None
 
-    def name(self, seat: int) -> str:
-        return f"{self.guide.seat_name(seat)} ({self.players[seat].label})"
+    def name(self, seat: int, label: str = "") -> str:
+        return f"{self.guide.seat_name(seat)} ({label or self.players[seat].label})"
 
     def play(self, action: int) -> None:
         """Play a person's action."""
@@ -136,9 +148,22 @@ class Table:
     def analyse(self) -> Analysis:
         return self.analyst.analyse(self.moves)
 
+    def own_losses(self, analysis: Analysis) -> list[float]:
+        """Return what each player's own mistakes cost, without those of whoever had the seat before."""
+        return [
+            sum(each.loss for each in analysis.mistakes(seat) if self.log[each.number].label == player.label)
+            for seat, player in enumerate(self.players)
+        ]
+
     def record(self) -> GameRecord:
-        labels, end = [player.label for player in self.players], self.position
+        labels, end = list(map(self._history, range(self.game.num_players))), self.position
         return GameRecord(self.game, 0, labels, list(self.moves), end.rewards().tolist(), not end.is_terminal)
+
+    def _history(self, seat: int) -> str:
+        """Name all who have had a seat, as in "greedy until move 12, then human"."""
+        held = [(number, move.label) for number, move in enumerate(self.log) if move.seat == seat]
+        pairs = itertools.pairwise([*held, (len(self.log), label := self.players[seat].label)])
+        return "".join(f"{old} until move {number}, then " for (_, old), (number, new) in pairs if old != new) + label
 
     def _require_going(self) -> None:
         if self.ending:
@@ -154,7 +179,8 @@ class Table:
         self.positions.append(before.child(move))
         name = self.game.outcome_name if before.is_chance else self.game.action_name
         turn = self.log[-1].turn + (self.log[-1].seat != before.player) if self.log else 0
-        self.log.append(Move(before.player, before.is_chance, name(move), self.guide.move_text(before, move), turn))
+        text, label = self.guide.move_text(before, move), self.players[before.player].label
+        self.log.append(Move(before.player, before.is_chance, name(move), text, turn, label))
         self.moves.append(move)
         self.revision += 1
         for seat, player in enumerate(self.players) if self._ids.given.any() and self.ending else ():

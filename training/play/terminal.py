@@ -22,7 +22,7 @@ a number     play the action with that number; its name works too
 rules        how the game is played
 hint         rank the legal actions
 undo         take back your last action; the same cards and throws come again
-analyse      the game so far: luck, skill and the worst mistakes
+analyse      the game so far: luck, each player's mistakes, and the worst ones
 moves        every move, with each seat's chances after it
 show N       the position before move N, with its actions ranked
 save FILE    write the game as a record
@@ -167,7 +167,7 @@ class _Session:
                 legal.index(action) + 1,
                 self._table.guide.action_text(position, action) + " (played)" * (action == played),
                 _percent(value),
-                _points(round(value, 4) - round(best, 4)),  # The difference of the percentages as shown.
+                _points(value - best),
             ]
             for action, value in ranking
         ]
@@ -193,20 +193,21 @@ class _Session:
     def _analyse(self) -> None:
         table, analysis = self._table, self._table.analyse()
         print(plain(analysis.source), end="\n\n")
+        own = table.own_losses(analysis)
         columns = {
             "start": map(_percent, analysis.start),
             "luck": map(_points, analysis.luck),
-            "skill": map(_points, analysis.decided),
+            "own mistakes": (_points(-loss) for loss in own),
+            "others' choices": map(_points, analysis.decided + own),
             **({} if analysis.exact else {"estimate's error": map(_points, analysis.error)}),
             "result" if table.position.is_terminal else "now": map(_percent, analysis.result),
-            "own mistakes": map(_points, -analysis.lost),
         }
         names = map(table.name, range(table.game.num_players))
         print_table(["player", *columns], list(zip(names, *columns.values(), strict=True)))
         rows = [
             [
                 number,
-                table.name(seat),
+                table.name(seat, table.log[number].label),
                 *(table.guide.action_text(table.positions[number], each) for each in (action, ranking[0][0])),
                 _points(-loss),
             ]

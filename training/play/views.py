@@ -10,6 +10,7 @@ from envs.pictures.style import SEATS
 from training.evaluation.analysis import Ranking
 from training.play.guide import Guide
 from training.play.lobby import Lobby, choice_of
+from training.play.roster import HUMAN
 from training.play.table import Table
 
 View = dict[str, Any]
@@ -27,6 +28,7 @@ def menu(lobby: Lobby) -> View:
             for name, game in sorted(lobby.examples.items())
         },
         "players": list(lobby.roster.specs),
+        "people": [label for label, spec in lobby.roster.specs.items() if spec == HUMAN],
         "seats": lobby.seats,
         "first": choice_of(lobby.game) | {"solves": lobby.solves_first()},
         "emblems": [{"colour": seat.colour, "outline": seat.outline} for seat in SEATS],
@@ -113,10 +115,7 @@ def state(table: Table) -> View:
         "actions": [_action(table, position, action) for action in (position.legal_actions() if yours else [])],
         "canUndo": table.undo_to is not None,
         "board": _live_board(table),
-        "log": [
-            {"seat": move.seat, "chance": move.is_chance, "name": move.name, "text": move.text, "turn": move.turn}
-            for move in table.log
-        ],
+        "log": [{key.removeprefix("is_"): value for key, value in move._asdict().items()} for move in table.log],
     }
 
 
@@ -136,6 +135,7 @@ def analysis(table: Table) -> View:
         "source": found.source,
         "finished": table.position.is_terminal,
         **{key: getattr(found, key).tolist() for key in columns},
+        "own": table.own_losses(found),
         "decisions": {
             each.number: each._asdict() | {"ranking": _ranking(table, found.positions[each.number], each.ranking)}
             for each in found.decisions

@@ -31,12 +31,6 @@ export function points(value) {
   return (value < 0 ? "−" : "+") + (size < 0.1 ? size.toPrecision(1) : size.toFixed(1));
 }
 
-/** Write the change between two chances, so that it agrees with their rounded percentages. */
-export function change(from, to) {
-  const shown = (parseFloat(percent(to)) - parseFloat(percent(from))) / 100;
-  return points(shown || to - from);
-}
-
 export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
 
 /** Say why something did not happen, or with no text stop saying it. The next click or key takes it away. */
@@ -50,6 +44,8 @@ for (const type of ["pointerdown", "keydown"]) addEventListener(type, () => tell
 /** The games and players on offer, and the seats' emblems. It is filled when the page starts. */
 export const menu = {};
 
+export const isPerson = (label) => menu.people.includes(label);
+
 const look = (seat) => menu.emblems[seat % menu.emblems.length];
 
 export const colour = (seat) => look(seat).colour;
@@ -60,11 +56,11 @@ export const shape = (seat, attributes) =>
 export const emblem = (seat) =>
   svg("svg", { class: "emblem", viewBox: "-17 -17 34 34", "aria-hidden": true }, shape(seat, {}));
 
-/** Name a seat as the board does, and then who sits there. */
-export const nameOf = ({ name, label }) => `${name} (${label})`;
+/** Name a seat as the board does, and then who sits there, or who did. */
+export const nameOf = (state, seat, label = state.seats[seat].label) => `${state.seats[seat].name} (${label})`;
 
-export const player = (state, seat) =>
-  html("span", { class: "player" }, emblem(seat), html("bdi", {}, nameOf(state.seats[seat])));
+export const player = (state, seat, label) =>
+  html("span", { class: "player" }, emblem(seat), html("bdi", {}, nameOf(state, seat, label)));
 
 /** Return the cells of one of a ranking's actions: what it does, its value, and how far it is behind the best. */
 export function ranked(choice, ranking) {
@@ -72,6 +68,6 @@ export function ranked(choice, ranking) {
   return [
     html("span", { class: "grow" }, choice.text),
     html("span", { class: "number" }, percent(choice.value)),
-    html("span", { class: "number muted" }, behind > -1e-6 ? "best" : change(ranking[0].value, choice.value)),
+    html("span", { class: "number muted" }, behind > -1e-6 ? "best" : points(behind)),
   ];
 }

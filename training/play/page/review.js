@@ -2,7 +2,7 @@
 
 import * as board from "./board.js";
 import { drawChart } from "./chart.js";
-import { $, change, emblem, enable, html, nameOf, percent, player, ranked, sentence, tell } from "./common.js";
+import { $, emblem, enable, html, isPerson, nameOf, percent, player, points, ranked, sentence, tell } from "./common.js";
 import { mark, pin } from "./marks.js";
 import * as memory from "./memory.js";
 import { command } from "./server.js";
@@ -20,6 +20,8 @@ export let cursor = 0;
 
 export const isOpen = () => state !== null;
 
+const maker = ({ seat, label }) => nameOf(state, seat, label);
+
 export function close() {
   state = null;
 }
@@ -27,9 +29,10 @@ export function close() {
 export function open(table) {
   [state, analysis, cursor] = [{ ...table }, null, table.log.length]; // A copy, to tell this visit from the next.
   $("cursor").max = state.log.length;
-  const people = state.seats.flatMap(({ human }, seat) => (human ? [seat] : []));
-  const seats = state.seats.map((each, seat) => new Option(nameOf(each), seat));
-  $("whose").replaceChildren(new Option("everybody", ""), ...seats);
+  const seated = state.seats.map((_, seat) => nameOf(state, seat));
+  const people = seated.filter((_, seat) => isPerson(state.seats[seat].label));
+  const names = [...new Set([...seated, ...state.log.map(maker)])];
+  $("whose").replaceChildren(new Option("everybody", ""), ...names.map((name) => new Option(name, name)));
   $("whose").value = people.length === 1 ? people[0] : "";
   board.show(state.board);
   showMoment();
@@ -83,25 +86,22 @@ async function goTo(asked) {
 
 function worst() {
   const made = analysis.mistakes.map((number) => analysis.decisions[number]);
-  return made.filter(({ seat }) => ["", String(seat)].includes($("whose").value)).slice(0, WORST);
+  return made.filter(({ number }) => ["", maker(state.log[number])].includes($("whose").value)).slice(0, WORST);
 }
-
-/** Write what a decision cost against the best choice. */
-const cost = ({ ranking, action }) => change(ranking[0].value, ranking.find((each) => each.action === action).value);
 
 function showVerdict() {
   for (const part of document.querySelectorAll(".judged")) part.hidden = !analysis;
   if (!analysis) return;
   $("kind").textContent = analysis.exact ? "exact" : "estimated";
   showSplit(state, analysis);
-  const items = worst().map(({ number, seat }) => {
+  const items = worst().map(({ number, seat, loss }) => {
     const button = html(
       "button",
       { "data-number": number },
       html("span", { class: "count" }, number),
       emblem(seat),
       html("span", { class: "grow" }, state.log[number].text),
-      html("span", { class: "number loss" }, cost(analysis.decisions[number])),
+      html("span", { class: "number loss" }, points(-loss)),
     );
     button.onclick = () => pick(number);
     return html("li", {}, button);
@@ -114,7 +114,8 @@ function showMoment() {
   enable("earlier", cursor > 0);
   enable("later", Boolean(move));
   enable("play-on", Boolean(move) || !state.finished);
-  $("status").replaceChildren(...(move ? [`Move ${cursor}`, player(state, move.seat)] : ["The last position"]));
+  const heading = move ? [`Move ${cursor}`, player(state, move.seat, move.label)] : ["The last position"];
+  $("status").replaceChildren(...heading);
   $("advice").replaceChildren(...verdict(move, decision));
   $("ranking-title").textContent = move?.chance ? "What chance changed" : "Every choice, and its chance to win";
   $("ranking").replaceChildren(...(decision ? choices(decision) : swings(move)));
@@ -144,7 +145,7 @@ function verdict(move, decision) {
   const said = (role, { text }) => [html("b", { class: `tag ${role}` }, role), ` ${text}`];
   const played = said("played", ranking.find((choice) => choice.action === action));
   if (!loss) return [...played, ranking.length > 1 ? ", and nothing was better." : ", the only choice."];
-  const lost = html("b", { class: "cost" }, `${cost(decision).replace("−", "")} points lost`);
+  const lost = html("b", { class: "cost" }, `${points(loss).replace("+", "")} points lost`);
   return [...played, ", ", ...said("best", ranking[0]), ", ", lost];
 }
 
@@ -166,7 +167,7 @@ function swings(move) {
   if (!move) return [html("li", { class: "muted" }, "No move follows. Step back with ← to see the choices.")];
   if (!analysis) return [];
   return analysis.chances[cursor].map((before, seat) => {
-    const swing = html("span", { class: "number" }, change(before, analysis.chances[cursor + 1][seat]));
+    const swing = html("span", { class: "number" }, points(analysis.chances[cursor + 1][seat] - before));
     return html("li", {}, html("span", { class: "grow" }, player(state, seat)), swing);
   });
 }
