@@ -61,7 +61,7 @@ def _matrix(results: Results) -> str:
     widest = max(abs(match["score"] - level) for match in matches.values()) or 1
     circles = results.data.get("circles", [])
     circled = {pair for circle in circles for pair in zip(circle, [*circle[1:], circle[0]], strict=True)}
-    lines = ["<tr><td></td>" + "".join(f'<th scope="col">{_text(rival)}</th>' for rival in rivals) + "</tr>"]
+    lines = ["<tr><td></td>" + "".join(f'<th scope="col">{_cell(rival)}</th>' for rival in rivals) + "</tr>"]
     for hero in heroes:
         cells = []
         for rival in rivals:
@@ -73,7 +73,7 @@ def _matrix(results: Results) -> str:
             colour = f"rgb({'40 120 220' if match['score'] > level else '230 120 30'} / {depth:.2f})"
             content, mark = f"{match['score']:.{places}f}<small>{verdict}</small>", (hero, rival) in circled
             cells.append(f'<td style="background:{colour}"{_CIRCLED * mark}>{content}</td>')
-        lines.append(f'<tr><th scope="row">{_text(hero)}</th>{"".join(cells)}</tr>')
+        lines.append(f'<tr><th scope="row">{_cell(hero)}</th>{"".join(cells)}</tr>')
     return _scrolling("Scores", f'<table class="matrix">{"".join(lines)}</table>')
 
 
