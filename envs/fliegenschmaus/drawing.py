@@ -86,7 +86,7 @@ def _draw_tray(canvas: Canvas, s: Record, endless: bool) -> None:
     canvas.add(rect(_TRAY, SAND, 16))
     drawn, pile = (x + 38, y + 68), (x + 110, y + 68)
     for name, at in (("card", drawn), ("pile", pile)):
-        canvas.add(text(name, (at[0], y + 16), 14, MUTED))
+        canvas.add(text(name, (at[0], y + 16), 15, MUTED))
         canvas.add(group(rect(_CARD, "none", 6, stroke=MUTED, stroke_dasharray="3 4"), at=at))
     if s["card"] != NO_CARD:
         canvas.add(_card(int(s["card"]), drawn, 1.08))
@@ -102,7 +102,7 @@ def _draw_tray(canvas: Canvas, s: Record, endless: bool) -> None:
     ] + [(group(_symbol(card), scale=0.72), deck[card]) for card in (SWATTER, BRUSH, SCENT)]
     shelf = Box(x + 148, y + 32, _TRAY.width - 158, 72)
     caption = f"always in the pile of {sum(deck)}" if endless else "left in the pile"
-    canvas.add(text(caption, (shelf.centre[0], y + 16), 14, MUTED), rect(shelf, WHITE, 8))
+    canvas.add(text(caption, (shelf.centre[0], y + 16), 15, MUTED), rect(shelf, WHITE, 8))
     for (symbol, count), cell in zip(stock, shelf.grid(len(stock)), strict=True):
         canvas.add(group(symbol, at=cell.at(0.5, 0.36)), text(count, cell.at(0.5, 0.82), 16))
 
@@ -159,6 +159,8 @@ def _add_targets(canvas: Canvas, s: Record, position: Position) -> None:
             if not swaps and first == FEAST - 1:  # Both distances end on the feast.
                 box = box.grid(2, gap=4)[(action - FIRST_MOVE) % 2]
             plays(box, action, step)
+            if not swaps and (end := route(s, action)[0][-1]) != second:  # Flight cards carry the fly there.
+                canvas.shortcut(_SPOTS[end], action, step)
         canvas.target(_SPOTS[first], f"choose something other than {step}", step=step)
 
 
@@ -179,9 +181,9 @@ def _card(card: int, at: Point, scale: float = 1) -> dw.Group:
         fill = {SWATTER: "#f1c9c0", BRUSH: "#f3e3c3", SCENT: "#eadcf5"}[card]
         return group(rect(_CARD, fill, 6, stroke=INK), _symbol(card), at=at, scale=scale)
     seats = [seat for seat in range(len(SEATS)) if rules.carries(card, seat)]
-    face = [rect(_CARD, WHITE, 6, stroke=INK), text("+2", (0, 26), 13)]
+    face = [rect(_CARD, WHITE, 6, stroke=INK), text("+2", (0, 27), 15)]
     for seat, field in zip(seats, Box(-21, -33, 42, 51).grid(1, len(seats), 1), strict=True):
-        size = 1.15 if len(seats) == 1 else 0.85
+        size = 1.15 if len(seats) == 1 else 0.95
         face += [rect(field, SEATS[seat].colour, 4), emblem(seat, _LETTERS[seat], field.at(0.5, 0.52), size, WHITE)]
     return group(*face, at=at, scale=scale)
 

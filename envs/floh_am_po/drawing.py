@@ -49,7 +49,7 @@ def draw(position: Position, last: LastMove | None) -> Canvas:
     before = s if last is None else game.pack([last[0]])[0]
     arrived = np.flatnonzero(before["fleas"] != s["fleas"]).tolist()
     _draw_road(canvas, s, before, field, tiles)
-    _draw_runners(canvas, s, tiles)
+    runners = _draw_runners(canvas, s, tiles)
     for seat, box in enumerate(kennels):
         _draw_kennel(canvas, s, seat, box, arrived)
     _draw_tray(canvas, s, tray, _dice(position, last))
@@ -61,6 +61,8 @@ def draw(position: Position, last: LastMove | None) -> Canvas:
         dog = seat_after(seat, action, game.num_players)
         tag = f"run {np.sum(s['fleas'] == seat)}" if action == RUN else "give"
         canvas.target(kennels[dog], guide.action_text(position, action), action=action, tag=tag)
+        for box in (tiles[s["tiles"][seat]], mark(position, action, INK).box) if action == RUN else (runners[dog],):
+            canvas.shortcut(box, action)
     return canvas
 
 
@@ -111,7 +113,9 @@ def _draw_road(canvas: Canvas, s: Record, before: Record, field: Box, tiles: lis
             canvas.add(text(tile, box.centre, 14, MUTED, bold=False))
 
 
-def _draw_runners(canvas: Canvas, s: Record, tiles: list[Box]) -> None:
+def _draw_runners(canvas: Canvas, s: Record, tiles: list[Box]) -> dict[int, Box]:
+    """Draw the dogs on the road, and return where each seat's is."""
+    cells = {}
     for tile in sorted(set(s["tiles"].tolist())):
         box, seats = tiles[tile], np.flatnonzero(s["tiles"] == tile).tolist()
         roomy = box.width >= _ROOMY
@@ -119,11 +123,12 @@ def _draw_runners(canvas: Canvas, s: Record, tiles: list[Box]) -> None:
         onward = tiles[tile + 1].x - box.x if tile + 1 < len(tiles) else 0
         faces_left = (onward or box.x - tiles[tile - 1].x) < 0
         for seat, cell in zip(seats, room.huddle(len(seats), 2), strict=True):
-            scale = min(cell.width / 84, cell.height / 60, 1)
+            cells[seat], scale = cell, min(cell.width / 84, cell.height / 60, 1)
             if scale >= 0.6:
                 canvas.add(_dog(seat, cell.centre, scale, faces_left))
             else:
                 canvas.add(emblem(seat, _DOG_SIGNS[seat], cell.centre, min(max(min(cell[2:]) / 28, 0.85), 1.25)))
+    return cells
 
 
 def _draw_kennel(canvas: Canvas, s: Record, seat: int, box: Box, arrived: list[int]) -> None:
@@ -131,7 +136,8 @@ def _draw_kennel(canvas: Canvas, s: Record, seat: int, box: Box, arrived: list[i
     stands_out = seat == (s["player"] if s["winner"] < 0 else s["winner"])
     fill, edge, width = (look.tint, look.colour, 3) if stands_out else (WHITE, LINE, 2)
     canvas.add(rect(box, fill, stroke=edge, stroke_width=width), _dog(seat, (middle, box.y + 54), 1))
-    canvas.add(text(f"{DOG_NAMES[seat]}, tile {s['tiles'][seat]}", (middle, box.y + 14), 13, MUTED, bold=False))
+    size = 15 if box.width > 120 else 13
+    canvas.add(text(f"{DOG_NAMES[seat]}, tile {s['tiles'][seat]}", (middle, box.y + 14), size, MUTED, bold=False))
     if seat == s["winner"]:
         canvas.add(crown((middle - 8, box.y + 34), 0.7))
     colours = np.flatnonzero(s["fleas"] == seat).tolist()

@@ -176,6 +176,11 @@ class Canvas:
         button = {"class_": "target", "role": "button", "tabindex": 0, "cursor": "pointer", "aria_label": label}
         self._targets.append(dw.Group(shapes, data_step=step, display="none" if step else None, **effect, **button))
 
+    def shortcut(self, box: Box, action: int, step: str = "") -> None:
+        """Let a click on `box` play `action` too. It shows nothing, and lies beneath the targets."""
+        style: dict[str, Any] = {"cursor": "pointer", "pointer_events": "all", "display": "none" if step else None}
+        self._targets.insert(0, rect(box, "none", data_action=action, data_step=escape(step), **style))
+
     def add_trail(self, mark: Mark) -> None:
         """Add the mark of a move that has been played, in a group that a page can hide."""
         self.add(dw.Group(mark.shapes, class_="trail"))

@@ -163,7 +163,7 @@ def test_a_drawing_without_marks_has_its_targets_outlined(monkeypatch):
     giving = changed(DOGS, phase="act", jumping=[0])
     root = ElementTree.fromstring(pictures.svg(giving, targets=True, marks=True, trail=[(giving, 1)]))
     for action in giving.legal_actions():
-        mark, target = (root.find(f".//*[@data-{key}='{action}']") for key in ("mark", "action"))
+        mark, target = (root.find(f".//{SVG}g[@data-{key}='{action}']") for key in ("mark", "action"))
         assert mark[0].get("x") == target[0].get("x")
 
 

@@ -1,17 +1,20 @@
 // The board: a game's drawing with its click targets (see docs/pictures.md), or its text.
 
 import { $, picture, tell } from "./common.js";
-import { mark, pin } from "./marks.js";
+import { label, mark, pin } from "./marks.js";
 
 const NO_CHOICE = "That is no legal choice: pick a place with a dashed outline.";
+const SECOND_CLICK = "now pick the place where it goes. To choose again, pick ×.";
 
 const board = $("board");
 const targets = () => [...board.querySelectorAll(".target")];
 const shown = () => targets().filter((target) => target.dataset.step === step);
+const suggested = () => shown().filter((target) => target.matches(".suggested"));
 const buttons = () => [...$("actions").querySelectorAll("button")];
 
 let step = "";
 let play = null;
+let advice = ""; // What the line by the board says before an action's first click.
 let sent = { action: null, answer: null }; // The last action, and until the server has answered, a promise of that.
 let hint = null; // While a hint is on its way, a promise of whether it came.
 
@@ -24,11 +27,24 @@ export function show(view, onAction = null) {
   pin(null);
 }
 
-/** Show the targets of a step, which is "" before the first click of an action. */
+export function advise(text) {
+  $("advice").textContent = advice = text;
+}
+
+/** Show the targets of a step, which is "" before the first click of an action. "hint" marks the click to make. */
 export function goTo(next) {
+  if (!play) return;
   const hadFocus = document.activeElement.matches(".target");
   step = next;
-  for (const target of targets()) target.setAttribute("display", target.dataset.step === step ? "inline" : "none");
+  for (const each of board.querySelectorAll("[data-step]"))
+    each.setAttribute("display", each.dataset.step === step ? "inline" : "none");
+  const begun = step && targets().find((target) => target.dataset.next === step).getAttribute("aria-label");
+  $("advice").textContent = begun ? `To ${begun}, ${SECOND_CLICK}` : advice;
+  for (const old of board.querySelectorAll(".label.hint")) old.remove();
+  for (const target of suggested()) {
+    const { x, y, width } = target.firstElementChild.getBBox();
+    Object.assign(label("hint", x + width / 2, y).dataset, target.dataset);
+  }
   if (hadFocus) focusFirst();
 }
 
@@ -47,12 +63,12 @@ export function expectHint(coming) {
 
 /** Mark `action` and the clicks that make it up, and focus the first of them. */
 export function suggest(action) {
-  goTo("");
   const lasts = targets().filter((target) => target.dataset.action === String(action));
   const steps = lasts.map((target) => target.dataset.step).filter(Boolean);
   const firsts = targets().filter((target) => steps.includes(target.dataset.next));
   for (const target of [...firsts, ...lasts]) target.classList.add("suggested");
   mark("hint", action);
+  goTo("");
   focusFirst();
 }
 
@@ -81,7 +97,12 @@ function press(choice) {
   mine.answer.then(() => (mine.answer = null));
 }
 
-const choiceAt = (element) => element?.closest("#board .target, #actions button");
+/** Return what a click on `element` chooses. A place that the hint outlines plays it, unless another way is begun. */
+function choiceAt(element) {
+  const choice = element?.closest("#board [data-step], #board .mark.hint, #actions button");
+  if (!choice?.matches(".mark")) return choice;
+  return suggested().length ? $("actions").querySelector(`[data-action="${choice.dataset.shows}"]`) : null;
+}
 
 /** A quick second click lands on whatever the first brings up. It counts only if that is the same action again. */
 async function clickAgain({ clientX, clientY }) {
@@ -108,8 +129,13 @@ for (const part of [board, $("actions")]) {
   });
 }
 
-board.addEventListener("keydown", async (event) => {
-  if (event.key !== "Enter" && event.key !== " ") return;
+// The keys go to the board after a dialog, and Enter does too when nothing has the focus.
+for (const dialog of document.querySelectorAll("dialog"))
+  dialog.addEventListener("close", () => board.focus({ preventScroll: true }));
+
+addEventListener("keydown", async (event) => {
+  const keys = board.contains(event.target) ? ["Enter", " "] : event.target === document.body ? ["Enter"] : [];
+  if (!keys.includes(event.key)) return;
   event.preventDefault();
   const position = board.firstChild;
   if (event.repeat || (hint && !(await hint)) || sent.answer || board.firstChild !== position || !play) return;

@@ -2,7 +2,7 @@
 
 import { $, svg } from "./common.js";
 
-const LABEL_WIDTH = 62;
+const LABEL_WIDTH = 66;
 const SHIFTS = { played: -0.52, best: 0.52 }; // Side by side, in case both labels belong on one place.
 
 let pinned = null;
@@ -17,11 +17,15 @@ export function mark(role, action) {
   // From the bottom up: the picture, the preview, the other marks, the targets with their tags, and the labels.
   if (role === "preview") return hidden.parentNode.after(copy);
   const drawing = hidden.ownerSVGElement;
-  drawing.insertBefore(copy, drawing.querySelector(":scope > :is(.target, .label)"));
-  const x = Number(hidden.dataset.x) + LABEL_WIDTH * (SHIFTS[role] ?? 0);
+  drawing.insertBefore(copy, drawing.querySelector(":scope > :is([data-step], .label)"));
+  if (role in SHIFTS) label(role, Number(hidden.dataset.x) + LABEL_WIDTH * SHIFTS[role], hidden.dataset.y);
+}
+
+/** Write `role` on the board, over everything else, and return that label. */
+export function label(role, x, y) {
   const pill = svg("rect", { x: -LABEL_WIDTH / 2, y: -15, width: LABEL_WIDTH, height: 22, rx: 11 });
-  const label = { class: `label ${role}`, transform: `translate(${x} ${hidden.dataset.y})`, "aria-hidden": true };
-  drawing.append(svg("g", label, pill, svg("text", { y: 1 }, role)));
+  const place = { class: `label ${role}`, transform: `translate(${x} ${y})`, "aria-hidden": true };
+  return $("board").firstChild.appendChild(svg("g", place, pill, svg("text", { y: 1 }, role)));
 }
 
 /** Preview `action` whenever the pointer and the focus are on no other. */

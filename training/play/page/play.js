@@ -70,7 +70,7 @@ export function render() {
   board.show(state.board, state.actions.length ? play : null);
   showActions(state.actions, ({ text }) => [text]);
   $("hint-source").hidden = true;
-  $("advice").textContent = state.ending ?? state.advice;
+  board.advise(state.ending ?? state.advice);
   $("analyse").classList.toggle("primary", Boolean(state.ending));
   enable("undo", state.canUndo);
   enable("hint", state.actions.length > 0);
@@ -126,12 +126,12 @@ async function hint() {
     const { ranking, source } = isWanted() ? await command(seen, "hint") : {};
     if (!isWanted()) return schedule();
     showActions(ranking, (choice) => ranked(choice, ranking));
-    $("advice").textContent = `Hint: ${ranking[0].text}. Your chance to win is then ${percent(ranking[0].value)}.`;
+    const [{ text, value, action }] = ranking;
+    board.advise(`Hint: ${text}. Your chance to win is then ${percent(value)}.`);
     $("source-of-hint").textContent = source;
     $("hint-source").hidden = false;
     $("choices").open = true;
-    $("choices").scrollIntoView({ block: "nearest" });
-    board.suggest(ranking[0].action);
+    board.suggest(action);
     return true;
   });
 }

@@ -2,7 +2,9 @@
 
 import * as board from "./board.js";
 import { drawChart } from "./chart.js";
-import { $, emblem, enable, html, isPerson, nameOf, percent, player, points, ranked, sentence, tell } from "./common.js";
+import {
+  $, emblem, enable, html, isPerson, nameOf, percent, player, points, ranked, sentence, tell,
+} from "./common.js";
 import { mark, pin } from "./marks.js";
 import * as memory from "./memory.js";
 import { command } from "./server.js";
