@@ -88,4 +88,8 @@ $("save").onclick = told(save);
 $("analyse").onclick = () => play.enqueue(() => setReview(!review.isOpen()));
 $("retry").onclick = start;
 
+// On a phone these lists lie below the board, which shows what was picked in them.
+for (const id of ["actions", "mistakes", "ranking"])
+  $(id).addEventListener("click", () => $("stage").scrollIntoView({ block: "nearest" }));
+
 start();
