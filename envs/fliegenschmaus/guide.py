@@ -170,7 +170,7 @@ def lessons(game: Game) -> list[tuple[str, str, LastMove | None]]:
             _example(game, fly(1, 1), spots, {}, phase="scent", card="scent"),
         ),
         (
-            "The pile",
+            "The endless pile" if endless else "The pile",
             "Under the board lie the drawn card and the pile. The counts beside them say what can come: the flight "
             "cards that carry each player, then swatters, brushes and scents. A card of two colours counts for both, "
             f"and one that carries nobody is not listed. {pile}",

@@ -17,7 +17,8 @@ class FlohAmPo(Game):
         players: 2 to 4.
         advanced: throw one die, plus one for each occupied tile ahead, instead of two.
         road_tiles: the tiles between start and destination, 1 to 100.
-        start_fleas: each seat's first flea, as different colours from 0 to 5. By default seat `i` takes colour `i`.
+        start_fleas: each seat's first flea, all of different colours. Colours 0 to 5 are violet, orange, teal, pink,
+            chestnut and slate, and by default the seats take them in that order.
     """
 
     name = "floh_am_po"
@@ -37,7 +38,8 @@ class FlohAmPo(Game):
         given = range(players) if start_fleas is None else checks.sequence(start_fleas, "start_fleas", players)
         colours = [checks.whole_number(colour, "a colour in start_fleas", 0, pieces.FLEAS - 1) for colour in given]
         if len(set(colours)) < players:
-            raise UsageError(f"start_fleas must give each seat a different colour, not {colours}")
+            twice = notation.FLEA_NAMES[max(colours, key=colours.count)]
+            raise UsageError(f"start_fleas must give each seat a different colour, but {twice} comes more than once")
         self.destination = road_tiles + 1
 
         start = np.zeros(1, pieces.position_dtype(players))

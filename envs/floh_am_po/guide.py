@@ -17,6 +17,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "Advanced: more dice for those behind": {"advanced": True},
     "Short road": {"road_tiles": 7},
 }
+OPTION_NAMES = {"start_fleas": FLEA_NAMES}
 
 
 def _record(position: Position) -> Record:
@@ -92,9 +93,10 @@ def lessons(game: Game) -> list[tuple[str, str, LastMove | None]]:
         return trio.position(trio.start().to_dict() | {"tiles": [2, 5, 2]} | keys), move
 
     dice = (
-        "In this advanced game you throw one die, and one more for each tile ahead of you that has a dog on it."
+        "In this advanced game you throw one die, and one more for each tile ahead of you that has a dog on it. "
+        'A die marked "=" shows the same colour as one of the others, so it adds nothing.'
         if advanced
-        else "You throw two dice."
+        else "You throw two dice, wherever your dog is."
     )
     return [
         (
@@ -106,10 +108,11 @@ def lessons(game: Game) -> list[tuple[str, str, LastMove | None]]:
         ),
         (
             "Fleas jump on",
-            f"There are six fleas, and each die shows each flea's colour once. {dice} A flea whose colour comes up "
+            "There are six fleas, and each die shows each flea's colour once. A flea whose colour comes up "
             "jumps onto your dog, from the centre or from another dog. A colour that shows twice counts once.",
             example(0b1010),
         ),
+        ("More dice for those behind" if advanced else "Two dice", dice, example(0b101000, tiles=[2, 5, 4])),
         (
             "Fleas jump off",
             "If you throw the colour of a flea that is on your dog already, it jumps off. You pick the dog that gets "

@@ -63,3 +63,9 @@ def test_the_lesson_on_the_locked_game_shows_one():
     *_, (_, _, (before, move)) = GAMES[0].part("guide").lessons(GAMES[0])
     assert before.child(move).is_terminal
     assert not before.child(move).rewards().any()
+
+
+def test_the_die_that_repeats_another_is_shown_and_explained():
+    lessons = GAMES[3].part("guide").lessons(GAMES[3])
+    [(before, move)] = [move for _, text, move in lessons if '"="' in text]
+    assert ">=</text>" in pictures.svg(before.child(move), (before, move))

@@ -1,6 +1,6 @@
 """A game's own words, from its part `guide`. Whatever that part lacks has a plain default here."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from agents import messages
@@ -14,6 +14,8 @@ Lesson = tuple[str, str, LastMove | None]
 class Guide:
     VARIANTS: Mapping[str, Mapping[str, Any]] = {"Standard": {}}
     """The options that the page offers by name."""
+    OPTION_NAMES: Mapping[str, Sequence[str]] = {}
+    """For an option whose numbers stand for things, their names from 0 on."""
 
     def __init__(self, game: Game) -> None:
         if "guide" in game.parts:

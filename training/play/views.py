@@ -50,6 +50,7 @@ def offer(lobby: Lobby, game: Game) -> View:
         "summary": guide.summary(game),
         "options": game.options,
         "notes": _option_notes(game),
+        "names": guide.OPTION_NAMES,
         "seats": [guide.seat_name(seat) for seat in range(game.num_players)],
         "players": [each._asdict() for each in lobby.roster.offers(game)],
     }

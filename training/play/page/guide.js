@@ -8,17 +8,19 @@ const OWN_LESSON = { heading: "This page" };
 let lessons = [];
 let index = 0;
 
-/** Open the guide if this browser has never shown it for the game. */
+const key = ({ game }, { heading }) => `guide ${game} ${heading}`;
+
+/** Open the guide at the first lesson that this browser has never offered, as when a variant has a rule of its own. */
 export async function offer(state) {
-  if (localStorage.getItem(`guide ${state.game}`)) return;
-  const found = await askAbout(state, "lessons").catch(() => null); // The button Rules remains.
-  if (found?.lessons.length && !document.querySelector("dialog[open]")) present(state, found.lessons);
+  const found = await askAbout(state, "lessons").catch(() => ({ lessons: [] })); // The button Rules remains.
+  const first = found.lessons.findIndex((lesson) => !localStorage.getItem(key(state, lesson)));
+  if (first >= 0 && !document.querySelector("dialog[open]")) present(state, found.lessons, first);
 }
 
 export const open = async (state) => present(state, (await askAbout(state, "lessons")).lessons);
 
-function present(state, found) {
-  localStorage.setItem(`guide ${state.game}`, "seen");
+function present(state, found, first = 0) {
+  for (const lesson of found) localStorage.setItem(key(state, lesson), "seen");
   lessons = [...found, OWN_LESSON];
   $("guide-title").textContent = `How to play ${menu.catalogue[state.game].title}`;
   $("no-lessons").hidden = found.length > 0;
@@ -26,7 +28,7 @@ function present(state, found) {
     html("li", {}, Object.assign(html("button", {}, heading), { onclick: () => turnTo(number) })),
   );
   $("lessons").replaceChildren(...items);
-  turnTo(0);
+  turnTo(first);
   $("guide").showModal();
 }
 

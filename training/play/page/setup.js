@@ -1,8 +1,8 @@
 // The dialog that begins a game: a new one, or one that goes on from a move of another.
 
-import { $, emblem, html, menu, sentence } from "./common.js";
+import { $, emblem, html, isPerson, menu, sentence } from "./common.js";
 import * as memory from "./memory.js";
-import { fields } from "./options.js";
+import { fields, reworded } from "./options.js";
 import { ask, askAbout, command } from "./server.js";
 import * as solving from "./solving.js";
 
@@ -38,7 +38,7 @@ export function playOn(state, number, begin) {
   const mover = state.log[number]?.seat ?? state.player;
   const hasPerson = !state.replay && state.seats.some((seat) => seat.human);
   labels = state.seats.map(({ label }, seat) => (hasPerson || seat !== mover ? label : "human"));
-  if (state.replay) labels = labels.map((label, seat) => (seat !== mover && label === "human" ? null : label));
+  if (state.replay) labels = labels.map((label, seat) => (seat !== mover && isPerson(label) ? null : label));
   open(`Play on from move ${number}`, state, true, async (seats) => {
     const table = await command(state, "branch", { number, seats });
     return () => begin(table, state.id);
@@ -95,7 +95,8 @@ function close() {
 }
 
 function complain(error) {
-  Object.assign($("setup-error"), { hidden: false, textContent: sentence(error.message) });
+  const textContent = sentence(reworded(error.message, Object.keys(choice.options)));
+  Object.assign($("setup-error"), { hidden: false, textContent });
 }
 
 function fill(select, pairs, wanted) {
@@ -131,17 +132,25 @@ function choose(next, keepFields = false) {
     .finally(() => choice === next && ($("form").ariaBusy = "false"));
 }
 
-function showOffer({ summary, options: { players: _, ...options }, notes, seats, players, seconds }, keepFields) {
+/** Say who is wanted in one of `count` seats. A new seat goes to an agent, and the only person is never left out. */
+function wishFor(seat, count) {
+  if (seat >= labels.length) return labels.findLast((label) => !isPerson(label));
+  const isLastChance = seat === count - 1 && !labels.slice(0, count).some(isPerson);
+  return (isLastChance && labels.find(isPerson)) || labels[seat];
+}
+
+function showOffer(offer, keepFields) {
+  const { summary, options: { players: _, ...options }, notes, names, seats, players, seconds } = offer;
   $("setup-error").hidden = true;
   $("summary").textContent = summary;
   $("slow").hidden = seconds < NOTABLE_SECONDS;
   $("duration").textContent = seconds < 90 ? `${Math.ceil(seconds)} seconds` : `${Math.ceil(seconds / 60)} minutes`;
-  const change = (name, value) => setOptions({ [name]: value }, true);
-  if (!keepFields) $("options").replaceChildren(...fields(options, change, notes));
+  const change = (name, value) => choose({ game: choice.game, options: { ...choice.options, [name]: value } }, true);
+  if (!keepFields) $("options").replaceChildren(...fields(options, change, notes, names));
 
   const pairs = players.map(({ label, note }) => [label, `${label} · ${note}`]);
   const rows = seats.map((name, seat) => {
-    const wishes = [labels[Math.min(seat, labels.length - 1)], "expert", "mcts"];
+    const wishes = [wishFor(seat, seats.length), "expert", "mcts"];
     const select = fill(html("select", {}), pairs, wishes.find((wish) => players.some(({ label }) => label === wish)));
     select.onchange = () => {
       giveUp();
@@ -152,10 +161,6 @@ function showOffer({ summary, options: { players: _, ...options }, notes, seats,
   $("lineup").replaceChildren(...rows);
 }
 
-function setOptions(changes, keepFields = false) {
-  choose({ game: choice.game, options: { ...choice.options, ...changes } }, keepFields);
-}
-
 const withPlayers = (players, options) => (players ? { players, ...options } : options);
 
 $("game").onchange = () => {
@@ -164,6 +169,11 @@ $("game").onchange = () => {
 };
 $("variant").onchange = () =>
   choose({ game: choice.game, options: withPlayers(choice.options.players, entry().variants[$("variant").value]) });
-$("count").onchange = () => setOptions({ players: Number($("count").value) });
+$("count").onchange = () => {
+  // A list with an entry for each seat no longer fits, so it goes back to its default.
+  const fits = ([, value]) => !Array.isArray(value) || value.length !== choice.options.players;
+  const options = Object.fromEntries(Object.entries(choice.options).filter(fits));
+  choose({ game: choice.game, options: { ...options, players: Number($("count").value) } });
+};
 $("cancel").onclick = close;
 $("setup").oncancel = giveUp;
