@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import threading
 from types import SimpleNamespace
 from urllib.parse import urlencode
@@ -18,6 +19,7 @@ from tests.envs.variants import only
 from tests.training.browsers import browser  # noqa: F401
 from training.evaluation.records import GameRecord
 from training.play import server, solving
+from training.play.guide import Guide
 from training.play.lobby import Lobby
 from training.play.table import Table
 
@@ -33,7 +35,8 @@ STORAGE_FROM_ADDRESS = """if (location.search && sessionStorage.address !== loca
     sessionStorage.address = location.search;
 }"""
 VISITS = itertools.count()
-PHONE = 390
+DESKTOP, PHONE, PHONE_ON_ITS_SIDE = (1280, 800), (390, 720), (667, 375)
+LESSONS = {f"guide {game.name} {lesson[0]}": "seen" for game in (FLIES, DOGS) for lesson in Guide(game).lessons(game)}
 PATIENCE = 120_000  # Milliseconds. The server may have to compile first.
 expect.set_options(timeout=PATIENCE)
 
@@ -70,13 +73,13 @@ def tab(browser, site):  # noqa: F811
 def visit(site, tab, cache):
     """Return a function that opens the page, with the game at `moves` if they are given."""
 
-    def visit(game, seats=(), moves=None, width=1280, is_new=False, **more):
+    def visit(game, seats=(), moves=None, size=DESKTOP, is_new=False, **more):
         lobby = Lobby(game, seats, seed=1, **more)
         if moves is not None:
             lobby.first = lambda: lobby.play_on(game, moves, lobby.seats)
         site.app, page = server.make_app(lobby), tab.page
-        page.set_viewport_size({"width": width, "height": 800})
-        seen = {} if is_new else {f"guide {name}": "seen" for name in lobby.variants}
+        page.set_viewport_size({"width": size[0], "height": size[1]})
+        seen = {} if is_new else LESSONS
         page.goto(f"{site.address}?{urlencode(seen | {'pace': 0, 'visit': next(VISITS)})}")
         return page
 
@@ -118,6 +121,12 @@ def log(page):
 
 def target(page, label):
     return page.locator(f'.target[aria-label^="{label}"]:not([display="none"])')
+
+
+def click_on(page, thing):
+    """Click where something is drawn, whatever lies over it."""
+    box = thing.bounding_box()
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
 
 
 def says(page, selector, text):
@@ -168,7 +177,7 @@ def choose(page, **selects):
 
 
 def test_the_guide_comes_at_the_first_visit_and_the_checker_finds_nothing_serious(visit):
-    page = visit(FLIES, ["heuristic"], is_new=True, width=PHONE)
+    page = visit(FLIES, ["heuristic"], is_new=True, size=PHONE)
     says(page, "#lesson", "Be the first to bring your 1 fly")
     assert is_in_view(page, "#lesson-board svg")
     assert is_in_view(page, "#next")
@@ -183,7 +192,6 @@ def test_the_guide_comes_at_the_first_visit_and_the_checker_finds_nothing_seriou
     waits_for_person(page)
     press(page, "h")
     says(page, "#hint-source", "Estimated")
-    assert is_in_view(page, "#actions li")
     assert is_in_view(page, "#advice")
     assert_accessible(page)
     press(page, "Enter", "a")
@@ -201,7 +209,7 @@ def test_the_guide_comes_at_the_first_visit_and_the_checker_finds_nothing_seriou
 
 
 def test_a_card_is_explained_and_a_move_is_previewed(visit):
-    page = visit(FLIES, ["human", "human"], [*OPENING, GREEN, 5, 28, RED], width=PHONE)
+    page = visit(FLIES, ["human", "human"], [*OPENING, GREEN, 5, 28, RED], size=PHONE)
     says(page, "#advice", "carries red flies")
     target(page, "put a red flight card on pad 4").click()
     target(page, "fly from pad 2").click()
@@ -210,15 +218,15 @@ def test_a_card_is_explained_and_a_move_is_previewed(visit):
     flight.hover()
     expect(page.locator(".mark.preview")).to_have_attribute("data-shows", flight.get_attribute("data-action"))
 
-    page = visit(FLIES, ["human", "human"], [*OPENING, GREEN, 5, 28, BRUSH], width=PHONE)
+    page = visit(FLIES, ["human", "human"], [*OPENING, GREEN, 5, 28, BRUSH], size=PHONE)
     says(page, "#advice", "cannot be swapped: 2")
-    page.locator("#board svg").click(position={"x": 290, "y": 100})  # Pad 2.
+    click_on(page, page.locator("#board text", has_text=re.compile("^2$")).first)
     says(page, "#message", "cannot be swapped: 2")
     assert is_in_view(page, "#message")
 
 
 def test_a_rivals_turn_stays_readable_until_the_person_acts(visit):
-    page = visit(FLIES, ["human", "heuristic"], [*OPENING, SWATTER, 1, 28, GREEN], width=PHONE)
+    page = visit(FLIES, ["human", "heuristic"], [*OPENING, SWATTER, 1, 28, GREEN], size=PHONE_ON_ITS_SIDE)
     waits_for_person(page)
     swat = page.locator(f'#board path[stroke="{ALARM}"]:not(.mark *)')
     told = ["yellow drew a swatter", "yellow swatted 1 red fly on pad 2", "yellow flew from start to pad 1"]
@@ -243,7 +251,7 @@ def test_a_locked_game_is_explained(visit):
 
 
 def test_a_whole_game_by_clicking_its_ending_and_its_record(visit):
-    page, clicks = visit(DOGS, ["heuristic"], width=PHONE), 0
+    page, clicks = visit(DOGS, ["heuristic"], size=PHONE), 0
     while waits_for_person(page):
         page.locator(".target").last.click()
         clicks += 1
@@ -291,12 +299,19 @@ def test_new_game_offers_variants_and_options_and_keeps_the_old_game(visit):
     press(page, "Backspace", "Backspace", "Backspace", "3")
     expect(page.locator("#setup-error")).to_be_hidden()
     says(page, "#options", "The tiles between start and destination")
-    page.fill("[name=start_fleas]", "a,b")
-    says(page, "#setup-error", "Start_fleas cannot be 'a,b'")
-    page.fill("[name=start_fleas]", "2,1 0")
+    page.get_by_label("start fleas 1").select_option(label="teal")
+    says(page, "#setup-error", "Start fleas must give each seat a different colour, but teal comes")
+    page.get_by_label("start fleas 3").select_option(label="slate")
     expect(page.locator("#setup-error")).to_be_hidden()
     page.click("#start")
     expect(page.locator("#title")).to_have_text("Floh am Po, 3 players, advanced, 3 road tiles")
+    says(page, "#lesson", "one more for each tile ahead")  # The lessons of the basic game have been seen.
+    press(page, "Escape")
+    page.click("#new")
+    expect(page.get_by_label("start fleas 3")).to_have_value("5")
+    choose(page, count="4")
+    expect(page.locator("[name=start_fleas]")).to_have_count(4)
+    page.click("#cancel")
 
     page.click("#new")
     page.locator("#earlier-games button", has_text="Fliegenschmaus").click()
@@ -305,7 +320,7 @@ def test_new_game_offers_variants_and_options_and_keeps_the_old_game(visit):
 
 
 def test_a_slow_start_shows_progress_and_cancelling_it_loses_nothing(visit, slow_solver):
-    page = visit(FLIES, ["heuristic"], OPENING, width=PHONE)
+    page = visit(FLIES, ["heuristic"], OPENING, size=PHONE)
     before = log(page)
     press(page, "n")
     choose(page, variant="Solved: two flies, endless pile")
@@ -437,7 +452,7 @@ def test_an_agent_fails_and_a_game_without_a_drawing_or_a_guide_follows(visit, t
     (code := tmp_path / "bad.py").write_text(
         f"class Bad:\n def __init__(s, *_): pass\n def act(s, p): raise OSError({MARKUP!r} + 99 * 'x')"
     )
-    page = visit(FLIES, [f"bad={code}:Bad", "human"], width=PHONE)
+    page = visit(FLIES, [f"bad={code}:Bad", "human"], size=PHONE)
     says(page, "#message", f"red (bad) failed with OSError: {MARKUP}")
     assert is_in_view(page, "#message")
 
@@ -460,7 +475,7 @@ def test_a_replay_shows_the_better_move_and_can_be_played_on(visit):
     moves = [*OPENING, SWATTER, 6, 28, SWATTER, 1, 28]  # Yellow spares red's fly, and then red swats its own.
     record = GameRecord(FLIES, 0, [MARKUP, "\ud800"], moves, [0, 0], True)
     analysis, guide = training.analyse(FLIES, moves), FLIES.part("guide")
-    page = visit(FLIES, ["heuristic"], width=PHONE, record=record, origin="games.jsonl, index 3")
+    page = visit(FLIES, ["heuristic"], size=PHONE, record=record, origin="games.jsonl, index 3")
     says(page, "#origin", "games.jsonl, index 3")
     says(page, "#split", MARKUP)
     assert page.locator("img").count() == 0
@@ -557,3 +572,111 @@ def test_a_saved_game_opens_on_the_persons_mistakes_in_order_and_a_flawless_seat
     page.select_option("#whose", "")
     losses = [-100 * mistake.loss for mistake in found.mistakes()[:5]]
     assert figures(page.locator("#mistakes .loss")) == [float(f"{x:.1f}" if x < -0.1 else f"{x:.1g}") for x in losses]
+
+
+@pytest.mark.parametrize("way", ["label", "outline"])
+def test_the_places_that_a_hint_marks_play_it(visit, way):
+    page = visit(FLIES, ["human", "human"], [RED, 1])  # A red card on pad 2 carries red on to pad 4.
+    waits_for_person(page)
+    press(page, "h")
+    says(page, "#advice", "Hint: fly from start via pad 2 to pad 4")
+    if way == "label":
+        click_on(page, page.locator(".label.hint"))
+        says(page, "#advice", "To fly from start, now pick")
+    click_on(page, page.locator(".label.hint" if way == "label" else ".mark.hint > rect"))
+    says(page, "#log", "red flew from start via pad 2 to pad 4")
+
+
+def test_the_second_click_is_explained_and_may_be_where_the_fly_ends(visit):
+    page = visit(FLIES, ["human", "human"], [BRUSH])
+    target(page, "swap pad 3").click()
+    says(page, "#advice", "To swap pad 3 with another, now pick")
+    press(page, "Escape")
+    says(page, "#advice", "Pick both")
+
+    page = visit(FLIES, ["human", "human"], [RED, 1])
+    target(page, "fly from start").click()
+    click_on(page, page.locator("#board text", has_text=re.compile("^4$")).first)
+    says(page, "#log", "red flew from start via pad 2 to pad 4")
+
+
+@pytest.mark.parametrize(
+    ("throw", "dog", "told"), [(0b1000, "R", "red ran to tile 2"), (0b1, "G", "red gave the violet flea to green")]
+)
+def test_a_dog_can_be_picked_on_the_road(visit, throw, dog, told):
+    page = visit(DOGS, ["human"] * 3, [throw])
+    waits_for_person(page)
+    click_on(page, page.locator("#board text", has_text=re.compile(f"^{dog}$")).first)
+    says(page, "#log", told)
+
+
+@pytest.mark.parametrize(("size", "least"), [(PHONE, 370), (PHONE_ON_ITS_SIDE, 270)], ids=["upright", "on its side"])
+@pytest.mark.parametrize(
+    ("game", "moves"), [(FLIES, [SWATTER]), (envs.make_game("floh_am_po", road_tiles=8), [1])], ids=["flies", "dogs"]
+)
+def test_on_a_phone_the_board_is_large_and_a_hint_leaves_the_buttons_in_view(visit, size, least, game, moves):
+    page = visit(game, ["human"] * game.num_players, moves, size)
+    waits_for_person(page)
+    page.click("#hint")
+    says(page, "#advice", "Hint:")
+    assert page.locator("#board rect").first.bounding_box()["width"] >= least
+    for selector in ("#board svg", "#advice", "#new", "#undo", "#hint"):
+        assert is_in_view(page, selector), selector
+
+
+def test_enter_goes_to_the_board_at_first_and_after_the_guide(visit):
+    page = visit(DOGS, ["human"] * 3, [0b1000])
+    waits_for_person(page)
+    press(page, "Enter")
+    expect(page.locator(".target")).to_be_focused()
+    page.click("#rules")
+    page.click("#skip")
+    expect(page.locator("#board")).to_be_focused()
+    press(page, "Enter", "Enter")
+    says(page, "#log", "red ran to tile 2")
+
+
+def test_new_game_keeps_one_person_and_refuses_in_the_forms_words(visit):
+    def lineup():
+        return page.locator("#lineup select").evaluate_all("selects => selects.map(select => select.value)")
+
+    page = visit(FLIES, ["greedy", "Ann=human"], [GREEN])
+    waits_for_person(page)
+    press(page, "n")
+    choose(page, count="3")
+    assert lineup() == ["greedy", "Ann", "greedy"]
+    for seat, label in [(1, "random"), (2, "Ann")]:
+        page.locator("#lineup select").nth(seat).select_option(label)
+    choose(page, count="2")
+    assert lineup() == ["greedy", "Ann"]
+
+    page.click("#which-game summary")
+    for text, end in [("2.5", ", not 2.5."), ("", ".")]:
+        page.fill("[name=swatter]", text)
+        expect(page.locator("#setup-error")).to_have_text(
+            f"Swatter in the deck must be a whole number from 0 to 99{end}"
+        )
+
+
+BROKEN_WORDS = """() => {
+    const [walker, broken] = [document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), []];
+    while (walker.nextNode())
+        for (const { 0: word, index } of walker.currentNode.data.matchAll(/\\S+/g)) {
+            const range = new Range();
+            range.setStart(walker.currentNode, index);
+            range.setEnd(walker.currentNode, index + word.length);
+            if (range.getClientRects().length > 1) broken.push(word);
+        }
+    return broken;
+}"""
+
+
+def test_the_arenas_report_breaks_no_name_or_flag_across_lines(browser, command, tmp_path):  # noqa: F811
+    names = [f"{label}=random" for label in ("equilibrium", "best_response", "expectimax", "my-agent", "alphazero")]
+    flags = ["--game", "floh_am_po", "--option", "road_tiles=3", "--games", 6, "--reduce-luck", "--report", "page.html"]
+    assert command("arena", *names, *flags).status == 0
+    with browser.new_context() as context:
+        (page := context.new_page()).set_content((tmp_path / "page.html").read_text(encoding="utf-8"))
+        for width in range(320, 720, 14):
+            page.set_viewport_size({"width": width, "height": 720})
+            assert page.evaluate(BROKEN_WORDS) == [], width
