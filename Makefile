@@ -2,13 +2,27 @@ PYTHON ?= python3
 BIN := .venv/bin
 VENV := .venv/installed
 
-.PHONY: train test lint install bench soak ladder
+NEWEST ?= python3.14
+QUICK := tests/promises tests/test_formats.py $(addprefix tests/training/test_,own_code.py state.py stored_runs.py) \
+	tests/envs/adapters tests/agents/test_agents.py
+
+.PHONY: train test test-newest test-lowest lint install bench soak ladder
 
 train: $(VENV)
 	$(BIN)/python -m training.ppo $(ARGS)
 
 test: $(VENV)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# A quick part of the tests, in an environment of its own: on the newest Python, or on the lowest allowed versions.
+test-newest: INSTALL := --python $(NEWEST)
+test-lowest: INSTALL := --python $(PYTHON)
+test-lowest: RESOLUTION := --resolution lowest-direct
+test-newest test-lowest: $(VENV)
+	$(BIN)/uv venv --quiet --allow-existing $(INSTALL) .venvs/$@
+	$(BIN)/uv pip install --quiet --python .venvs/$@ $(RESOLUTION) --requirement pyproject.toml --extra all
+	$(BIN)/uv pip install --quiet --python .venvs/$@ pytest pytest-xdist hypothesis httpx
+	.venvs/$@/bin/python -m pytest --numprocesses 2 --dist loadfile $(QUICK) $(ARGS)
 
 lint: $(VENV)
 	$(BIN)/ruff check .

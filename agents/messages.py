@@ -3,13 +3,11 @@
 import json
 import os
 import re
-import shlex
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
 from envs import Game, make_game
+from envs.support.extras import shell_line
 from envs.support.parsing import flatten
 
 
@@ -39,17 +37,6 @@ def path_text(path: Path) -> str:
     return os.path.join(os.curdir, path) if re.match(r"[-~\s]", str(path)) else str(path)
 
 
-def shell_words(*arguments: object) -> str:
-    """Return text that this system's shell reads back as these arguments."""
-    words = [path_text(each) if isinstance(each, Path) else str(each) for each in arguments]
-    if sys.platform != "win32":
-        return shlex.join(words)
-    # list2cmdline quotes only a word with a space in it, but cmd and PowerShell also act on & ( ) , ; and others.
-    plain = re.compile(r"[\w.:=/\\+-]+")
-    return " ".join(
-        word if plain.fullmatch(word) else '"' + subprocess.list2cmdline([f" {word}"])[2:] for word in words
-    )
-
-
 def command_line(module: str, *arguments: object) -> str:
-    return shell_words("python", "-m", f"training.{module}", *arguments)
+    words = [path_text(each) if isinstance(each, Path) else str(each) for each in arguments]
+    return shell_line(["python", "-m", f"training.{module}", *words])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from envs.support import formats
-from envs.support.progress import plain
+from envs.support.progress import plain, say
 
 Panels = Mapping[str, Mapping[str, Mapping[str, Any]]]
 """By title and then by label, the columns `steps` and `mean` of a curve, with `low` and `high` if it has a band."""
@@ -25,8 +25,11 @@ def new_figure(width: float, height: float) -> Any:
 
 def save(figure: Any, *paths: Path) -> None:
     for path in paths:
-        with formats.replacing(path) as stream:
-            figure.savefig(stream, format=path.suffix[1:], dpi=130)
+        try:
+            with formats.replacing(path) as stream:
+                figure.savefig(stream, format=path.suffix[1:], dpi=130)
+        except PermissionError:  # Windows, while a viewer has it open.
+            say(f"{path} is open in another program, so it was not drawn again")
 
 
 def curves(panels: Panels, heading: str, levels: Mapping[str, float] = {}) -> Any:

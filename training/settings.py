@@ -94,11 +94,17 @@ def field_rules(cls: type) -> dict[str, Mapping[str, Any]]:
     """Return the rules of each setting. One whose default a subclass has changed keeps the rules that it had."""
     rules: dict[str, Mapping[str, Any]] = {}
     for base in filter(dataclasses.is_dataclass, reversed(cls.__mro__)):
-        rules |= {each.name: each.metadata or rules.get(each.name, {}) for each in dataclasses.fields(base)}
+        own = {
+            each.name: {**(each.metadata or rules.get(each.name, {})), "default": each.default}
+            for each in dataclasses.fields(base)
+        }
+        rules |= own
     return {name: rule for name, rule in rules.items() if "internal" not in rule}
 
 
 def _coerce(value: Any, kind: Any, rules: Mapping[str, Any], what: str) -> Any:
+    if type(value) is type(default := rules["default"]) is kind and value == default:
+        return value
     if typing.get_origin(kind) is tuple:
         item = typing.get_args(kind)[0]
         if isinstance(value, str) and item in (int, float):
@@ -112,7 +118,8 @@ def _coerce(value: Any, kind: Any, rules: Mapping[str, Any], what: str) -> Any:
     if kind not in _KINDS:
         raise UsageError(f"the setting {what} must be declared as int, float, bool, str or a tuple[X, ...] of those")
     if kind is int:
-        return parsing.count(value, what, rules.get("low", 1 if "high" in rules else -(2**63)), rules.get("high"))
+        is_count = "high" in rules and np.all(np.greater(1 if default is None else default, 0))
+        return parsing.count(value, what, rules.get("low", 1 if is_count else -(2**63)), rules.get("high"))
     if kind in (float, bool):
         value = parsing.value(value) if isinstance(value, str) else value
         low, high = rules.get("low", -math.inf), rules.get("high", math.inf)
@@ -168,6 +175,6 @@ def read_toml(path: Path) -> dict[str, Any]:
     if table is None:
         raise UsageError(f"{path} is larger than the limit of 1 MB for a configuration")
     for key, value in parsing.flatten(table).items():
-        if isinstance(value, str) and re.search(r"[\b\t\n\f\r]", value):
+        if "format" not in table and isinstance(value, str) and re.search(r"[\b\t\n\f\r]", value):
             raise UsageError(f"{path}: {key} is {value!r}, with a control character. Write a path in 'single quotes'.")
     return table

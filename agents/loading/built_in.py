@@ -8,9 +8,9 @@ from agents.exact.players import equilibrium, exact_best_response
 from agents.exact.solver import NotExactError
 from agents.networks.learned import ValueAgent, from_policy_value, from_weights
 from agents.networks.quantised import Quantised
-from agents.networks.shipped import NotShippedError, shipped_weights
+from agents.networks.shipped import TRAINERS, is_shipped, shipped_weights
 from agents.networks.values import NetworkEvaluator, NetworkValues
-from agents.scripted import Greedy, Heuristic, Random
+from agents.scripted import Greedy, Heuristic, Random, yardsticks
 from agents.search.expectimax import check_budget
 from agents.search.mcts import MCTS
 from agents.search.selective import ReplySearch, SelectiveSearch
@@ -24,20 +24,14 @@ _SEARCH = {2: (4, 15.0), 3: (3, 1.0), 4: (3, 1.0)}
 """The search's `width` and `doubt`, by players."""
 
 
-def _policy(game: Game) -> NetworkEvaluator | None:
-    """Return the shipped `alphazero`, if the game has one. It is small, and only has to prune."""
-    try:
-        return NetworkEvaluator(game, Quantised(shipped_weights("alphazero", game, version=0, transfer=True)))
-    except NotShippedError:
-        return None
-
-
 def selective_expert(game: Game, seed: int, transfer: bool) -> ValueAgent:
     """Return version 1 of `expert`. A change to its networks or to the size of its search is a new version."""
     weights = shipped_weights("expert", game, transfer=transfer)
     leaves = NetworkValues(game, Quantised(weights))
     width, doubt = _SEARCH[min(max(game.num_players, 2), 4)]
-    reply = ReplySearch(game, leaves, _policy(game))
+    # The shipped `alphazero` is small, and only has to prune the reply.
+    policy = Quantised(shipped_weights("alphazero", game, 0, True)) if is_shipped("alphazero", game, True) else None
+    reply = ReplySearch(game, leaves, NetworkEvaluator(game, policy) if policy else None)
     return ValueAgent(weights, SelectiveSearch(game, leaves, width, doubt, reply), seed)
 
 
@@ -119,3 +113,11 @@ BUILT_IN: dict[str, Callable[..., Agent]] = {
     "alphazero": _alphazero,
     "expert": _expert,
 }
+
+
+def names_for(game: Game, weights: bool = False) -> list[str]:
+    """Return the names that can play `game` without settings; with `weights`, those that have a network for it."""
+    shipped = [name for name in TRAINERS if is_shipped(name, game)]
+    solved = ["equilibrium", "best_response", "expert"] if is_solvable(game) else []
+    fitting = {*yardsticks(game), "mcts", *["expectimax"] * ("value" in shipped), *shipped, *solved}
+    return shipped if weights else [name for name in BUILT_IN if name in fitting]

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from agents.loading.built_in import BUILT_IN
+from agents.loading.built_in import BUILT_IN, names_for
 from agents.loading.mixture_files import SUFFIX, read_mixture
 from agents.loading.own_weights import with_code
 from agents.loading.specs import CODE, HERE, NESTED, exists, join, object_text, split
@@ -34,6 +34,11 @@ _CODE_FOLDER = "code"
 _IDENTITY = "_flyflea_identity"
 _MAX_DEPTH = 16
 _MODULE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
+
+
+class _UnknownNameError(UsageError):
+    def __str__(self) -> str:
+        return str(self.args[0])
 
 
 class Spec(str):
@@ -64,8 +69,8 @@ class Spec(str):
 
     def weights(self, game: Game, **settings: Any) -> Weights:
         """Return its network, if that fits `game`."""
-        names = ", ".join(TRAINERS)
-        raise UsageError(f"{self.label} has no weights: give a run folder, a weights file or one of {names}")
+        names = "".join(f", {name}" for name in names_for(game, weights=True))
+        raise UsageError(f"{self.label} has no weights. Give one of: a run folder, a weights file{names}")
 
     def code(self, unnamed: bool = False) -> list[Code]:
         """Return the code that it runs; with `unnamed`, only what its text does not name."""
@@ -267,9 +272,7 @@ class Stored(Spec):
         return None, None, self.digest, None, self.settings, *(program.content(game) for program in self.inner)
 
     def weights(self, game: Game, with_code: bool = True, **settings: Any) -> Weights:
-        settings = checks.known_keys(
-            self.settings | settings, (CODE, "transfer"), f"setting of the weights {self.label}"
-        )
+        settings = checks.known_keys(self.settings | settings, ("transfer",), f"setting of the weights {self.label}")
         self.file.require_fit(game, settings.get("transfer", False))
         return self._playable() if with_code else self.file
 
@@ -361,8 +364,7 @@ def _read(given: Any, base: Path, around: tuple[str, ...] = (), more: Mapping[st
         return Program.read(Code.in_module(source, function), settings)
     if "/" in head or "\\" in head or head.endswith(".safetensors"):
         raise UsageError(f"there is no run folder or weights file {head}")
-    with prefixed("", " Or give a run folder, a weights file, file.py:callable or module:callable."):
-        return named(checks.pick(head, BUILT_IN, "agent"))
+    raise _UnknownNameError(f"unknown agent {checks.show(head)}", head)
 
 
 def named(name: str) -> Spec:
@@ -370,15 +372,24 @@ def named(name: str) -> Spec:
     return BuiltIn.read(name, {}, HERE, ())
 
 
-def resolve(given: str | os.PathLike[str], trusted: bool = True) -> Spec:
-    """Read a spec that the user has typed. With `trusted` false, the caller has to check which code it may run."""
+def resolve(
+    given: str | os.PathLike[str], game: Game | None = None, trusted: bool = True, weights: bool = False
+) -> Spec:
+    """Read a spec that the user has typed. With `trusted` false, the caller has to check which code it may run.
+
+    For a wrong name, the error lists those that can play `game`; with `weights`, those that have a network for it.
+    """
     if isinstance(given, Spec):
         return given
-    return _read(given, HERE).require_trusted() if trusted else _read(given, HERE)
+    try:
+        return _read(given, HERE).require_trusted() if trusted else _read(given, HERE)
+    except _UnknownNameError as error:
+        with prefixed("", " Or give a run folder or a file."):
+            return named(checks.pick(error.args[1], names_for(game, weights) if game else BUILT_IN, "agent"))
 
 
 def load_weights(spec: str | os.PathLike[str], game: Game) -> Weights:
-    return resolve(spec).weights(game)
+    return resolve(spec, game, weights=True).weights(game)
 
 
 def identity_of(given: object, game: Game) -> str:
@@ -403,7 +414,7 @@ def make(spec: str | os.PathLike[str] | Agent, game: Game, seed: int | None = 0)
     require_game(game)
     if not is_spec(spec):
         return check_agent(spec, game)
-    resolved, seed = resolve(spec), check_seed(seed)  # type: ignore[arg-type]
+    resolved, seed = resolve(spec, game), check_seed(seed)  # type: ignore[arg-type]
     return _knowing(resolved.make(game, seed), [resolved.identity(game)], seed)
 
 
@@ -428,7 +439,10 @@ def _mixture(sources: Sequence[Any], game: Game, weights: object, seed: int, mem
         with prefixed(f"member {index + 1}: "):
             members.append(
                 Opponent(
-                    resolve(source) if is_spec(source) else source, game, make, derive_seed(members_seed, index) >> 32
+                    resolve(source, game) if is_spec(source) else source,
+                    game,
+                    make,
+                    derive_seed(members_seed, index) >> 32,
                 )
             )
     return Mixture(members, game, shares, seed)

@@ -28,10 +28,12 @@ def find_device(name: str) -> torch.device:
 
 @contextmanager
 def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """Seed the global generators of torch, numpy and Python, and put them back afterwards."""
-    on_cpu, before = device is None or device.type == "cpu", (random.getstate(), np.random.get_state())
-    with torch.random.fork_rng([] if on_cpu else None, device_type="cuda" if on_cpu else device.type):  # type: ignore[union-attr]
-        (torch.default_generator if on_cpu else torch).manual_seed(seed)
+    """Seed the global generators of Python, numpy and torch, on the CPU and on `device`. Put them back afterwards."""
+    others, before = [device] if device and device.type != "cpu" else [], (random.getstate(), np.random.get_state())
+    with torch.random.fork_rng(others, device_type=others[0].type if others else "cuda"):
+        torch.default_generator.manual_seed(seed)
+        for other in others:
+            torch.get_device_module(other).set_rng_state(torch.Generator(other).manual_seed(seed).get_state(), other)
         random.seed(seed)
         np.random.seed(divmod(seed, 2**32))
         try:
@@ -54,7 +56,7 @@ def torch_threads(count: int) -> Iterator[None]:
 
 
 def build_network(
-    factory: Callable[..., Any], settings: Mapping[str, Any], game: Game, inputs: int, outputs: int
+    factory: Callable[..., Any], settings: Mapping[str, Any], game: Game, inputs: int, outputs: int, device: Any = "cpu"
 ) -> torch.nn.Module:
     """Return `factory(game, inputs, outputs, **settings)` in eval mode, if it does what a network must."""
     name = getattr(factory, "__name__", "the network")
@@ -66,8 +68,8 @@ def build_network(
         raise UsageError(f"{expected}, not {checks.show(network)}")
     if not any(parameter.requires_grad for parameter in network.parameters()):
         raise UsageError(f"{name} has no parameters to train. Keep its layers as attributes, or in a ModuleList.")
-    network.eval()
-    sample = torch.from_numpy(np.resize(game.observe(game.pack([game.start()])), inputs))
+    network.eval().to(device)
+    sample = torch.from_numpy(np.resize(game.observe(game.pack([game.start()])), inputs)).to(device)
     for rows in (3, 1):
         given = sample.repeat(rows, 1)
         with users_code(f"{expected}, but for N = {rows} it raised"), torch.no_grad():
@@ -85,14 +87,21 @@ def to_numpy(tensor: torch.Tensor) -> Array:
     return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).detach().cpu().numpy().copy()
 
 
+def _uncompiled(name: str) -> str:
+    """torch.compile wraps a module, which changes the names of its tensors."""
+    return name.replace("_orig_mod.", "")
+
+
 def tensors_of(network: torch.nn.Module) -> dict[str, Array]:
-    return {name: to_numpy(tensor) for name, tensor in network.state_dict().items()}
+    return {_uncompiled(name): to_numpy(tensor) for name, tensor in network.state_dict().items()}
 
 
 def load_tensors(network: torch.nn.Module, tensors: Mapping[str, Any]) -> None:
     """Load a network's state, or say what does not fit."""
     own = network.state_dict()
-    state = OrderedDict((k, torch.tensor(v) if isinstance(v, np.ndarray) else v) for k, v in tensors.items())
+    names = {_uncompiled(name): name for name in own}
+    values = (torch.tensor(value) if isinstance(value, np.ndarray) else value for value in tensors.values())
+    state = OrderedDict(zip((names.get(_uncompiled(name), name) for name in tensors), values, strict=True))
     state._metadata = getattr(own, "_metadata", None)  # type: ignore[attr-defined]
     try:
         network.load_state_dict(state)

@@ -33,7 +33,7 @@ def value_function(spec: str | os.PathLike[str], game: Game) -> Values:
     """
     if not isinstance(spec, str | os.PathLike):
         raise UsageError(f"value_function takes a spec and a game, not {checks.show(spec)} and {checks.show(game)}")
-    parsed, game = resolve(spec), require_game(game)
+    parsed = resolve(spec, require_game(game), weights=True)
     name = parsed.name if isinstance(parsed, BuiltIn) else None
     if name == "equilibrium":
         checks.known_keys(parsed.settings, (), "setting of equilibrium")

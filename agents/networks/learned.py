@@ -17,6 +17,12 @@ from envs import Game
 from envs.batch.opponents import Agent, check_agent
 from envs.support import Array, UsageError, checks
 
+_SETTINGS = {
+    POLICY: ("sample", "transfer"),
+    VALUE: ("depth", "width", "margin", "quantised", "transfer"),
+    POLICY_VALUE: ("simulations", "method", "sample", "transfer"),
+}
+
 
 class NetworkAgent(PolicyAgent):
     """Plays a policy network's most likely action, or samples from it."""
@@ -121,7 +127,11 @@ def agent_of(weights: Weights, game: Game, seed: int, settings: Mapping[str, Any
     """Return the agent for weights of any kind, with the settings of its spec."""
     if weights.kind != OWN:
         make = from_policy_value if weights.kind == POLICY_VALUE else from_weights
-        return make(weights, game, seed, **checks.keywords_for(make, settings, f"setting of {KINDS[weights.kind]}", 3))
+        try:
+            keywords = checks.keywords_for(make, settings, "setting", 3)
+        except UsageError:  # The error should list only those that go with this kind.
+            keywords = checks.known_keys(settings, _SETTINGS[weights.kind], f"setting of {KINDS[weights.kind]}")
+        return make(weights, game, seed, **keywords)
     settings = dict(settings)
     weights.require_fit(game, settings.pop("transfer", False))
     learner = (weights if weights.game == game else replace(weights, game=game)).model

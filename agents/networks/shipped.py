@@ -45,6 +45,10 @@ def newest_version(name: str, game: Game) -> int:
     return next((number for number, _ in _near(name, game)), 0) if name in TRAINERS else 0
 
 
+def is_shipped(name: str, game: Game, transfer: bool = False) -> bool:
+    return any(transfer or not weights.changed_options(game) for _, weights in _near(name, game)[:1])
+
+
 def shipped_weights(name: str, game: Game, version: int | None = None, transfer: bool = False) -> Weights:
     """Return the shipped network `name` for `game`: its newest version, or `version`.
 

@@ -25,7 +25,7 @@ def require_function_and_game(caller: str, function: object, game: object) -> No
 
 
 def _table(given: object, what: str, rows: int, columns: int, column: str) -> Array:
-    table = checks.array(given.detach().cpu() if hasattr(given, "detach") else given, what)  # It may be a tensor.
+    table = checks.array(given, what)
     if table.dtype.kind not in "fiub":
         raise UsageError(f"{what} must be real numbers, not {table.dtype}")
     if table.shape != (rows, columns):

@@ -11,6 +11,7 @@ from envs.engine import rule, streams, wide
 from envs.support import Array, Record
 
 _TIE_BREAK = 1e-9  # Without noise, Gumbel draws of this scale still choose fairly among equal actions.
+_PRIOR_TIE_BREAK = 1e-5  # Priors are float32.
 _OUT_OF_REACH = 1e18  # Subtracting this is faster than a branch that the processor cannot predict.
 _PLACES, _GOLDEN_STEP = 2**20, 648_055  # The step is 0.618 of the places, and odd, so it reaches them all.
 
@@ -140,11 +141,20 @@ def puct(node: Record, edges: Array, constants: Constants) -> int:
 
 
 @rule
-def most_visited(edges: Array) -> int:
-    """Take the action with the most visits; of several, the one with the best value."""
+def draw_lots(edges: Array, noise: bool, stream: Array, lots: Array) -> None:
+    """Draw what `by_visits` needs for each of a root's actions, and break the ties among their priors."""
+    for k in range(len(edges)):
+        edges[k]["prior"] *= 1 + _PRIOR_TIE_BREAK * streams.uniform(stream)
+        lots[k] = -math.log(_exponential(stream)) if noise else _TIE_BREAK * streams.uniform(stream)
+
+
+@rule
+def by_visits(edges: Array, noise: bool, lots: Array) -> int:
+    """With noise, sample an action in proportion to its visits. Else take the most visited; of several, the best."""
     best, top = 0, -math.inf
     for k in range(len(edges)):
-        merit = 2.0 * edges[k]["visits"] + edges[k]["q"]
+        visits = edges[k]["visits"]
+        merit = lots[k] + ((math.log(visits) if visits else -math.inf) if noise else 2.0 * visits + edges[k]["q"])
         best, top = k if merit > top else best, max(top, merit)
     return best
 

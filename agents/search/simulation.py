@@ -120,8 +120,10 @@ def add_noise(forest: Forest, work: Work, plan: Plan, noise: bool, dice: Array) 
         edges = _edges(forest, forest.nodes[tree])
         if plan.gumbel:
             selection.draw_gumbels(edges, noise, dice[tree], work.gumbel_logits[tree])
-        elif noise:
+            continue
+        if noise:
             selection.add_dirichlet(edges, plan.constants, dice[tree], work.scratch)
+        selection.draw_lots(edges, noise, dice[tree], work.gumbel_logits[tree])
 
 
 @rule
@@ -231,7 +233,7 @@ def back_up(forest: Forest, work: Work, trees: int, logits: Array, values: Array
 
 
 @rule
-def report(forest: Forest, work: Work, plan: Plan, found: Any, chosen_values: Array) -> None:
+def report(forest: Forest, work: Work, plan: Plan, noise: bool, found: Any, chosen_values: Array) -> None:
     """Fill in the legal actions' entries of `found`, a `Found`, and the values after each chosen action."""
     for tree in range(len(found.action)):
         root = forest.nodes[tree]
@@ -240,7 +242,7 @@ def report(forest: Forest, work: Work, plan: Plan, found: Any, chosen_values: Ar
             chosen = selection.gumbel_at_root(root, edges, work.gumbel_logits[tree], root["most"], plan.constants)
             total = selection.improved_policy(root, edges, plan.constants, weights)
         else:
-            chosen, total = selection.most_visited(edges), plan.simulations
+            chosen, total = selection.by_visits(edges, noise, work.gumbel_logits[tree]), plan.simulations
         _update_value(root, edges, forest.nodes)
         found.action[tree] = edges[chosen]["move"]
         for k in range(len(edges)):

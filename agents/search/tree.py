@@ -124,7 +124,7 @@ class TreeSearch:
             values=np.empty(by_seat),
         )
         chosen_values = np.empty(by_seat)
-        report(forest, work, plan, found, chosen_values)
+        report(forest, work, plan, noise, found, chosen_values)
         return found, chosen_values
 
     def in_batches(self, positions: Array, evaluate: Evaluator, noise: bool, seed: int, size: int) -> Found:
@@ -152,7 +152,8 @@ def tree_search(
             chance, and values (N, players), each seat's expected score. For up to 4,096 roots it is called once for
             the roots and at most once for each simulation.
         method: "gumbel" or "puct".
-        noise: explore at the root, as in self-play, by Gumbel or Dirichlet noise.
+        noise: explore at the root, as in self-play, by Gumbel noise; or by Dirichlet noise, and then
+            sample the action from the visits.
         seed: for the noise, and for the search's own dice.
     """
     require_function_and_game("tree_search", evaluate, game)

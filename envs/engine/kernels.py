@@ -12,12 +12,16 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any, TypeVar
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import is_jitted, register_jitable
 
 from envs.engine.cache import KernelCache, say_compiling
 from envs.engine.digest import Digest, digest
+from envs.support import UsageError
+from envs.support.fingerprint import reads_global
 
 wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Widen a record's small integer before arithmetic, which would overflow when a rule runs as plain Python."""
@@ -28,6 +32,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 def rule(function: _Function) -> _Function:
     """Let compiled code call `function`. Called from Python it stays an ordinary function."""
+    if function.__name__ in function.__code__.co_names and reads_global(function.__code__, function.__name__):
+        raise UsageError(f"the rule {function.__name__} calls itself: use a loop, or @numba.njit with a signature")
     # Inlining is also for safety: cached kernels from different processes can give one symbol name
     # to a rule compiled for two record types.
     register_jitable(forceinline=True, **_OPTIONS)(function)
@@ -54,6 +60,11 @@ def _bind_ours(kernel: Callable[..., Any], modules: tuple[ModuleType, ...], type
     return _compile(kernel, modules, types, digest(kernel, modules))
 
 
+def _processor() -> tuple[str, ...]:
+    """Return what numba compiles for. Machines that share a cache must not share its files."""
+    return numba.config.CPU_NAME or llvm.get_host_cpu_name(), numba.config.CPU_FEATURES, get_host_cpu_features()
+
+
 def _copy(module: ModuleType) -> ModuleType:
     """Return a module that is new to numba, which would reuse what it compiled for an earlier state of this one."""
     twin = ModuleType(module.__name__)
@@ -78,7 +89,8 @@ def _compile(
 
     bound = (plain, with_one, with_two)[len(modules)]
     owner = "".join(filter(str.isalnum, first.__name__)) if first else "shared"
-    bound.__qualname__ = f"{owner}_{kernel.__name__}_{hashlib.sha256(types.encode()).hexdigest()[:12]}_{sources.text}"
+    variant = hashlib.sha256(repr((types, _processor())).encode()).hexdigest()[:12]
+    bound.__qualname__ = f"{owner}_{kernel.__name__}_{variant}_{sources.text}"
     compiled = numba.njit(bound, nogil=True, **_OPTIONS)
     if sources.cacheable and is_jitted(compiled):
         with suppress(RuntimeError):  # No folder for the cache is writable.

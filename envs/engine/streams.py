@@ -25,15 +25,15 @@ class Purpose(IntEnum):
 
 @rule
 def _mix(x: Array) -> Array:
-    """SplitMix64's finaliser, on a uint64 or an array of them."""
-    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    """SplitMix64's finaliser, on a uint64 or an array of them. Unlike `*`, a ufunc wraps round without a warning."""
+    x = np.multiply(x ^ (x >> np.uint64(30)), np.uint64(0xBF58476D1CE4E5B9))
+    x = np.multiply(x ^ (x >> np.uint64(27)), np.uint64(0x94D049BB133111EB))
     return x ^ (x >> np.uint64(31))
 
 
 @rule
 def _word(stream: Array, ahead: int) -> Array:
-    return _mix(stream[0] + (stream[1] + np.uint64(ahead)) * _GOLDEN)
+    return _mix(np.add(stream[0], np.multiply(np.add(stream[1], np.uint64(ahead)), _GOLDEN)))
 
 
 @rule

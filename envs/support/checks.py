@@ -109,8 +109,12 @@ def keywords_for(function: Callable[..., Any], given: Mapping[str, Any], what: s
 
 
 def array(values: object, what: str, dtype: Any = None) -> NDArray[Any]:
+    """Return `values` as an array. It may be a torch tensor on any device, and in bfloat16, which numpy lacks."""
+    given: Any = values.detach().cpu() if hasattr(values, "detach") else values
+    if not isinstance(given, np.ndarray) and str(getattr(given, "dtype", "")).endswith("bfloat16"):
+        given = given.float() if hasattr(given, "float") else given.astype(np.float32)
     try:
-        return np.asarray(values, dtype)
+        return np.asarray(given, dtype)
     except (ValueError, TypeError):
         raise UsageError(f"{what} must be an array of numbers, not {show(values)}") from None
 

@@ -152,7 +152,7 @@ class Code:
             raise UsageError(f"cannot load {where}: there is no module {top}. For a file, write {top}.py:{self.name}")
         with users_code(f"cannot load {where}:"):
             module = importlib.import_module(self.module) if self.module else import_files(self.files, self._places())
-        public = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
+        public = [key for key, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
         found = callable(getattr(module, self.name, None))
         return getattr(module, self.name if found else checks.pick(self.name, public, f"callable in {where}"))
 

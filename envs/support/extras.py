@@ -8,7 +8,9 @@ import json
 import re
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from subprocess import list2cmdline
 
 _MODULES = {
     "train": ("torch", "sb3_contrib", "tensorboard", "matplotlib"),
@@ -31,6 +33,15 @@ def require(extra: str, purpose: str, *modules: str) -> None:
         )
 
 
+def shell_line(words: Sequence[str]) -> str:
+    """Return text that this system's shell reads back as these words."""
+    if sys.platform != "win32":
+        return shlex.join(words)
+    # list2cmdline quotes only a word with a space in it, but cmd and PowerShell also act on & ( ) , ; and others.
+    plain = re.compile(r"[\w.:=/\\+-]+")
+    return " ".join(word if plain.fullmatch(word) else '"' + list2cmdline([f" {word}"])[2:] for word in words)
+
+
 def _install_command(extra: str) -> str:
     """Name the place that flyflea was installed from: it is not on PyPI, where its name could be anybody's."""
     from importlib.metadata import distributions  # Slow to import, and needed for this error only.
@@ -45,11 +56,11 @@ def _install_command(extra: str) -> str:
             continue
         if vcs := origin.get("vcs_info"):
             place = origin["url"].replace("file:///", "file://localhost/")  # Older pips refuse it without a host.
-            return shlex.join([*pip, f"flyflea[{extra}] @ {vcs['vcs']}+{place}@{vcs['commit_id']}"])
+            return shell_line([*pip, f"flyflea[{extra}] @ {vcs['vcs']}+{place}@{vcs['commit_id']}"])
         if origin.get("dir_info", {}).get("editable"):
-            return shlex.join([*pip, "--editable", f"{url2pathname(url.path)}[{extra}]"])
-        return shlex.join([*pip, f"flyflea[{extra}] @ {origin['url']}"])
-    return f"in a clone of flyflea, run {shlex.join([*pip, f'.[{extra}]'])}"
+            return shell_line([*pip, "--editable", f"{url2pathname(url.path)}[{extra}]"])
+        return shell_line([*pip, f"flyflea[{extra}] @ {origin['url']}"])
+    return f"in a clone of flyflea, run {shell_line([*pip, f'.[{extra}]'])}"
 
 
 def require_own(package: str) -> None:

@@ -113,7 +113,7 @@ class Walk:
         for code in _with_inner(function.__code__):
             self._names.update(code.co_names)
             for name in code.co_names:  # These are attributes too. Telling them apart is slow, so it is done last.
-                if name in space and (_is_definition(name, space[name]) or _reads_global(code, name)):
+                if name in space and (_is_definition(name, space[name]) or reads_global(code, name)):
                     self.add_global(space, name)
 
     def add_object(self, value: Any) -> None:
@@ -163,5 +163,5 @@ def _is_definition(name: str, value: object) -> bool:
     return name.isupper() or callable(value) or isinstance(value, ModuleType)
 
 
-def _reads_global(code: CodeType, name: str) -> bool:
+def reads_global(code: CodeType, name: str) -> bool:
     return any(each.opname == "LOAD_GLOBAL" and each.argval == name for each in dis.get_instructions(code))

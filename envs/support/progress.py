@@ -1,10 +1,11 @@
 """Progress and notes, which go to stderr. What users named stays text."""
 
+import os
 import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from tqdm import TqdmWarning, tqdm
 
@@ -22,9 +23,20 @@ def plain(text: object) -> str:
     return _STEERING.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
 
 
+def _write(output: Callable[[], object]) -> None:
+    """Ctrl-C also ends a reader such as `tee`. What is left to say then goes to the terminal, if there is one."""
+    try:
+        output()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        with suppress(OSError):
+            os.dup2(os.open("/dev/tty", os.O_WRONLY), 2)
+        output()
+
+
 def say(*lines: str) -> None:
     """Tell the user something that is not a result."""
-    (tqdm.write if sys.stderr.isatty() else print)("\n".join(map(plain, lines)), file=sys.stderr)
+    _write(lambda: (tqdm.write if sys.stderr.isatty() else print)("\n".join(map(plain, lines)), file=sys.stderr))
 
 
 @contextmanager
@@ -34,8 +46,11 @@ def progress_bar(description: str, total: float = 1) -> Iterator[Progress]:
         from tqdm.auto import tqdm
 
     style = _BAR if sys.stderr.isatty() or "ipykernel" in sys.modules else _LOG
-    with tqdm(desc=description, total=total, miniters=0, smoothing=0, **style) as bar:
-        yield lambda done: bar.update(min(done, total) - bar.n)
+    bar = tqdm(desc=description, total=total, miniters=0, smoothing=0, **style)
+    try:
+        yield lambda done: _write(lambda: bar.update(min(done, total) - bar.n))
+    finally:
+        _write(bar.close)
 
 
 def part_of(progress: Progress | None, index: float, parts: float) -> Progress | None:

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import agents
 from agents.loading.kinds import resolve
 from agents.loading.specs import Labelled, join
-from agents.messages import shell_words
 from envs import UsageError
+from envs.support.extras import shell_line
 from envs.support.progress import plain
 from tests.tools import FLEAS, FLIES, midgame, python, random_weights
 
@@ -159,7 +159,7 @@ def test_every_path_comes_back_whole(folder):
     random_weights("value", FLEAS).save(Path(folder, "policy.safetensors"))
     nested = join("expectimax", {"network": folder, "depth": 1})
     for text in (join(f"./{folder}", {"depth": 1}), nested, join("best_response", {"against": nested})):
-        (word,) = shlex.split(plain(shell_words(spec := resolve(text))))
+        (word,) = shlex.split(plain(shell_line([spec := resolve(text)])))
         assert resolve(word) == resolve(spec.label) == spec
         assert Labelled.of(str(Labelled(folder, word)))[:2] == (folder, word)
     assert agents.make(str(resolve(nested)), FLEAS).act(midgame(FLEAS, 1)).shape == (1,)
@@ -177,7 +177,7 @@ def test_a_comma_needs_quotes_only_before_what_looks_like_a_setting():
 
 def test_commands_are_quoted_for_windows_there(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
-    words = shell_words(r"C:\runs\a", "my run\\", "a&b", "x=[1,2]", 'say "hi"')
+    words = shell_line([r"C:\runs\a", "my run\\", "a&b", "x=[1,2]", 'say "hi"'])
     assert words == r'C:\runs\a "my run\\" "a&b" "x=[1,2]" "say \"hi\""'
 
 

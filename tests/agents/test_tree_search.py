@@ -126,7 +126,7 @@ def test_the_result_keeps_its_contract(game, simulations, method):
     found = agents.tree_search(game, positions, evaluate, simulations, method, noise=True)
     assert len(calls) <= simulations + 1
     assert positions.tobytes() == before
-    assert (at(found.visits, found.action) == found.visits.max(axis=1)).all()
+    assert (at(found.visits, found.action) >= (1 if method == "puct" else found.visits.max(axis=1))).all()
     assert (found.visits.sum(axis=1) == simulations).all()
     assert found.policy.sum(axis=1) == pytest.approx(1)
     assert not found.policy[~masks].any()
@@ -181,7 +181,7 @@ def test_puct_follows_its_prior_and_dirichlet_noise_varies_it():
 def test_it_finds_the_win_in_a_game_with_many_actions_and_no_chance(method):
     game = Wide()
     found = agents.tree_search(game, game.pack([game.start()]), flat(game), 100, method)
-    assert (found.action[0], found.action_values[0, 147], found.action_values[0, 0]) == (147, 1, 0)
+    assert (found.action[0], found.action_values[0, 147], np.nanmin(found.action_values)) == (147, 1, 0)
 
 
 def test_a_draw_is_worth_an_equal_share():
@@ -351,3 +351,21 @@ def test_tensors_that_carry_gradients_are_taken_and_the_result_prints_short():
     found = agents.tree_search(SHORT, midgame(SHORT), evaluate, simulations=2)
     assert (found.visits.sum(axis=1) == 2).all()
     assert len(repr(found)) < 400
+
+
+def _flat(positions):
+    return np.zeros((len(positions), FLIES.num_actions)), np.full((len(positions), 2), 0.5)
+
+
+@pytest.mark.parametrize("simulations", [1, 7, 10])
+def test_puct_breaks_ties_fairly(simulations):
+    roots = FLIES.pack([FLIES.start().child(10)] * 2100)
+    counts = np.bincount(agents.tree_search(FLIES, roots, _flat, simulations, "puct").action)
+    assert 230 < counts.min() <= counts.max() < 370
+
+
+def test_puct_with_noise_samples_its_action_from_the_visits():
+    found = agents.tree_search(FLIES, FLIES.pack([FLIES.start().child(10)] * 4000), _flat, 12, "puct", noise=True)
+    chosen = found.policy[np.arange(4000), found.action]
+    assert chosen.min() > 0
+    assert chosen.mean() == pytest.approx((found.policy**2).sum(axis=1).mean(), abs=0.005)

@@ -2,6 +2,7 @@ import copy
 
 import pytest
 import torch
+from torch import nn
 
 import training
 from tests.tools import SHORT, TINY_KEYWORDS
@@ -15,7 +16,7 @@ from training.runs.muon import Muon
 def test_hidden_matrices_take_the_steps_of_torchs_muon_and_the_rest_adams(shape):
     ours, theirs = ([torch.zeros(each, requires_grad=True) for each in (shape, shape[:1], (3, 6))] for _ in range(2))
     optimizers = (
-        Muon(ours, outputs=3, decay=2.0, bfloat16=False, lr=0.1),
+        Muon(ours, ours[:1], decay=2.0, bfloat16=False, lr=0.1),
         torch.optim.Muon(theirs[:1], 0.1, weight_decay=2.0, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
         torch.optim.Adam(theirs[1:], 0.1),
     )
@@ -56,3 +57,36 @@ def test_an_alphazero_run_that_saved_muon_apart_from_adam_goes_on():
     resumed.restore(state)
     assert resumed.iterate() == learner.iterate()
     assert all(map(torch.equal, resumed.network.parameters(), learner.network.parameters()))
+
+
+class Heads(nn.Module):
+    def __init__(self, game, inputs, outputs):
+        super().__init__()
+        self.embedding, self.convolution = nn.Embedding(2, 3), nn.Conv1d(3, 2, 2)
+        self.square = nn.Linear(2 * inputs - 2, outputs)
+        self.policy, self.value = nn.Linear(outputs, outputs - 1), nn.Linear(outputs, 1)
+
+    def forward(self, x):
+        x = self.square(self.convolution(self.embedding((x > 0.1).long()).transpose(1, 2)).flatten(1)).relu()
+        return torch.cat([self.policy(x), self.value(x)], dim=1)
+
+
+@pytest.mark.parametrize(
+    ("line", "hidden"), [('muon_layers = "hidden"', {"convolution", "square"}), ("", {"embedding", "policy", "value"})]
+)
+def test_muon_takes_a_networks_hidden_layers_and_a_stored_run_keeps_its_own(command, line, hidden):
+    fitted = set()
+
+    class Watching(training.PPO):
+        def update(self, rng, rollout):
+            losses = super().update(rng, rollout)
+            fitted.update(n[:-7] for n, p in self.network.named_parameters() if "momentum" in self.optimizer.state[p])
+            return losses
+
+    first = training.train(SHORT, Watching, **TINY_KEYWORDS, network=Heads, steps=1, exact_seconds=0)
+    (config := first.path / "config.toml").write_text(
+        config.read_text().replace('muon_layers = "hidden"', line).replace("<object Watching>", "ppo", 1)
+    )
+    fitted.clear()
+    training.train(SHORT, Watching, config=config, network=Heads)
+    assert fitted == hidden

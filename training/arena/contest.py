@@ -14,12 +14,23 @@ from agents.scores import Values, scores_of
 from agents.search.expectimax import Search
 from envs import Game
 from envs.batch.opponents import Agent
+from envs.support.progress import Progress
 from training.arena.schedule import Lineup, Schedule
 from training.arena.settings import ArenaSettings
 from training.arena.standings import ExactStanding, Standing
 from training.evaluation.exact import rotation_scores
 from training.evaluation.luck import Luck, luck_judge
-from training.evaluation.matches import Block, Games, Listener, MoveLog, blocks, play_block, records_of, seat_agents
+from training.evaluation.matches import (
+    Advance,
+    Block,
+    Games,
+    Listener,
+    MoveLog,
+    blocks,
+    play_block,
+    records_of,
+    seat_agents,
+)
 from training.workers.agent_processes import AgentProcess, make_guarded
 from training.workers.pools import Pool
 
@@ -53,13 +64,13 @@ class Outcome(NamedTuple):
     recorded: tuple[Games, list[list[int]]] | None = None
 
 
-def perform(task: Task) -> Outcome | Fault:
+def perform(task: Task, progress: Progress | None = None) -> Outcome | Fault:
     make = functools.partial(make_guarded, timeout=task.settings.timeout)
     try:
         lineup = seat_agents(task.game, task.sources, task.block, make)
         if task.settings.exact:
             return Outcome([ExactStanding(rotation_scores(task.game, lineup, index)) for index in range(task.scored)])
-        return _play(task, lineup)
+        return _play(task, lineup, progress)
     except AgentError as error:
         apart = isinstance(error.agent, AgentProcess)  # One that failed while it was made is in no lineup.
         place = task.sources.index(error.agent.spec) if apart else lineup.index(error.agent)  # type: ignore[attr-defined,arg-type]
@@ -71,10 +82,12 @@ def judge(game: Game, values: Spec | Values | None) -> Search:
     return Search(game, values, depth=0) if callable(values) else luck_judge(game, values)
 
 
-def _play(task: Task, lineup: list[Agent]) -> Outcome:
+def _play(task: Task, lineup: list[Agent], progress: Progress | None) -> Outcome:
     luck = Luck(judge(task.game, task.values), task.block.size) if task.settings.reduce_luck else None
     log = MoveLog() if task.settings.record else None
-    listeners: list[Listener] = [listener for listener in (luck, log) if listener]
+    listeners: list[Listener] = [
+        listener for listener in (luck, log, progress and Advance(task.block.size, progress)) if listener
+    ]
     games = play_block(task.game, lineup, task.block, listeners=listeners)
     draws = int((~games.rewards.any(axis=1) & ~games.truncated).sum())
     standings = []
@@ -119,8 +132,14 @@ class Contest:
 
     def play(self, pool: Pool, record: IO[bytes] | None, show: Callable[[float], None]) -> None:
         """Results are taken in the tasks' order, so neither they nor the record depend on the workers."""
-        done = counted = 0
-        results = pool.map(perform, self._tasks())
+        done = counted = shown = 0
+
+        def here(task: Task) -> Outcome | Fault:
+            nonlocal shown
+            before, shown = shown, shown + task.block.size
+            return perform(task, lambda share: show(before + share * task.block.size))
+
+        results = pool.map(perform if self.settings.uses_workers else here, self._tasks())
         for number, own in itertools.groupby(results, lambda pair: pair[0].match):
             mark, played = record.tell() if record else 0, 0
             total: dict[int, Any] = {}
@@ -133,14 +152,14 @@ class Contest:
                     if record:
                         self._write(record, task, result, counted + played)
                     played += task.block.size
-                    show(done + played)
+                    show(max(done + played, shown))
             if number not in self.faults:
                 self.standings[number] = total
                 counted += played
             elif record:  # A match with a fault is left out of the record too.
                 record.seek(mark)
                 record.truncate()
-            show(done := done + self.matches[number].games * len(self.matches[number].lineups))
+            done += self.matches[number].games * len(self.matches[number].lineups)
 
     def _write(self, record: IO[bytes], task: Task, outcome: Outcome, first: int) -> None:
         assert outcome.recorded is not None

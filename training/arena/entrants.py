@@ -29,7 +29,7 @@ def entrants_of(given: object, game: Game) -> list[Labelled]:
             name = run if is_own_label and taken[run] == 1 else label
             entrants += [Labelled(f"{name}@{int(f.stem)}", resolve(specs.join(path_spec(f), settings))) for f in own]
             if not own:
-                made = resolve(agent) if is_spec(agent) else check_agent(agent, game)
+                made = resolve(agent, game) if is_spec(agent) else check_agent(agent, game)
                 entrants.append(Labelled(label_of(agent) if is_own_label else label, made))
     return entrants
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from typing import Any
 
-from agents.agent import MAX_BATCH, AgentError
+from agents.agent import AgentError
 from agents.exact.limits import require_exact_agent, require_solvable
 from agents.loading.kinds import MixtureFile, Spec, named, resolve
 from agents.scores import Values
@@ -67,14 +67,14 @@ def prepare(settings: ArenaSettings, game: Game, agents: object, against: object
         plan = schedule.mixed_tables(settings, game.num_players, len(listed))
     else:
         plan = schedule.pairs(settings, game.num_players, len(listed), places)
-    contest = Contest(settings, game, entrants, plan, None if values is None else _values(values))
+    contest = Contest(settings, game, entrants, plan, None if values is None else _values(values, game))
     _require_specs_for_processes(contest)
     return contest
 
 
-def _values(given: Any) -> Spec | Values:
+def _values(given: Any, game: Game) -> Spec | Values:
     if is_spec(given):
-        return resolve(given)
+        return resolve(given, game, weights=True)
     if isinstance(given, SearchAgent):
         return given.search.leaves
     if not callable(given):
@@ -117,7 +117,7 @@ def hold(contest: Contest, command: str) -> tuple[Results, OSError | None]:
     """Play, and write the files. A write that fails after the last game is returned, so that the results survive."""
     settings, failures = contest.settings, []
     outputs.require_writable({"--json": settings.json, "--report": settings.report, "--record": settings.record})
-    work = "solving" if settings.exact else f"playing (up to {MAX_BATCH:,} games finish at once)"
+    work = "solving" if settings.exact else "playing"
     try:
         _try_out(contest)
         with (

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from envs.support import UsageError, extras
 from envs.support.errors import users_failure, users_place
+from envs.support.progress import say
 from training.cli.terminal import report
 from training.runs.signals import handling_signals
 
@@ -39,7 +40,7 @@ def status_of(main: Main, arguments: Sequence[str]) -> int:
         report(users_failure("your code raised", error))
         return 2
     except KeyboardInterrupt as stop:
-        print("interrupted", file=sys.stderr)
+        say("interrupted")
         return 128 + (stop.args[0] if isinstance(stop, _Signalled) else signal.SIGINT)
 
 

@@ -19,15 +19,18 @@ from training.runs.resuming import read_table, resumed_config
 
 
 class _Shown(Listener):
-    def __init__(self, heading: str | None, bar: Callable[[float], None]) -> None:
-        self._heading, self._bar = heading, bar
+    def __init__(self, trainer: str, heading: str | None, bar: Callable[[float], None]) -> None:
+        self._trainer, self._heading, self._bar = trainer, heading, bar
         self.path: Path | None = None
         self.saved_steps: int | None = None
 
     def opened(self, path: Path) -> None:
         self.path = path
         if self._heading:
-            say(f"{self._heading} in {path}")
+            say(
+                f"{self._heading} in {path}",
+                f"After a stop, go on with:  {command_line(self._trainer, '--resume', path)}",
+            )
 
     def advanced(self, steps: int) -> None:
         self._bar(steps)
@@ -60,7 +63,9 @@ def shown_run(config: RunConfig, path: Path | None, resume: bool, callback: Any,
 
     try:
         with progress_bar("training", config.steps) as bar:
-            return train(config, path, resume, shown := _Shown(heading if verbose else None, bar), callback)
+            return train(
+                config, path, resume, shown := _Shown(config.name, heading if verbose else None, bar), callback
+            )
     except KeyboardInterrupt:
         say(f"Stopped. {way_on()}")
         raise

@@ -59,7 +59,7 @@ def crossplay(
         with prefixed(f"agents[{key!r}]: "):
             make(agent, game)  # A mistake is refused before play starts.
         labels.append(numbered(str(key) if isinstance(agents, Mapping) else label_of(agent), set(labels)))
-    sources = list(map(resolved, sources))
+    sources = [resolved(source, game) for source in sources]
     seatings, shape = itertools.product(range(count), repeat=players), (*[count] * players, players)
 
     if checks.boolean(exact, "exact"):

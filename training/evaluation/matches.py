@@ -1,6 +1,7 @@
 """Plays games to their end, with chance as explicit moves that listeners can follow."""
 
 import itertools
+import math
 import os
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,11 +20,13 @@ from envs.batch.slots import DEFAULT_MAX_STEPS
 from envs.engine import bytewise, streams
 from envs.game import require_game
 from envs.support import Array, UsageError, checks, parsing
+from envs.support.progress import Progress
 from training import outputs
 from training.evaluation.records import GameRecord, decisions_in
 from training.evaluation.statistics import Tally
 
 MAX_GAMES = 10**8
+_TYPICAL_MOVES = 60
 
 
 class Listener(Protocol):
@@ -117,6 +120,17 @@ class Result:
         return f"<Result of {len(self.length):,} games: score {', '.join(scores)}>"
 
 
+class Advance:
+    """A listener that estimates how much of a block is played, since its games end late and together."""
+
+    def __init__(self, games: int, progress: Progress) -> None:
+        self._games, self._progress, self._moves = games, progress, 0
+
+    def __call__(self, games: Array, positions: Array, moves: Array, agent: Agent | None) -> None:
+        self._moves += len(games)
+        self._progress(1 - math.exp(-self._moves / self._games / _TYPICAL_MOVES))
+
+
 class MoveLog:
     """A listener that keeps the moves of a block."""
 
@@ -196,9 +210,9 @@ def play_block(
     return Games(seating, rewards, length, truncated, turns)
 
 
-def resolved(source: Any) -> Any:
+def resolved(source: Any, game: Game) -> Any:
     """Return a spec with its files read, so that every block meets the same agent. An object stays as it is."""
-    return resolve(source) if is_spec(source) else source
+    return resolve(source, game) if is_spec(source) else source
 
 
 def check_lineup(game: Game, lineup: object) -> list[Any]:
@@ -248,7 +262,7 @@ def play_games(
     """
     lineup, seed = check_lineup(game, lineup), streams.check_seed(seed)
     rotate, record = checks.boolean(rotate, "rotate"), checks.boolean(record, "record")
-    labels, lineup, parts, moves = _labels(lineup, labels), list(map(resolved, lineup)), [], []
+    lineup, labels, parts, moves = [resolved(each, game) for each in lineup], _labels(lineup, labels), [], []
     for block in blocks(parsing.count(games, "games", 1, MAX_GAMES), game.num_players, seed):
         log = MoveLog()
         parts.append(play_block(game, seat_agents(game, lineup, block), block, rotate, [log] * record))

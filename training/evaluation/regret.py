@@ -15,8 +15,8 @@ from envs.batch.opponents import Agent
 from envs.engine import streams
 from envs.game import require_game
 from envs.support import Array, formats, parsing
-from envs.support.progress import Progress
-from training.evaluation.matches import MAX_GAMES, Block, blocks, play_block, resolved
+from envs.support.progress import Progress, part_of
+from training.evaluation.matches import MAX_GAMES, Advance, Block, blocks, play_block, resolved
 from training.evaluation.statistics import Tally
 
 DEFAULT_GAMES = 2000
@@ -63,12 +63,14 @@ def require_solved(game: Game) -> None:
         ) from None
 
 
-def _play(game: Game, agent: Any, block: Block) -> tuple[_Charges, Array]:
+def _play(game: Game, agent: Any, block: Block, progress: Progress | None) -> tuple[_Charges, Array]:
     """Play a block against the equilibrium. Return the charges, and the agent's seat in each game."""
     own_seed, rival_seed = (streams.derive_seed(block.seed, index) >> 32 for index in range(2))
     hero = agents.make(agent, game, own_seed)
     charges, rivals = _Charges(game, hero, block.size), [equilibrium(game, rival_seed)] * (game.num_players - 1)
-    return charges, play_block(game, [hero, *rivals], block, listeners=[charges]).seats_of(0)
+    return charges, play_block(
+        game, [hero, *rivals], block, listeners=[charges, *([Advance(block.size, progress)] if progress else [])]
+    ).seats_of(0)
 
 
 def measure_regret(
@@ -82,15 +84,13 @@ def measure_regret(
     require_solved(game)
     players, seed = game.num_players, streams.check_seed(seed)
     games = parsing.count(games, "games", players, MAX_GAMES)
-    agent, tallies, played = resolved(agent), [], []
+    agent, tallies, played = resolved(agent, game), [], []
     for block in blocks(games, players, seed):
-        charges, seats = _play(game, agent, block)
+        charges, seats = _play(game, agent, block, part_of(progress, block.first / block.size, games / block.size))
         tallies.append(Tally.of(sum(charges.lost.values(), np.zeros(block.size)), seats, players))
         played += [
             (phase, np.bincount(seats, lost, players), charges.counts[phase]) for phase, lost in charges.lost.items()
         ]
-        if progress:
-            progress((block.first + block.size) / games)
     tally = sum(tallies[1:], tallies[0])
 
     def figures(*phases: str) -> dict[str, float]:

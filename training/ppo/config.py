@@ -10,7 +10,7 @@ from agents.loading.kinds import Program, resolve
 from agents.networks.weights import POLICY
 from envs import Game
 from envs.engine import bytewise
-from envs.support import Array, UsageError
+from envs.support import Array, UsageError, checks
 from envs.support.errors import users_code
 from training.runs.network_config import MUON, OpponentConfig
 from training.settings import setting
@@ -78,7 +78,7 @@ class Potential:
 
     def __call__(self, positions: Array) -> Array:
         with users_code(f"{self._name} failed with"):
-            values = np.asarray(self._function(bytewise.copy(positions)), np.float32)
+            values = checks.array(self._function(bytewise.copy(positions)), "its answer", np.float32)
         if values.shape != (len(positions), self._players):
             raise UsageError(
                 f"{self._name} must return shape (N, {self._players}), not {values.shape} for N = {len(positions)}"

@@ -77,6 +77,10 @@ class RunConfig(GameSettings):
     def __post_init__(self) -> None:
         """A subclass checks here what one setting cannot tell."""
 
+    def unused(self) -> dict[str, str]:
+        """Return the settings that have no effect, each with the other setting that is the reason."""
+        return {} if self.evaluations else {"eval_games": "--evaluations 0"}
+
     @property
     def name(self) -> str:
         return self.trainer.source.name if isinstance(self.trainer, Program) else self.trainer
@@ -125,14 +129,21 @@ class RunConfig(GameSettings):
         self.with_agents(note)
         return found
 
-    def resolved(self, read: Callable[[str, str], Any] = lambda key, text: resolve(text, key != "init")) -> Self:
-        """Return these settings with the files of each spec read, so that what the run depends on is fixed."""
+    def resolved(self, stored: Callable[[str, str], Any] = lambda key, text: None) -> Self:
+        """Return these settings with the files of each spec read, so that what the run depends on is fixed.
+
+        `stored(setting, text)` gives the specs that the user has not typed.
+        """
+        game = self.make_game()
 
         def fixed(key: str, item: Any) -> Any:
             with prefixed(f"{flag(key)}: "):
-                return read(key, item) if isinstance(item, str) else item
+                is_init = key == "init"
+                return (
+                    (stored(key, item) or resolve(item, game, not is_init, is_init)) if isinstance(item, str) else item
+                )
 
-        config, game = self.with_agents(fixed), self.make_game()
+        config = self.with_agents(fixed)
         labels = [Labelled.of(each).label for each in self.against]
         if repeated := [label for label in labels if labels.count(label) > 1]:
             raise UsageError(f"--against has the label {repeated[0]} twice. Give each its own, as in LABEL=SPEC.")

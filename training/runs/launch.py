@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,6 +14,7 @@ from agents.networks.learned import agent_of
 from agents.networks.weights import KINDS, OWN, Weights
 from envs import Game
 from envs.support import UsageError, checks, extras, formats, prefixed
+from envs.support.progress import say
 from training import settings
 from training.runs import results
 from training.runs.config import RunConfig
@@ -81,7 +82,7 @@ def _first_network(config: RunConfig, game: Game, given: Mapping[str, Any]) -> d
     return {"widths": start.widths}
 
 
-def new_config(cls: type[_Config], given: Mapping[str, Any]) -> _Config:
+def new_config(cls: type[_Config], given: Mapping[str, Any], tell: Callable[[str], None] = say) -> _Config:
     """Return the settings of a new run, from values that have been checked one by one."""
     network = {"network": Program.of(given["network"], "network")} if "network" in given else {}
     config = cls(**{**given, **network}).resolved()
@@ -90,7 +91,10 @@ def new_config(cls: type[_Config], given: Mapping[str, Any]) -> _Config:
         config = dataclasses.replace(config, **_first_network(config, game, given)).resolved()
     config.check(game)
     require_choices(game)
-    accept(config)
+    accept(config, tell)
+    for key, reason in config.unused().items():
+        if key in given and given[key] != getattr(cls, key):
+            tell(f"{settings.flag(key)} has no effect with {reason}.")
     return config
 
 

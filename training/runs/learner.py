@@ -1,5 +1,6 @@
 """The base class of every training algorithm, built in or the user's own. Importing it loads no torch."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -49,7 +50,7 @@ class Learner:
             raise UsageError(f"{cls.__name__}.Settings must be a subclass of training.Learner.Settings")
         if "__dataclass_fields__" not in own:
             values = (name for name, value in own.items() if name[0] != "_" and not hasattr(value, "__get__"))
-            if untyped := [name for name in values if name not in own.get("__annotations__", ())]:
+            if untyped := [name for name in values if name not in inspect.get_annotations(cls.Settings)]:
                 raise UsageError(f"the setting {untyped[0]} of {cls.__name__} needs a type, as in {untyped[0]}: int")
             dataclass(frozen=True, kw_only=True)(cls.Settings)
 
@@ -96,7 +97,7 @@ class Learner:
 
         own = self.settings.network
         factory, keywords = (own.load(), own.settings) if own else (default, {})
-        self._networks.append(build_network(factory, keywords, self.game, inputs, outputs).to(self.device))
+        self._networks.append(build_network(factory, keywords, self.game, inputs, outputs, self.device))
         return self._networks[-1]
 
     def make_games(self, opponents: Sequence[Any] = (SELF,), skip_forced: bool = True) -> Games:
@@ -115,9 +116,9 @@ class Learner:
     @classmethod
     def create(cls, game: Game, settings: RunConfig) -> Self:
         """Make a learner whose first weights depend on the seed alone."""
-        from agents.loading.own_networks import seeded
+        from agents.loading.own_networks import find_device, seeded
 
-        with seeded(first_seed(settings)):
+        with seeded(first_seed(settings), find_device(settings.device)):
             learner = cls(game, settings)
         if "_games" not in vars(learner):
             raise UsageError(f"{cls.__name__}.__init__ must call super().__init__(game, settings)")

@@ -3,6 +3,7 @@
 torch has it from 2.9 on, but only in bfloat16, which is far slower than float32 where it is not native.
 """
 
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -23,11 +24,34 @@ def orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
     return x
 
 
-class Muon(torch.optim.Adam):
-    """Muon for the matrices that do not have `outputs` rows, and Adam for the rest, at one learning rate."""
+def hidden_weights(network: torch.nn.Module, inputs: torch.Tensor) -> list[torch.Tensor]:
+    """Return the weights of the linear layers and convolutions, without embeddings and output layers.
 
-    def __init__(self, weights: list[torch.Tensor], outputs: int, decay: float, bfloat16: bool, **adam: Any) -> None:
-        self._hidden = [weight for weight in weights if weight.ndim == 2 and len(weight) != outputs]
+    With the inputs of every layer detached, the gradient of the outputs reaches only the last ones.
+    """
+    layers = [each for each in network.modules() if any(p.ndim > 1 for p in each.parameters(recurse=False))]
+    weights = [p for p in network.parameters() if p.ndim > 1 and p.requires_grad]
+    with ExitStack() as stack, torch.compiler.set_stance("force_eager"):
+        for layer in layers:
+            stack.enter_context(layer.register_forward_pre_hook(lambda _, given: tuple(map(_detached, given))))
+        outputs = network(inputs)
+    reached = torch.autograd.grad(outputs.sum(), weights, allow_unused=True) if weights else ()
+    others: set[Any] = {
+        p for p, grad in zip(weights, reached, strict=True) if grad is not None and len(p) <= outputs.shape[1]
+    }
+    others |= {layer.weight for layer in layers if isinstance(layer, torch.nn.Embedding | torch.nn.EmbeddingBag)}
+    return [weight for weight in weights if weight not in others]
+
+
+def _detached(value: Any) -> Any:
+    return value.detach() if isinstance(value, torch.Tensor) else value
+
+
+class Muon(torch.optim.Adam):
+    """Muon for the `hidden` ones among the weights, and Adam for the rest, at one learning rate."""
+
+    def __init__(self, weights: list[Any], hidden: list[Any], decay: float, bfloat16: bool, **adam: Any) -> None:
+        self._hidden = hidden
         self._decay, self._dtype = decay, torch.bfloat16 if bfloat16 else torch.float32
         super().__init__([weight for weight in weights if weight not in set(self._hidden)] + self._hidden, **adam)
 
@@ -40,7 +64,8 @@ class Muon(torch.optim.Adam):
             if not (state := self.state[matrix]):  # Adam loads no state that lacks a step.
                 state |= {"step": torch.zeros(()), "momentum": torch.zeros_like(matrix)}
             nesterov = matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
-            size = rate * _ADAM_SIZE * max(matrix.shape) ** 0.5
-            matrix.mul_(1 - rate * self._decay).sub_(orthogonalised(nesterov.to(self._dtype)), alpha=size)
+            step = orthogonalised(nesterov.to(self._dtype).flatten(1))  # A convolution's filters are its rows.
+            size = rate * _ADAM_SIZE * max(step.shape) ** 0.5
+            matrix.mul_(1 - rate * self._decay).sub_(step.reshape(matrix.shape), alpha=size)
             matrix.grad = None  # Adam leaves alone what has no gradient.
         super().step()

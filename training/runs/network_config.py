@@ -10,12 +10,12 @@ from training.runs.games import SELF
 from training.settings import setting
 
 MAX_LAYERS, MAX_WIDTH, MAX_ROLLOUT, MAX_ACTIVATIONS = 8, 4096, 2**22, 2**28
-ADAM, MUON = "adam", "muon"
+ADAM, MUON, HIDDEN, BY_SHAPE = "adam", "muon", "hidden", "by_shape"
 
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkConfig(RunConfig):
-    added_later: ClassVar[Mapping[str, Any]] = {"optimizer": ADAM, "muon_decay": 0.0}
+    added_later: ClassVar[Mapping[str, Any]] = {"optimizer": ADAM, "muon_decay": 0.0, "muon_layers": BY_SHAPE}
 
     dtype: str = setting(
         "auto",
@@ -30,9 +30,19 @@ class NetworkConfig(RunConfig):
         ADAM, "muon fits the hidden matrices, and Adam the rest; adam suits --learning-rate 0.003", choices=(ADAM, MUON)
     )
     muon_decay: float = setting(0.0, "the weight decay of the matrices that Muon fits", low=0, high=100)
+    muon_layers: str | None = setting(
+        None,
+        "of --network, Muon fits the hidden layers (default), or each 2-D weight that lacks a row for each output",
+        choices=(HIDDEN, BY_SHAPE),
+    )
     learning_rate: float = setting(3e-3, "the rate at the start; it falls linearly to 0", low=0, high=1e30)
 
+    def unused(self) -> dict[str, str]:
+        own = dict.fromkeys(("widths", "observations"), "--network") if self.network else {}
+        return super().unused() | own | ({"muon_decay": "--optimizer adam"} if self.optimizer == ADAM else {})
+
     def __post_init__(self) -> None:
+        object.__setattr__(self, "muon_layers", (self.muon_layers or HIDDEN) if self.network else None)
         if not 1 <= len(self.widths) <= MAX_LAYERS:
             raise UsageError(f"--widths must list 1 to {MAX_LAYERS} layers, not {len(self.widths)}")
         if self.games * self.rollout > MAX_ROLLOUT:

@@ -14,8 +14,8 @@ from envs import Game
 from envs.support import Array
 from training.runs.games import SELF, Games
 from training.runs.learner import Learner, first_seed
-from training.runs.muon import Muon
-from training.runs.network_config import MUON
+from training.runs.muon import Muon, hidden_weights
+from training.runs.network_config import HIDDEN, MUON
 from training.runs.perceptron import Perceptron
 
 
@@ -43,12 +43,15 @@ class NetworkLearner(Learner):
         self.bfloat16 = uses_bfloat16(settings.dtype, self.device) and not (
             settings.network and settings.dtype == "auto"
         )
-        self.optimizer = self._optimizer(list(self.network.parameters()), outputs)
+        self.optimizer = self._optimizer(list(self.network.parameters()), inputs, outputs)
 
-    def _optimizer(self, weights: list[torch.Tensor], outputs: int) -> torch.optim.Optimizer:
+    def _optimizer(self, weights: list[torch.Tensor], inputs: int, outputs: int) -> torch.optim.Optimizer:
         adam: dict[str, Any] = {"lr": self.settings.learning_rate, "eps": 1e-5, "fused": True}
         if self.settings.optimizer == MUON:
-            return Muon(weights, outputs, self.settings.muon_decay, self.bfloat16, **adam)
+            hidden = [weight for weight in weights if weight.ndim == 2 and len(weight) != outputs]
+            if self.settings.muon_layers == HIDDEN:
+                hidden = hidden_weights(self.network, torch.zeros(2, inputs, device=self.device))
+            return Muon(weights, hidden, self.settings.muon_decay, self.bfloat16, **adam)
         return torch.optim.Adam(weights, **adam)
 
     def _perceptron(self, game: Game, inputs: int, outputs: int) -> Perceptron:

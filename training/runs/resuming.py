@@ -1,7 +1,7 @@
 """The settings that a stored run goes on with, the code that it may run, and what has changed since it started."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +12,7 @@ from envs.support.code import is_trusted, trust
 from envs.support.fingerprint import UNKNOWN
 from envs.support.progress import say
 from training import settings
-from training.runs.config import RunConfig
+from training.runs.config import MAY_CHANGE, RunConfig
 from training.runs.folder import RunFolder
 from training.runs.games import PAST, SELF
 from training.runs.learner import settings_class
@@ -63,14 +63,14 @@ def changed_inputs(before: Mapping[str, list[str]], after: Mapping[str, list[str
     return [key for key, (old, new) in pairs.items() if len(old) != len(new) or any(map(differ, old, new))]
 
 
-def accept(config: RunConfig) -> None:
+def accept(config: RunConfig, tell: Callable[[str], None] = say) -> None:
     """Note that this account trains with the code that the settings name, and say what has no identity."""
     for key, item in config.agents():
         if isinstance(item, Spec) and key != "init" and item.code():
             for name in (item, *(code.trust_key for code in item.code())):
                 trust(name)
     if unknown := [key for key, items in config._inputs.items() if UNKNOWN in "".join(items) and key != "init"]:
-        say(f"An object without an identity is in: {', '.join(unknown)}. If it is changed later, that goes unnoticed.")
+        tell(f"An object without an identity is in: {', '.join(unknown)}. If it is changed later, that goes unnoticed.")
 
 
 def _programs(folder: RunFolder, table: Mapping[str, Any], given: dict[str, Any]) -> dict[str, Any]:
@@ -119,7 +119,7 @@ def resumed_config(trainers: Mapping[str, type[RunConfig]], folder: RunFolder, g
         if not (changed := [key for key, value in given.items() if value != getattr(stored, key)]):
             raise
     if not changed:
-        config = config.resolved(lambda key, text: resolve(text, key != "init") if key in given else text)
+        config = config.resolved(lambda key, text: None if key in given else text)
         changed = [key for key in changed_inputs(stored._inputs, config._inputs) if key in given]
     if changed:
         raise UsageError(
@@ -127,6 +127,8 @@ def resumed_config(trainers: Mapping[str, type[RunConfig]], folder: RunFolder, g
             "To train on with others, start a new run from it, by --init."
         )
     _require_usable(config, folder, given)
+    if folder.summary.exists() and (unused := [flag(key) for key in MAY_CHANGE if key in given]):
+        say(f"{folder.path} is finished, so {', '.join(unused)} has no effect. The arena scores it against others.")
     if not folder.summary.exists():
         accept(config)
         changed = [key for key in ("device", "threads") if getattr(stored, key) != getattr(config, key)]

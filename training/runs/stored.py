@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from agents.loading.kinds import Stored, make
 from envs import Game
 from envs.batch.opponents import Agent
@@ -40,8 +42,12 @@ class Run:
         files = sorted(self._folder.checkpoints.glob("*.safetensors"))
         return {int(file.stem): file for file in files if file.stem.isdecimal()}
 
-    def agent(self, game: Game | None = None, seed: int | None = 0, steps: int | None = None, **settings: Any) -> Agent:
+    def agent(
+        self, game: Game | int | None = None, seed: int | None = 0, steps: int | None = None, **settings: Any
+    ) -> Agent:
         """Return the latest weights as an agent, or the checkpoint at `steps`. `settings` are those of its spec."""
+        if isinstance(game, int | np.integer):  # As in `run.agent(20_000)`.
+            steps, game = int(game), None
         if steps is not None and steps not in self.checkpoints:
             raise UsageError(f"there is no checkpoint at {steps}, only at {checks.show(list(self.checkpoints))}")
         file = self._folder.path if steps is None else self.checkpoints[steps]

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -26,13 +27,16 @@ def csv_text(lines: Iterable[Sequence[object]]) -> str:
 
 def write_table(path: Path, content: str | bytes) -> str | None:
     """Write a table. Windows refuses that while a spreadsheet has it open: then write a copy, and say so."""
-    try:
+    copy = path.with_suffix(".new.csv")
+    with suppress(PermissionError):
         formats.write_whole(path, content)
-    except PermissionError:
-        formats.write_whole(copy := path.with_suffix(".new.csv"), content)
+        with suppress(PermissionError):
+            copy.unlink(missing_ok=True)
+        return None
+    with suppress(PermissionError):
+        formats.write_whole(copy, content)
         return f"{path} is open in another program, so the whole table is in {copy}"
-    path.with_suffix(".new.csv").unlink(missing_ok=True)
-    return None
+    return f"{path} and {copy.name} are open in another program, so both lack their latest rows"
 
 
 class Table:
@@ -51,8 +55,8 @@ class Table:
     @classmethod
     def read(cls, path: Path) -> "Table":
         """Read the file, if there is one. A line that was cut off by a kill is left out."""
-        newest = copy if (copy := path.with_suffix(".new.csv")).exists() else path
-        if not newest.exists():
+        files = (file for file in (path, path.with_suffix(".new.csv")) if file.exists())
+        if (newest := max(files, key=lambda file: file.stat().st_size, default=None)) is None:
             return cls(path, ())
         with parsing.open_text(newest, "table") as stream:
             try:

@@ -1,6 +1,7 @@
 """From a sweep's flags and file to its runs."""
 
 import dataclasses
+import functools
 import hashlib
 import itertools
 import json
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from envs.support import UsageError, checks, formats, parsing
+from envs.support.progress import say
 from training import settings
 from training.runs.config import RunConfig
 from training.runs.launch import new_config
@@ -121,14 +123,15 @@ def _folder_name(cell: Mapping[str, Any]) -> str:
 
 def _split(table: Mapping[str, Any], cls: type[RunConfig]) -> tuple[dict[str, Any], dict[str, Any], Any]:
     """Return the sweep's own settings and the trainer's, both checked, and the grid."""
+    if "resume" in table:
+        raise UsageError("a sweep takes no resume: running it again goes on by itself")
     keys = dict.fromkeys([*_names(SweepSettings), *_names(cls), "options", "grid", "format", "code", "inputs"])
+    del keys["resume"]
     table = {
         key: value for key, value in checks.known_keys(table, keys, "setting").items() if key not in ("code", "inputs")
     }
     implied = cls.implied_by(table)
     formats.check_format(table.pop("format", formats.FORMAT))
-    if "resume" in table:
-        raise UsageError("a sweep takes no resume: running it again goes on by itself")
     grid, own = (
         table.pop("grid", None),
         {key: table.pop(key) for key in (*_names(SweepSettings), "options") if key in table},
@@ -164,7 +167,11 @@ def plan(given: Mapping[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:
     cells = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     seeds, folders = range(flags.seed, flags.seed + flags.seeds), [_folder_name(_shown(cell)) for cell in cells]
     stored, planned = StoredSettings(cls, flags.path, seeds, set(folders)), []
+    tell = functools.cache(say)
+    own_options = {f"options.{text.partition('=')[0]}" for text in base.get("option", ())}
+    for key in (key for key in grid if key in base or key in own_options):
+        tell(f"{key} is a key of the grid, so its own value has no effect.")
     for cell, folder in zip(cells, folders, strict=True):
-        config = new_config(cls, stored.completed(settings.merged(base, _cell_settings(cls, cell)), folder))
+        config = new_config(cls, stored.completed(settings.merged(base, _cell_settings(cls, cell)), folder), tell)
         planned += [PlannedRun(_shown(cell), f"{folder}/seed-{n}", dataclasses.replace(config, seed=n)) for n in seeds]
     return flags, planned

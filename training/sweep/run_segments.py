@@ -7,7 +7,6 @@ one costs one segment at most. Resuming is exact, so the segments end on the sam
 import dataclasses
 import json
 import tempfile
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -95,7 +94,7 @@ def run_segment(segment: Segment) -> Outcome:
         for name, content in segment.files.items():
             (folder.path / name).write_bytes(content)
         try:
-            with users_code("it raised", keep=UsageError) if config.programs else nullcontext():
+            with users_code("it raised", keep=UsageError):
                 train(config, folder.path, True, listener, None, _SHORTEST_SECONDS)
                 if folder.summary.exists():
                     _score(config, folder, segment.rivals, fresh=folder.summary.name not in segment.files)

@@ -142,7 +142,8 @@ class Sweep:
                     segment = run_segments.prepare(run.config, folder, self._missing(run), pool.shares_disk)
                     running[pool.submit(run_segments.run_segment, segment, run_segments.needs(run.config))] = run
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    run, (files, notes, error) = running.pop(future), future.result()
+                    run, lost = running.pop(future), future.exception()
+                    files, notes, error = ({}, [], UsageError(str(lost))) if lost else future.result()
                     if error:
                         self.failures[run.name] = error
                         continue

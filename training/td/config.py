@@ -35,11 +35,21 @@ class TDConfig(OpponentConfig):
     quantised: bool = setting(False, "choose actions by a quantised copy of the network, which is quicker than float32")
 
     def learner_class(self) -> Any:
-        if self.backup == EXPECTED and self.opponent == (SELF,):
-            return pkgutil.resolve_name("training.td.expected:ExpectedSelfPlay")
-        if self.backup == EXPECTED:
-            return pkgutil.resolve_name("training.td.expected:ExpectedTD")
-        return super().learner_class()
+        """The backup `expected` is another `collect`, which comes between TD and the user's subclass."""
+        own = super().learner_class()
+        if self.backup != EXPECTED:
+            return own
+        expected = pkgutil.resolve_name(
+            f"training.td.expected:Expected{'SelfPlay' if self.opponent == (SELF,) else 'TD'}"
+        )
+        return (
+            expected
+            if issubclass(expected, own)
+            else type(own.__name__, (own, expected), {"__module__": own.__module__})
+        )
+
+    def unused(self) -> dict[str, str]:
+        return super().unused() | ({"td_lambda": "--backup expected"} if self.backup == EXPECTED else {})
 
     def check(self, game: Game) -> None:
         super().check(game)

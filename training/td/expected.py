@@ -8,8 +8,6 @@ network therefore judges only the positions after the learner's turn, which are 
 the positions after each other seat's turn there is a critic: a second network, which serves only in training.
 """
 
-from typing import Any
-
 import numpy as np
 
 import agents
@@ -28,10 +26,9 @@ _CRITIC_SHARE = 0.25
 
 
 class ExpectedTD(TD):
-    saved_for_resume = ("optimizer", "critics")
-
     def __init__(self, game: Game, settings: TDConfig) -> None:
         super().__init__(game, settings)
+        self.saved_for_resume = (*self.saved_for_resume, "critics")  # type: ignore[misc]
         self._opponent = agents.make(settings.opponent[0], game)
         self._critics = [TD(game, settings) for _ in range(game.num_players - 1)]
         self.critics = [(critic.network, critic.optimizer) for critic in self._critics]
@@ -41,8 +38,8 @@ class ExpectedTD(TD):
         for critic in self._critics:
             critic.load_weights(weights)
 
-    def collect(self, rng: np.random.Generator) -> Any:
-        """Return a rollout for the run's own network, and then one for each critic."""
+    def collect(self, rng: np.random.Generator) -> Rollout:
+        """Fit each critic, and return a rollout for the run's own network."""
         size, players = self.rollout_length * self.games.size, self.game.num_players
         positions, seats, decisions = self._play(rng)
         rows = rng.permutation(len(positions))[:size]
@@ -62,13 +59,11 @@ class ExpectedTD(TD):
         all_positions, all_targets, all_judges = zip(*rounds, strict=True)
         positions, targets = bytewise.concatenate(all_positions), np.concatenate(all_targets)
         shares = np.concatenate(all_judges) == np.arange(players)[:, None]
-        return [self._rollout(positions.compress(share), targets[share], decisions) for share in shares]
-
-    def update(self, rng: np.random.Generator, rollout: Any) -> dict[str, float]:
-        for critic, own in zip(self._critics, rollout[1:], strict=True):
+        own, *others = (self._rollout(positions.compress(share), targets[share], decisions) for share in shares)
+        for critic, rollout in zip(self._critics, others, strict=True):
             critic.steps = self.steps  # Its learning rate falls with the run's.
-            critic.update(rng, own)
-        return super().update(rng, rollout[0])
+            critic.update(rng, rollout)
+        return own
 
     def _play(self, rng: np.random.Generator) -> tuple[Array, Array, int]:
         """Return the positions in which the learner could have ended its turns, its seat in each, and its decisions."""

@@ -23,7 +23,7 @@ from agents.scripted import yardsticks
 from envs import Batch, Game
 from envs.batch import memory
 from envs.batch.opponents import has_probabilities
-from envs.support import Array, UsageError, extras
+from envs.support import Array, UsageError, checks, extras
 from envs.support.errors import users_code
 from training.workers.pools import start_processes
 
@@ -70,8 +70,8 @@ def _answer(agent: Any, method: str, *arguments: Any) -> Any:
     with users_code(f"{method}() raised"):
         if method == "forget":
             return memory.forget(agent, *arguments)
-        answer = np.asarray(memory.act(agent, *arguments) if method == "act" else agent.probabilities(*arguments))
-    if answer.dtype.hasobject:
+        answer = memory.act(agent, *arguments) if method == "act" else agent.probabilities(*arguments)
+    if (answer := checks.array(answer, f"the answer of {method}()")).dtype.hasobject:
         raise UsageError(f"{method}() must return an array of numbers")
     return answer
 
