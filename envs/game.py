@@ -212,6 +212,16 @@ class Game:
         """Return every child, of decisions and of chance."""
         return self.arrays.expand(self.check(positions))
 
+    def canonical(self, positions: Array) -> Array:
+        """Return positions (N,) whose bytes are equal only where the game is the same from there on.
+
+        Without the part `canonical` they are those that were given.
+        """
+        positions = bytewise.copy(self.check(positions))
+        if "canonical" in self.parts:
+            self.arrays.make_canonical(positions)
+        return positions
+
     def sample_outcomes(self, positions: Array, rng: np.random.Generator) -> Array:
         """Draw an outcome (N,) for each position, all of which must await chance. `children` plays them."""
         positions = self.check(positions)

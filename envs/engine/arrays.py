@@ -166,6 +166,12 @@ def _observe(observation: Any, options: Array, positions: Array, seats: Array, o
 
 
 @rule
+def _canonical(part: Any, options: Array, positions: Array) -> None:
+    for i in range(len(positions)):
+        part.canonical(positions[i], options[0])
+
+
+@rule
 def _first_fault(rules: Any, options: Array, positions: Array) -> tuple[int, int]:
     for i in range(len(positions)):
         fault = rules.fault(positions[i], options[0])
@@ -242,6 +248,10 @@ class Arrays:
             out = np.empty((len(positions), self._entries), np.float32)
         self._bind(_observe, "observation")(positions, seats, out)
         return out
+
+    def make_canonical(self, positions: Array) -> None:
+        """Rewrite `positions` in place. The game must have the part."""
+        self._bind(_canonical, "canonical")(positions)
 
     def first_fault(self, positions: Array) -> tuple[int, int]:
         """Return the index and fault of the first unsound position, or (-1, 0). This one takes any bytes."""
