@@ -2,8 +2,8 @@
 
 Each player races their pieces along a path of 14 squares, of which squares 5 to 12 are shared. Throw four two-sided
 dice, and move one piece by the number that show a mark. Landing on the rival's piece sends it back to wait. A rosette
-(squares 4, 8 and 14) gives another throw and protects its piece. A piece leaves the board by an exact throw, and a throw
-without a move passes the turn. The first player to bring all their pieces home wins.
+(squares 4, 8 and 14) gives another throw and protects its piece. A piece leaves the board by an exact throw, and a
+throw without a move passes the turn. The first player to bring all their pieces home wins.
 
     python -m training.play --game examples/ur.py:Ur
 """
@@ -129,11 +129,55 @@ def observe(s: Any, options: Any, observer: int, out: Any) -> None:
         out[2 * (HOME + 2) + throw - 1] = s["throw"] == throw
 
 
+# The drawing, which is optional. Its imports need the extra `pictures`, so they wait until a picture is asked for.
+
+
+def box_of(seat: int, place: int) -> Any:
+    """Seat 0 has the top row and seat 1 the bottom one. The pieces that wait or are home lie in that row's gap."""
+    from envs.pictures.canvas import Box
+
+    row, column = (1, place - 5) if has(SHARED, place) else (2 * seat, 4 - place if place < 5 else 20 - place)
+    return Box(12, 92, 456, 168).grid(8, 3, gap=4)[8 * row + column]
+
+
+def draw(position: envs.Position, last: Any) -> Any:
+    from envs.pictures.canvas import MUTED, SAND, SEATS, WHITE, Canvas, emblem, group, path, rect, text
+
+    s, canvas = position.to_dict(), Canvas(282, description=str(position))
+    words = "wins" if position.is_terminal else "throws the dice" if position.is_chance else f"moves by {s['throw']}"
+    is_pass = last and last[0].is_chance and position.is_chance
+    news = f"seat {last[0].player} threw {last[1]} and cannot move" if is_pass else ""
+    canvas.headline(words, news, position.player, position.player, won=position.is_terminal)
+    for seat, place in ((seat, place) for place in range(1, HOME) for seat in range(2)):
+        if seat == 0 or not has(SHARED, place):
+            box = box_of(seat, place)
+            canvas.add(rect(box, SAND if has(SHARED, place) else SEATS[seat].tint, 8))
+            petals = [group(path("M0 0Q9-14 0-23Q-9-14 0 0", "#7f9fd6", WHITE), turn=45 * k) for k in range(8)]
+            canvas.add(group(*petals, at=box.centre) if has(ROSETTES, place) else text(place, box.centre, 13, MUTED))
+        if has(s["board"][seat], place):
+            canvas.add(emblem(seat, seat, box_of(seat, place).centre, 1.3))
+    for seat, waiting in enumerate(s["waiting"]):
+        home = position.game.options["pieces"] - count(s["board"][seat]) - waiting
+        for place, name, number in ((0, "waiting", waiting), (HOME, "home", home)):
+            box = box_of(seat, place)
+            canvas.add(text(number, box.at(0.5, 0.38), 22), text(name, box.at(0.5, 0.76), 11, MUTED, bold=False))
+    for action in position.legal_actions():
+        canvas.target(box_of(position.player, action), position.game.action_name(action), action=action)
+    return canvas
+
+
+def mark(position: envs.Position, action: int, colour: str) -> Any:
+    from envs.pictures.canvas import Mark, arrow
+
+    start, end = (box_of(position.player, action + step) for step in (0, position.to_dict()["throw"]))
+    return Mark(start, [arrow(start.centre, end.centre, colour, clearance=18)])
+
+
 class Ur(envs.Game):
     """The Royal Game of Ur for two players with 1 to 7 `pieces` each. Finkel's game has seven."""
 
     name = "ur"
-    parts: ClassVar = {"rules": __name__, "observation": __name__}
+    parts: ClassVar = {"rules": __name__, "observation": __name__, "drawing": __name__}
     faults: ClassVar = {
         1: "player, winner or throw is out of range",
         2: "a piece is off the path or shares its square, or a seat has too many",
