@@ -8,9 +8,10 @@ from pathlib import Path
 runpy.run_path(str(Path(__file__).parents[1] / "envs/support/extras.py"))["require_own_on_import"]("envs")
 
 from agents.agent import from_policy
-from agents.exact.solver import NotExactError
+from agents.exact.memory import NotExactError
 from agents.loading.check import check
 from agents.loading.kinds import make, mixture
+from agents.loading.solve import solve
 from agents.loading.value_function import value_function
 from agents.sb3 import from_sb3
 from agents.search.expectimax import from_values
@@ -29,6 +30,7 @@ __all__ = [
     "from_values",
     "make",
     "mixture",
+    "solve",
     "tree_search",
     "value_function",
 ]

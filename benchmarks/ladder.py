@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import agents
 import envs
-from agents.exact.limits import has_solver
+from agents.exact.limits import has_quicker_solver
 from agents.messages import game_flags, title
 from benchmarks.speed.timing import rate
 from training.arena.command import main as arena
@@ -50,7 +50,7 @@ def rungs(game: envs.Game, games: int, slow_games: int, workers: int) -> None:
     common = ["--against", "heuristic", *game_flags(game), "--workers", workers]
     runs: list[list[object]]
     quick, slow = [spec for spec in _QUICK if spec != "heuristic"], list(_SLOW)
-    if not has_solver(game):
+    if not has_quicker_solver(game):
         quick = [spec for spec in quick if spec != "expectimax" or game.num_players == 2]  # Else it is version 0.
         runs = [[*quick, *_UNSOLVED, "--games", games], [*slow, "--games", slow_games]]
     else:  # With four players an exact score takes up to a minute for each agent.

@@ -14,10 +14,17 @@ import numpy as np
 
 from envs.engine import bytewise, kernels, streams
 from envs.engine.arrays import Arrays, Expansion, Status
+from envs.engine.digest import digest
 from envs.position import Position
 from envs.support import Array, Record, UsageError, checks, prefixed
+from envs.support.fingerprint import UNKNOWN
 
 _SHARED_FIELDS = ("player", "winner")
+_SOLVING_PARTS = ("rules", "canonical", "numbering", "solver")
+_SOLVING_FUNCTIONS = (
+    "is_chance is_over legal_actions act count_tickets ticket_outcome resolve canonical number place odds_class stages "
+    "shape solve look_up"
+)
 
 
 class MissingPartError(UsageError):
@@ -47,6 +54,8 @@ class Game:
     """Options that change nothing an agent has learned."""
     withheld: Mapping[str, str] = {}
     """The parts that only other options offer, each with a sentence that says which. See `withhold`."""
+    least_positions = 0
+    """Play can reach at least so many positions. A game that is too large to solve is then refused at once."""
 
     def __init__(
         self,
@@ -253,6 +262,14 @@ class Game:
             compiled = kernels.bind(kernel, tuple(map(self.part, parts)), types)
             self._bound[kernel] = functools.partial(compiled, self._settings)
         return self._bound[kernel]
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A digest of the code and constants that decide a solution. It ends with `?` if it may miss an edit."""
+        modules = tuple(self.part(name) for name in _SOLVING_PARTS if name in self.parts)
+        functions = tuple(vars(module).get(name) for module in modules for name in _SOLVING_FUNCTIONS.split())
+        text, is_whole = digest((functions, self._start, self._settings), modules)
+        return text + UNKNOWN * (not is_whole)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Game) and self._key == other._key

@@ -1,101 +1,101 @@
 """Solved tables in the user's cache. They are memory-mapped, so that processes share one copy."""
 
+import functools
 import hashlib
 import json
 import math
-import shutil
+import mmap
+import os
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import filelock
 import numpy as np
 
-from agents.exact.solver import gigabytes
+from agents.exact.memory import gigabytes
 from agents.messages import title
 from envs import Game
-from envs.support import Array, UsageError, formats
-from envs.support.progress import Progress, progress_bar, say
+from envs.support import Array, formats
+from envs.support.progress import Progress, say
 
-_FORMAT = 1
-_VALUE = np.dtype("<f4")
+_FORMAT = 2
 _ALIGNMENT = 64
-_ELSEWHERE = "Set XDG_CACHE_HOME to use another folder."
+
+
+def _checksum(arrays: Sequence[Array]) -> str:
+    return f"{functools.reduce(lambda crc, array: zlib.crc32(array.data, crc), arrays, 0):08x}"
 
 
 class TableFile:
-    """One game's table: a line of JSON that describes it, and then its values."""
+    """One game's table: a line of JSON that describes it, and then its arrays, the widest items first.
 
-    def __init__(self, game: Game, solver_version: int, shape: tuple[int, ...]) -> None:
-        self._game, self._shape = game, shape
-        self._about = {"format": _FORMAT, "game": game.describe(), "solver": solver_version, "shape": shape}
-        digest = hashlib.sha256(json.dumps(game.describe(), sort_keys=True).encode()).hexdigest()[:16]
+    It is outdated once `solver` is another. A game has one file for each `kind`.
+    """
+
+    def __init__(self, game: Game, solver: int | str, kind: str = "") -> None:
+        self._game, self._about = game, {"game": game.describe(), "solver": solver}
+        digest = hashlib.sha256((json.dumps(game.describe(), sort_keys=True) + kind).encode()).hexdigest()[:16]
         self.path = formats.cache_folder() / "solutions" / f"{game.name}-{digest}.table"
-        self._offset = len(self._header(0))
-        self._bytes = self._offset + math.prod(shape) * _VALUE.itemsize
 
-    def _header(self, checksum: int) -> bytes:
-        line = json.dumps(self._about | {"crc32": f"{checksum:08x}"}).encode()
-        return line + b" " * (-(len(line) + 1) % _ALIGNMENT) + b"\n"
+    def _read(self) -> tuple[dict[str, Any], list[Array]] | None:
+        with suppress(OSError, ValueError, TypeError, KeyError), self.path.open("rb") as stream:
+            header, arrays, at = formats.json_object(stream.readline(2**16)), [], stream.tell()
+            formats.check_format(header["format"], _FORMAT)
+            # numba needs no second version of a kernel for arrays that are writable, and a private copy is.
+            data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_COPY)
+            for dtype, shape in header["arrays"] if header["format"] > 1 else [("<f4", header["shape"])]:
+                arrays.append(np.frombuffer(data, dtype, math.prod(shape), at).reshape(shape))
+                at += arrays[-1].nbytes
+            if at == len(data) and header | self._about == header:
+                return header, arrays
+        return None
 
-    def open(self) -> Array | None:
-        """Return the table, read-only, or None if it is missing, damaged or outdated."""
-        try:
-            with self.path.open("rb") as stream:
-                header = stream.read(self._offset)
-                if stream.seek(0, 2) != self._bytes:
-                    return None
-                table = np.asarray(np.memmap(stream, _VALUE, "r", self._offset, self._shape))
-        except OSError:
-            return None
-        return table if header == self._header(zlib.crc32(table.data)) else None
+    def exists(self) -> bool:
+        return self._read() is not None
 
-    def open_or_solve(self, solve: Callable[[Progress], Array], progress: Progress | None) -> Array:
-        """Return the table, after solving it if no other process has. Without `progress`, a bar shows that."""
-        if (table := self.open()) is None:
-            with self._lock(progress):
-                if (table := self.open()) is None:
-                    self._write(solve, progress)
-                    table = self.open()
-        if table is None:
-            raise UsageError(f"{self.path} was written, but cannot be read back. {_ELSEWHERE}")
-        return table
+    def open(self) -> list[Array] | None:
+        """Return the arrays, or None if they are missing, damaged or outdated."""
+        found = self._read()
+        return found[1] if found and found[0].get("crc32") == _checksum(found[1]) else None
+
+    def open_or_solve(self, solve: Callable[[], Sequence[Array]], progress: Progress) -> Sequence[Array]:
+        """Return the arrays, after solving them if no other process has. If they cannot be kept, a note says so."""
+        if arrays := self.open():
+            return arrays
+        with self._lock(progress):
+            if arrays := self.open():
+                return arrays
+            solved = [np.ascontiguousarray(array) for array in solve()]
+            try:
+                self._write(solved)
+            except OSError as error:
+                say(f"flyflea: cannot keep {self.path}: {error.strerror}. Set XDG_CACHE_HOME to use another folder.")
+        return self.open() or solved
 
     @contextmanager
-    def _lock(self, progress: Progress | None) -> Iterator[None]:
+    def _lock(self, progress: Progress) -> Iterator[None]:
         lock = filelock.FileLock(self.path.with_suffix(".lock"))
+        with suppress(OSError):  # A timeout is one too. If the folder is at fault, writing will say so.
+            lock.acquire(timeout=1)
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with suppress(filelock.Timeout):
-                lock.acquire(timeout=1)
-        except OSError as error:
-            raise UsageError(f"cannot keep a solution in {self.path.parent}: {error.strerror}. {_ELSEWHERE}") from None
-        try:
-            if not lock.is_locked:
+            if not lock.is_locked and os.access(lock.lock_file, os.W_OK):
                 say(f"flyflea: waiting for another process that is solving {title(self._game)}")
-            while not lock.is_locked:
-                if progress:
+                while not lock.is_locked:
                     progress(0)
-                with suppress(filelock.Timeout):
-                    lock.acquire(timeout=1)
+                    with suppress(filelock.Timeout):
+                        lock.acquire(timeout=1)
             yield
         finally:
             lock.release()
 
-    def _write(self, solve: Callable[[Progress], Array], progress: Progress | None) -> None:
+    def _write(self, arrays: Sequence[Array]) -> None:
         for partial in self.path.parent.glob(f".{self.path.name}.*{formats.PARTIAL}"):  # Left by a killed process.
             partial.unlink()
-        self.path.unlink(missing_ok=True)
-        if self._bytes > (free := shutil.disk_usage(self.path.parent).free):
-            raise UsageError(
-                f"the solution of this game ({title(self._game)}) takes {gigabytes(self._bytes)}, but only "
-                f"{gigabytes(free)} are free in {self.path.parent}. {_ELSEWHERE}"
-            )
-        with ExitStack() as stack:
-            if progress is None:
-                say(f"flyflea: solving {title(self._game)}; it is kept in {self.path} ({gigabytes(self._bytes)})")
-                progress = stack.enter_context(progress_bar("solving", 1))
-            table = np.ascontiguousarray(solve(progress), _VALUE)
+        layout = [(array.dtype.str, array.shape) for array in arrays]
+        line = json.dumps({"format": _FORMAT, **self._about, "arrays": layout, "crc32": _checksum(arrays)}).encode()
         with formats.replacing(self.path) as stream:
-            stream.write(self._header(zlib.crc32(table.data)))
-            stream.write(table.data)
+            stream.write(line + b" " * (-(len(line) + 1) % _ALIGNMENT) + b"\n")
+            stream.writelines(array.data for array in arrays)
+        say(f"flyflea: the solution is kept in {self.path} ({gigabytes(self.path.stat().st_size)})")

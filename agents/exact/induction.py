@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from agents.exact.iteration import BEST, Edges, Transitions, mix, sweep
-from agents.exact.solver import Solution, Solver, plays_seats_alike
+from agents.exact.solver import Solver, Table, Teams, plays_seats_alike
 from agents.numbering import OVER, look_up, numbers, positions_at
 from envs import Game
 from envs.engine import bind
 from envs.support import Array, UsageError
-from envs.support.progress import Progress
+from envs.support.progress import Progress, quiet
 
 _Ask = Callable[[Array], Array]
 _Askers = Sequence[tuple[_Ask, int]]  # What gives an agent's probabilities, and the seat that it is asked for.
@@ -68,30 +68,35 @@ def _edges(game: Game, blocks: Array, nodes: Array, askers: _Askers) -> tuple[Ed
     return Edges(np.concatenate([[0], np.cumsum(counts)]), block, node, turns, weight), classes
 
 
-class _Table(Solution):
-    def __init__(self, game: Game, table: Array) -> None:
-        """`table` is (blocks, chance nodes, players)."""
-        super().__init__(game, table)
-        self.mixed: dict[tuple[int, int], Array] = {}
-        """By block and node: the probabilities of the legal actions, where the equilibrium mixes them unevenly."""
+class _Table(Table):
+    """The values (blocks, chance nodes, players), and a row for each decision in which the equilibrium mixes unevenly.
+
+    That row holds the block, the node, and the probabilities of the legal actions.
+    """
+
+    def __init__(self, game: Game, arrays: Sequence[Array], is_whole: bool = True, rotates: bool = True) -> None:
+        super().__init__(game, arrays, arrays[0][..., 0].size, is_whole, rotates)
+        self._mixed = {(int(row[0]), int(row[1])): row[2:] for row in arrays[1]}
 
     def __call__(self, positions: Array) -> Array:
         return look_up(self.game, self.table, positions)
 
-    def mix(self, positions: Array, probs: Array) -> None:
-        blocks, nodes = numbers(self.game, positions)
-        for row in np.flatnonzero(np.isin(blocks, [block for block, _ in self.mixed])):
-            if (mixed := self.mixed.get((blocks[row], nodes[row]))) is not None:
-                probs[row, self.game.arrays.masks(positions[row : row + 1])[0]] = mixed
+    def mix(self, positions: Array, parent: Array, first: Array, weights: Array) -> None:
+        if self._mixed:
+            blocks, nodes = numbers(self.game, positions)
+            for row in np.flatnonzero(np.isin(blocks, self.arrays[1][:, 0])):
+                if (mixed := self._mixed.get((blocks[row], nodes[row]))) is not None:
+                    own = weights[first[row] : np.searchsorted(parent, row, "right")]
+                    own[:] = mixed[: len(own)]
 
 
 class _Chunk:
     """Some stages in a row, with their actions expanded."""
 
     def __init__(
-        self, game: Game, solution: _Table, chance: Transitions, blocks: Array, bounds: Array, askers: _Askers
+        self, game: Game, table: Array, chance: Transitions, blocks: Array, bounds: Array, askers: _Askers
     ) -> None:
-        self._game, self._solution, self._chance, self._blocks, self._bounds = game, solution, chance, blocks, bounds
+        self._game, self._table, self._chance, self._blocks, self._bounds = game, table, chance, blocks, bounds
         _, self._chances, self._nodes = game.part("numbering").shape(game)
         self._edges, self._classes = _edges(game, blocks, np.arange(self._chances, self._nodes), askers)
         rows = int(np.diff(bounds).max()) * self._nodes
@@ -100,18 +105,19 @@ class _Chunk:
         self._scratch = self._work, self._links, np.empty(rows, np.bool_), np.empty((rows + 1, 2), np.int64)
 
     def _sweep(self, bounds: Array, edges: Edges, policies: Array) -> int:
-        known = self._solution.table, self._blocks, bounds, self._classes, self._nodes, self._chance
+        known = self._table, self._blocks, bounds, self._classes, self._nodes, self._chance
         return bind(sweep)(*known, edges, policies, *self._scratch)
 
-    def solve(self, policies: Array) -> None:
+    def solve(self, policies: Array) -> Iterator[Array]:
+        """Fill the table, and yield the rows of the decisions that mix."""
         bounds = self._bounds
         while (stuck := self._sweep(bounds, self._edges, policies)) >= 0:
             if (policies != BEST).any():
                 raise UsageError(f"the values of {self._game!r} do not settle: with these agents a game may never end")
-            self._mix(bounds[stuck : stuck + 2])
+            yield from self._mix(bounds[stuck : stuck + 2])
             bounds = bounds[stuck + 1 :]
 
-    def _mix(self, stage: Array) -> None:
+    def _mix(self, stage: Array) -> Iterator[Array]:
         choices = self._nodes - self._chances
         first = self._edges.first[stage[0] * choices : stage[1] * choices + 1]
         edges, own = self._edges._replace(weight=np.empty((1, len(self._edges.block)))), slice(first[0], first[-1])
@@ -122,26 +128,41 @@ class _Chunk:
             return self._work[self._links[: len(probs)], -edges.turns[own]]
 
         for k in np.flatnonzero(mix(values_of, first - first[0])[1]).tolist():
-            key = int(self._blocks[stage[0] + k // choices]), self._chances + k % choices
-            self._solution.mixed[key] = edges.weight[0, first[k] : first[k + 1]].copy()
+            probs = np.resize(edges.weight[0, first[k] : first[k + 1]], self._game.num_actions)
+            yield np.array([self._blocks[stage[0] + k // choices], self._chances + k % choices, *probs])
 
 
 class InductionSolver(Solver):
-    """Solves a game with the part `numbering`. That is quick enough for each process to do it again."""
+    assumes = (
+        "the rules treat all seats alike, chance keeps the player and the block, an action that leaves its stage "
+        "leads to chance, and stages lead only to those before them"
+    )
 
-    part = "numbering"
+    def __init__(self, game: Game) -> None:
+        super().__init__(game, "numbering")
 
     def memory(self, agents: int = 0) -> int:
         blocks, chances, _ = self.module.shape(self.game)
         return blocks * chances * self.game.num_players * 8
 
-    def seconds(self, agents: int = 0) -> float:
+    def seconds(self, agents: int = 0, progress: Progress = quiet) -> float:
         blocks, chances, _ = self.module.shape(self.game)
         return blocks * chances / _POSITIONS_A_SECOND
 
-    def solve(self, lineup: Sequence[Any], hero: int = 0, progress: Progress | None = None) -> Solution:
-        self.require_memory(self.memory())
-        game, players = self.game, self.game.num_players
+    def takes(self, lineup: Sequence[Any], hero: int | None, teams: Teams) -> bool:
+        return super().takes(lineup, hero, teams) and (hero is not None or self._is_whole(lineup))
+
+    def _is_whole(self, lineup: Sequence[Any]) -> bool:
+        return self.serves_rotations(lineup) and all(agent is lineup[0] for agent in lineup)
+
+    def serves_rotations(self, lineup: Sequence[Any]) -> bool:
+        return all(agent is None or plays_seats_alike(agent) for agent in lineup)
+
+    def table_of(self, arrays: Sequence[Array]) -> Table:
+        return _Table(self.game, arrays)
+
+    def solve(self, lineup: Sequence[Any], hero: int | None, teams: Teams, progress: Progress) -> Table:
+        game, players, hero = self.game, self.game.num_players, hero or 0
         askers: dict[tuple[int, int], tuple[_Ask, int]] = {}
         policies = np.full(players, BEST)
         for column in range(players):  # In this column the player to move sits `column` seats before the hero.
@@ -152,10 +173,11 @@ class InductionSolver(Solver):
 
         count, chances, nodes = self.module.shape(game)
         order, stage = self.module.stages(game)
-        solution, chance = _Table(game, np.empty((count, chances, players))), _transitions(game, order, chances)
+        table, chance = np.full((count, chances, players), np.nan), _transitions(game, order, chances)
+        mixed: list[Array] = []
         for bounds in _chunks(stage, max(1, _CHUNK_NODES // nodes)):
             blocks = order[bounds[0] : bounds[-1]]
-            _Chunk(game, solution, chance, blocks, bounds - bounds[0], list(askers.values())).solve(policies)
-            if progress:
-                progress(bounds[-1] / count)
-        return solution
+            mixed += _Chunk(game, table, chance, blocks, bounds - bounds[0], list(askers.values())).solve(policies)
+            progress(bounds[-1] / count)
+        arrays = [table, np.reshape(mixed, (-1, 2 + game.num_actions))]
+        return _Table(game, arrays, self._is_whole(lineup), self.serves_rotations(lineup))

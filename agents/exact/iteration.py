@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from agents.exact.solver import TIE
 from agents.numbering import OVER
 from envs.engine import rule
 from envs.support import Array
 
 BEST = -1
 """In place of a policy: take the actions that are best for column 0, all with equal probability."""
-TIE = 1e-10
-"""Actions whose values are this close count as equal."""
 _SETTLED = 1e-14
 _MAX_SWEEPS = 60
 
@@ -55,7 +54,7 @@ def _link(
                 if block == OVER:
                     work[row, column] = 1 / columns if node < 0 else 1.0 * (column == node)
                 else:
-                    work[row, column] = table[block, node, column]
+                    work[row, column] = table[block, node, column] if node < table.shape[1] else np.nan
 
 
 @rule

@@ -1,75 +1,71 @@
 """Which games can be solved, by what and how soon, and which agents can be scored exactly."""
 
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+from agents.exact.graph_solver import GraphSolver
 from agents.exact.induction import InductionSolver
+from agents.exact.memory import NotExactError
 from agents.exact.own_solver import OwnSolver
-from agents.exact.solver import NotExactError, Solver, memory_limit
+from agents.exact.solver import Solver, sampled_decisions
 from agents.mixtures import Mixture
-from envs import Batch, Game
+from envs import Game
 from envs.batch.memory import remembers
 from envs.batch.opponents import has_probabilities
-from envs.engine import bytewise
-from envs.support import Array
 
-_SOLVERS: tuple[type[Solver], ...] = (OwnSolver, InductionSolver)
-_SAMPLED_GAMES, _SAMPLED_STEPS = 32, 16
+_QUICKER: dict[str, Callable[[Game], Solver]] = {"solver": OwnSolver, "numbering": InductionSolver}
 
 
-def has_solver(game: Game) -> bool:
-    """Tell whether the game has a solver for its options, however much memory that would take."""
-    return any(solver.part in game.parts for solver in _SOLVERS)
+def has_quicker_solver(game: Game) -> bool:
+    """Tell whether the game has a part that solves it for its options, however much memory that would take."""
+    return any(part in game.parts for part in _QUICKER)
+
+
+def solvers_for(game: Game) -> list[Solver]:
+    """Return the quickest solver first. The last one assumes nothing."""
+    quicker = [kind(game) for part, kind in _QUICKER.items() if part in game.parts]
+    return [*quicker, *(GraphSolver(game, part) for part in ("canonical", "rules") if part in game.parts)]
 
 
 def solver_for(game: Game) -> Solver:
-    for solver in _SOLVERS:
-        if solver.part in game.parts:
-            return solver(game)
-    withheld = [game.withheld[solver.part] for solver in _SOLVERS if solver.part in game.withheld]
-    reason = f" with these options. {withheld[0]}" if withheld else "."
-    raise NotExactError(f"{game.name} has no exact solver{reason} For a strong agent use mcts, or a shipped expert.")
+    return solvers_for(game)[0]
 
 
-def is_solvable(game: Game) -> bool:
-    return has_solver(game) and solver_for(game).memory() <= memory_limit()
+def require_solvable(game: Game, agents: int = 0) -> None:
+    """Refuse at once a game that is known to be too large to solve with so many agents."""
+    solver_for(game).require_fit(agents)
 
 
-def require_solvable(game: Game, agents: int = 0) -> Solver:
-    """Return the solver, or refuse a game that cannot be solved with so many agents, before anything is allocated."""
-    solver = solver_for(game)
-    solver.require_memory(solver.memory(agents))
-    return solver
+def may_be_solvable(game: Game) -> bool:
+    with suppress(NotExactError):
+        require_solvable(game)
+        return True
+    return False
 
 
 def can_solve_within(game: Game, seconds: float) -> bool:
-    """Tell whether the equilibrium is in the user's cache, or is expected to be solved in `seconds`."""
-    return is_solvable(game) and (solver_for(game).seconds() <= seconds or solver_for(game).is_cached())
+    """Tell within a few seconds whether the equilibrium is in the user's cache, or is sure to fit and quick enough."""
+    solver = solver_for(game)
+    return solver.is_known_to_fit() and (solver.is_cached() or solver.seconds() <= seconds)
+
+
+def is_solvable(game: Game) -> bool:
+    return can_solve_within(game, math.inf)
 
 
 def can_score_within(game: Game, seconds: float) -> bool:
-    """Tell whether an exact score of one quick agent against another fits the memory limit and `seconds`."""
-    if not has_solver(game):
-        return False
+    """Tell the same of an exact score of one quick agent against another."""
     solver = solver_for(game)
-    return solver.memory(agents=2) <= memory_limit() and solver.seconds(agents=2) <= seconds
-
-
-def _early_decisions(game: Game) -> Array:
-    batch, seen = Batch(game, _SAMPLED_GAMES), []
-    batch.reset()
-    for _ in range(_SAMPLED_STEPS):
-        seen.append(batch.positions)
-        batch.step(batch.random_actions())
-    return bytewise.concatenate(seen)
+    return solver.is_known_to_fit(agents=2) and solver.seconds(agents=2) <= seconds
 
 
 def require_exact_agent(game: Game, agent: object, name: str = "this agent") -> None:
     """Refuse, quickly, an agent that cannot be scored exactly."""
-    solver = require_solvable(game, agents=1)
+    require_solvable(game, agents=1)
     if remembers(agent):
         kind = " is a mixture, which" * isinstance(agent, Mixture)
         raise NotExactError(f"{name}{kind} remembers its games, so it has no exact score.")
     if not has_probabilities(agent):
         raise NotExactError(f"{name} has no method probabilities(positions), so it has no exact score.")
-    # The first decisions are few among all that the solver probes later, but every game passes through them.
-    positions = _early_decisions(game)
-    if len(choices := positions.compress(game.arrays.masks(positions).sum(axis=1) > 1)):
-        solver.ask(agent, choices)
+    solver_for(game).probe(agent, sampled_decisions(game))

@@ -1,4 +1,4 @@
-"""Solves a game by its own part `solver`. That can take minutes, so the equilibrium is kept in the user's cache."""
+"""Solves a game by its own part `solver`."""
 
 import functools
 from collections.abc import Sequence
@@ -6,24 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from agents.exact import memory
 from agents.exact.cache import TableFile
-from agents.exact.solver import Solution, Solver
+from agents.exact.solver import Solver, Table, Teams, plays_seats_alike
 from envs import Game
 from envs.support import Array
-from envs.support.progress import Progress, part_of
+from envs.support.progress import Progress, between, quiet
 
 _SOLVING_SHARE = 0.2
 """Beside tabulating one agent, solving takes about this share of the time."""
 
 
-def _quiet(share: float) -> None:
-    """Show no progress."""
-
-
-class _Table(Solution):
-    def __init__(self, game: Game, table: Array, hero: int | None = None) -> None:
-        """With a `hero`, the table serves the lineup's rotations."""
-        super().__init__(game, table)
+class _Table(Table):
+    def __init__(self, game: Game, table: Array, rotates: bool, hero: int | None = None) -> None:
+        """With a `hero`, the columns are those of the lineup's rotations."""
+        super().__init__(game, [table], table.size, hero is None, rotates)
         self._hero = hero
 
     def __call__(self, positions: Array) -> Array:
@@ -34,10 +31,11 @@ class _Table(Solution):
 
 
 class OwnSolver(Solver):
-    part = "solver"
+    assumes = "`solve` and `look_up` follow the rules, and `is_symmetric` is true only if all seats are alike"
+    kept_from = 0.0
 
     def __init__(self, game: Game) -> None:
-        super().__init__(game)
+        super().__init__(game, "solver")
         self._symmetric = self.module.is_symmetric(game)
         self._tabulated: dict[int, tuple[Any, Any]] = {}  # By seat: the last agent there, and its policy.
 
@@ -48,39 +46,35 @@ class OwnSolver(Solver):
     def memory(self, agents: int = 0) -> int:
         return self.module.memory(self.game, self._seats(agents), agents)
 
-    def seconds(self, agents: int = 0) -> float:
+    def seconds(self, agents: int = 0, progress: Progress = quiet) -> float:
         return self.module.seconds(self.game, self._seats(agents), agents)
 
     def serves_rotations(self, lineup: Sequence[Any]) -> bool:
-        return self._symmetric and super().serves_rotations(lineup)
+        return self._symmetric and all(agent is None or plays_seats_alike(agent) for agent in lineup)
 
-    def solve(self, lineup: Sequence[Any], hero: int = 0, progress: Progress | None = None) -> Solution:
+    def solve(self, lineup: Sequence[Any], hero: int | None, teams: Teams, progress: Progress) -> Table:
         rotates = self.serves_rotations(lineup)
         if rotates and all(agent is lineup[0] for agent in lineup):
             lineup = lineup[:1]
         seated = {seat: agent for seat, agent in enumerate(lineup) if agent is not None}
         self._tabulated = {seat: kept for seat, kept in self._tabulated.items() if kept[0] is seated.get(seat)}
-        self.require_memory(self.module.memory(self.game, len(lineup), len(seated)))
+        memory.require(self.game, self.module.memory(self.game, len(lineup), len(seated)))
 
         new = [seat for seat in seated if seat not in self._tabulated]
         work = len(new) + _SOLVING_SHARE
         for done, seat in enumerate(new):
             ask = functools.partial(self.ask, seated[seat])
-            policy = self.module.tabulate(self.game, ask, seat, part_of(progress, done, work) or _quiet)
+            policy = self.module.tabulate(self.game, ask, seat, between(progress, done / work, (done + 1) / work))
             self._tabulated[seat] = seated[seat], policy
         policies = [self._tabulated[seat][1] if seat in seated else None for seat in range(len(lineup))]
-        solving = part_of(progress, len(new) / _SOLVING_SHARE, work / _SOLVING_SHARE) or _quiet
-        table = self.module.solve(self.game, policies, solving)
-        return _Table(self.game, table, hero if rotates and len(lineup) > 1 else None)
+        table = self.module.solve(self.game, policies, between(progress, len(new) / work, 1))
+        hero = hero if rotates and len(lineup) > 1 else None
+        return _Table(self.game, table, len(lineup) == 1 or hero is not None, hero)
 
-    def _file(self) -> TableFile:
-        return TableFile(self.game, self.module.VERSION, (self._seats(0), self.module.size(self.game)))
+    def table_of(self, arrays: Sequence[Array]) -> Table:
+        return _Table(self.game, arrays[0], self._symmetric)
 
-    def equilibrium(self, progress: Progress | None = None) -> Solution:
-        def solve(progress: Progress) -> Array:
-            return self.solve([None] * self.game.num_players, 0, progress).table
-
-        return _Table(self.game, self._file().open_or_solve(solve, progress))
-
-    def is_cached(self) -> bool:
-        return self._file().open() is not None
+    def _file(self, teams: Teams) -> TableFile:
+        """The rules of a built-in game never change, so its tables serve every release."""
+        is_ours, version = self.module.__name__.startswith("envs."), self.module.VERSION
+        return TableFile(self.game, version if is_ours else f"{version}-{self.game.fingerprint}")

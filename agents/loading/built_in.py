@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from agents.exact.limits import has_solver, is_solvable, require_solvable
+from agents.exact.limits import has_quicker_solver, is_solvable, require_solvable
+from agents.exact.memory import NotExactError
 from agents.exact.players import equilibrium, exact_best_response
-from agents.exact.solver import NotExactError
-from agents.networks.learned import ValueAgent, from_policy_value, from_weights
+from agents.networks.learned import ValueAgent, from_policy_value, from_weights, value_search
 from agents.networks.quantised import Quantised
 from agents.networks.shipped import TRAINERS, is_shipped, shipped_weights
 from agents.networks.values import NetworkEvaluator, NetworkValues
+from agents.networks.weights import Weights
 from agents.scripted import Greedy, Heuristic, Random, yardsticks
 from agents.search.expectimax import check_budget
 from agents.search.mcts import MCTS
@@ -24,10 +25,17 @@ _SEARCH = {2: (4, 15.0), 3: (3, 1.0), 4: (3, 1.0)}
 """The search's `width` and `doubt`, by players."""
 
 
-def selective_expert(game: Game, seed: int, transfer: bool) -> ValueAgent:
+def _weights(name: str, game: Game, network: Any, version: int | None, transfer: bool) -> Weights:
+    """Return the weights of the spec `network`, or else the shipped ones."""
+    given = {"version": version, "transfer": checks.boolean(transfer, "transfer") or None}
+    given = {key: value for key, value in given.items() if value is not None}
+    return network.weights(game, **given) if network else shipped_weights(name, game, version, transfer)
+
+
+def selective_expert(game: Game, seed: int, transfer: bool, network: Any = None) -> ValueAgent:
     """Return version 1 of `expert`. A change to its networks or to the size of its search is a new version."""
-    weights = shipped_weights("expert", game, transfer=transfer)
-    leaves = NetworkValues(game, Quantised(weights))
+    weights = _weights("expert", game, network, None, transfer)
+    leaves = value_search(weights, game, 0).leaves if network else NetworkValues(game, Quantised(weights))
     width, doubt = _SEARCH[min(max(game.num_players, 2), 4)]
     # The shipped `alphazero` is small, and only has to prune the reply.
     policy = Quantised(shipped_weights("alphazero", game, 0, True)) if is_shipped("alphazero", game, True) else None
@@ -71,27 +79,32 @@ def _expectimax(
     quantised: bool = False,
 ) -> Agent:
     check_budget(game, depth, width, margin)
-    given = {"version": version, "transfer": checks.boolean(transfer, "transfer") or None}
-    given = {key: value for key, value in given.items() if value is not None}
-    weights = network.weights(game, **given) if network else shipped_weights("value", game, version, transfer)
+    weights = _weights("value", game, network, version, transfer)
     return from_weights(
         weights, game, seed, transfer=True, depth=depth, width=width, margin=margin, quantised=quantised
     )
 
 
-def _expert(game: Game, seed: int, version: int = EXPERT_VERSION, transfer: bool = False) -> Agent:
+def expert_solves(game: Game, transfer: object = False, network: Any = None, **_: object) -> bool:
+    """Only a setting lets a network stand in, so that the memory limit never changes in silence who `expert` is."""
+    if network or checks.boolean(transfer, "transfer"):
+        return not network and has_quicker_solver(game) and is_solvable(game)
+    return has_quicker_solver(game) or not is_shipped("expert", game)
+
+
+def _expert(game: Game, seed: int, version: int = EXPERT_VERSION, transfer: bool = False, network: Any = None) -> Agent:
     version = checks.whole_number(version, "version", 0, EXPERT_VERSION)
-    # Only `transfer` lets a network stand in, so that the memory limit never changes in silence who `expert` is.
-    if is_solvable(game) or (has_solver(game) and not checks.boolean(transfer, "transfer")):
+    if expert_solves(game, transfer, network):
         try:
             return equilibrium(game, seed)
         except NotExactError as error:
-            raise NotExactError(
-                error.reason, "Or write expert:transfer=true for the nearest shipped network."
-            ) from None
+            nearest = ", or expert:transfer=true with the nearest shipped one" * is_shipped("expert", game, True)
+            advice = f"Or let expert:network=RUN search with a value network from training.td{nearest}."
+            raise NotExactError(error.reason, advice) from None
     if version == 0:
-        return _expectimax(game, seed, version=0, transfer=transfer, **_EXPERT_0_SEARCH.get(game.num_players, {}))
-    return selective_expert(game, seed, transfer)
+        search = _EXPERT_0_SEARCH.get(game.num_players, {})
+        return _expectimax(game, seed, network=network, version=None if network else 0, transfer=transfer, **search)
+    return selective_expert(game, seed, transfer, network)
 
 
 def _best_response(game: Game, seed: int, against: Any = None) -> Agent:

@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 
-from agents.exact.players import equilibrium_search
+from agents.exact.players import perfect_play
 from agents.loading.kinds import BuiltIn, resolve
 from agents.networks.learned import value_search
 from agents.networks.shipped import TRAINERS
@@ -37,8 +37,7 @@ def value_function(spec: str | os.PathLike[str], game: Game) -> Values:
     name = parsed.name if isinstance(parsed, BuiltIn) else None
     if name == "equilibrium":
         checks.known_keys(parsed.settings, (), "setting of equilibrium")
-        exact = equilibrium_search(game)
-        return lambda positions: exact.values(game.check(positions))
+        return perfect_play(game).values
     if name not in (None, *TRAINERS):
         raise UsageError(f"{parsed} has no values: give equilibrium, value, expert, alphazero, or a run with values")
     search = value_search(parsed.weights(game), game, depth=0)

@@ -28,3 +28,9 @@ def put(packed: Array, rows: Array, values: Array) -> None:
 
 def concatenate(parts: Sequence[Array]) -> Array:
     return np.concatenate([_opaque(part) for part in parts]).view(parts[0].dtype)
+
+
+def distinct(packed: Array) -> tuple[Array, Array]:
+    """Return each position once, and how often it came."""
+    found, counts = np.unique(_opaque(packed), return_counts=True)
+    return found.view(packed.dtype), counts

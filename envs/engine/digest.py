@@ -1,7 +1,6 @@
 """Hashes all that numba compiles into a kernel: the functions that it can reach, and the constants that they read."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -48,7 +47,7 @@ class _KernelWalk(Walk):
             super().add_object(value)
 
 
-def digest(kernel: Callable[..., Any], modules: tuple[ModuleType, ...]) -> Digest:
+def digest(kernel: object, modules: tuple[ModuleType, ...]) -> Digest:
     """Hash `kernel` as it is compiled with `modules` for its first arguments."""
     walk = _KernelWalk(
         (numba.__version__, numba.config.BOUNDSCHECK, [each.__name__ for each in modules], kernel, modules)

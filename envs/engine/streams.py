@@ -24,7 +24,7 @@ class Purpose(IntEnum):
 
 
 @rule
-def _mix(x: Array) -> Array:
+def mix(x: Array) -> Array:
     """SplitMix64's finaliser, on a uint64 or an array of them. Unlike `*`, a ufunc wraps round without a warning."""
     x = np.multiply(x ^ (x >> np.uint64(30)), np.uint64(0xBF58476D1CE4E5B9))
     x = np.multiply(x ^ (x >> np.uint64(27)), np.uint64(0x94D049BB133111EB))
@@ -33,7 +33,7 @@ def _mix(x: Array) -> Array:
 
 @rule
 def _word(stream: Array, ahead: int) -> Array:
-    return _mix(np.add(stream[0], np.multiply(np.add(stream[1], np.uint64(ahead)), _GOLDEN)))
+    return mix(np.add(stream[0], np.multiply(np.add(stream[1], np.uint64(ahead)), _GOLDEN)))
 
 
 @rule
@@ -65,7 +65,7 @@ def derive_seeds(*parts: int | Array) -> Array:
     """Return uint64 seeds that depend on all of `parts`, in order. Arrays among them give a seed for each entry."""
     key = np.zeros(1, np.uint64)
     for part in parts:
-        key = _mix((key + _GOLDEN) ^ np.uint64(part))
+        key = mix((key + _GOLDEN) ^ np.uint64(part))
     return key
 
 
@@ -86,7 +86,7 @@ def make_streams(seed: object, size: int, purpose: Purpose) -> Array:
     else:
         seeds, slots = np.array([check_seed(seed)], np.uint64), np.arange(size, dtype=np.uint64)
     streams = np.zeros((size, 2), np.uint64)
-    streams[:, 0] = _mix(_mix(_mix(seeds + _GOLDEN) + np.uint64(purpose)) + slots * _GOLDEN)
+    streams[:, 0] = mix(mix(mix(seeds + _GOLDEN) + np.uint64(purpose)) + slots * _GOLDEN)
     return streams
 
 

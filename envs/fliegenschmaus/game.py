@@ -1,14 +1,18 @@
 """Fliegenschmaus as a `Game`: its options and its parts."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 
 from envs.fliegenschmaus import notation, observation, pieces
-from envs.fliegenschmaus.pieces import CARDS, NO_CARD, Phase
+from envs.fliegenschmaus.pieces import CARDS, NO_CARD, SWATTER, Phase
 from envs.game import Game
 from envs.support import Record, UsageError, checks
+
+_PARTS = ("rules", "observation", "yardsticks", "drawing", "guide", "features", "weights", "canonical", "solver")
+_SOLVED = "With endless=true it is solved for players=2 with flies=1 or 2, and for players=3, flies=1, deck=blank."
 
 
 class Fliegenschmaus(Game):
@@ -18,21 +22,23 @@ class Fliegenschmaus(Game):
         players: 2 to 4.
         flies: each player's flies, 1 to 4.
         deck: a card's name to its copies, 0 to 99 and at most 250 in all. Kinds not named keep their count.
+            Or "blank": the box with all its flight cards blue, so that they carry none of two or three players.
         endless: a draw takes nothing from the pile, so every draw has the same probabilities.
     """
 
     name = "fliegenschmaus"
-    parts: ClassVar = {
-        part: f"{__package__}.{part}"
-        for part in ("rules", "observation", "yardsticks", "drawing", "guide", "features", "weights", "solver")
-    }
+    parts: ClassVar = {part: f"{__package__}.{part}" for part in _PARTS}
     faults: ClassVar = notation.FAULTS
 
     def __init__(
-        self, players: int = 2, flies: int = 4, deck: Mapping[str, int] | None = None, endless: bool = False
+        self, players: int = 2, flies: int = 4, deck: Mapping[str, int] | str | None = None, endless: bool = False
     ) -> None:
         players = checks.whole_number(players, "players", 2, len(pieces.COLOURS))
         flies = checks.whole_number(flies, "flies", 1, pieces.MAX_FLIES)
+        if isinstance(deck, str) and checks.pick(deck, ["blank"], "deck"):
+            if players == len(pieces.COLOURS):
+                raise UsageError("deck=blank is for two or three players: its cards are blue, and so is the fourth")
+            deck = dict.fromkeys(CARDS[:SWATTER], 0) | {"blue": sum(pieces.BOX[:SWATTER])}
         counts = dict(zip(CARDS, pieces.BOX, strict=True)) | notation.read_deck({} if deck is None else deck)
         cards = checks.whole_number(sum(counts.values()), "the number of cards in deck", 0, pieces.MAX_CARDS)
         endless = checks.boolean(endless, "endless")
@@ -54,8 +60,14 @@ class Fliegenschmaus(Game):
             outcome_names=CARDS,
             observation_names=observation.names(players),
         )
+        if not endless:  # Slow play lasts three rounds for each fly, and any of the cards can be gone by then.
+            piles = functools.reduce(np.convolve, (np.ones(count + 1) for count in counts.values()))
+            self.least_positions = int(piles[: 3 * flies * players].sum())
         if players > 2 or not endless:
-            self.withhold("solver", "It is solved for players=2 with endless=true and flies=1 or flies=2.")
+            self.withhold(
+                "solver",
+                _SOLVED,
+            )
 
     def write_dict(self, record: Record) -> dict[str, Any]:
         return notation.write_dict(record)

@@ -17,6 +17,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "Endless pile": {"endless": True},
     "Solved: one fly, endless pile": {"players": 2, "flies": 1, "endless": True},
     "Solved: two flies, endless pile": {"players": 2, "flies": 2, "endless": True},
+    "Solved: three players, blank cards": {"players": 3, "flies": 1, "endless": True, "deck": "blank"},
 }
 
 

@@ -9,6 +9,8 @@ from envs.floh_am_po import notation, observation, pieces
 from envs.game import Game
 from envs.support import Record, UsageError, checks
 
+_PARTS = ("rules", "observation", "yardsticks", "drawing", "guide", "features", "weights", "canonical", "numbering")
+
 
 class FlohAmPo(Game):
     """A dice race: each dog runs as many tiles as it has fleas, and the first at the destination wins.
@@ -22,10 +24,7 @@ class FlohAmPo(Game):
     """
 
     name = "floh_am_po"
-    parts: ClassVar = {
-        part: f"{__package__}.{part}"
-        for part in ("rules", "observation", "yardsticks", "drawing", "guide", "features", "weights", "numbering")
-    }
+    parts: ClassVar = {part: f"{__package__}.{part}" for part in _PARTS}
     faults: ClassVar = notation.FAULTS
     neutral_options = ("start_fleas",)
 

@@ -53,6 +53,15 @@ def progress_bar(description: str, total: float = 1) -> Iterator[Progress]:
         _write(bar.close)
 
 
-def part_of(progress: Progress | None, index: float, parts: float) -> Progress | None:
+def quiet(share: float) -> None:
+    """Show no progress."""
+
+
+def between(progress: Progress | None, low: float, high: float) -> Progress:
+    """Return the progress of the work that lies between two shares of the whole."""
+    return lambda share: (progress or quiet)(low + share * (high - low))
+
+
+def part_of(progress: Progress | None, index: float, parts: float) -> Progress:
     """Return the progress of one of several equal parts."""
-    return None if progress is None else lambda share: progress((index + share) / parts)
+    return between(progress, index / parts, (index + 1) / parts)

@@ -10,7 +10,6 @@ import pytest
 import envs
 from agents.exact.cache import TableFile
 from agents.exact.limits import solver_for
-from envs import UsageError
 from tests.envs.variants import only
 
 GAME = envs.make_game("fliegenschmaus", flies=1, endless=True, deck=only(scent=1))
@@ -19,10 +18,10 @@ TABLE = np.linspace(0, 1, 64, dtype=np.float32).reshape(1, 64)
 
 @pytest.fixture
 def file(cache):
-    return TableFile(GAME, 1, TABLE.shape)
+    return TableFile(GAME, 1)
 
 
-def never(progress):
+def never(*_):
     raise AssertionError("this was solved already")
 
 
@@ -33,8 +32,7 @@ def test_it_is_solved_once_and_then_mapped(cache, capfd):
     assert str(path) in told
     again = solver_for(GAME).equilibrium(never).table
     assert np.array_equal(first, again)
-    assert isinstance(again.base, np.memmap)
-    assert not again.flags.writeable
+    assert not again.flags.owndata
     assert capfd.readouterr().err == ""
 
 
@@ -52,15 +50,15 @@ def test_a_stored_sample_opens(cache):
         lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:],
         lambda data: bytes(len(data)),
         lambda data: data.replace(b'"solver": 1', b'"solver": 0'),
-        lambda data: data.replace(b'"format": 1', b'"format": 2'),
+        lambda data: data.replace(b'"format": 2', b'"format": 3'),
         lambda data: data.replace(b'"scent": 1', b'"scent": 2'),
     ],
 )
 def test_a_damaged_or_outdated_table_is_solved_again(file, damage):
-    file.open_or_solve(lambda progress: 1 - TABLE, None)
+    file.open_or_solve(lambda: [1 - TABLE], never)
     file.path.write_bytes(damage(file.path.read_bytes()))
     assert file.open() is None
-    assert np.array_equal(file.open_or_solve(lambda progress: TABLE, None), TABLE)
+    assert np.array_equal(file.open_or_solve(lambda: [TABLE], never), [TABLE])
 
 
 def test_an_interruption_leaves_nothing_in_the_way(file):
@@ -71,29 +69,27 @@ def test_an_interruption_leaves_nothing_in_the_way(file):
         solver_for(GAME).equilibrium(interrupt)
     assert [path.suffix for path in file.path.parent.iterdir()] in ([], [".lock"])
     (killed := file.path.with_name(f".{file.path.name}.123.partial")).touch()
-    assert np.array_equal(file.open_or_solve(lambda progress: TABLE, None), TABLE)
+    assert np.array_equal(file.open_or_solve(lambda: [TABLE], never), [TABLE])
     assert not killed.exists()
 
 
 def test_a_second_solver_waits_for_the_first(file):
     began, waiting = threading.Event(), threading.Event()
 
-    def slowly(progress):
+    def slowly():
         began.set()
         waiting.wait(30)
-        return TABLE
+        return [TABLE]
 
     (first := threading.Thread(target=file.open_or_solve, args=(slowly, never))).start()
     began.wait(30)
-    assert np.array_equal(file.open_or_solve(never, lambda share: waiting.set()), TABLE)
+    assert np.array_equal(file.open_or_solve(never, lambda share: waiting.set()), [TABLE])
     first.join()
     assert waiting.is_set()
 
 
-def test_no_room_is_refused_before_solving(cache, monkeypatch):
-    with pytest.raises(UsageError, match=r"takes 4,000,000\.0 GB, but only .* GB are free.*XDG_CACHE_HOME"):
-        TableFile(GAME, 1, (1, 10**15)).open_or_solve(never, None)
+def test_a_solution_that_cannot_be_kept_is_used_all_the_same(cache, monkeypatch, capfd):
     (cache / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(cache / "file"))
-    with pytest.raises(UsageError, match=r"cannot keep a solution in .*XDG_CACHE_HOME"):
-        TableFile(GAME, 1, TABLE.shape).open_or_solve(never, None)
+    assert np.array_equal(TableFile(GAME, 1).open_or_solve(lambda: [TABLE], never), [TABLE])
+    assert "XDG_CACHE_HOME" in capfd.readouterr().err

@@ -38,7 +38,7 @@ def test_outcomes_that_look_alike_are_merged_and_keep_their_odds():
 def test_the_exact_values_of_a_best_response_are_their_own_expected_targets(opponent):
     config = TDConfig(game="floh_am_po", option=("road_tiles=3",), **EXPECTED | {"opponent": (opponent,)})
     learner, rival = make_learner(config), agents.make(opponent, SHORT)
-    exact = solver_for(SHORT).solve([None, rival, rival], hero=0)
+    exact = solver_for(SHORT).solve([None, rival, rival], 0, (), lambda share: None)
     for each in (learner, *learner._critics):
         each.search.leaves = exact
     positions = _chance_positions(SHORT)

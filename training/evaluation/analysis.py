@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.exact.limits import is_solvable
-from agents.exact.players import equilibrium_search
+from agents.exact.players import perfect_play
 from agents.loading.kinds import load_weights
 from agents.networks.learned import value_search
-from agents.search.expectimax import Choices
+from agents.search.expectimax import Choices, Search
 from envs import Game, Position
 from envs.support import Array, UsageError, checks, parsing
-from training.evaluation.luck import Luck
+from training.evaluation.luck import Luck, is_judged_exactly
 from training.evaluation.records import GameRecord, read_records, replay_records
 
 MAX_MOVES = 20_000
@@ -79,11 +78,6 @@ class Analysis:
         return sorted(made, key=lambda decision: -decision.loss)
 
 
-def is_judged_exactly(game: Game, values: str | None) -> bool:
-    """Tell whether an `Analyst` would use the game's solution, which it may first have to compute."""
-    return values is None and is_solvable(game)
-
-
 def _rankings(choices: Choices) -> list[Ranking]:
     actions, values = (np.split(each, choices.first[1:]) for each in (choices.expansion.move, choices.own))
     return [
@@ -98,7 +92,7 @@ class Analyst:
     def __init__(self, game: Game, values: str | None = None) -> None:
         self._game, self.exact = game, is_judged_exactly(game, values)
         if self.exact:
-            self._search = equilibrium_search(game)
+            self._search: Search = perfect_play(game)
             self.source = "Exact: from the solver, for the best play by every seat from each position on."
             return
         weights = load_weights("expert:transfer=true" if values is None else values, game)
@@ -175,7 +169,7 @@ def analyse(
     Args:
         moves: actions and chance outcomes from the start, as in a record or from `play_games(..., record=True)`.
         index: which game of a record file, from 0. By default the first.
-        values: the spec of a value network. By default the solver's exact values where the game has a solver, and
+        values: the spec of a value network. By default the solver's exact values where the game can be solved, and
             else those of `expert`, or of the shipped network with the nearest options.
     """
     if isinstance(game, str | os.PathLike) and moves is None:

@@ -7,20 +7,26 @@ charge has mean zero whatever that function is, so a score stays unbiased. Bette
 import numpy as np
 
 from agents.agent import probabilities_of
-from agents.exact.limits import is_solvable
-from agents.exact.players import luck_search
+from agents.exact.limits import is_solvable, may_be_solvable
+from agents.exact.players import luck_values
 from agents.loading.kinds import load_weights
 from agents.networks.learned import value_search
+from agents.networks.shipped import is_shipped
 from agents.search.expectimax import Search
 from envs import Game
 from envs.batch.opponents import Agent, has_probabilities
 from envs.support import Array
 
 
+def is_judged_exactly(game: Game, values: str | None) -> bool:
+    """Tell whether the best values at hand are the game's solution, which may first have to be computed."""
+    return values is None and (is_solvable if is_shipped("value", game, transfer=True) else may_be_solvable)(game)
+
+
 def luck_judge(game: Game, values: str | None = None) -> Search:
     """Return the values to take luck out with: the network `values`, or else the best at hand."""
-    if values is None and is_solvable(game):
-        return luck_search(game)
+    if is_judged_exactly(game, values):
+        return luck_values(game)
     return value_search(load_weights("value:transfer=true" if values is None else values, game), game, depth=0)
 
 

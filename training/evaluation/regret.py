@@ -8,8 +8,8 @@ import numpy as np
 
 import agents
 from agents.exact.limits import require_solvable
-from agents.exact.players import equilibrium, equilibrium_search
-from agents.exact.solver import NotExactError
+from agents.exact.memory import NotExactError
+from agents.exact.players import equilibrium, perfect_play
 from envs import Game
 from envs.batch.opponents import Agent
 from envs.engine import streams
@@ -35,7 +35,7 @@ class _Charges:
     """A listener that charges each decision of `agent` the best action's value less the chosen one's."""
 
     def __init__(self, game: Game, agent: Agent, games: int) -> None:
-        self._game, self._agent, self._search = game, agent, equilibrium_search(game)
+        self._game, self._agent, self._search = game, agent, perfect_play(game)
         self.lost: dict[str, Array] = defaultdict(lambda: np.zeros(games))
         """By phase: the sum for each game."""
         self.counts: dict[str, Array] = defaultdict(lambda: np.zeros(2))
@@ -63,13 +63,13 @@ def require_solved(game: Game) -> None:
         ) from None
 
 
-def _play(game: Game, agent: Any, block: Block, progress: Progress | None) -> tuple[_Charges, Array]:
+def _play(game: Game, agent: Any, block: Block, progress: Progress) -> tuple[_Charges, Array]:
     """Play a block against the equilibrium. Return the charges, and the agent's seat in each game."""
     own_seed, rival_seed = (streams.derive_seed(block.seed, index) >> 32 for index in range(2))
     hero = agents.make(agent, game, own_seed)
     charges, rivals = _Charges(game, hero, block.size), [equilibrium(game, rival_seed)] * (game.num_players - 1)
     return charges, play_block(
-        game, [hero, *rivals], block, listeners=[charges, *([Advance(block.size, progress)] if progress else [])]
+        game, [hero, *rivals], block, listeners=[charges, Advance(block.size, progress)]
     ).seats_of(0)
 
 

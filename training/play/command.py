@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agents.exact.players import equilibrium_values
+from agents.exact.players import perfect_play
 from envs.engine.streams import MAX_SEED
 from envs.support import UsageError, extras
 from envs.support.progress import say
@@ -55,7 +55,7 @@ def _lobby(flags: PlaySettings) -> Lobby:
         origin = "" if record is None else f"{flags.replay}, index {flags.index}"
         lobby = Lobby(game, flags.specs, flags.seed, flags.values, record, origin)
         if flags.terminal and lobby.solves_first():  # The page does this itself, and shows the progress.
-            equilibrium_values(game)
+            perfect_play(game)
         return lobby
     finally:
         excuse.cancel()

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from agents.exact.limits import has_solver, is_solvable
+from agents.exact.limits import has_quicker_solver, is_solvable
 from agents.networks.shipped import NotShippedError
 from envs import Game, game_names, make_game
 from envs.engine import streams
@@ -148,7 +148,7 @@ class Lobby:
     def _strongest(self) -> str:
         if is_solvable(self.game):
             return "expert"  # It is made, and the game solved, only when a table needs it.
-        if not has_solver(self.game):
+        if not has_quicker_solver(self.game):
             with suppress(NotShippedError):
                 return self.roster.player("expert", self.game).label
         return "mcts"

@@ -2,14 +2,14 @@
 
 import functools
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import agents
 from agents.exact.limits import can_score_within, is_solvable
 from agents.loading import kinds
-from agents.loading.built_in import BUILT_IN
+from agents.loading.built_in import BUILT_IN, expert_solves
 from agents.loading.specs import by_label, labelled
+from agents.networks.shipped import TRAINERS
 from envs import Game
 from envs.support import UsageError, checks
 from training.play.table import Player
@@ -66,18 +66,16 @@ class Roster:
         spec = self.specs[label]
         if spec == HUMAN:
             return Player(label, None)
-        try:
-            return Player(label, agents.make(spec, game, seed))
-        except UsageError:
-            # The page has no way to add a setting, so there the nearest shipped network plays any options.
-            if isinstance(spec, kinds.BuiltIn) and not spec.settings:
-                with suppress(UsageError):
-                    return Player(label, agents.make(f"{spec.name}:transfer=true", game, seed))
-            raise
+        # The page has no way to add a setting, so there the nearest shipped network plays any options.
+        is_bare = isinstance(spec, kinds.BuiltIn) and not spec.settings
+        if is_bare and self._name(label) in (*TRAINERS, "expectimax") and not self.solves(label, game):
+            spec = f"{self._name(label)}:transfer=true"
+        return Player(label, agents.make(spec, game, seed))
 
     def solves(self, label: str, game: Game) -> bool:
-        """Tell whether making this player would open or compute the game's solution."""
-        return self._name(label) in ("equilibrium", "expert") and is_solvable(game)
+        """Tell whether making this player would open or compute the game's solution, which is known to fit."""
+        name, settings = self._name(label), getattr(self.specs[label], "settings", {})
+        return (name == "equilibrium" or (name == "expert" and expert_solves(game, **settings))) and is_solvable(game)
 
     def _name(self, label: str) -> str | None:
         return HUMAN if self.specs[label] == HUMAN else getattr(self.specs[label], "name", None)
@@ -91,7 +89,7 @@ class Roster:
         note = _NOTES.get(name or "", "built in" if name else "from the command line")
         if self.solves(label, game):
             return Offer(label, _NOTES["equilibrium"], solves=True)
-        if name == "best_response":
+        if name in ("best_response", "equilibrium"):
             return Offer(label, note, solves=False) if can_score_within(game, _RESPONSE_SECONDS) else None
         try:
             self.player(label, game)

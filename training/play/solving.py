@@ -4,7 +4,7 @@ import threading
 from concurrent import futures
 
 from agents.exact.limits import is_solvable, solver_for
-from agents.exact.players import equilibrium_values
+from agents.exact.players import perfect_play
 from envs import Game
 
 _POLL_SECONDS = 0.4
@@ -18,7 +18,7 @@ class _Job:
 
     def _run(self, game: Game) -> None:
         try:
-            equilibrium_values(game, self._report)
+            perfect_play(game, self._report)
             self.outcome.set_result(None)
         except Exception as error:  # `Solving.poll` raises it again.
             self.outcome.set_exception(error)
@@ -30,7 +30,7 @@ class _Job:
 
 
 class Solving:
-    """Tabs that ask for the same game share one solve. The solution itself is kept by `equilibrium_values`."""
+    """Tabs that ask for the same game share one solve. The solution itself is kept by `perfect_play`."""
 
     def __init__(self) -> None:
         self._jobs: dict[Game, _Job] = {}

@@ -17,7 +17,8 @@ from envs.batch.slots import DEFAULT_MAX_STEPS
 from envs.engine import streams
 from envs.support import UsageError
 from envs.support.errors import users_code
-from training.evaluation.analysis import Analysis, Analyst, Ranking, is_judged_exactly
+from training.evaluation.analysis import Analysis, Analyst, Ranking
+from training.evaluation.luck import is_judged_exactly
 from training.evaluation.records import GameRecord
 from training.play.guide import Guide
 

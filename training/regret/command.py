@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import agents
-from agents.exact.players import equilibrium_values
+from agents.exact.players import perfect_play
 from agents.loading.specs import by_label
 from agents.messages import title
 from envs import Game
@@ -58,7 +58,7 @@ def main(arguments: Sequence[str]) -> None:
     for label, spec in labelled.items():  # A mistake should show before minutes are spent on a solution.
         with prefixed(f"{label}: "):
             agents.make(spec, game)
-    equilibrium_values(game)
+    perfect_play(game)
     reports = {}
     with progress_bar("playing", 1) as show:
         show(0)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.exact.limits import can_solve_within
+from agents.exact.limits import can_score_within, can_solve_within
 from agents.loading.kinds import named
 from agents.loading.own_networks import seeded
 from agents.loading.specs import by_label
@@ -26,6 +26,7 @@ from training.runs.events import Events
 from training.runs.folder import SCORE, RunFolder
 from training.runs.launch import Listener
 from training.runs.learner import DivergedError, Learner
+from training.runs.results import nash_conv_within
 from training.runs.signals import deferred_signals
 from training.runs.state import load_state, not_restored, save_state
 from training.runs.tables import COUNTS, Row, Table
@@ -115,6 +116,8 @@ class Loop:
             if can_solve_within(self.game, self.config.exact_seconds):
                 games = max(self.config.eval_games, self.game.num_players)
                 figures["regret"] = measure_regret(self.game, agent, games, seed)["lost"]
+            if can_score_within(self.game, share := self.config.exact_seconds / (self.config.evaluations + 1)):
+                figures |= nash_conv_within(self.game, agent, share)
         self.listener.evaluated(self.learner.steps, figures)
         self.evaluations.add(row := {"steps": int(self.learner.steps), "seconds": seconds} | figures)
         return row

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from agents.exact.limits import can_score_within, can_solve_within
-from agents.exact.solver import NotExactError
+from agents.exact.memory import NotExactError
 from agents.loading.kinds import named
 from agents.networks.learned import agent_of
 from agents.networks.weights import Weights
@@ -49,6 +49,14 @@ def _until(deadline: float) -> Progress:
     return watch
 
 
+def nash_conv_within(game: Game, agent: Any, seconds: float) -> dict[str, float]:
+    """Return the agent's exact `nash_conv` under that key, or nothing if it has none or that would take longer."""
+    with suppress(_TooSlowError, NotExactError):
+        self_play, best = exact_exploits(game, agent, _until(time.monotonic() + seconds))
+        return {"nash_conv": float((best - self_play).sum())}
+    return {}
+
+
 def _exact_figures(game: Game, agent: Any, seconds: float) -> dict[str, Any]:
     """Work out as many exact figures as fit into `seconds`, the most telling first. Some agents have none."""
     if not can_score_within(game, seconds) or not has_probabilities(agent):
@@ -63,9 +71,7 @@ def _exact_figures(game: Game, agent: Any, seconds: float) -> dict[str, Any]:
 
     with suppress(_TooSlowError, NotExactError):
         against(names[0])
-    with suppress(_TooSlowError, NotExactError):
-        self_play, best = exact_exploits(game, agent, _until(deadline))
-        figures["nash_conv"] = float((best - self_play).sum())
+    figures |= nash_conv_within(game, agent, deadline - time.monotonic())
     for name in names[1:]:
         with suppress(_TooSlowError, NotExactError):
             against(name)
@@ -124,4 +130,4 @@ def draw(path: Path, evaluations: Table, title: str, players: int) -> None:
         known, opponent = ~np.isnan(columns[name]), name.removeprefix(SCORE)
         panel, line = ("score in sampled games", f"against {opponent}") if opponent != name else (name, name)
         panels[panel][line] = {"steps": columns["steps"][known], "mean": columns[name][known]}
-    plots.save(plots.curves(panels, title, {"score in sampled games": 1 / players, "regret": 0}), path)
+    plots.save(plots.curves(panels, title, {"score in sampled games": 1 / players, "regret": 0, "nash_conv": 0}), path)

@@ -1,0 +1,1 @@
+"""`python -m training.solve`: each seat's exact score."""
