@@ -20,11 +20,12 @@ from envs.support import Array, Record, UsageError, checks, prefixed
 from envs.support.fingerprint import UNKNOWN
 
 _SHARED_FIELDS = ("player", "winner")
-_SOLVING_PARTS = ("rules", "canonical", "numbering", "solver")
-_SOLVING_FUNCTIONS = (
-    "is_chance is_over legal_actions act count_tickets ticket_outcome resolve canonical number place odds_class stages "
-    "shape solve look_up"
-)
+_DECISIVE = {
+    "rules": ("is_chance", "is_over", "legal_actions", "act", "count_tickets", "ticket_outcome", "resolve"),
+    "canonical": ("canonical",),
+    "numbering": ("number", "place", "odds_class"),
+}
+"""The rules that decide what a solution holds, by part."""
 
 
 class MissingPartError(UsageError):
@@ -266,9 +267,9 @@ class Game:
     @functools.cached_property
     def fingerprint(self) -> str:
         """A digest of the code and constants that decide a solution. It ends with `?` if it may miss an edit."""
-        modules = tuple(self.part(name) for name in _SOLVING_PARTS if name in self.parts)
-        functions = tuple(vars(module).get(name) for module in modules for name in _SOLVING_FUNCTIONS.split())
-        text, is_whole = digest((functions, self._start, self._settings), modules)
+        modules = {part: self.part(part) for part in _DECISIVE if part in self.parts}
+        rules = [getattr(module, name, None) for part, module in modules.items() for name in _DECISIVE[part]]
+        text, is_whole = digest((rules, self._start, self._settings), tuple(modules.values()))
         return text + UNKNOWN * (not is_whole)
 
     def __eq__(self, other: object) -> bool:

@@ -14,6 +14,7 @@ from training.exploit.command import ExploitSettings
 from training.ppo.config import PPOConfig
 from training.regret.command import RegretSettings
 from training.runs.launch import new_config
+from training.solve.command import SolveSettings
 from training.sweep.plan import SweepSettings, plan
 from training.trainers import TRAINERS
 
@@ -22,6 +23,7 @@ SETTINGS = TRAINERS | {
     "arena": ArenaSettings,
     "exploit": ExploitSettings,
     "regret": RegretSettings,
+    "solve": SolveSettings,
     "sweep": SweepSettings,
 }
 

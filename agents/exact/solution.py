@@ -1,7 +1,7 @@
 """Solves a lineup by the quickest solver whose answer agrees with the rules."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,6 @@ from envs import Game
 from envs.engine.streams import check_seed
 from envs.support import Array
 from envs.support.progress import Progress, part_of, progress_bar, say
-
-_say_once: Callable[[str], None] = functools.cache(say)
 
 
 class Solvers:
@@ -41,7 +39,7 @@ class Solvers:
                 raise NotExactError(f"{broken} Without it, {error.reason}" if broken else error.reason) from None
             if (solved := TableValues(table, lineup, teams)).agrees_with_the_rules(hero):
                 if broken:
-                    _say_once(f"flyflea: {broken} The game was solved without it.")
+                    say(f"flyflea: {broken} The game was solved without it.")
                 return solved
             self.all.remove(solver)
             broken = broken or (

@@ -88,9 +88,8 @@ class TableValues(Search):
             errors = held[expected] - self._backed_up(positions.compress(expected))
         except NotExactError:
             return False
-        wrong = ~(np.abs(errors if self.table.is_whole else errors @ self._sides[:, [hero or 0]]) <= _AGREEMENT).all(
-            axis=1
-        )
+        errors = errors if self.table.is_whole else errors @ self._sides[:, [hero or 0]]
+        wrong = ~(np.abs(errors) <= _AGREEMENT).all(axis=1)
         return len(wrong) > 0 and wrong.mean() <= _NEAR_TIES * any(agent is not None for agent in self.lineup)
 
 

@@ -149,7 +149,7 @@ def test_a_game_that_cannot_be_solved_says_which_can(options):
         lambda: training.exact_scores(game, ["random"] * game.num_players),
         lambda: training.measure_regret(game, "random"),
     ):
-        with pytest.raises(UsageError, match="players=2 with endless=true and flies=1 or flies=2"):
+        with pytest.raises(UsageError, match="endless=true it is solved for players=2 with flies=1 or 2"):
             attempt()
 
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import agents
@@ -9,7 +10,6 @@ from agents.exact.limits import can_score_within, is_solvable
 from agents.loading import kinds
 from agents.loading.built_in import BUILT_IN, expert_solves
 from agents.loading.specs import by_label, labelled
-from agents.networks.shipped import TRAINERS
 from envs import Game
 from envs.support import UsageError, checks
 from training.play.table import Player
@@ -68,9 +68,14 @@ class Roster:
             return Player(label, None)
         # The page has no way to add a setting, so there the nearest shipped network plays any options.
         is_bare = isinstance(spec, kinds.BuiltIn) and not spec.settings
-        if is_bare and self._name(label) in (*TRAINERS, "expectimax") and not self.solves(label, game):
-            spec = f"{self._name(label)}:transfer=true"
-        return Player(label, agents.make(spec, game, seed))
+        try:
+            searches = is_bare and self._name(label) == "expert" and not is_solvable(game)
+            return Player(label, agents.make("expert:transfer=true" if searches else spec, game, seed))
+        except UsageError:
+            if is_bare:
+                with suppress(UsageError):
+                    return Player(label, agents.make(f"{self._name(label)}:transfer=true", game, seed))
+            raise
 
     def solves(self, label: str, game: Game) -> bool:
         """Tell whether making this player would open or compute the game's solution, which is known to fit."""
