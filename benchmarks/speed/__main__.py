@@ -11,7 +11,8 @@ from pathlib import Path
 from benchmarks.speed.report import report
 
 _GROUPS = {
-    **dict.fromkeys(("batch", "threads", "scale", "adapters", "solver", "flies_solver", "mcts"), "games"),
+    **dict.fromkeys(("batch", "threads", "scale", "adapters", "mcts"), "games"),
+    **dict.fromkeys(("solver", "flies_solver", "any_solver", "nash_conv"), "solving"),
     **dict.fromkeys(("ppo", "race"), "learning"),
     **dict.fromkeys(("search", "expert"), "searching"),
     "start": "starting",

@@ -1,9 +1,5 @@
-"""How fast games step, agents decide and the solver solves."""
+"""How fast games step and agents decide."""
 
-import os
-import resource
-import tempfile
-import time
 import tracemalloc
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +8,6 @@ import numpy as np
 
 import agents
 import envs
-from agents.exact.limits import solver_for
 from benchmarks.speed import peers
 from benchmarks.speed.timing import Row, Work, alone, interleaved
 from envs.support import Array
@@ -143,45 +138,6 @@ def adapters() -> list[Row]:
             Row(f"{k} vector env of 1,024", "DummyVecEnv", _STEPS, r[k], r["dummy"], at_least=10)
             for k in ("SB3", "Gymnasium")
         ),
-    ]
-
-
-def solver() -> list[Row]:
-    game = envs.make_game("floh_am_po", players=4)
-
-    def work() -> float:
-        blocks, nodes, _ = solver_for(game).equilibrium().table.shape
-        return float(blocks * nodes)
-
-    work()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3  # Before JAX is loaded.
-    pgx = peers.pgx_connect_four(4096)
-    r = interleaved({"solver": work, _PGX: pgx}, rounds=3, seconds=2)
-    return [
-        Row("solving four-player Floh am Po", _PGX, "positions/s", r["solver"], r[_PGX], at_least=0.25),
-        alone("the solving process's peak memory", "MB", [peak], at_most=1000),
-    ]
-
-
-def flies_solver() -> list[Row]:
-    """Two flies take minutes, so they are solved once, from nothing to the file on disk, and Pgx is timed after."""
-
-    def seconds(**options: Any) -> tuple[float, int]:
-        began, game = time.perf_counter(), envs.make_game("fliegenschmaus", endless=True, **options)
-        positions = solver_for(game).equilibrium(lambda share: None).table.size
-        return time.perf_counter() - began, positions
-
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["XDG_CACHE_HOME"] = cache
-        seconds(flies=1, deck={"swatter": 0})  # This compiles.
-        (one, _), (two, positions), (cached, _) = seconds(flies=1), seconds(flies=2), seconds(flies=2)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3  # Before JAX is loaded.
-    steps = interleaved({_PGX: peers.pgx_connect_four(4096)})[_PGX]
-    return [
-        Row("solving two flies", _PGX, "positions/s", [positions / two] * len(steps), steps, at_least=0.1),
-        alone("peak memory while solving two flies", "MB", [peak], at_most=1000),
-        alone("opening the cached two flies", "s", [cached], at_most=1),
-        alone("solving one fly", "s", [one], at_most=10),
     ]
 
 

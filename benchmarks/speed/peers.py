@@ -1,6 +1,7 @@
 """Other suites' nearest work. None of them has flyflea's games."""
 
 import random
+import time
 from typing import Any
 
 from benchmarks.speed.timing import Work
@@ -55,3 +56,18 @@ def open_spiel_mcts(simulations: int) -> Work:
         return float(sum(bot.mcts_search(choices[k * len(choices) // 10]).explore_count for k in range(10)))
 
     return work
+
+
+def open_spiel_pig(seconds: float) -> tuple[int, float, float]:
+    """Return the largest target, in tens, that value iteration solves in `seconds`, its time, and seat 0's score."""
+    import pyspiel
+    from open_spiel.python.algorithms.value_iteration import value_iteration
+
+    found = 0, 0.0, 0.0
+    for target in range(10, 101, 10):
+        began, game = time.perf_counter(), pyspiel.load_game(f"pig(winscore={target})")
+        values = value_iteration(game, depth_limit=-1, threshold=1e-6, cyclic_game=True)
+        if (taken := time.perf_counter() - began) > seconds:
+            break
+        found = target, taken, (1 + values[str(game.new_initial_state())]) / 2
+    return found

@@ -72,7 +72,7 @@ class RunConfig(GameSettings):
     )
     eval_games: int = setting(600, "games against each opponent, each of those times", high=10**7)
     final_games: int = setting(6000, "games against each yardstick at the end", high=10**7)
-    exact_seconds: int = setting(60, "time for exact figures at the end, if the game has a solver", low=0, high=10**6)
+    exact_seconds: int = setting(60, "time for exact figures: at the end, and for all evaluations", low=0, high=10**6)
 
     def __post_init__(self) -> None:
         """A subclass checks here what one setting cannot tell."""
