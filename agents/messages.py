@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from envs import Game, make_game
+from envs.game_code import code_of
+from envs.registry import file_of
 from envs.support.extras import shell_line
 from envs.support.parsing import flatten
 
@@ -14,7 +16,7 @@ from envs.support.parsing import flatten
 def changed_options(game: Game) -> dict[str, Any]:
     """Return the options besides `players` that are not at their default, under dotted keys."""
     players = {"players": game.num_players} if "players" in game.options else {}
-    defaults = flatten(make_game(game.name, **players).options)
+    defaults = flatten(make_game(code_of(type(game)) or game.name, **players).options)
     return {key: value for key, value in flatten(game.options).items() if value != defaults.get(key, ...)}
 
 
@@ -24,7 +26,8 @@ def _option_texts(game: Game) -> list[str]:
 
 def game_flags(game: Game) -> list[str]:
     players = ["--players", str(game.num_players)] if "players" in game.options else []
-    return ["--game", game.name, *players, *(word for text in _option_texts(game) for word in ("--option", text))]
+    options = (word for text in _option_texts(game) for word in ("--option", text))
+    return ["--game", file_of(game) or game.name, *players, *options]
 
 
 def title(game: Game) -> str:

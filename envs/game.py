@@ -12,10 +12,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from envs import game_code
 from envs.engine import bytewise, kernels, streams
 from envs.engine.arrays import Arrays, Expansion, Status
 from envs.position import Position
 from envs.support import Array, Record, UsageError, checks, prefixed
+from envs.support.errors import PRIVATE
 
 _SHARED_FIELDS = ("player", "winner")
 
@@ -47,6 +49,7 @@ class Game:
     """Options that change nothing an agent has learned."""
     withheld: Mapping[str, str] = {}
     """The parts that only other options offer, each with a sentence that says which. See `withhold`."""
+    _flyflea_reaches = classmethod(game_code.functions_of)
 
     def __init__(
         self,
@@ -261,7 +264,13 @@ class Game:
         return hash(self._key)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(type(self), **self._options), ()
+        cls = type(self)
+        if cls.__module__ == game_code.SCRIPT or cls.__module__.startswith(PRIVATE):  # No other process imports those.
+            return game_code.remake, (game_code.code_of(cls), cls.__module__ == game_code.SCRIPT, self._options)
+        return functools.partial(cls, **self._options), ()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Game":
+        return self
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{key}={value!r}' for key, value in self._options.items())})"

@@ -1,15 +1,19 @@
-"""Games by name: the built-in ones, those registered in this process, and those of installed plug-ins."""
+"""Games by name: the built-in ones, those registered in this process, those of installed plug-ins, and files."""
 
+import os
 import pkgutil
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 import pettingzoo
 
+from envs import game_code
 from envs.game import Game
-from envs.support import UsageError, checks
+from envs.support import UsageError, checks, parsing, prefixed
+from envs.support.code import Code, is_trusted
 
 _ENTRY_POINTS = "flyflea.games"
 
@@ -55,10 +59,9 @@ def register_game(name: str, factory: Callable[..., Game]) -> None:
 
 
 def _origin(factory: Callable[..., Game] | str) -> object:
-    """Where a factory was defined, so that running a notebook's cell again may replace it."""
-    if isinstance(factory, type):
-        return f"{factory.__module__}:{factory.__qualname__}"
-    return factory
+    """A user's class goes by its name alone, since a notebook's cell may run again and a file be loaded twice."""
+    place = f"{factory.__module__}:{factory.__qualname__}" if isinstance(factory, type) else factory
+    return place.rpartition(":")[2] if isinstance(place, str) and not place.startswith("envs.") else place
 
 
 def game_names() -> list[str]:
@@ -67,15 +70,49 @@ def game_names() -> list[str]:
 
     for entry in entry_points(group=_ENTRY_POINTS):
         _factories.setdefault(entry.name, entry.value)
+    for name, cls in game_code.loaded.items():
+        _factories.setdefault(name, cls)
     return list(_factories)
 
 
-def make_game(name: str, **options: Any) -> Game:
-    """Return the game `name` with `options`; those not given keep their defaults."""
+def is_file(name: object) -> bool:
+    return isinstance(name, str) and name not in _factories and (".py:" in name or name.endswith(".py"))
+
+
+def _load_named(text: str) -> Any:
+    file, _, name = text.rpartition(":")
+    if not name.isidentifier():
+        raise UsageError(f"a game's file needs the name of its class, as in FILE.py:CLASS, not {text}")
+    if not os.path.isfile(path := parsing.path(file)):
+        raise UsageError(f"there is no file {file}")
+    cls = game_code.load(Code.read(path, name))
+    register_game(cls.name, cls)
+    return cls
+
+
+def _find(name: str | Code) -> tuple[str, Callable[..., Game]]:
+    """Return a game's registered name and its factory."""
+    if isinstance(name, Code):  # It may be a run's old copy, which must not replace a game that the user has named.
+        before = dict(_factories)
+        cls = game_code.load(name)
+        _factories.update(before)
+        return cls.name, cls
+    if is_file(name):
+        return (cls := _load_named(name)).name, cls
     if not isinstance(name, str) or name not in _factories:
-        name = checks.pick(name, game_names(), "game")
-    factory = _factories[name]
-    make = pkgutil.resolve_name(factory) if isinstance(factory, str) else factory
+        with prefixed("", " Or give your own as FILE.py:CLASS."):
+            name = checks.pick(name, game_names(), "game")
+    return name, pkgutil.resolve_name(factory) if isinstance(factory := _factories[name], str) else factory
+
+
+def find_code(name: str) -> Code | None:
+    """Return the user's code that a game's name or file stands for."""
+    return game_code.code_of(factory) if hasattr(factory := _find(name)[1], "parts") else None
+
+
+def make_game(name: str | Code, **options: Any) -> Game:
+    """Return the game `name`, or that of `FILE.py:CLASS`, with `options`; those not given keep their defaults."""
+    name, make = _find(name)
     try:
         game = make(**checks.keywords_for(make, options, f"{name} option"))
     except ValueError as error:  # A user's game refuses its options with a plain ValueError.
@@ -86,12 +123,43 @@ def make_game(name: str, **options: Any) -> Game:
     return game
 
 
-def restore_game(description: object) -> Game:
+def file_of(game: Game) -> str | None:
+    """Return a game's `FILE.py:CLASS`, if it has one."""
+    return f"{code.path}:{code.name}" if (code := game_code.code_of(type(game))) and code.files else None
+
+
+def is_known(name: object) -> bool:
+    return isinstance(name, str) and (name in _factories or name in game_names())
+
+
+def stored_game(name: object, file: object, folders: Sequence[Path], exactly: bool = False) -> str | Code:
+    """Return what `make_game` takes for a stored game, whose `file` starts at one of `folders`. No code is run.
+
+    A game that the user has named or registered comes first; with `exactly`, only if it has the file's code.
+    """
+    known, (place, _, cls) = is_known(name), str(file).rpartition(":")
+    if place.endswith(".py") and (exactly or not known):
+        code = next((Code.read(f / place, cls, is_copy=True) for f in folders if os.path.isfile(f / place)), None)
+        if known and (code is None or ((own := find_code(str(name))) and own.identity == code.identity)):
+            return str(name)
+        if code is None or not is_trusted(code.trust_key):
+            raise UsageError(
+                f"its game {name} is in {code.path if code else place}, and a stored file runs only code that is there "
+                "and that you have trained with here. If you trust a file, name it: by --game FILE.py:CLASS, or in "
+                "Python by envs.make_game"
+            )
+        return code
+    if is_file(name):
+        raise UsageError(f"a stored game has a name, not {checks.show(name)}")
+    return name  # type: ignore[return-value]
+
+
+def restore_game(description: object, file: object = None, folders: Sequence[Path] = ()) -> Game:
     """Return the game that `Game.describe` described in a saved file."""
     saved = checks.exact_keys(description, ("name", "version", "options"), "game key")
     if not isinstance(saved["options"], dict) or "name" in saved["options"]:
         raise UsageError(f"a game's options must be a mapping of options, not {checks.show(saved['options'])}")
-    game = make_game(saved["name"], **saved["options"])
+    game = make_game(stored_game(saved["name"], file, folders), **saved["options"])
     if game.version != saved["version"]:
         raise UsageError(f"{game.name} is version {game.version} here, not version {checks.show(saved['version'])}")
     return game

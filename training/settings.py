@@ -15,11 +15,12 @@ from typing import Any
 
 import numpy as np
 
-from agents.loading.kinds import path_spec
+from agents.loading.kinds import Program, path_spec
 from agents.loading.specs import Labelled, labelled
 from envs import Game, make_game
 from envs.engine.streams import MAX_SEED
 from envs.game import require_game
+from envs.game_code import code_of
 from envs.support import UsageError, checks, parsing
 
 MAX_CONFIG_BYTES = 2**20
@@ -39,7 +40,7 @@ def setting(default: Any, doc: str, **rules: Any) -> Any:
 class GameSettings:
     """What every command takes."""
 
-    game: str = setting("fliegenschmaus", "fliegenschmaus, floh_am_po, or a registered game", shown="NAME")
+    game: str = setting("fliegenschmaus", "fliegenschmaus, floh_am_po, or your own", shown="NAME|FILE.py:CLASS")
     players: int | None = setting(None, "the number of players (default: the game's own)", low=2, high=100)
     option: tuple[str, ...] = setting(
         (), "a game option, as in advanced=true, deck.swatter=5 or start_fleas=[5,0,3]", shown="KEY=VALUE"
@@ -61,7 +62,7 @@ class GameSettings:
             if options.get("players", self.players) != self.players:
                 raise UsageError(f"--players is {self.players}, but the option players is {options['players']}")
             options["players"] = self.players
-        return make_game(self.game, **options)
+        return make_game(self.game.source if isinstance(self.game, Program) else self.game, **options)
 
 
 def game_settings(game: Game | str, keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -72,7 +73,8 @@ def game_settings(game: Game | str, keywords: Mapping[str, Any]) -> dict[str, An
     if chosen := [key for key in ("players", "option", "options") if keywords.get(key) is not None]:
         raise UsageError(f"{chosen[0]} goes with a game's name, not with a game that is already made")
     options = tuple(f"{key}={json.dumps(value)}" for key, value in game.options.items())
-    return {**keywords, "game": game.name, "option": options}
+    code = code_of(type(game))
+    return {**keywords, "game": Program.read(code, {}) if code else game.name, "option": options}
 
 
 def option_flags(options: Mapping[str, Any]) -> tuple[str, ...]:

@@ -24,13 +24,12 @@ from envs.batch.opponents import Agent, Opponent, check_agent, is_spec
 from envs.engine.streams import check_seed, derive_seed
 from envs.game import require_game
 from envs.support import Array, UsageError, checks, parsing, prefixed
-from envs.support.code import Code, digest_of, is_trusted, short_hash, trust, unpack, write_files
+from envs.support.code import CODE_FOLDER, Code, digest_of, is_trusted, short_hash, trust, unpack, write_files
 from envs.support.errors import users_code
 from envs.support.fingerprint import UNKNOWN
 
 ROLES = ("trainer", "network")
 """What a run keeps a copy of."""
-_CODE_FOLDER = "code"
 _IDENTITY = "_flyflea_identity"
 _MAX_DEPTH = 16
 _MODULE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
@@ -169,9 +168,7 @@ class Program(Spec):
     @property
     def stored(self) -> str:
         """Its copy, as a spec that is relative to a run folder. Without a file it starts with the colon."""
-        files = self.source.files
-        file = f"{_CODE_FOLDER}/{digest_of(files)[:8]}/{next(iter(files))}" if files else ""
-        return join(f"{file}:{self.source.name}", self.settings)
+        return join(self.source.in_run, self.settings)
 
     def is_part_of(self, other: "Program | None") -> bool:
         own, its = (set(each.source.essences) if each else set() for each in (self, other))
@@ -180,7 +177,7 @@ class Program(Spec):
     def keep(self, run_folder: Path) -> None:
         """Write the run's copy, and note that this account has trained with it."""
         if files := self.source.files:
-            write_files(run_folder / _CODE_FOLDER / digest_of(files)[:8], files)
+            write_files(run_folder / CODE_FOLDER / digest_of(files)[:8], files)
             trust(self.source.trust_key)
 
     def load(self) -> Any:
@@ -243,7 +240,7 @@ class Stored(Spec):
         if code and not code.exists():
             raise UsageError(f"there is no file {code}")
         folder, programs = weights_file(path).absolute().parent, {}
-        folder = folder if (folder / _CODE_FOLDER).is_dir() else folder.parent  # It may be a checkpoint.
+        folder = folder if (folder / CODE_FOLDER).is_dir() else folder.parent  # It may be a checkpoint.
         places = {role: split(text)[0].rpartition(":") for role, text in stored.items()}
         for role, (copy, _, name) in places.items():
             file = code.parent / copy if code and code.is_dir() else code

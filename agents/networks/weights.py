@@ -15,6 +15,7 @@ import safetensors.numpy
 
 from agents.search.tree import METHODS
 from envs import Game
+from envs.game_code import code_of
 from envs.registry import restore_game
 from envs.support import Array, UsageError, checks, formats, parsing, prefixed
 
@@ -133,6 +134,8 @@ class Weights:
 
     def __bytes__(self) -> bytes:
         metadata: dict[str, Any] = {"kind": self.kind, "game": self.game.describe(), "origin": self.origin}
+        if (code := code_of(type(self.game))) and code.files:
+            metadata["game_file"] = code.in_run
         if newer := {key: value for key, value in (("code", self.code), ("search", self.search)) if value}:
             metadata |= {"format": TREE_FORMAT if self.kind == OWN else 2} | newer
         return pack_arrays(self.tensors, metadata)
@@ -148,7 +151,8 @@ class Weights:
             if "kind" not in metadata:
                 raise UsageError(f"it holds no network. A run's weights are in its {WEIGHTS_FILE}")
             kind, code = checks.pick(metadata.get("kind"), KINDS, "kind of network"), metadata.get("code", {})
-            game = restore_game(metadata.get("game"))
+            folders = weights_file(path).absolute().parents[:2]  # A checkpoint lies one folder further down.
+            game = restore_game(metadata.get("game"), metadata.get("game_file"), folders)
             needed = (
                 {"trainer": str, "settings": dict, "layout": list} if kind == OWN else {"network": str, "seed": int}
             )

@@ -19,6 +19,8 @@ from envs.support.fingerprint import Walk
 from envs.support.importing import import_files
 from envs.support.progress import say
 
+CODE_FOLDER = "code"
+
 _named: dict[tuple[str, str, str], "Code"] = {}
 """The code of each object that was named, by module, name and fingerprint. Its file may have been edited since."""
 
@@ -127,6 +129,12 @@ class Code:
     def place(self) -> str:
         """What the user has to name to allow it."""
         return f"{self.module}:{self.name}" if self.module else str(self.path)
+
+    @property
+    def in_run(self) -> str:
+        """Its copy, relative to a run folder. Without a file it starts with the colon."""
+        file = f"{CODE_FOLDER}/{digest_of(self.files)[:8]}/{next(iter(self.files))}" if self.files else ""
+        return f"{file}:{self.name}"
 
     @property
     def trust_key(self) -> str:

@@ -124,6 +124,8 @@ class Walk:
                 name := value.__name__
             ) is value:
                 self.globals.append((space, name))
+            for space, name in getattr(value, "_flyflea_reaches", tuple)():  # A game names its rules by text.
+                self.add_global(space, name)
         elif isinstance(value, list | dict):
             self.add(tuple(value.items() if isinstance(value, dict) else value))
         elif isinstance(value, functools.partial | property):

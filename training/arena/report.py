@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from envs import Game
+from envs.registry import file_of
 from envs.support import formats
 from envs.support.progress import plain
 from training.arena import tables
@@ -101,7 +102,7 @@ def python_call(game: object, agents: object, keywords: Mapping[str, Any]) -> st
 
     def spell(value: object) -> str:
         if isinstance(value, Game):
-            return f"envs.make_game({value.name!r}, **{value.options!r})"
+            return f"envs.make_game({file_of(value) or value.name!r}, **{value.options!r})"
         if isinstance(value, Mapping):
             return "{" + ", ".join(f"{key!r}: {spell(each)}" for key, each in value.items()) + "}"
         if isinstance(value, list | tuple):

@@ -12,7 +12,7 @@ import numpy as np
 
 from envs import Game
 from envs.engine import bytewise
-from envs.registry import restore_game
+from envs.registry import file_of, restore_game
 from envs.support import Array, UsageError, checks, formats, parsing
 
 MAX_LINE = 2**20
@@ -35,7 +35,8 @@ class GameRecord(NamedTuple):
 
     def line(self) -> str:
         values = (formats.FORMAT, self.game.describe(), *self[1:])
-        return json.dumps(dict(zip(_KEYS, values, strict=True)), separators=(",", ":")) + "\n"
+        own = {"game_file": file} if (file := file_of(self.game)) else {}
+        return json.dumps(dict(zip(_KEYS, values, strict=True)) | own, separators=(",", ":")) + "\n"
 
 
 def _parse(line: str, games: dict[str, Game]) -> GameRecord:
@@ -46,9 +47,10 @@ def _parse(line: str, games: dict[str, Game]) -> GameRecord:
     data = formats.json_object(line)
     if "format" in data:
         formats.check_format(data["format"])
+    file = data.pop("game_file", None)
     data = checks.exact_keys(data, _KEYS, "record key")
     if (key := json.dumps(data["game"])) not in games:
-        games[key] = restore_game(data["game"])
+        games[key] = restore_game(data["game"], file, [Path()])
     game, moves = games[key], data["moves"]
     if not isinstance(moves, list) or not all(type(move) is int and 0 <= move < 2**31 for move in moves):
         raise UsageError(f"moves must be a list of actions and outcomes, not {checks.show(moves)}")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from agents.exact.players import equilibrium_values
 from envs.engine.streams import MAX_SEED
+from envs.registry import is_file
 from envs.support import UsageError, extras
 from envs.support.progress import say
 from training import settings
@@ -43,8 +44,11 @@ class PlaySettings(GameSettings):
 
 
 def _lobby(flags: PlaySettings) -> Lobby:
+    game = flags.make_game()  # Naming a game's file lets a record of that game be opened.
     record = None if flags.replay is None else find_record(flags.replay, flags.index)
-    game = flags.make_game() if record is None else record.game
+    if record and is_file(flags.game) and record.game.name != game.name:
+        raise UsageError(f"{flags.replay} is a record of {record.game.name}, not of {game.name}")
+    game = game if record is None else record.game
     if flags.terminal and len(flags.specs) > game.num_players:
         raise UsageError(f"{len(flags.specs)} players do not fit {game.num_players} seats: give fewer, or --players")
     excuse = threading.Timer(_QUIET_SECONDS, say, ["Making the agents. Solving a large game can take minutes."])
@@ -66,7 +70,8 @@ def main(arguments: Sequence[str]) -> int:
     flags = PlaySettings(**given)
     if "index" in given and not flags.replay:
         raise UsageError("--index picks a game of a record file: add --replay FILE")
-    if flags.replay and (clashes := [key for key in ("game", "players", "option") if key in given]):
+    chosen = ("players", "option") if is_file(flags.game) else ("game", "players", "option")
+    if flags.replay and (clashes := [key for key in chosen if key in given]):
         raise UsageError(f"--replay takes the game from its file: leave out {settings.flag(clashes[0])}")
     if flags.terminal:
         return terminal.play(_lobby(flags))

@@ -17,6 +17,7 @@ from agents.messages import command_line, game_flags
 from agents.networks.weights import OWN
 from envs import Game
 from envs.batch.slots import DEFAULT_MAX_STEPS
+from envs.registry import file_of, find_code
 from envs.support import UsageError, checks, formats, prefixed
 from training import settings
 from training.runs.games import PAST, SELF
@@ -34,6 +35,12 @@ def _stored(value: Any) -> Any:
     if isinstance(value, Labelled | str | Path):
         return str(value)
     return value if isinstance(value, int | float) else object_text(value)
+
+
+def with_game_file(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a run's configuration with its game's file, if it has one, in the place of the game's name."""
+    others = {key: value for key, value in table.items() if key != "game_file"}
+    return others | ({"game": table["game_file"]} if "game_file" in table else {})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +97,11 @@ class RunConfig(GameSettings):
         """The user's own learner and network, by role."""
         return {role: program for role in ROLES if isinstance(program := getattr(self, role), Program)}
 
+    @property
+    def copies(self) -> dict[str, Program]:
+        """All that the run keeps a copy of: those, and the user's own game."""
+        return self.programs | ({"game": self.game} if isinstance(self.game, Program) else {})
+
     def learner_class(self) -> Any:
         return self.trainer.load() if isinstance(self.trainer, Program) else pkgutil.resolve_name(self.learner)
 
@@ -134,6 +146,8 @@ class RunConfig(GameSettings):
 
         `stored(setting, text)` gives the specs that the user has not typed.
         """
+        if not isinstance(self.game, Program) and (code := find_code(self.game)):
+            return dataclasses.replace(self, game=Program.read(code, {})).resolved(stored)
         game = self.make_game()
 
         def fixed(key: str, item: Any) -> Any:
@@ -147,7 +161,7 @@ class RunConfig(GameSettings):
         labels = [Labelled.of(each).label for each in self.against]
         if repeated := [label for label in labels if labels.count(label) > 1]:
             raise UsageError(f"--against has the label {repeated[0]} twice. Give each its own, as in LABEL=SPEC.")
-        named = {key: getattr(config, key) for key in (*self.programs, *self.spec_settings()) if key != "against"}
+        named = {key: getattr(config, key) for key in (*self.copies, *self.spec_settings()) if key != "against"}
         named |= {f"against {label}": agent for label, agent in by_label(config.against).items()}
         listed = {key: value if type(value) is tuple else (value,) for key, value in named.items() if value}
         inputs = {
@@ -173,12 +187,13 @@ class RunConfig(GameSettings):
         texts = {key: json.dumps(value) for key, value in game.options.items()}  # TOML has no null.
         options = {key: value for key, value in game.options.items() if "null" not in texts[key]}
         values |= {"option": nulls} if (nulls := [f"{k}={texts[k]}" for k in texts if k not in options]) else {}
-        code = {"code": {role: program.stored for role, program in self.programs.items()}} if self.programs else {}
+        values |= {"game_file": file} if (file := file_of(game)) else {}
+        code = {"code": {role: program.stored for role, program in self.copies.items()}} if self.copies else {}
         return {"format": formats.FORMAT, "trainer": ""} | values | {"game": game.name, "options": options} | code
 
     def fixed_table(self) -> dict[str, Any]:
         """Return the part of `table` that names no file and is the same throughout a run."""
-        loose = ("format", "code", *ROLES, *MAY_CHANGE, *self.spec_settings())
+        loose = ("format", "code", "game_file", *ROLES, *MAY_CHANGE, *self.spec_settings())
         return {key: value for key, value in self.table().items() if key not in loose}
 
     def toml(self) -> str:
@@ -194,7 +209,7 @@ class RunConfig(GameSettings):
             keywords = "".join(
                 f", {key}={value!r}" for key, value in (given | {"options": self.make_game().options}).items()
             )
-            return f"training.train({table['game']!r}, {table['trainer']!r}{keywords})"
+            return f"training.train({with_game_file(table)['game']!r}, {table['trainer']!r}{keywords})"
         words = game_flags(self.make_game())
         for key, value in given.items():
             values = value if isinstance(value, list) else [value]
@@ -205,7 +220,7 @@ class RunConfig(GameSettings):
     @classmethod
     def read(cls, table: Mapping[str, Any], source: Path) -> dict[str, Any]:
         """Return the checked settings of a configuration file's `table`."""
-        values = {key: value for key, value in table.items() if key not in ("code", "inputs")}
+        values = {key: value for key, value in with_game_file(table).items() if key not in ("code", "inputs")}
         with prefixed(f"{source}: "):
             formats.check_format(values.pop("format", formats.FORMAT))
             if (trainer := values.pop("trainer", cls.trainer)) != cls.trainer and cls.trainer:

@@ -72,7 +72,7 @@ class RunFolder:
         content = config.toml().encode()
         if not self.config.exists() or self.config.read_bytes() != content:
             formats.write_whole(self.config, content)
-        for program in config.programs.values():
+        for program in config.copies.values():
             program.keep(self.path)
 
     def require_resumable(self) -> None:

@@ -217,7 +217,8 @@ class Learner:
         from training.runs.trees import modules_in
 
         stored = {key: v for key, v in weights.code["settings"].items() if key not in cls.Settings.spec_settings()}
-        values = checking.checked(cls.Settings, stored | {"options": weights.game.options})
+        own = checking.game_settings(weights.game, {})
+        values = checking.checked(cls.Settings, {key: v for key, v in stored.items() if key != "options"} | own)
         learner = cls.create(weights.game, replace(cls.Settings(**values), **programs))  # type: ignore[arg-type]
         learner.load_weights(weights)
         for module in modules_in(learner._attributes(cls.saved_for_play)):

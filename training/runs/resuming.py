@@ -7,8 +7,9 @@ from typing import Any
 
 from agents.loading import specs
 from agents.loading.kinds import ROLES, Program, Spec, resolve
+from envs.registry import find_code, is_file, stored_game
 from envs.support import UsageError, parsing, prefixed
-from envs.support.code import is_trusted, trust
+from envs.support.code import Code, is_trusted, trust
 from envs.support.fingerprint import UNKNOWN
 from envs.support.progress import say
 from training import settings
@@ -32,7 +33,7 @@ def read_table(folder: RunFolder) -> dict[str, Any]:
 
 
 def stored_config(cls: type[RunConfig], folder: RunFolder, table: Mapping[str, Any]) -> RunConfig:
-    """Return a run's settings, with its files as they are now. Nothing is run, and what is gone stays text."""
+    """Return a run's settings, with its files as they are now. Only its game is loaded, and what is gone stays text."""
 
     def read(key: str, text: str) -> str:
         with suppress(UsageError):
@@ -40,7 +41,10 @@ def stored_config(cls: type[RunConfig], folder: RunFolder, table: Mapping[str, A
         return text
 
     code = {role: table["code"][role] for role in ROLES if role in table["code"]}
-    values = cls.read({key: v for key, v in table.items() if key != "network" and key not in code}, folder.config)
+    values = cls.read({k: v for k, v in table.items() if k not in ("network", "game_file", *code)}, folder.config)
+    with prefixed(f"{folder.config}: "):
+        game = stored_game(values["game"], table["code"].get("game"), [folder.path], exactly=True)
+    values["game"] = Program.read(game, {}) if isinstance(game, Code) else game
     copies: dict[str, Any] = {
         role: Program.stored_in(folder.path, code[role], role, text=str(table.get(role))) for role in code
     }
@@ -110,7 +114,10 @@ def resumed_config(trainers: Mapping[str, type[RunConfig]], folder: RunFolder, g
         raise UsageError(f"{folder.config}: it is for the trainer {table['trainer']}, not {' or '.join(trainers)}")
     programs = _programs(folder, table, given)
     cls = settings_class(programs["trainer"]) if "trainer" in programs else trainers[table["trainer"]]
-    stored, given = stored_config(cls, folder, table), settings.checked(cls, given)
+    given = settings.checked(cls, given)
+    if is_file(given.get("game")):
+        find_code(given["game"])  # It is loaded first, so that it can stand in for a copy that is not trusted.
+    stored = stored_config(cls, folder, table)
     folder.require_resumable()
     try:
         config = dataclasses.replace(stored, **settings.merged({"option": stored.option}, given), **programs)

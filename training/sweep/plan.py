@@ -18,7 +18,7 @@ import numpy as np
 from envs.support import UsageError, checks, formats, parsing
 from envs.support.progress import say
 from training import settings
-from training.runs.config import RunConfig
+from training.runs.config import RunConfig, with_game_file
 from training.runs.launch import new_config
 from training.settings import GameSettings, setting
 from training.sweep.stored_settings import StoredSettings
@@ -127,9 +127,8 @@ def _split(table: Mapping[str, Any], cls: type[RunConfig]) -> tuple[dict[str, An
         raise UsageError("a sweep takes no resume: running it again goes on by itself")
     keys = dict.fromkeys([*_names(SweepSettings), *_names(cls), "options", "grid", "format", "code", "inputs"])
     del keys["resume"]
-    table = {
-        key: value for key, value in checks.known_keys(table, keys, "setting").items() if key not in ("code", "inputs")
-    }
+    table = checks.known_keys(with_game_file(table), keys, "setting")
+    table = {key: value for key, value in table.items() if key not in ("code", "inputs")}
     implied = cls.implied_by(table)
     formats.check_format(table.pop("format", formats.FORMAT))
     grid, own = (

@@ -117,7 +117,7 @@ def _score(config: RunConfig, folder: RunFolder, rivals: list[Rival], fresh: boo
     for rival in rivals:
         if not is_scored(scores, rival):
             figures = known.get(rival.label) or final_score(
-                config, Run(folder.path, config.programs).agent(), rival.agent
+                config, Run(folder.path, config.programs).agent(config.make_game()), rival.agent
             )
             scores[rival.key] = figures | {"games": config.final_games, "version": rival.version}
             formats.write_whole(folder.path / SCORES_FILE, json.dumps({"format": formats.FORMAT, "scores": scores}))

@@ -9,7 +9,7 @@ from typing import Any
 
 from agents.loading.kinds import ROLES, Spec
 from agents.messages import changed_options
-from envs import Game, make_game
+from envs import Game
 from envs.support import UsageError, formats, prefixed
 from envs.support.code import is_trusted
 from training import settings
@@ -89,7 +89,7 @@ class StoredSettings:
 
         chosen = shared({cell: {"game": game.name} for cell, game in games.items()})
         chosen |= {key: given[key] for key in ("game",) if key in given}
-        own_name = make_game(chosen.get("game", GameSettings.game)).name
+        own_name = GameSettings(game=chosen.get("game", GameSettings.game)).make_game().name
         options = shared({cell: _chosen_options(game) for cell, game in games.items() if game.name == own_name})
         chosen["option"] = settings.option_flags(options)
         game = GameSettings(
