@@ -1,6 +1,7 @@
 """flyflea's games, positions and batches of games. Importing this loads neither torch nor a drawing library."""
 
 from envs.batch.batch import Batch, Step
+from envs.check import check_game
 from envs.engine import allow, rule
 from envs.game import Game, MissingPartError
 from envs.position import Position
@@ -18,6 +19,7 @@ __all__ = [
     "Step",
     "UsageError",
     "allow",
+    "check_game",
     "game_names",
     "make_game",
     "register_game",
