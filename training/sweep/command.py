@@ -14,5 +14,5 @@ def main(arguments: Sequence[str]) -> int:
     sweep.carry_out()
     if sweep.rows:
         results.print_groups(sweep.rows)
-        print(f"\nresults.csv, results.png, curves.csv and curves.png are in {plain(sweep.path)}")
+        print(f"\nresults.csv, results.png, curves.csv, curves.png and curves.pdf are in {plain(sweep.path)}")
     return 1 if sweep.failures else 0

@@ -27,6 +27,8 @@ from training.workers.pools import WorkerSettings
 
 MAX_RUNS = 10_000
 _NOT_IN_GRID = ("out", "resume", "config", "seed", "option", "against")
+UNSET = object()
+"""A cell's value for a setting that its trainer lacks."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +74,7 @@ def show(value: Any) -> str:
         return "+".join(map(show, value))
     if callable(value) or hasattr(value, "act"):
         return getattr(value, "__name__", type(value).__name__)
-    return value if isinstance(value, str) else json.dumps(value, default=str)
+    return "" if value is UNSET else value if isinstance(value, str) else json.dumps(value, default=str)
 
 
 def _plain(value: Any) -> Any:
@@ -84,11 +86,9 @@ def _plain(value: Any) -> Any:
     )
 
 
-def _read_grid(grid: object, cls: type[RunConfig], games: list[dict[str, Any]]) -> dict[str, list[Any]]:
+def _read_grid(grid: Mapping[str, Any], names: list[str], games: list[dict[str, Any]]) -> dict[str, list[Any]]:
     """Return the grid with each key spelled as a setting, or as `options.KEY`."""
-    if not isinstance(grid, Mapping):
-        raise UsageError(f"[grid] must be a table, not {checks.show(grid)}")
-    own = [name for name in _names(cls) if name not in _NOT_IN_GRID]
+    own = [name for name in ("trainer", *names) if name not in _NOT_IN_GRID]
     options = [key for game in games for key in (*game, *parsing.flatten(game)) if key not in own]
     result = {}
     for key, given in parsing.flatten(dict(grid)).items():
@@ -104,9 +104,10 @@ def _read_grid(grid: object, cls: type[RunConfig], games: list[dict[str, Any]]) 
     return result
 
 
-def _cell_settings(cls: type[RunConfig], cell: Mapping[str, Any]) -> dict[str, Any]:
-    options = {key.removeprefix("options."): value for key, value in cell.items() if key.startswith("options.")}
-    return settings.checked(cls, {k: v for k, v in cell.items() if not k.startswith("options.")} | {"options": options})
+def _settings_of(cls: type[RunConfig], table: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of a table's settings that a trainer has, checked."""
+    options = {key.removeprefix("options."): value for key, value in table.items() if key.startswith("options.")}
+    return settings.checked(cls, {key: table[key] for key in table if key in _names(cls)} | {"options": options})
 
 
 def _shown(cell: Mapping[str, Any]) -> dict[str, Any]:
@@ -117,25 +118,29 @@ def _folder_name(cell: Mapping[str, Any]) -> str:
     """Name a cell by its values, so that it keeps its folder when the grid grows."""
     if not cell:
         return "default"
-    text = "_".join(f"{key}-{show(value)}" for key, value in sorted(cell.items()))
+    text = "_".join(f"{key}-{show(value)}" for key, value in sorted(cell.items()) if value is not UNSET)
     return f"{re.sub(r'[^A-Za-z0-9_.+-]+', '-', text)[:80]}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
 
 
-def _split(table: Mapping[str, Any], cls: type[RunConfig]) -> tuple[dict[str, Any], dict[str, Any], Any]:
-    """Return the sweep's own settings and the trainer's, both checked, and the grid."""
+def _split(table: Mapping[str, Any], names: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the sweep's own settings, checked, and the trainers', of which `names` are known."""
     if "resume" in table:
         raise UsageError("a sweep takes no resume: running it again goes on by itself")
-    keys = dict.fromkeys([*_names(SweepSettings), *_names(cls), "options", "grid", "format", "code", "inputs"])
+    keys = dict.fromkeys([*_names(SweepSettings), *names, "options", "grid", "format", "code", "inputs"])
     del keys["resume"]
     table = checks.known_keys(with_game_file(table), keys, "setting")
-    table = {key: value for key, value in table.items() if key not in ("code", "inputs")}
-    implied = cls.implied_by(table)
-    formats.check_format(table.pop("format", formats.FORMAT))
-    grid, own = (
-        table.pop("grid", None),
-        {key: table.pop(key) for key in (*_names(SweepSettings), "options") if key in table},
-    )
-    return settings.checked(SweepSettings, own), implied | settings.checked(cls, table), grid
+    formats.check_format(table.get("format", formats.FORMAT))
+    own = {key: table.pop(key) for key in (*_names(SweepSettings), "options") if key in table}
+    return settings.checked(SweepSettings, own), table
+
+
+def _last(name: str, *layers: Mapping[str, Any]) -> Any:
+    values = [v for layer in layers for key, v in layer.items() if checks.fold(key) == name and v is not None]
+    return values[-1] if values else None
+
+
+def _choices(name: str, grid: Mapping[str, Any], default: Any) -> list[Any]:
+    return values if isinstance(values := _plain(_last(name, grid)), list) and values else [default]
 
 
 def plan(given: Mapping[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:
@@ -145,32 +150,40 @@ def plan(given: Mapping[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:
     """
     file = settings.checked(SweepSettings, {"config": given.get("config")}).get("config")
     table = settings.read_toml(file) if file else {}
-    named = [
-        value for layer in (table, given) for key, value in layer.items() if checks.fold(key) == "trainer" and value
-    ]
-    cls, chosen = find_trainer(named[-1] if named else SweepSettings.trainer)
-    own, trainers, grids = zip(*(_split(layer, cls) for layer in (table, given)), strict=True)
+    if not isinstance(grid_table := _last("grid", {"grid": {}}, table, given), Mapping):
+        raise UsageError(f"[grid] must be a table, not {checks.show(grid_table)}")
+    default = _last("trainer", table, given) or SweepSettings.trainer
+    trainers = {show(each): find_trainer(each) for each in _choices("trainer", grid_table, default)}
+    names = [name for cls, _ in trainers.values() for name in _names(cls)]
+    own, layers = zip(*(_split(layer, names) for layer in (table, given)), strict=True)
     flags = SweepSettings(**(merged := settings.merged(*own)))
-    shared = {
-        key: value for key, value in merged.items() if key in (*_names(GameSettings), "steps", "network", "against")
-    }
-    base = settings.merged(*trainers) | shared | chosen
-    grid_table: Any = next((grid for grid in reversed(grids) if grid is not None), {})
+    shared = {k: v for k, v in merged.items() if k in (*_names(GameSettings), "steps", "network", "against")}
 
-    names = grid_table.get("game") if isinstance(grid_table, dict) else None
-    names = names if isinstance(names, list | tuple) else [flags.game]
-    games = [GameSettings(game=name).make_game().options for name in names]
-    grid = _read_grid(grid_table, cls, games)
+    games = [GameSettings(game=name).make_game().options for name in _choices("game", grid_table, flags.game)]
+    grid, tell = _read_grid(grid_table, names, games), functools.cache(say)
     if (runs := flags.seeds * math.prod(map(len, grid.values()))) > MAX_RUNS:
         raise UsageError(f"the grid and seeds make {runs:,} runs, and the limit is {MAX_RUNS:,}")
-    cells = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-    seeds, folders = range(flags.seed, flags.seed + flags.seeds), [_folder_name(_shown(cell)) for cell in cells]
-    stored, planned = StoredSettings(cls, flags.path, seeds, set(folders)), []
-    tell = functools.cache(say)
-    own_options = {f"options.{text.partition('=')[0]}" for text in base.get("option", ())}
-    for key in (key for key in grid if key in base or key in own_options):
+    outside = [*merged, *(key for layer in layers for key in layer if layer[key] is not None)]
+    outside += [f"options.{text.partition('=')[0]}" for text in merged.get("option", ())]
+    for key in (key for key in grid if key in outside):
         tell(f"{key} is a key of the grid, so its own value has no effect.")
-    for cell, folder in zip(cells, folders, strict=True):
-        config = new_config(cls, stored.completed(settings.merged(base, _cell_settings(cls, cell)), folder), tell)
-        planned += [PlannedRun(_shown(cell), f"{folder}/seed-{n}", dataclasses.replace(config, seed=n)) for n in seeds]
+    cells: dict[str, tuple[str, dict[str, Any]]] = {}
+    for cell in (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())):
+        lacked = {*names} - {*_names(trainers[trainer := show(cell.get("trainer", default))][0])}
+        cell |= dict.fromkeys(lacked & {*cell}, UNSET)
+        cells[_folder_name(_shown(cell))] = trainer, cell
+    seeds, planned = range(flags.seed, flags.seed + flags.seeds), []
+    for trainer, (cls, chosen) in trainers.items():
+        is_its = {folder: owner == trainer for folder, (owner, _) in cells.items()}
+        stored = StoredSettings(
+            cls, chosen["trainer"].source.name if chosen else cls.trainer, flags.path, seeds, is_its
+        )
+        base = (
+            settings.merged(*(cls.implied_by(layer) | _settings_of(cls, layer) for layer in layers)) | shared | chosen
+        )
+        for folder, cell in ((folder, cells[folder][1]) for folder in cells if is_its[folder]):
+            config = new_config(cls, stored.completed(settings.merged(base, _settings_of(cls, cell)), folder), tell)
+            planned += [
+                PlannedRun(_shown(cell), f"{folder}/seed-{n}", dataclasses.replace(config, seed=n)) for n in seeds
+            ]
     return flags, planned

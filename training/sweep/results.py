@@ -15,13 +15,13 @@ from training.cli.terminal import interval, print_table
 from training.evaluation.statistics import TAIL, Tally
 from training.outputs import set_aside
 from training.runs.tables import csv_text, write_table
-from training.sweep.plan import PlannedRun, show
+from training.sweep.plan import UNSET, PlannedRun, show
 from training.sweep.run_segments import FIGURES
 
 Lines = list[dict[str, Any]]
 
 
-def across_seeds(values: Sequence[float], games: int | None) -> tuple[float, float] | None:
+def across_seeds(values: Sequence[float], games: int | None, most: float = 1) -> tuple[float, float] | None:
     """Return Student's 95% interval for the mean of scores over seeds. One seed has none.
 
     Scores from `games` sampled games each can all be equal by chance. The interval is then that of all those games.
@@ -32,18 +32,18 @@ def across_seeds(values: Sequence[float], games: int | None) -> tuple[float, flo
         total = np.array([sum(values) * games])
         return Tally(np.array([seeds * games]), total, total).estimate()[1:]
     mean, margin = float(np.mean(values)), float(stdtrit(seeds - 1, 1 - TAIL) * np.std(values, ddof=1) / np.sqrt(seeds))
-    return max(mean - margin, 0), min(mean + margin, 1)
+    return max(mean - margin, 0), min(mean + margin, most)
 
 
 def cell_label(cell: Mapping[str, Any]) -> str:
-    return plain(", ".join(f"{key}={show(value)}" for key, value in cell.items()) or "default")
+    return plain(", ".join(f"{key}={show(value)}" for key, value in cell.items() if value is not UNSET) or "default")
 
 
 def line(cell: Mapping[str, Any], own: dict[str, Any]) -> dict[str, Any]:
     """Return a line of a table: the cell's values, then its `own` columns and the format."""
     own = own | {"format": formats.FORMAT}
     values = {key: value if type(value) in (int, float) else show(value) for key, value in cell.items()}
-    return {f"grid.{key}" if key in own else key: value for key, value in values.items()} | own
+    return {f"grid.{key}" if key in own else key: None if cell[key] is UNSET else values[key] for key in cell} | own
 
 
 def by_column(lines: Lines) -> dict[str, Array]:
@@ -56,12 +56,13 @@ class Row(NamedTuple):
     run: PlannedRun
     opponent: str
     figures: dict[str, Any]
+    summary: dict[str, Any]
 
 
 class Group(NamedTuple):
     """One cell against one opponent, across its seeds."""
 
-    cell: tuple[str, ...]
+    cell: dict[str, Any]
     opponent: str
     scores: list[float]
     games: int | None
@@ -72,25 +73,28 @@ class Group(NamedTuple):
 
 
 def _groups(rows: list[Row]) -> list[Group]:
-    groups: dict[tuple[tuple[str, ...], str], Group] = {}
-    for run, opponent, figures in rows:
-        key = (tuple(map(show, run.cell.values())), opponent)
-        groups.setdefault(key, Group(*key, [], figures["games"])).scores.append(figures["score"])
+    groups: dict[tuple[str, str], Group] = {}
+    for run, opponent, figures, _ in rows:
+        key = (run.name.partition("/")[0], opponent)
+        groups.setdefault(key, Group(run.cell, opponent, [], figures["games"])).scores.append(figures["score"])
     return list(groups.values())
 
 
 def table(rows: list[Row]) -> Lines:
-    return [
-        line(
-            run.cell, {"seed": run.config.seed, "opponent": label, **{k: figures[k] for k in FIGURES}, "run": run.name}
-        )
-        for run, label, figures in rows
-    ]
+    """The columns `regret` and `nash_conv` are there if any run has measured one of them."""
+    lines, is_measured = [], any("regret" in row.summary or "nash_conv" in row.summary.get("exact", {}) for row in rows)
+    for run, label, figures, summary in rows:
+        own = {"seed": run.config.seed, "opponent": label, **{k: figures[k] for k in FIGURES}, "run": run.name}
+        exact = {"regret": summary.get("regret"), "nash_conv": summary.get("exact", {}).get("nash_conv")}
+        lines.append(line(run.cell, own | {"format": formats.FORMAT} | (exact if is_measured else {})))
+    return lines
 
 
 def write_csv(path: Path, lines: Lines, keep_earlier: bool = True) -> None:
     text = csv_text([list(lines[0]), *(list(each.values()) for each in lines)]) if lines else ""
-    if keep_earlier and path.exists() and set(path.read_bytes().splitlines()) - set(text.encode().splitlines()):
+    # An earlier file may lack the last two columns.
+    kept = {each for row in text.encode().splitlines() for each in (row, row.rsplit(b",", 2)[0])}
+    if keep_earlier and path.exists() and set(path.read_bytes().splitlines()) - kept:
         with suppress(PermissionError):  # A spreadsheet has it open, so it will not be replaced either.
             set_aside(path)  # It has rows that this sweep no longer has.
     if note := write_table(path, text):
@@ -102,26 +106,25 @@ def print_groups(rows: list[Row]) -> None:
     for group in _groups(rows):
         span = across_seeds(group.scores, group.games)
         spread = interval(*span, 4) if span else "needs two seeds"
-        cells.append([*group.cell, group.opponent, f"{group.mean:.4f}", spread, len(group.scores)])
+        cells.append([*map(show, group.cell.values()), group.opponent, f"{group.mean:.4f}", spread, len(group.scores)])
     print_table([*rows[0].run.cell, "against", "mean score", "95% interval across seeds", "seeds"], cells)
 
 
 def figure(rows: list[Row]) -> Any:
     """Plot a panel for each opponent: every seed's score, and each cell's mean with its interval."""
-    groups, keys = _groups(rows), list(rows[0].run.cell)
-    cells, opponents = list(dict.fromkeys(g.cell for g in groups)), list(dict.fromkeys(g.opponent for g in groups))
+    groups = _groups(rows)
+    cells, opponents = list({cell_label(g.cell): 0 for g in groups}), list({g.opponent: 0 for g in groups})
     figure = plots.new_figure(2.5 + 3 * len(opponents), min(1.8 + 0.4 * len(cells), 60))
     panels = figure.subplots(1, len(opponents), sharey=True, squeeze=False)[0]
     for group in groups:
-        axes, y = panels[opponents.index(group.opponent)], cells.index(group.cell)
+        axes, y = panels[opponents.index(group.opponent)], cells.index(cell_label(group.cell))
         axes.plot(across_seeds(group.scores, group.games) or [group.mean] * 2, [y, y], color="C0", linewidth=2)
         axes.plot(group.mean, y, "o", color="C0")
         axes.plot(group.scores, [y + 0.2] * len(group.scores), "|", color="grey")
         axes.set_title(plots.label(f"against {group.opponent}", 40), fontsize=11)
         axes.grid(axis="x", alpha=0.3)
         axes.locator_params(axis="x", nbins=4)
-    labels = [plots.label(cell_label(dict(zip(keys, cell, strict=True)))) for cell in cells]
-    panels[0].set_yticks(range(len(cells)), labels)
+    panels[0].set_yticks(range(len(cells)), list(map(plots.label, cells)))
     panels[0].set_ylim(len(cells) - 0.4, -0.6)
     figure.supxlabel("score: the mean with its 95% interval across seeds, and each seed in grey", fontsize=9)
     return figure

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -57,9 +57,10 @@ def _common(tables: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 class StoredSettings:
-    """Reads one run of each cell in the folder `path`, if possible one of `seeds`. `grid` names the cells to run."""
+    """Reads one run of each of a `trainer`'s cells in the folder `path`, if possible one of `seeds`."""
 
-    def __init__(self, cls: type[RunConfig], path: Path, seeds: range, grid: Collection[str]) -> None:
+    def __init__(self, cls: type[RunConfig], trainer: str, path: Path, seeds: range, grid: Mapping[str, bool]) -> None:
+        """`grid` tells for each cell that is to run whether it is this trainer's."""
         self._grid, self._keys = grid, _grid_keys(path)
         self._cells: dict[str, RunConfig] = {}
         wanted = {f"seed-{seed}" for seed in seeds}
@@ -68,6 +69,7 @@ class StoredSettings:
             with suppress(UsageError):  # A damaged run, or another trainer's, is refused later if the sweep needs it.
                 if run.parent.name not in self._cells:
                     self._cells[run.parent.name] = stored_config(cls, folder := RunFolder(run), read_table(folder))
+        self._cells = {cell: config for cell, config in self._cells.items() if grid.get(cell, config.name == trainer)}
 
     def _without_grid(self, cell: str, values: dict[str, Any]) -> dict[str, Any]:
         """Leave out what a cell had from its grid. Without a list of those keys, its folder's name tells."""

@@ -156,8 +156,8 @@ class Sweep:
     def _write_results(self) -> None:
         done = [run for run in self._planned if run.name not in self.failures]
         for run in done:
-            scores = run_segments.read_scores(self._folder(run))
-            self.rows += [results.Row(run, label, scores[rival.key]) for label, rival in self._against(run).items()]
+            scores, summary = run_segments.read_scores(self._folder(run)), self._folder(run).read_summary() or {}
+            self.rows += [results.Row(run, k, scores[rival.key], summary) for k, rival in self._against(run).items()]
         tables = [(run, self._folder(run).read_evaluations()) for run in done]
         for run, table in tables:
             table.columns = [
@@ -168,7 +168,7 @@ class Sweep:
             results.write_csv(self.path / "results.csv", results.table(self.rows))
             plots.save(results.figure(self.rows), self.path / "results.png")
             results.write_csv(self.path / "curves.csv", curves.table(self._curves), keep_earlier=False)
-            plots.save(curves.figure(self._curves), self.path / "curves.png")
+            plots.save(curves.figure(self._curves), self.path / "curves.png", self.path / "curves.pdf")
 
     def carry_out(self) -> None:
         self._check()
