@@ -2,18 +2,18 @@
 
 import functools
 import importlib
-import pickle
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
-from types import ModuleType
+import zlib
+from types import FunctionType, ModuleType
 from typing import Any
 
-from envs.engine.kernels import is_rule, rule
+import cloudpickle
+
+from envs.engine.kernels import rule
 from envs.support import UsageError
 from envs.support.code import Code, short_hash
-from envs.support.errors import PRIVATE
-from envs.support.fingerprint import is_own
+from envs.support.errors import PRIVATE, users_code
+from envs.support.fingerprint import Walk, is_own
 
 SCRIPT = "__main__"
 _PLAYING = {
@@ -38,8 +38,8 @@ def functions_of(cls: Any) -> list[tuple[dict[str, Any], str]]:
 
 def _left_out(cls: Any) -> list[str]:
     """Return the user's modules that a class only names as its parts. A copy of its files would not play by itself."""
-    modules = (module for part, module in cls.parts.items() if part in _PLAYING and module != cls.__module__)
-    return [module for module in modules if is_own(module) and not module.startswith(PRIVATE)]
+    modules = {cls.parts[part] for part in _PLAYING if part in cls.parts} - {base.__module__ for base in cls.__mro__}
+    return [module for module in sorted(modules) if is_own(module) and not module.startswith(PRIVATE)]
 
 
 def code_of(cls: Any) -> Code | None:
@@ -65,37 +65,26 @@ def remake(code: Code, is_script: bool, options: dict[str, Any]) -> Any:
     return ((is_script and getattr(sys.modules[SCRIPT], code.name, None)) or load(code))(**options)
 
 
-@dataclass(frozen=True, eq=False)
 class _Script(Code):
-    """A class of a notebook, or of a script that importing would run. It travels by value, with its playing parts."""
+    """A class of a notebook, or of a script that importing would run. It travels by value, with all that it reaches."""
 
-    sent: bytes = b""
+    sent = b""
 
-    def load(self) -> Callable[..., Any]:
+    def load(self) -> Any:
         return self.value or _receive(self.sent)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"value": None, "sent": self.sent or _send(self.value)}
-
-
-def _send(cls: Any) -> bytes:
-    import cloudpickle
-
-    script = vars(sys.modules[SCRIPT])
-    wanted = {name for space, name in functions_of(cls) if space is script}
-    wanted |= {name for name, value in script.items() if is_rule(value) and value.__module__ == SCRIPT}
-    try:
-        return cloudpickle.dumps((cls, {name: script[name] for name in sorted(wanted)}))
-    except (pickle.PicklingError, TypeError) as error:
-        raise pickle.PicklingError(f"{cls.__name__} cannot be sent ({error}). Give it as FILE.py:CLASS.") from None
+        reached = {name: space[name] for space, name in Walk(self.value).globals if space.get("__name__") == SCRIPT}
+        with users_code(f"{self.name} cannot go to another process, so give it as FILE.py:CLASS. Pickling it raised"):
+            # Compressing also hides the name __main__, by which `require_sendable` tells what cannot be sent.
+            sent = self.sent or zlib.compress(cloudpickle.dumps((self.value, reached)))
+        return vars(self) | {"value": None, "sent": sent}
 
 
 @functools.cache
 def _receive(sent: bytes) -> Any:
-    cls, functions = pickle.loads(sent)
-    name = f"{PRIVATE}{short_hash(sent)}"
-    sys.modules[name] = ModuleType(name)
-    vars(sys.modules[name]).update({key: rule(each) if is_rule(each) else each for key, each in functions.items()})
-    kept = {part: module for part, module in cls.parts.items() if part in _PLAYING or module != SCRIPT}
-    cls.parts = {part: name if module == SCRIPT else module for part, module in kept.items()}
+    cls, reached = cloudpickle.loads(zlib.decompress(sent))
+    sys.modules[name] = ModuleType(name := f"{PRIVATE}{short_hash(sent)}")
+    vars(sys.modules[name]).update({k: rule(v) if isinstance(v, FunctionType) else v for k, v in reached.items()})
+    cls.parts = {k: name if v == SCRIPT else v for k, v in cls.parts.items() if k in _PLAYING or v != SCRIPT}
     return cls

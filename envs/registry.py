@@ -79,17 +79,6 @@ def is_file(name: object) -> bool:
     return isinstance(name, str) and name not in _factories and (".py:" in name or name.endswith(".py"))
 
 
-def _load_named(text: str) -> Any:
-    file, _, name = text.rpartition(":")
-    if not name.isidentifier():
-        raise UsageError(f"a game's file needs the name of its class, as in FILE.py:CLASS, not {text}")
-    if not os.path.isfile(path := parsing.path(file)):
-        raise UsageError(f"there is no file {file}")
-    cls = game_code.load(Code.read(path, name))
-    register_game(cls.name, cls)
-    return cls
-
-
 def _find(name: str | Code) -> tuple[str, Callable[..., Game]]:
     """Return a game's registered name and its factory."""
     if isinstance(name, Code):  # It may be a run's old copy, which must not replace a game that the user has named.
@@ -98,7 +87,11 @@ def _find(name: str | Code) -> tuple[str, Callable[..., Game]]:
         _factories.update(before)
         return cls.name, cls
     if is_file(name):
-        return (cls := _load_named(name)).name, cls
+        file, _, wanted = name.rpartition(":")
+        if not os.path.isfile(path := parsing.path(file)):
+            raise UsageError(f"there is no file {file}" if file.endswith(".py") else f"name the class: {name}:CLASS")
+        register_game((cls := game_code.load(Code.read(path, wanted))).name, cls)
+        return cls.name, cls
     if not isinstance(name, str) or name not in _factories:
         with prefixed("", " Or give your own as FILE.py:CLASS."):
             name = checks.pick(name, game_names(), "game")
@@ -128,16 +121,13 @@ def file_of(game: Game) -> str | None:
     return f"{code.path}:{code.name}" if (code := game_code.code_of(type(game))) and code.files else None
 
 
-def is_known(name: object) -> bool:
-    return isinstance(name, str) and (name in _factories or name in game_names())
-
-
 def stored_game(name: object, file: object, folders: Sequence[Path], exactly: bool = False) -> str | Code:
     """Return what `make_game` takes for a stored game, whose `file` starts at one of `folders`. No code is run.
 
     A game that the user has named or registered comes first; with `exactly`, only if it has the file's code.
     """
-    known, (place, _, cls) = is_known(name), str(file).rpartition(":")
+    known = isinstance(name, str) and (name in _factories or name in game_names())
+    place, _, cls = str(file).rpartition(":")
     if place.endswith(".py") and (exactly or not known):
         code = next((Code.read(f / place, cls, is_copy=True) for f in folders if os.path.isfile(f / place)), None)
         if known and (code is None or ((own := find_code(str(name))) and own.identity == code.identity)):
@@ -149,9 +139,7 @@ def stored_game(name: object, file: object, folders: Sequence[Path], exactly: bo
                 "Python by envs.make_game"
             )
         return code
-    if is_file(name):
-        raise UsageError(f"a stored game has a name, not {checks.show(name)}")
-    return name  # type: ignore[return-value]
+    return str(name) if known else checks.pick(name, game_names(), "game")
 
 
 def restore_game(description: object, file: object = None, folders: Sequence[Path] = ()) -> Game:

@@ -9,7 +9,7 @@ import functools
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any, TypeVar
 
 import llvmlite.binding as llvm
@@ -27,7 +27,6 @@ wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Widen a record's small integer before arithmetic, which would overflow when a rule runs as plain Python."""
 
 _OPTIONS: dict[str, Any] = {"no_cfunc_wrapper": True, "error_model": "numpy"}
-_MARK = "_flyflea_rule"
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -38,12 +37,7 @@ def rule(function: _Function) -> _Function:
     # Inlining is also for safety: cached kernels from different processes can give one symbol name
     # to a rule compiled for two record types.
     register_jitable(forceinline=True, **_OPTIONS)(function)
-    vars(function)[_MARK] = True
     return function
-
-
-def is_rule(value: object) -> bool:
-    return isinstance(value, FunctionType) and _MARK in vars(value)
 
 
 def bind(kernel: Callable[..., Any], modules: tuple[ModuleType, ...] = (), types: str = "") -> Callable[..., Any]:

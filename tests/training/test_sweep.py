@@ -1,4 +1,5 @@
 import csv
+import json
 import os
 import pickle
 import shutil
@@ -6,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -158,6 +160,35 @@ def test_a_wrong_grid_is_refused_before_anything_runs(sweep, line, words):
     Path("sweep.toml").write_text(SWEEP + line)
     assert_refused(sweep(), *words)
     assert not Path("runs").exists()
+
+
+def test_each_trainer_of_a_grid_takes_and_inherits_only_its_own_settings(command):
+    keywords = {"steps": 256, "games": 32, "widths": 16, "evaluations": 0, "final_games": 12, "exact_seconds": 0}
+    keywords |= {"seeds": 1, "against": ["random"], "out": "s"}
+    training.run_sweep(FLEAS, grid={"trainer": ["ppo"], "clip": [0.1]}, rollout=8, learning_rate=0.125, **keywords)
+    grid = {"trainer": ["ppo", "td"], "clip": [0.1, 0.3]}
+    sweep = training.run_sweep(FLEAS, grid=grid, exploration=0.25, **keywords)
+    assert sweep.results["trainer"].tolist() == ["ppo", "ppo", "td"]
+    np.testing.assert_equal(sweep.results["clip"], [0.1, 0.3, np.nan])
+    stored = [tomllib.loads((run.path / "config.toml").read_text()) for run in sweep.runs]
+    assert [each["learning_rate"] == 0.125 for each in stored] == [True, True, False]
+    assert [each.get("exploration") for each in stored] == [None, None, 0.25]
+    with pytest.raises(UsageError, match="unknown setting 'simulations'"):
+        training.run_sweep(FLEAS, grid=grid, simulations=4, **keywords)
+
+
+def test_exact_measures_reach_the_results_and_the_curves(command):
+    keywords = TINY_KEYWORDS | {"steps": 256, "exact_seconds": 0, "against": ["random"], "seeds": 2, "out": "s"}
+    for run, value in zip(training.run_sweep(FLEAS, **keywords).runs, (1.25, 1.75), strict=True):
+        (run.path / "evaluations.csv").write_text(f"steps,seconds,nash_conv\n0,0,{value}\n256,1,\n")
+        (run.path / "summary.json").write_text(json.dumps(run.summary | {"exact": {"nash_conv": value}}))
+    sweep = training.run_sweep(FLEAS, **keywords)
+    assert sweep.results["nash_conv"].tolist() == [1.25, 1.75]
+    assert np.isnan(sweep.results["regret"]).all()
+    assert (sweep.curves["measure"].tolist(), sweep.curves["mean"].tolist()) == (["nash_conv"], [1.5])
+    assert sweep.curves["high"] > 1.75
+    assert Path("s/curves.pdf").read_bytes().startswith(b"%PDF")
+    assert not Path("s/results.1.csv").exists()
 
 
 def test_curves_give_each_cells_mean_across_seeds_with_its_interval(command):

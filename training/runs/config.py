@@ -187,7 +187,7 @@ class RunConfig(GameSettings):
         texts = {key: json.dumps(value) for key, value in game.options.items()}  # TOML has no null.
         options = {key: value for key, value in game.options.items() if "null" not in texts[key]}
         values |= {"option": nulls} if (nulls := [f"{k}={texts[k]}" for k in texts if k not in options]) else {}
-        values |= {"game_file": file} if (file := file_of(game)) else {}
+        values |= {"game_file": str(self.game)} if file_of(game) else {}
         code = {"code": {role: program.stored for role, program in self.copies.items()}} if self.copies else {}
         return {"format": formats.FORMAT, "trainer": ""} | values | {"game": game.name, "options": options} | code
 

@@ -44,7 +44,7 @@ def stored_config(cls: type[RunConfig], folder: RunFolder, table: Mapping[str, A
     values = cls.read({k: v for k, v in table.items() if k not in ("network", "game_file", *code)}, folder.config)
     with prefixed(f"{folder.config}: "):
         game = stored_game(values["game"], table["code"].get("game"), [folder.path], exactly=True)
-    values["game"] = Program.read(game, {}) if isinstance(game, Code) else game
+    values["game"] = Program.read(game, {}, head=table.get("game_file")) if isinstance(game, Code) else game
     copies: dict[str, Any] = {
         role: Program.stored_in(folder.path, code[role], role, text=str(table.get(role))) for role in code
     }
