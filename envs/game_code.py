@@ -52,7 +52,7 @@ def code_of(cls: Any) -> Code | None:
 
 def load(code: Code) -> Any:
     cls: Any = code.load()
-    if not isinstance(cls, type) or not hasattr(cls, "name") or not {*getattr(cls, "parts", ())} & {*_PLAYING}:
+    if not all(hasattr(cls, key) for key in ("_flyflea_reaches", "name", "parts")):
         raise UsageError(f"a game must be a subclass of envs.Game with a name and parts, and {code.name} is none")
     if code.files and (modules := _left_out(cls)):
         raise UsageError(f"{code.path} names the part {modules[0]!r} by text. Import it, and give its __name__.")

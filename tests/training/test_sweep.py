@@ -17,6 +17,7 @@ from scipy import stats
 import agents
 import training
 from agents.loading.kinds import resolve
+from envs import UsageError
 from tests.tools import FLEAS, ROOT, TINY_KEYWORDS, assert_refused, contents, midgame, random_weights, start
 from training.ppo.config import PPOConfig
 from training.sweep import run_segments
