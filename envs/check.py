@@ -13,7 +13,7 @@ from envs.support.errors import users_code
 def _widened(packed: Array) -> Any:
     """Return a record with 64-bit integers, since compiled arithmetic widens them and Python's does not."""
     fields = [(k, "i8" if t[1] in "iu" and t[2] != "8" else t, *shape) for k, t, *shape in packed.dtype.descr]
-    return packed.astype((np.record, fields))[0]  # type: ignore[arg-type]
+    return packed.astype((np.record, fields))[0]
 
 
 def _check_position(game: Game, position: Array) -> None:
@@ -39,7 +39,7 @@ def _check_position(game: Game, position: Array) -> None:
         rules.legal_actions(s, options, legal)
         if not legal.any():
             raise UsageError("a decision has no legal action")
-        for move in np.flatnonzero(np.unpackbits(legal.view(np.uint8), bitorder="little")):
+        for move in np.flatnonzero(np.unpackbits(legal.view(np.uint8), bitorder="little")).tolist():
             rules.act(_widened(position), options, checks.whole_number(move, "an action", 0, game.num_actions - 1))
     if "canonical" in game.parts:
         game.part("canonical").canonical(s, options)

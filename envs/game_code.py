@@ -84,7 +84,8 @@ class _Script(Code):
 @functools.cache
 def _receive(sent: bytes) -> Any:
     cls, reached = cloudpickle.loads(zlib.decompress(sent))
-    sys.modules[name] = ModuleType(name := f"{PRIVATE}{short_hash(sent)}")
-    vars(sys.modules[name]).update({k: rule(v) if isinstance(v, FunctionType) else v for k, v in reached.items()})
+    name = f"{PRIVATE}{short_hash(sent)}"
+    space = vars(sys.modules.setdefault(name, ModuleType(name)))
+    space.update({k: rule(v) if isinstance(v, FunctionType) else v for k, v in reached.items()})
     cls.parts = {k: name if v == SCRIPT else v for k, v in cls.parts.items() if k in _PLAYING or v != SCRIPT}
     return cls
