@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
+from numba import TypingError
 
 from envs.game import Game, require_game
 from envs.support import Array, UsageError, checks, prefixed
@@ -74,8 +75,12 @@ def check_game(game: Game, moves: int = 3000) -> None:
             prefixed(f"{game.name}, in {Game.write_dict(game, position[0])}: "),
             users_code("a rule raises", UsageError),
         ):
-            if position.tobytes() not in seen:
-                seen.add(position.tobytes())
-                _check_position(game, position)
-            _, _, odds, children = game.arrays.expand(position)
+            try:
+                if position.tobytes() not in seen:
+                    seen.add(position.tobytes())
+                    _check_position(game, position)
+                _, _, odds, children = game.arrays.expand(position)
+            except TypingError as error:  # numba nests its messages, and the innermost has the cause.
+                cause = str(error).rpartition("nopython frontend)")[2].partition("During:")[0].strip()
+                raise UsageError(f"a rule does not compile. Has each helper @envs.rule? {cause}") from error
         position = children[[rng.choice(len(odds), p=odds / odds.sum())]] if len(odds) else start

@@ -120,6 +120,16 @@ def test_a_sound_game_passes(name):
     envs.check_game(envs.make_game(name) if name else Counting(), moves=300)
 
 
+def test_a_helper_that_is_no_rule_is_named(monkeypatch):
+    monkeypatch.setitem(globals(), "fault", envs.rule(lambda s, options: _plain(s)))
+    with pytest.raises(envs.UsageError, match=r"does not compile.*'_plain'"):
+        envs.check_game(Counting())
+
+
+def _plain(s):
+    return 0
+
+
 def test_it_takes_a_game():
     with pytest.raises(envs.UsageError, match="expected a game"):
         envs.check_game("pig")
