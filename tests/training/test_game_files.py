@@ -15,11 +15,11 @@ from tests.tools import ROOT, TINY_KEYWORDS, assert_refused, contents, outcome, 
 
 HOG = """
 from pathlib import Path
-from examples.third_game import Pig
+from envs.floh_am_po.game import FlohAmPo as Base
 
 Path("ran").touch()
 
-class Hog(Pig):
+class Hog(Base):
     name = "hog"
     limit = 1
 """
@@ -43,6 +43,7 @@ def forget(command, monkeypatch):
 
 
 def test_a_file_gives_a_game_with_its_own_name(forget):
+    Path("hog.py").write_text(HOG.replace("envs.floh_am_po.game import FlohAmPo", "examples.third_game import Pig"))
     game = envs.make_game("hog.py:Hog", target=20)
     assert game.name == "hog"
     assert game == envs.make_game("hog", target=20) == pickle.loads(pickle.dumps(game))
