@@ -17,6 +17,7 @@ recipes: $(RECIPES)
 
 recipe-third-game: .venvs/sb3/installed
 	$(<D)/bin/python examples/third_game.py
+	$(<D)/bin/python -m training.solve --game examples/ur.py:Ur
 
 recipe-conv: .venvs/sb3/installed
 	$(<D)/bin/python -m training.ppo --network examples/conv_network.py:ConvNetwork $(ARGS)

@@ -12,20 +12,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from envs import game_code
 from envs.engine import bytewise, kernels, streams
 from envs.engine.arrays import Arrays, Expansion, Status
 from envs.engine.digest import digest
 from envs.position import Position
 from envs.support import Array, Record, UsageError, checks, prefixed
+from envs.support.errors import PRIVATE
 from envs.support.fingerprint import UNKNOWN
 
 _SHARED_FIELDS = ("player", "winner")
-_DECISIVE = {
-    "rules": ("is_chance", "is_over", "legal_actions", "act", "count_tickets", "ticket_outcome", "resolve"),
-    "canonical": ("canonical",),
-    "numbering": ("number", "place", "odds_class"),
-}
-"""The rules that decide what a solution holds, by part."""
 
 
 class MissingPartError(UsageError):
@@ -57,6 +53,7 @@ class Game:
     """The parts that only other options offer, each with a sentence that says which. See `withhold`."""
     least_positions = 0
     """Play can reach at least so many positions. A game that is too large to solve is then refused at once."""
+    _flyflea_reaches = classmethod(game_code.functions_of)
 
     def __init__(
         self,
@@ -267,9 +264,8 @@ class Game:
     @functools.cached_property
     def fingerprint(self) -> str:
         """A digest of the code and constants that decide a solution. It ends with `?` if it may miss an edit."""
-        modules = {part: self.part(part) for part in _DECISIVE if part in self.parts}
-        rules = [getattr(module, name, None) for part, module in modules.items() for name in _DECISIVE[part]]
-        text, is_whole = digest((rules, self._start, self._settings), tuple(modules.values()))
+        rules = [space[name] for space, name in game_code.functions_of(type(self), ("rules", "canonical", "numbering"))]
+        text, is_whole = digest((rules, self._start, self._settings), ())
         return text + UNKNOWN * (not is_whole)
 
     def __eq__(self, other: object) -> bool:
@@ -279,7 +275,13 @@ class Game:
         return hash(self._key)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(type(self), **self._options), ()
+        cls = type(self)
+        if cls.__module__ == game_code.SCRIPT or cls.__module__.startswith(PRIVATE):  # No other process imports those.
+            return game_code.remake, (game_code.code_of(cls), cls.__module__ == game_code.SCRIPT, self._options)
+        return functools.partial(cls, **self._options), ()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Game":
+        return self
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(f'{key}={value!r}' for key, value in self._options.items())})"

@@ -190,16 +190,16 @@ def random_play(game: Game, games: int, moves: int) -> Iterator[Array]:
 def least_size(game: Game, merges: bool, enough: float) -> int:
     """Return a number of positions that the game has at least. Stop once that is more than `enough`.
 
-    If two independent games are in the same position with probability p, there are at least 1/p positions. This
-    counts such pairs in random play, and allows for three standard errors and ten pairs more.
+    This is the lower bound Chao1, from the positions that independent random games reach once and twice after the same
+    number of moves. It allows for three standard errors and ten pairs more.
     """
     for games in (512, 8 * int(enough**0.5) + 2):
         least = 0
         for step, positions in enumerate(random_play(game, games, 65)):
             if step % 8 == 0:
                 alike = bytewise.distinct(game.canonical(positions) if merges else positions)[1]
-                pairs = (alike * (alike - 1) / 2).sum()
-                least = max(least, int(games * (games - 1) / 2 / (pairs + 3 * pairs**0.5 + 10)))
+                once, twice = (alike == 1).sum(), (alike == 2).sum()
+                least = max(least, int(once**2 / 2 / (twice + 3 * twice**0.5 + 10)))
             if least > enough:
                 return least
         if least < 4000:  # The first few games have met so often that more would find no large number.

@@ -142,7 +142,7 @@ def test_a_line_of_a_record_file(tmp_path):
         ((DOGS, [3.0]), {}, "move 0 cannot be replayed"),
         ((DOGS, [0] * 30_000), {}, "too long"),
         ((DOGS, []), {"values": 3}, "spec of a value network"),
-        ((make("pig2"), []), {}, "training.td"),
+        ((envs.make_game("pig", players=3, target=100), []), {}, "training.td"),
     ],
 )
 def test_bad_input(arguments, keywords, message):

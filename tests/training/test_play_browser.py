@@ -101,7 +101,7 @@ def slow_solver(monkeypatch):
         finally:
             stopped.set()
 
-    monkeypatch.setattr(solving, "equilibrium_values", solve)
+    monkeypatch.setattr(solving, "perfect_play", solve)
     yield stopped
     test_is_over.set()
 
@@ -448,7 +448,8 @@ def test_watching_with_undo_and_single_moves(visit):
     assert log(page) == whole
 
 
-def test_an_agent_fails_and_a_game_without_a_drawing_or_a_guide_follows(visit, tmp_path):
+def test_an_agent_fails_and_a_game_without_a_drawing_or_a_guide_follows(visit, tmp_path, monkeypatch):
+    monkeypatch.setenv("FLYFLEA_SOLVER_GB", "0")
     (code := tmp_path / "bad.py").write_text(
         f"class Bad:\n def __init__(s, *_): pass\n def act(s, p): raise OSError({MARKUP!r} + 99 * 'x')"
     )

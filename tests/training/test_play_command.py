@@ -116,7 +116,13 @@ def test_a_seed_repeats_a_watched_game_and_labels_stay_text(run):
     assert run([*arguments, "--seed", "2"])[1] != out
 
 
-def test_a_game_with_no_values_is_played_by_the_names_of_its_actions(run):
+def test_a_game_that_has_only_its_rules_is_played_and_judged_perfectly(run):
+    status, out, err = run(["--terminal", "--game", Pig.name, "--option", "target=10"], "hint", *["Throw"] * 300)
+    assert (status, "seat 1 (expert)" in out, "Exact" in out, "There is no analysis" in err) == (0, True, True, False)
+
+
+def test_a_game_with_no_values_is_played_by_the_names_of_its_actions(run, monkeypatch):
+    monkeypatch.setenv("FLYFLEA_SOLVER_GB", "0")
     status, out, err = run(["--terminal", "--game", Pig.name, "--option", "target=10"], "hint", *["Throw"] * 300)
     assert status == 0
     assert "seat 1 (mcts)" in out

@@ -2,14 +2,14 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from agents.loading.kinds import ROLES, Spec
 from agents.messages import changed_options
-from envs import Game, make_game
+from envs import Game
 from envs.support import UsageError, formats, prefixed
 from envs.support.code import is_trusted
 from training import settings
@@ -57,9 +57,10 @@ def _common(tables: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 class StoredSettings:
-    """Reads one run of each cell in the folder `path`, if possible one of `seeds`. `grid` names the cells to run."""
+    """Reads one run of each of a `trainer`'s cells in the folder `path`, if possible one of `seeds`."""
 
-    def __init__(self, cls: type[RunConfig], path: Path, seeds: range, grid: Collection[str]) -> None:
+    def __init__(self, cls: type[RunConfig], trainer: str, path: Path, seeds: range, grid: Mapping[str, bool]) -> None:
+        """`grid` tells for each cell that is to run whether it is this trainer's."""
         self._grid, self._keys = grid, _grid_keys(path)
         self._cells: dict[str, RunConfig] = {}
         wanted = {f"seed-{seed}" for seed in seeds}
@@ -68,6 +69,7 @@ class StoredSettings:
             with suppress(UsageError):  # A damaged run, or another trainer's, is refused later if the sweep needs it.
                 if run.parent.name not in self._cells:
                     self._cells[run.parent.name] = stored_config(cls, folder := RunFolder(run), read_table(folder))
+        self._cells = {cell: config for cell, config in self._cells.items() if grid.get(cell, config.name == trainer)}
 
     def _without_grid(self, cell: str, values: dict[str, Any]) -> dict[str, Any]:
         """Leave out what a cell had from its grid. Without a list of those keys, its folder's name tells."""
@@ -89,7 +91,7 @@ class StoredSettings:
 
         chosen = shared({cell: {"game": game.name} for cell, game in games.items()})
         chosen |= {key: given[key] for key in ("game",) if key in given}
-        own_name = make_game(chosen.get("game", GameSettings.game)).name
+        own_name = GameSettings(game=chosen.get("game", GameSettings.game)).make_game().name
         options = shared({cell: _chosen_options(game) for cell, game in games.items() if game.name == own_name})
         chosen["option"] = settings.option_flags(options)
         game = GameSettings(
