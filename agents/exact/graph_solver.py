@@ -23,7 +23,7 @@ _QUICK_BYTES = 4e8
 _MAX_BYTES = 3e10
 """Beyond this the moves could not be numbered in 32 bits."""
 _MOVE_BYTES = 16
-_SOLVED_A_SECOND, _ASKED_A_SECOND = 400_000, 400_000  # In moves, and on the slow side.
+_SOLVED_A_SECOND, _ASKED_A_SECOND = 1_000_000, 1_000_000  # In moves, and on the slow side.
 
 _least: dict[object, tuple[int, int]] = {}
 """By game: the positions and bytes that it is known to have at least."""
@@ -78,7 +78,7 @@ class GraphSolver(Solver):
         """Return the bytes that so much takes. Refuse the game if that, or what was found before, is over `limit`."""
         needed = positions * self._node_bytes + moves * _MOVE_BYTES
         positions, needed = _least[self._key] = max((positions, needed), _least.get(self._key, (0, 0)))
-        if needed > (limit := min(limit, _MAX_BYTES)):
+        if needed >= (limit := min(limit, _MAX_BYTES)):
             others = "".join(f" {reason}" for reason in self.game.withheld.values())
             raise NotExactError(
                 f"this game ({title(self.game)}) is too large, so no exact solver fits: it has at least {positions:,} "
@@ -108,10 +108,11 @@ class GraphSolver(Solver):
         if agents or not self.is_cached():
             self._require_plausible(memory.limit())
 
-    def is_known_to_fit(self, agents: int = 0) -> bool:
+    def fits(self, seconds: float, agents: int = 0) -> bool:
         with suppress(NotExactError):
-            limit = memory.limit() if memory.holds(self._key) else min(memory.limit(), _QUICK_BYTES)
-            return (not agents and self.is_cached()) or bool(self._list(limit))
+            if not memory.holds(self._key) and (agents or not self.is_cached()):
+                self._list(min(memory.limit(), _QUICK_BYTES * min(seconds, 1)))
+            return super().fits(seconds, agents)
         return False
 
     def seconds(self, agents: int = 0, progress: Progress = quiet) -> float:

@@ -46,8 +46,7 @@ def may_be_solvable(game: Game) -> bool:
 
 def can_solve_within(game: Game, seconds: float) -> bool:
     """Tell within a few seconds whether the equilibrium is in the user's cache, or is sure to fit and quick enough."""
-    solver = solver_for(game)
-    return solver.is_known_to_fit() and (solver.is_cached() or solver.seconds() <= seconds)
+    return solver_for(game).fits(seconds)
 
 
 def is_solvable(game: Game) -> bool:
@@ -56,8 +55,7 @@ def is_solvable(game: Game) -> bool:
 
 def can_score_within(game: Game, seconds: float) -> bool:
     """Tell the same of an exact score of one quick agent against another."""
-    solver = solver_for(game)
-    return solver.is_known_to_fit(agents=2) and solver.seconds(agents=2) <= seconds
+    return solver_for(game).fits(seconds, agents=2)
 
 
 def require_exact_agent(game: Game, agent: object, name: str = "this agent") -> None:

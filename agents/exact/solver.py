@@ -106,9 +106,10 @@ class Solver(ABC):
         """Refuse at once what is known not to fit the memory."""
         memory.require(self.game, self.memory(agents))
 
-    def is_known_to_fit(self, agents: int = 0) -> bool:
-        """Answer within a few seconds."""
-        return self.memory(agents) <= memory.limit()
+    def fits(self, seconds: float, agents: int = 0) -> bool:
+        """Tell within a few seconds whether that is sure to fit the memory, and is cached or takes at most `seconds`."""
+        is_cached = not agents and self.is_cached()
+        return self.memory(agents) <= memory.limit() and (is_cached or self.seconds(agents) <= seconds)
 
     def takes(self, lineup: Sequence[Any], hero: int | None, teams: Teams) -> bool:
         return not teams and sum(agent is None for agent in lineup) in (0, 1, len(lineup))

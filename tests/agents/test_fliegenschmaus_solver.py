@@ -138,7 +138,8 @@ def test_an_agent_that_tells_equivalent_cards_apart_is_refused(sees):
 
 
 @pytest.mark.parametrize("options", [{}, {"flies": 1}, {"flies": 1, "endless": True, "players": 3}])
-def test_a_game_that_cannot_be_solved_says_which_can(options):
+def test_a_game_that_cannot_be_solved_says_which_can(options, monkeypatch):
+    monkeypatch.setenv("FLYFLEA_SOLVER_GB", "0.02")
     game = envs.make_game("fliegenschmaus", **options)
     assert "solver" not in game.parts
     for attempt in (
