@@ -24,7 +24,7 @@ class NotExactError(UsageError):
         self.reason, self.instead = reason, instead
 
     def __str__(self) -> str:
-        return f"{self.reason} {self.instead}"
+        return f"{self.reason} {self.instead}".strip()
 
 
 def limit() -> float:

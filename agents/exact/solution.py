@@ -36,7 +36,7 @@ class Solvers:
                 solver.require_fit(sum(agent is not None for agent in lineup))
                 table = solver.equilibrium(progress, teams) if is_free else solver.solve(lineup, hero, teams, progress)
             except NotExactError as error:
-                raise NotExactError(f"{broken} Without it, {error.reason}" if broken else error.reason) from None
+                raise NotExactError(f"{broken} Without it, {error.reason}" if broken else error.reason, "") from None
             if (solved := TableValues(table, lineup, teams)).agrees_with_the_rules(hero):
                 if broken:
                     say(f"flyflea: {broken} The game was solved without it.")
@@ -46,7 +46,7 @@ class Solvers:
                 f"the solution by the part `{solver.part}` disagrees with the rules of {self.game.name}. "
                 f"It assumes that {solver.assumes}{'' if is_free else ', and that agents always answer alike'}."
             )
-        raise NotExactError(broken)
+        raise NotExactError(broken, "")
 
     def rotations(self, lineup: Sequence[Any], index: int, progress: Progress | None = None) -> list[TableValues]:
         """Rotate the lineup so that `lineup[index]` has each seat in turn, and solve it with that seat as the hero."""

@@ -107,7 +107,7 @@ class Solver(ABC):
         memory.require(self.game, self.memory(agents))
 
     def fits(self, seconds: float, agents: int = 0) -> bool:
-        """Tell within a few seconds whether that is sure to fit the memory, and is cached or takes at most `seconds`."""
+        """Tell within a few seconds whether that surely fits the memory, and is cached or done in `seconds`."""
         is_cached = not agents and self.is_cached()
         return self.memory(agents) <= memory.limit() and (is_cached or self.seconds(agents) <= seconds)
 

@@ -142,9 +142,14 @@ def test_a_line_of_a_record_file(tmp_path):
         ((DOGS, [3.0]), {}, "move 0 cannot be replayed"),
         ((DOGS, [0] * 30_000), {}, "too long"),
         ((DOGS, []), {"values": 3}, "spec of a value network"),
-        ((envs.make_game("pig", players=3, target=100), []), {}, "training.td"),
     ],
 )
 def test_bad_input(arguments, keywords, message):
     with pytest.raises(UsageError, match=message):
         training.analyse(*arguments, **keywords)
+
+
+def test_a_game_with_neither_a_solution_nor_a_network(monkeypatch):
+    monkeypatch.setenv("FLYFLEA_SOLVER_GB", "0")
+    with pytest.raises(UsageError, match=r"training\.td"):
+        training.analyse(make("pig2"), [])

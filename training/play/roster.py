@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import agents
-from agents.exact.limits import can_score_within, is_solvable
+from agents.exact.limits import can_score_within, is_solvable, require_solvable
 from agents.loading import kinds
 from agents.loading.built_in import BUILT_IN, expert_solves
 from agents.loading.specs import by_label, labelled
@@ -66,6 +66,9 @@ class Roster:
         spec = self.specs[label]
         if spec == HUMAN:
             return Player(label, None)
+        if self._name(label) in ("equilibrium", "best_response") and not is_solvable(game):
+            require_solvable(game)
+            raise UsageError(f"no exact solver is sure to fit: {label} needs python -m training.solve first")
         # The page has no way to add a setting, so there the nearest shipped network plays any options.
         is_bare = isinstance(spec, kinds.BuiltIn) and not spec.settings
         try:
@@ -94,7 +97,7 @@ class Roster:
         note = _NOTES.get(name or "", "built in" if name else "from the command line")
         if self.solves(label, game):
             return Offer(label, _NOTES["equilibrium"], solves=True)
-        if name in ("best_response", "equilibrium"):
+        if name == "best_response":
             return Offer(label, note, solves=False) if can_score_within(game, _RESPONSE_SECONDS) else None
         try:
             self.player(label, game)

@@ -6,6 +6,7 @@ import sys
 import textwrap
 from collections.abc import Callable
 
+from agents.exact.limits import is_solvable
 from envs import Position
 from envs.support import UsageError, checks, parsing
 from envs.support.progress import plain, say
@@ -74,8 +75,9 @@ class _Session:
                 print(f"{number:>4}  {plain(table.guide.action_text(table.position, action))}")
         elif table.ending:
             print(plain(table.ending))
+            is_quick = not table.is_judged_exactly or is_solvable(table.game)
             try:
-                for part in (self._moves, self._analyse) if table.is_replay else (self._analyse,):
+                for part in (self._moves, self._analyse) if table.is_replay else (self._analyse,) * is_quick:
                     print()
                     part()
             except UsageError as error:

@@ -8,7 +8,9 @@ what a game that never ends is worth.
 
 import itertools
 import math
+import os
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +31,8 @@ _PATIENCE = 200
 """The largest change must halve within this many sweeps."""
 _WORTH_A_SWEEP, _LONGEST_WAIT = 0.4, 4
 """A block is skipped until it is expected to change by this share of the largest change, or has waited this long."""
+_GROUPS = 64
+"""A full sweep takes its blocks in so many groups, each on all cores. With fewer it would need more sweeps."""
 _BEST = np.zeros((0, 0), np.uint16)
 """In place of a policy's weights: take the best action."""
 
@@ -53,17 +57,28 @@ def _stages(layout: Layout) -> list[list[tuple[int, ...]]]:
     return [stages[key] for key in sorted(stages, reverse=True)]
 
 
-def _sweeps(values: Array, blocks: list[tuple[_Backup, _Backup]]) -> Iterator[float]:
-    """Sweep one stage until it settles. Yield the estimated share that is done, after every block."""
+def _together(pool: ThreadPoolExecutor, values: Array, backups: list[_Backup]) -> Array:
+    """Back up blocks in parallel, and return their changes. None sees another's result, so threads change nothing."""
+
+    def one(backup: _Backup) -> tuple[float, Array]:
+        return bind(back_up)(values, *backup[:-1], out := backup.out.copy()), out
+
+    results = list(pool.map(one, backups) if len(backups) > 1 else map(one, backups))
+    for backup, (_, out) in zip(backups, results, strict=True):
+        backup.out[:] = out
+    return np.array([change for change, _ in results])
+
+
+def _sweeps(pool: ThreadPoolExecutor, values: Array, blocks: list[tuple[_Backup, _Backup]]) -> Iterator[float]:
+    """Sweep one stage until it settles. Yield the estimated share that is done, after every group of blocks."""
     changes, waited = np.ones(len(blocks)), np.ones(len(blocks))  # A block's last change, spread over its wait.
     done, largest, last_halved, patience = 0.0, 1.0, 1.0, _PATIENCE
     while patience:
         checking = done == 1  # The values seem to have settled. From here on nothing is skipped.
         due = checking | (changes * waited >= _WORTH_A_SWEEP * largest) | (waited >= _LONGEST_WAIT)
-        for k in np.flatnonzero(due):
-            moves, turns = blocks[k]
-            bind(back_up)(values, *moves)
-            changes[k] = bind(back_up)(values, *turns) / (1 if checking else waited[k])
+        for group in np.array_split(np.flatnonzero(due), math.ceil(min(_GROUPS, len(due)) * due.mean())):
+            _together(pool, values, [blocks[k][0] for k in group])
+            changes[group] = _together(pool, values, [blocks[k][1] for k in group]) / (1 if checking else waited[group])
             yield done
         largest, waited = changes.max(), np.where(due, 1, waited + 1)
         if checking and largest <= _TOLERANCE:
@@ -99,10 +114,12 @@ def solve(game: Game, policies: Sequence[Policy | None], progress: Callable[[flo
             _Backup(radices, rests[seat], card, draws(game)[1], card_weights, turns[seat, span]),
         )
 
-    for stage in _stages(layout):
-        share = sum(layout.radices[block].prod() for block in stage) / size
-        for settled in _sweeps(values, list(itertools.starmap(backups, itertools.product(stage, range(seats))))):
-            progress(done + settled * share)
-        done += share
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for stage in _stages(layout):
+            share = sum(layout.radices[block].prod() for block in stage) / size
+            blocks = list(itertools.starmap(backups, itertools.product(stage, range(seats))))
+            for settled in _sweeps(pool, values, blocks):
+                progress(done + settled * share)
+            done += share
     progress(1.0)
     return turns
