@@ -90,7 +90,7 @@ class Graph(NamedTuple):
     """(nodes + 1,): where each node's moves begin."""
     child: Array
     weight: Array
-    """(moves,): an outcome's probability, or 1 for an action."""
+    """(moves,): an outcome's tickets, or 1 for an action. Probabilities would be rounded, and that would break ties."""
     mover: Array
     """(nodes,): the seat that decides, or `players` for chance. At the end it is `-2 - winner`, so -1 for a draw."""
     bounds: Array
@@ -162,7 +162,7 @@ def list_game(game: Game, merges: bool, watch: Callable[[int, int, int], None]) 
         mover += np.where(status.is_terminal, -2 - positions["winner"], movers).astype(np.int8).data
         counts += moves.astype(np.uint32).data
         child += index.nodes(children, add=True).astype(np.uint32).data
-        weight += probability.astype(np.float32).data
+        weight += np.rint(probability * game.arrays.tickets(positions)[parent]).astype(np.float32).data
         watch(done, index.count, len(child) // 4)
     edges = np.frombuffer(counts, np.uint32).cumsum(dtype=np.uint32), np.frombuffer(child, np.uint32)
     labels = bind(_components)(*edges)

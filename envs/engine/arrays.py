@@ -139,6 +139,12 @@ def _list_moves(
 
 
 @rule
+def _tickets(rules: Any, options: Array, positions: Array, out: Array) -> None:
+    for i in range(len(positions)):
+        out[i] = rules.count_tickets(positions[i], options[0]) if rules.is_chance(positions[i]) else 1
+
+
+@rule
 def _masks(rules: Any, options: Array, positions: Array, legal: Array, masks: Array) -> None:
     for i in range(len(positions)):
         find_legal(rules, positions[i], options[0], legal)
@@ -211,6 +217,11 @@ class Arrays:
             return pieces[0]
         parent, move, probability = map(np.concatenate, zip(*pieces, strict=True))
         return parent, move, probability
+
+    def tickets(self, positions: Array) -> Array:
+        """Return how many tickets chance draws from in each position, or 1 where it does not draw."""
+        self._bind(_tickets, "rules")(positions, out := np.empty(len(positions), np.int64))
+        return out
 
     def expand(self, positions: Array) -> Expansion:
         parent, move, probability = self.moves(positions)

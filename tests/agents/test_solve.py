@@ -98,6 +98,15 @@ def test_games_with_cycles_match_plain_value_iteration(lineup, team, seed):
     assert solution.gap < 1e-7
 
 
+def test_rounding_does_not_choose_between_equal_actions():
+    """Seat 0 wins a third either way, and chooses who gets the rest."""
+    wins = [[END, seat] for seat in range(3)]
+    game = Maze(
+        [[0, [1, 2]], [CHANCE, [4, 5, 5]], [CHANCE, [3, 3, 3, 3, 3, 6, 6, 6, 6]], [CHANCE, [4, 4, 4, 6, 6]], *wins], 3
+    )
+    assert scores(agents.solve(game)) == pytest.approx([1 / 3] * 3, abs=1e-12)
+
+
 def test_the_gap_shows_what_a_seat_could_gain():
     solution = agents.solve(game := Maze([[0, [1, 2]], *WINS]), [None, "random"])
     solution.agent = lambda: agents.make("random", game)
