@@ -8,7 +8,7 @@ from agents.agent import PolicyAgent, evenly
 from envs import Game
 from envs.engine import bits
 from envs.engine.arrays import find_legal
-from envs.engine.kernels import rule
+from envs.engine.kernels import borrowed, rule
 from envs.support import Array
 
 
@@ -17,6 +17,7 @@ def best_actions(
     rules: Any, part: Any, options: Array, positions: Array, greedy: bool, scratch: Array, sets: Array, probs: Array
 ) -> None:
     """Share each row of `probs` (N, A), which holds zeros, among the actions that are rated highest."""
+    positions, scratch, sets, probs = borrowed((positions, scratch, sets, probs))
     o, legal, spare, best = options[0], sets[0], sets[1], sets[2]
     for i in range(len(positions)):
         s, top = positions[i], -np.inf

@@ -1,14 +1,11 @@
 """How `tree_search` stores its trees. All trees of a batch share three flat arrays."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import intrinsic, overload
 
 from envs import Game
 from envs.support import Array
-
-_Arrays = TypeVar("_Arrays", bound=tuple[Array, ...])
 
 CHANCE, OVER = -1, -2
 """In place of a node's mover."""
@@ -69,30 +66,3 @@ def forest_bytes(game: Game, roots: int, simulations: int) -> int:
 def make_forest(game: Game, roots: int, simulations: int) -> Forest:
     nodes, positions, edges = (np.empty(size, dtype) for size, dtype in _sizes(game, roots, simulations))
     return Forest(nodes, positions, edges, np.zeros(1, np.int64))
-
-
-def borrowed(arrays: _Arrays) -> _Arrays:
-    """Return a tuple of arrays that a kernel's caller keeps alive, without their reference counts.
-
-    numba otherwise counts a reference, atomically, for many of the slices and calls in a walk down a tree.
-    """
-    return arrays
-
-
-@intrinsic
-def _without_owners(context: Any, arrays: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        members = [
-            context.make_array(kind)(context, builder, builder.extract_value(arguments[0], k))
-            for k, kind in enumerate(arrays)
-        ]
-        for member in members:
-            member.meminfo = member.meminfo.type(None)
-        return context.make_tuple(builder, arrays, [member._getvalue() for member in members])
-
-    return arrays(arrays), generate
-
-
-@overload(borrowed, jit_options={"forceinline": True})
-def _compiled_borrowed(arrays):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's
-    return lambda arrays: _without_owners(arrays)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.search import selection
-from agents.search.nodes import CHANCE, OVER, Forest, borrowed
+from agents.search.nodes import CHANCE, OVER, Forest
 from agents.search.selection import Constants
 from envs.engine import bits, rule, wide
 from envs.engine.arrays import find_legal
+from envs.engine.kernels import borrowed
 from envs.support import Array, Record
 
 _MAX_FORCED = 100  # A line of forced actions is cut here, in case it never ends.

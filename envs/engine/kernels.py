@@ -16,11 +16,11 @@ import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import is_jitted, register_jitable
+from numba.extending import intrinsic, is_jitted, overload, register_jitable
 
 from envs.engine.cache import KernelCache, say_compiling
 from envs.engine.digest import Digest, digest
-from envs.support import UsageError
+from envs.support import Array, UsageError
 from envs.support.fingerprint import reads_global
 
 wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
@@ -28,6 +28,7 @@ wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 _OPTIONS: dict[str, Any] = {"no_cfunc_wrapper": True, "error_model": "numpy"}
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Arrays = TypeVar("_Arrays", bound=tuple[Array, ...])
 
 
 def rule(function: _Function) -> _Function:
@@ -98,3 +99,30 @@ def _compile(
             return compiled
         say_compiling()
     return compiled
+
+
+def borrowed(arrays: _Arrays) -> _Arrays:
+    """Return a tuple of arrays that a kernel's caller keeps alive, without their reference counts.
+
+    numba otherwise counts a reference, atomically, for many of the slices and calls in an inner loop.
+    """
+    return arrays
+
+
+@intrinsic
+def _without_owners(context: Any, arrays: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        members = [
+            context.make_array(kind)(context, builder, builder.extract_value(arguments[0], k))
+            for k, kind in enumerate(arrays)
+        ]
+        for member in members:
+            member.meminfo = member.meminfo.type(None)
+        return context.make_tuple(builder, arrays, [member._getvalue() for member in members])
+
+    return arrays(arrays), generate
+
+
+@overload(borrowed, jit_options={"forceinline": True})
+def _compiled_borrowed(arrays):  # type: ignore[no-untyped-def]  # numba compares this signature with the lambda's
+    return lambda arrays: _without_owners(arrays)

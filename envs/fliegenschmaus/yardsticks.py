@@ -3,9 +3,14 @@
 Each takes `scratch`, a few spare records, and returns a number; the agent picks among the highest.
 """
 
-from envs.engine import lowest, rule, wide
+import itertools
+from typing import Any
+
+import numpy as np
+
+from envs.engine import rule, seat_after, wide
 from envs.fliegenschmaus import rules
-from envs.fliegenschmaus.pieces import FEAST, FIRST_MOVE, SPOTS, Phase
+from envs.fliegenschmaus.pieces import FEAST, FIRST_MOVE, KINDS, NO_CARD, PADS, SPOTS, START, SWATTER, Phase
 from envs.support import Array, Record
 
 _WIN = 1_000_000
@@ -32,38 +37,50 @@ def greedy(s: Record, options: Record, action: int, scratch: Array, legal: Array
     return own - rival
 
 
+def _cost_tables() -> tuple[Array, Array]:
+    """Return what a fly costs, and how its best move changes that, by [whether cards are left, road, spot].
+
+    A road is the pads as one seat sees them, in base 3: each is plain, carries the seat on, or swats it.
+    """
+    roads: list[Any] = [{"pads": pads} for pads in itertools.product((NO_CARD, 0, SWATTER), repeat=PADS)]
+    moves = np.array(
+        [[rules.moves_from(t, spot) for spot in range(SPOTS)] for t in [rules.routes(s, 0) for s in roads]]
+    )
+    rests = np.array([[max(rules.landing(s, 0, spot + 1), START) for spot in range(SPOTS)] for s in roads])
+    costs = np.int16([4 * moves.clip(max=cap) + FEAST - np.arange(SPOTS) for cap in (_CAP_WITHOUT, _CAP_WITH_CARDS)])
+    landed = np.take_along_axis(costs, rests[None], axis=2)
+    return costs, np.minimum(landed[..., :-1], landed[..., 1:]) - costs[..., :-1]
+
+
+_COSTS, _CHANGES = _cost_tables()
+_DIGITS = np.uint8([[2 if k == SWATTER else rules.carries(k, seat) for k in range(-1, KINDS)] for seat in range(4)])
+
+
 @rule
-def _cost(s: Record, seat: int, routes: int, cap: int) -> int:
-    cost = 0
+def _cost(s: Record, seat: int, cards: int, moves: bool) -> int:
+    """Return what a seat's flies cost, if it `moves` then after its best move. Only at the feast are they free."""
+    road, cost, change = 0, 0, _WIN
+    for pad in range(PADS):
+        road = 3 * road + wide(_DIGITS[seat, np.uint8(s["pads"][pad] + 1)])
     for spot in range(FEAST):
-        cost += wide(s["flies"][seat, spot]) * (4 * min(rules.moves_from(routes, spot), cap) + FEAST - spot)
-    return cost
+        flies = wide(s["flies"][seat, spot])
+        cost += flies * wide(_COSTS[cards, road, spot])
+        change = min(change, wide(_CHANGES[cards, road, spot]) + _WIN * (flies == 0))
+    return cost + change * moves
 
 
 @rule
 def heuristic(s: Record, options: Record, action: int, scratch: Array, legal: Array) -> int:
     """Rate the best end of the turn: a win above all, else the rivals' costs minus (n - 1) times the own."""
-    me, players = wide(s["player"]), len(s["flies"])
+    me, players = np.uint8(s["player"]), len(s["flies"])
     scratch[0] = s
     after = scratch[0]
     rules.act(after, options, action)
 
-    # The move that may follow changes neither the pads nor the rivals' flies.
-    cap = _CAP_WITH_CARDS if rules.pile(after) else _CAP_WITHOUT
-    rivals, routes = 0, 0
-    for seat in range(players):
-        table = rules.routes(after, seat)
-        rivals += 0 if seat == me else _cost(after, seat, table, cap)
-        routes = table if seat == me else routes
-
-    if after["phase"] != Phase.MOVE.value or after["player"] != me:
-        return _WIN if after["winner"] >= 0 else rivals - (players - 1) * _cost(after, me, routes, cap)
-    rules.legal_actions(after, options, legal)
-    moves, best = legal[0], -_WIN
-    while moves:
-        scratch[1] = after
-        end = scratch[1]
-        rules.act(end, options, max(lowest(moves), FIRST_MOVE))  # The bound lets the compiler drop the card actions.
-        best = max(best, _WIN if end["winner"] >= 0 else rivals - (players - 1) * _cost(end, me, routes, cap))
-        moves &= moves - 1
-    return best
+    # A fly's move changes neither the pads nor the rivals' flies, so a choice among moves can leave the rivals out.
+    cards, rivals = min(rules.pile(after), 1), 0
+    if action < FIRST_MOVE:
+        for turn in range(1, players):
+            rivals += _cost(after, seat_after(wide(me), turn, players), cards, False)
+    own = _cost(after, me, cards, (after["phase"] == Phase.MOVE.value) & (after["player"] == me))
+    return rivals - (players - 1) * own if own else _WIN
