@@ -104,20 +104,34 @@ def uniforms(streams: Array, rows: Array) -> Array:
 
 
 @rule
-def _choose(weights: Array, draws: Array, out: Array) -> None:
+def _choose(weights: Array, draws: Array, sums: Array, out: Array) -> None:
     for i in range(len(weights)):
-        total = 0.0
-        for j in range(weights.shape[1]):
-            total += weights[i, j]
-        target, passed, choice = draws[i] * total, 0.0, 0
-        for j in range(weights.shape[1]):
-            choice = j if weights[i, j] > 0 and passed <= target else choice
-            passed += weights[i, j]
+        total, choice = 0.0, 0
+        for j in range(len(sums)):
+            sums[j] = total = total + weights[i, j]
+        for j in range(len(sums) - 1):
+            choice += sums[j] <= draws[i] * total
         out[i] = choice
 
 
 def choose(weights: Array, draws: Array) -> Array:
     """Pick a column in each row of `weights` (N, A), in proportion, by `draws` (N,) from [0, 1). Never a zero."""
     out = np.empty(len(weights), np.int64)
-    bind(_choose)(np.require(weights, np.float32, ["C", "W"]), draws, out)
+    bind(_choose)(np.require(weights, np.float32, ["C", "W"]), draws, np.empty(weights.shape[1]), out)
     return out
+
+
+@rule
+def _softmax_weights(logits: Array, masks: Array, weights: Array) -> None:
+    for i in range(len(masks)):
+        top = np.float32(-np.inf)
+        for j in range(masks.shape[1]):
+            top = max(top, logits[i, j] if masks[i, j] else top)
+        for j in range(masks.shape[1]):
+            weights[i, j] = np.exp(logits[i, j] - top) if masks[i, j] else 0
+
+
+def sample(logits: Array, masks: Array, draws: Array) -> Array:
+    """Pick as `choose` does, by the softmax of the float32 `logits` (N, A or more) where `masks` (N, A) is true."""
+    bind(_softmax_weights)(logits, masks, weights := np.empty(masks.shape, np.float32))
+    return choose(weights, draws)

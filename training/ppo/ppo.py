@@ -47,22 +47,23 @@ class PPO(NetworkLearner):
     def collect(self, rng: np.random.Generator) -> Rollout:
         games, rows = self.games, np.arange(self.games.size)
         shape = (self.rollout_length, games.size)
-        actions = np.empty(shape, np.int64)
-        values, log_probs, potentials = (np.zeros(shape, np.float32) for _ in range(3))
+        actions, potentials = np.empty(shape, np.int64), np.zeros(shape, np.float32)
+        outputs = np.empty((*shape, self.game.num_actions + 1), np.float32)
         final_values = np.zeros((*shape, self.game.num_players), np.float32)
 
         # 1. Play. The opponents move inside `games.step`, so every position seen here is the learner's to play.
         steps = [games.look()]
         for t in range(self.rollout_length):
-            policy, values[t] = self._forward(steps[t].observation, steps[t].action_mask)
-            actions[t] = streams.choose(np.exp(policy) * steps[t].action_mask, rng.random(games.size))
-            log_probs[t] = policy[rows, actions[t]]
+            outputs[t] = self.predict(steps[t].observation)
+            actions[t] = streams.sample(outputs[t], steps[t].action_mask, rng.random(games.size))
             if self._potential:
                 potentials[t] = self._potential(games.positions)[rows, steps[t].player]
             steps.append(games.step(actions[t]))
             if (cut := steps[-1].truncated).any():
                 final_values[t, cut] = self._bootstrap_values(games.final_positions.compress(cut))
         observations, masks, players, rewards, terminated, truncated = map(np.stack, zip(*steps, strict=True))
+        policy, values = map(np.asarray, log_probs_and_values(torch.from_numpy(outputs), torch.from_numpy(masks[:-1])))
+        log_probs = np.take_along_axis(policy, actions[..., None], axis=2)[..., 0]
 
         # 2. Advantages, by GAE for each seat. Shaping its rewards by a potential equals adding that to its values.
         advantages = returns.advantages(
@@ -90,12 +91,6 @@ class PPO(NetworkLearner):
         if self.settings.observations == RAW:
             return super()._perceptron(game, inputs, outputs)
         return StandardisingPerceptron((inputs, *self.settings.widths, outputs), first_seed(self.settings), game)
-
-    def _forward(self, observations: Array, masks: Array) -> tuple[Array, Array]:
-        """Return log-probabilities (N, A) and values (N,)."""
-        outputs = torch.from_numpy(self.predict(observations))
-        log_probs, values = log_probs_and_values(outputs, torch.from_numpy(masks))
-        return log_probs.numpy(), values.numpy()
 
     def _bootstrap_values(self, positions: Array) -> Array:
         """Return the value (N, players) of the seat to move. The network knows no other seat's, so they are NaN."""

@@ -31,9 +31,9 @@ Minibatches = Callable[[], Iterator[list[torch.Tensor]]]
 
 def log_probs_and_values(outputs: torch.Tensor, masks: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """Split a policy network's outputs into log-probabilities (N, A) and values (N,)."""
-    logits, values = outputs.split([masks.shape[1], 1], dim=1)
-    best = torch.where(masks, logits.detach(), -torch.inf).amax(dim=1, keepdim=True)
-    return torch.where(masks, logits - best, _MASKED).log_softmax(dim=1), values.flatten()
+    logits, legal = outputs[..., :-1], masks.view(torch.uint8).float()  # Arithmetic is far quicker than torch.where.
+    best = torch.add(logits.detach(), illegal := 1 - legal, alpha=-1e30).amax(dim=-1, keepdim=True)
+    return torch.addcmul(illegal * _MASKED, logits - best, legal).log_softmax(dim=-1), outputs[..., -1]
 
 
 class _Policy(MaskableActorCriticPolicy):

@@ -79,10 +79,14 @@ class Games:
         """Play one action (N,) in every game, and then the opponents' turns."""
         slots, moves = self._started(), checks.integers(actions, "actions", self.size)
         slots.require_legal(moves, slots.everywhere)
-        endings, rewards = self.seating.step(moves, slots.everywhere)
-        if (ended := endings != Ending.NONE.value).any():
-            self.finished += int(ended.sum())
-            self.seating.deal(ended)
+        if any(self.seating.members):
+            endings, rewards = self.seating.step(moves, slots.everywhere)
+            if endings.any():
+                self.seating.deal(endings != Ending.NONE.value)
+        else:  # In self-play nobody need be seated.
+            endings, rewards = slots.blank_results()
+            slots.advance(moves, slots.everywhere, endings, rewards, restart=True)
+        self.finished += int(np.count_nonzero(endings))
         return self._shown(endings, rewards)
 
     def _shown(self, endings: Array, rewards: Array) -> Step:
