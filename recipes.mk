@@ -10,7 +10,7 @@ PINS_tianshou = tianshou==2.1.0 $(call pinned,gymnasium)
 # RLlib pins an older gymnasium itself.
 PINS_rllib = 'ray[rllib]==2.61.0'
 
-RECIPES := $(addprefix recipe-,third-game conv dqn psro torch $(FRAMEWORKS))
+RECIPES := $(addprefix recipe-,third-game conv dqn mmd psro torch $(FRAMEWORKS))
 .PHONY: recipes $(RECIPES)
 
 recipes: $(RECIPES)
@@ -23,6 +23,9 @@ recipe-conv: .venvs/sb3/installed
 
 recipe-dqn: .venvs/sb3/installed
 	$(<D)/bin/python examples/dqn.py $(ARGS)
+
+recipe-mmd: .venvs/sb3/installed
+	$(<D)/bin/python examples/mmd.py $(ARGS)
 
 recipe-psro: .venvs/sb3/installed
 	$(<D)/bin/python examples/psro.py --out "$$(mktemp -d)"

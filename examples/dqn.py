@@ -16,10 +16,6 @@ import envs
 import training
 
 
-def perceptron(game: envs.Game, inputs: int, outputs: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, outputs))
-
-
 class DQN(training.Learner):
     class Settings(training.Learner.Settings):
         steps: int = 2_000_000
@@ -28,7 +24,7 @@ class DQN(training.Learner):
         buffer: int = training.setting(50_000, "transitions that are kept for replay", low=1)
         minibatch: int = training.setting(512, "transitions in each gradient step", low=2)
         gradient_steps: int = training.setting(16, "in each update", low=1)
-        learning_rate: float = training.setting(2e-3, "Adam's rate at the start", low=0)
+        learning_rate: float = training.setting(2e-3, "the rate at the start", low=0)
         exploration: float = training.setting(0.1, "epsilon: the share of random actions", low=0, high=1)
         gamma: float = training.setting(0.99, "the discount from one of a seat's decisions to its next", low=0, high=1)
 
@@ -38,8 +34,8 @@ class DQN(training.Learner):
     def __init__(self, game: envs.Game, settings: Settings) -> None:
         super().__init__(game, settings)
         (inputs,), actions, size = game.observation_shape, game.num_actions, settings.buffer
-        self.network = self.make_network(inputs, actions, default=perceptron)
-        self.optimizer = torch.optim.Adam(self.network.parameters(), settings.learning_rate)
+        self.network = self.make_network(inputs, actions)
+        self.optimizer = self.make_optimizer(self.network, settings.learning_rate)
         self.games = self.make_games()
         self.replay = {
             "seen": np.zeros((size, inputs), np.float32),

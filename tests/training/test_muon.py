@@ -5,8 +5,9 @@ import torch
 from torch import nn
 
 import training
-from tests.tools import SHORT, TINY_KEYWORDS
+from tests.tools import FLIES, SHORT, TINY_KEYWORDS
 from training.alphazero.config import AlphaZeroConfig
+from training.ppo.config import PPOConfig
 from training.runs.launch import make_learner
 from training.runs.muon import Muon
 
@@ -90,3 +91,36 @@ def test_muon_takes_a_networks_hidden_layers_and_a_stored_run_keeps_its_own(comm
     fitted.clear()
     training.train(SHORT, Watching, config=config, network=Heads)
     assert fitted == hidden
+
+
+def _step(network, optimizer):
+    """Take a step, and return the names of the parameters that Muon fits."""
+    sum(p.square().sum() for p in network.parameters()).backward()
+    optimizer.step()
+    return {name for name, p in network.named_parameters() if "momentum" in optimizer.state[p]}
+
+
+def test_a_learners_tools_are_ppos():
+    ppo, learner = make_learner(PPOConfig(dtype="float32")), training.Learner(FLIES, training.Learner.Settings())
+    network, second = (learner.make_network(*FLIES.observation_shape, FLIES.num_actions + 1) for _ in range(2))
+    assert not torch.equal(network.weights[0], second.weights[0])
+    for _ in range(2):
+        assert all(map(torch.equal, network.state_dict().values(), ppo.network.state_dict().values()))
+        _step(network, learner.make_optimizer(network, ppo.settings.learning_rate))
+        _step(ppo.network, ppo.optimizer)
+
+
+def test_only_the_observation_at_the_start_of_the_inputs_is_standardised():
+    learner, (size,) = training.Learner(FLIES, training.Learner.Settings()), FLIES.observation_shape
+    short, exact, longer = (learner.make_network(size + more, 1) for more in (-1, 0, 2))
+    assert (longer.mean.tolist(), longer.scale.tolist()) == ([*exact.mean, 0, 0], [*exact.scale, 1, 1])
+    assert (set(short.mean.tolist()), set(short.scale.tolist())) == ({0}, {1})
+
+
+def test_make_optimizer_finds_the_hidden_layers_of_any_network():
+    learner = training.Learner(SHORT, training.Learner.Settings())
+    made = nn.ModuleDict({"wide": learner.make_network(4, 200), "own": learner.make_network(4, 5, Heads)})
+    hidden = {"wide.weights.0", "wide.weights.1", "own.convolution.weight", "own.square.weight"}
+    assert _step(made, learner.make_optimizer(made, 0.1)) == hidden
+    plain = nn.Sequential(nn.Embedding(3, 4), nn.Linear(4, 2), nn.Linear(2, 2))
+    assert _step(plain, learner.make_optimizer(plain, 0.1)) == {"1.weight"}

@@ -69,8 +69,9 @@ def _plays(spec, game=SHORT):
         ("td", KEYWORDS | {"network": CONV}),
         (DQN, SMALL_DQN),
         (DQN, SMALL_DQN | {"network": "net.py:Net"}),
+        (f"{ROOT}/examples/mmd.py:MMD", KEYWORDS),
     ],
-    ids=["ppo", "td", "ppo conv", "td conv", "dqn", "dqn with a network"],
+    ids=["ppo", "td", "ppo conv", "td conv", "dqn", "dqn with a network", "mmd"],
 )
 def test_a_run_resumes_to_the_same_bits_and_plays_after_its_source_is_gone(trainer, keywords):
     whole = training.train(FLIES, trainer, **keywords, out="whole")

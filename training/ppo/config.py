@@ -12,7 +12,7 @@ from envs import Game
 from envs.engine import bytewise
 from envs.support import Array, UsageError, checks
 from envs.support.errors import users_code
-from training.runs.network_config import MUON, OpponentConfig
+from training.runs.network_config import MUON, MUON_DECAY, OpponentConfig
 from training.settings import setting
 
 STANDARDISED, RAW = "standardised", "raw"
@@ -31,7 +31,7 @@ class PPOConfig(OpponentConfig):
     rollout: int = 32
     minibatch: int = 4096
     optimizer: str = MUON
-    muon_decay: float = 0.05
+    muon_decay: float = MUON_DECAY
     learning_rate: float = 0.016
 
     observations: str = setting(

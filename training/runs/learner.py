@@ -18,6 +18,7 @@ from envs.support import UsageError, checks, prefixed
 from training import settings as checking
 from training.runs.config import RunConfig
 from training.runs.games import SELF, Games
+from training.runs.network_config import MUON_DECAY, WIDTHS
 
 if TYPE_CHECKING:
     import torch
@@ -88,17 +89,31 @@ class Learner:
         """The share of the run that is still to come."""
         return max(0.0, 1 - self.steps / self.settings.steps)
 
-    def make_network(self, inputs: int, outputs: int, default: Callable[..., Any]) -> "torch.nn.Module":
-        """Return the network that the setting `network` names, or else `default(game, inputs, outputs)`, checked.
+    def make_network(self, inputs: int, outputs: int, default: Callable[..., Any] | None = None) -> "torch.nn.Module":
+        """Return the network that the setting `network` names, or `default(game, inputs, outputs)`, or else PPO's.
 
         It is in training mode during `update`, and in eval mode at all other times.
         """
         from agents.loading.own_networks import build_network
+        from training.runs.perceptron import StandardisingPerceptron
+
+        def perceptron(game: Game, inputs: int, outputs: int) -> StandardisingPerceptron:
+            seed = first_seed(self.settings) + len(self._networks)
+            return StandardisingPerceptron((inputs, *WIDTHS, outputs), seed, game)
 
         own = self.settings.network
-        factory, keywords = (own.load(), own.settings) if own else (default, {})
+        factory, keywords = (own.load(), own.settings) if own else (default or perceptron, {})
         self._networks.append(build_network(factory, keywords, self.game, inputs, outputs, self.device))
+        vars(self._networks[-1])["_num_inputs"] = inputs  # With it, `hidden_weights` can run the network.
         return self._networks[-1]
+
+    def make_optimizer(self, network: "torch.nn.Module", learning_rate: float) -> "torch.optim.Optimizer":
+        """Return PPO's optimiser: Muon for the hidden layers, and Adam for the rest. It has one group of parameters."""
+        from training.runs.muon import ADAM_OPTIONS, Muon, hidden_weights
+
+        made = [each for each in network.modules() if "_num_inputs" in vars(each)]
+        hidden = [weight for each in made or [network] for weight in hidden_weights(each)]
+        return Muon(list(network.parameters()), hidden, MUON_DECAY, False, lr=learning_rate, **ADAM_OPTIONS)
 
     def make_games(self, opponents: Sequence[Any] = (SELF,), skip_forced: bool = True) -> Games:
         """Return `settings.games` games against `opponents`. They are saved with the run."""

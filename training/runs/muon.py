@@ -8,6 +8,9 @@ from typing import Any
 
 import torch
 
+from training.runs.perceptron import Perceptron
+
+ADAM_OPTIONS: dict[str, Any] = {"eps": 1e-5, "fused": True}
 _MOMENTUM = 0.9
 _ITERATIONS, _COEFFICIENTS = 5, (3.4445, -4.775, 2.0315)
 _ADAM_SIZE = 0.2  # The root mean square of a typical step of Adam's, so that both can take the same learning rate.
@@ -24,21 +27,22 @@ def orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
     return x
 
 
-def hidden_weights(network: torch.nn.Module, inputs: torch.Tensor) -> list[torch.Tensor]:
+def hidden_weights(network: torch.nn.Module) -> list[torch.Tensor]:
     """Return the weights of the linear layers and convolutions, without embeddings and output layers.
 
-    With the inputs of every layer detached, the gradient of the outputs reaches only the last ones.
+    With the inputs of every layer detached, the gradient of the outputs reaches only the last ones. A network that
+    `make_network` did not make cannot be run, so its last matrix is taken to be its output layer.
     """
     layers = [each for each in network.modules() if any(p.ndim > 1 for p in each.parameters(recurse=False))]
     weights = [p for p in network.parameters() if p.ndim > 1 and p.requires_grad]
-    with ExitStack() as stack, torch.compiler.set_stance("force_eager"):
-        for layer in layers:
-            stack.enter_context(layer.register_forward_pre_hook(lambda _, given: tuple(map(_detached, given))))
-        outputs = network(inputs)
-    reached = torch.autograd.grad(outputs.sum(), weights, allow_unused=True) if weights else ()
-    others: set[Any] = {
-        p for p, grad in zip(weights, reached, strict=True) if grad is not None and len(p) <= outputs.shape[1]
-    }
+    others: set[Any] = set(weights[-1:])
+    if weights and "_num_inputs" in vars(network) and not isinstance(network, Perceptron):
+        with ExitStack() as stack, torch.compiler.set_stance("force_eager"):
+            for layer in layers:
+                stack.enter_context(layer.register_forward_pre_hook(lambda _, given: tuple(map(_detached, given))))
+            outputs = network(weights[0].new_zeros(2, vars(network)["_num_inputs"], dtype=torch.float32))
+        reached = zip(weights, torch.autograd.grad(outputs.sum(), weights, allow_unused=True), strict=True)
+        others = {p for p, grad in reached if grad is not None and len(p) <= outputs.shape[1]}
     others |= {layer.weight for layer in layers if isinstance(layer, torch.nn.Embedding | torch.nn.EmbeddingBag)}
     return [weight for weight in weights if weight not in others]
 

@@ -11,6 +11,7 @@ from training.settings import setting
 
 MAX_LAYERS, MAX_WIDTH, MAX_ROLLOUT, MAX_ACTIVATIONS = 8, 4096, 2**22, 2**28
 ADAM, MUON, HIDDEN, BY_SHAPE = "adam", "muon", "hidden", "by_shape"
+WIDTHS, MUON_DECAY = (128, 128), 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +23,7 @@ class NetworkConfig(RunConfig):
         "of the matrix products; auto is bfloat16 where it is native, but float32 with --network",
         choices=("auto", "float32", "bfloat16"),
     )
-    widths: tuple[int, ...] = setting((128, 128), "the hidden layers, without --network", high=MAX_WIDTH, shown="N,N")
+    widths: tuple[int, ...] = setting(WIDTHS, "the hidden layers, without --network", high=MAX_WIDTH, shown="N,N")
     rollout: int = setting(64, "steps of each game between updates", high=2**16)
     minibatch: int = setting(1024, "decisions in each gradient step", low=2, high=2**18)
     epochs: int = setting(1, "passes over each rollout", high=100)

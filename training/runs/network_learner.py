@@ -14,7 +14,7 @@ from envs import Game
 from envs.support import Array
 from training.runs.games import SELF, Games
 from training.runs.learner import Learner, first_seed
-from training.runs.muon import Muon, hidden_weights
+from training.runs.muon import ADAM_OPTIONS, Muon, hidden_weights
 from training.runs.network_config import HIDDEN, MUON
 from training.runs.perceptron import Perceptron
 
@@ -43,14 +43,14 @@ class NetworkLearner(Learner):
         self.bfloat16 = uses_bfloat16(settings.dtype, self.device) and not (
             settings.network and settings.dtype == "auto"
         )
-        self.optimizer = self._optimizer(list(self.network.parameters()), inputs, outputs)
+        self.optimizer = self._optimizer(list(self.network.parameters()), outputs)
 
-    def _optimizer(self, weights: list[torch.Tensor], inputs: int, outputs: int) -> torch.optim.Optimizer:
-        adam: dict[str, Any] = {"lr": self.settings.learning_rate, "eps": 1e-5, "fused": True}
+    def _optimizer(self, weights: list[torch.Tensor], outputs: int) -> torch.optim.Optimizer:
+        adam = {"lr": self.settings.learning_rate, **ADAM_OPTIONS}
         if self.settings.optimizer == MUON:
             hidden = [weight for weight in weights if weight.ndim == 2 and len(weight) != outputs]
             if self.settings.muon_layers == HIDDEN:
-                hidden = hidden_weights(self.network, torch.zeros(2, inputs, device=self.device))
+                hidden = hidden_weights(self.network)
             return Muon(weights, hidden, self.settings.muon_decay, self.bfloat16, **adam)
         return torch.optim.Adam(weights, **adam)
 
@@ -64,7 +64,9 @@ class NetworkLearner(Learner):
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         """Run the network. Its weights and outputs are float32, whatever the products use."""
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
+        if not self.bfloat16:
+            return self.network(inputs)
+        with torch.autocast(self.device.type, torch.bfloat16):
             return self.network(inputs).float()
 
     def predict(self, inputs: Array) -> Array:

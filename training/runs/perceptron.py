@@ -82,8 +82,10 @@ class StandardisingPerceptron(Perceptron):
     def __init__(self, sizes: Sequence[int], seed: int, game: Game) -> None:
         super().__init__(sizes, seed)
         sample = torch.from_numpy(_random_observations(game))
-        self.register_buffer("mean", sample.mean(dim=0))
-        self.register_buffer("scale", _DEVIATION / (sample.std(dim=0) + _FLOOR))
+        self.register_buffer("mean", torch.zeros(sizes[0]))
+        self.register_buffer("scale", torch.ones(sizes[0]))
+        if sizes[0] >= (size := sample.shape[1]):  # Such inputs begin with the observation.
+            self.mean[:size], self.scale[:size] = sample.mean(dim=0), _DEVIATION / (sample.std(dim=0) + _FLOOR)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return super().forward((x - self.mean).mul_(self.scale))
