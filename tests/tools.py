@@ -19,6 +19,7 @@ FLEAS = envs.make_game("floh_am_po")
 SHORT = envs.make_game("floh_am_po", road_tiles=3)
 SHORT_FLAGS = ("--game", "floh_am_po", "--option", "road_tiles=3")
 TINY = ("--games", 32, "--rollout", 8, "--minibatch", 64, "--widths", 16, "--evaluations", 0, "--final-games", 12)
+TINY += ("--epochs", 1)
 """Flags for a run whose iterations take 256 steps each."""
 TINY_KEYWORDS = {flag[2:].replace("-", "_"): value for flag, value in zip(TINY[::2], TINY[1::2], strict=True)}
 

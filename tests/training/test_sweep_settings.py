@@ -59,6 +59,18 @@ def test_a_default_that_depends_on_the_players_still_does_for_a_new_number_of_th
     assert [c.td_lambda for c in _planned(trainer="alphazero", grid={"players": [2, 4]})] == [0.7, 0.88]
 
 
+@pytest.mark.parametrize("given", [{"steps": "100k"}, {"optimizer": "adam"}, {"init": "ppo"}])
+def test_runs_from_before_the_defaults_followed_other_settings_keep_theirs(given):
+    then = {"games": 2048, "minibatch": 4096, "epochs": 1, "learning_rate": 0.016}
+    _store(**given, **then)
+    assert all(config.table().items() >= then.items() for config in _planned(**given, seeds=2))
+
+
+def test_a_default_that_follows_the_steps_still_does_for_a_new_number_of_them():
+    _store(grid={"steps": ["1M"]})
+    assert [config.games for config in _planned(grid={"steps": ["1M", "10M"]})] == [410, 2048]
+
+
 def test_a_new_cell_follows_the_runs_with_the_nearest_number_of_players():
     _store(gae_lambda=0.51, grid={"players": [2], "clip": [0.1]})
     _store(gae_lambda=0.61, grid={"players": [4], "clip": [0.1]})

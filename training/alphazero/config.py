@@ -20,12 +20,11 @@ class AlphaZeroConfig(NetworkConfig):
     trainer: Any = "alphazero"
 
     steps: int = 4_000_000
-    games: int = 1024
     eval_games: int = 200
     final_games: int = 4000
     rollout: int = 16
     optimizer: str = MUON
-    learning_rate: float = 8e-3
+    full_run: ClassVar = {"steps": steps, "games": 1024, "minibatch": 1024, MUON: 0.008}
 
     simulations: int = setting(8, "of the search for each decision", high=10**6)
     method: str = setting("gumbel", "the search", choices=METHODS)
@@ -40,8 +39,7 @@ class AlphaZeroConfig(NetworkConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         # Games with more players are longer, and the two-player value carries their results back too slowly.
-        if self.td_lambda is None:
-            object.__setattr__(self, "td_lambda", 0.7 if self.make_game().num_players == 2 else 0.88)
+        self._fill(td_lambda=0.7 if self.make_game().num_players == 2 else 0.88)
 
     def check(self, game: Game) -> None:
         require_memory(game, self.games, self.simulations)

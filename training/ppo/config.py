@@ -25,14 +25,12 @@ class PPOConfig(OpponentConfig):
     kind = POLICY
     learner = "training.ppo.ppo:PPO"
     added_later: ClassVar = {**OpponentConfig.added_later, "observations": RAW}
+    full_run: ClassVar = {"steps": OpponentConfig.steps, "games": 2048, "minibatch": 4096, MUON: 0.016}
     trainer: Any = "ppo"
 
-    games: int = 2048
     rollout: int = 32
-    minibatch: int = 4096
     optimizer: str = MUON
     muon_decay: float = MUON_DECAY
-    learning_rate: float = 0.016
 
     observations: str = setting(
         STANDARDISED, "how the built-in network takes them in training", choices=(STANDARDISED, RAW)
@@ -57,8 +55,7 @@ class PPOConfig(OpponentConfig):
         if isinstance(self.potential, str) and ":" not in self.potential and not self.potential.startswith("<"):
             raise UsageError(f"--potential must look like FILE.py:FUNCTION, not {self.potential}")
         # Games with more players are longer, and the two-player value carries their results back too slowly.
-        if self.gae_lambda is None:
-            object.__setattr__(self, "gae_lambda", 0.2 if self.make_game().num_players == 2 else 0.4)
+        self._fill(gae_lambda=0.2 if self.make_game().num_players == 2 else 0.4)
 
     def check(self, game: Game) -> None:
         if self.potential:

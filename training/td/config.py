@@ -2,7 +2,7 @@
 
 import pkgutil
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import agents
 from agents.networks.weights import VALUE
@@ -10,7 +10,7 @@ from envs import Game
 from envs.batch.opponents import has_probabilities
 from envs.support import UsageError
 from training.runs.games import PAST, SELF
-from training.runs.network_config import OpponentConfig
+from training.runs.network_config import MUON, OpponentConfig
 from training.settings import setting
 
 SAMPLED, EXPECTED = "sampled", "expected"
@@ -22,6 +22,7 @@ class TDConfig(OpponentConfig):
 
     kind = VALUE
     learner = "training.td.td:TD"
+    full_run: ClassVar = {"steps": OpponentConfig.steps, "games": 512, "minibatch": 1024, MUON: 0.006}
     trainer: Any = "td"
 
     td_lambda: float = setting(0.6, "0 trusts the next value, 1 only the result", low=0, high=1)

@@ -1,0 +1,35 @@
+"""The defaults that follow the steps, the optimizer and `init`."""
+
+import pytest
+
+import training
+from training.trainers import TRAINERS
+
+
+@pytest.mark.parametrize(
+    ("trainer", "given", "expected"),
+    [
+        ("ppo", {}, (2048, 4096, 1, 0.016)),
+        ("td", {}, (512, 1024, 1, 0.003)),
+        ("alphazero", {}, (1024, 1024, 1, 0.008)),
+        ("ppo", {"steps": 10**9, "optimizer": "adam"}, (2048, 4096, 1, 0.003)),
+        ("ppo", {"steps": 10**6}, (410, 1365, 2, 0.016)),
+        ("td", {"steps": 10**5, "optimizer": "muon"}, (20, 114, 3, 0.006)),
+        ("alphazero", {"steps": 1}, (8, 38, 4, 0.008)),
+        ("ppo", {"steps": 10**5, "init": "ppo"}, (2048, 4096, 1, 0.0008)),
+        ("ppo", {"steps": 10**5, "games": 2048, "epochs": 1}, (2048, 455, 1, 0.016)),
+        ("td", {"init": "value", "minibatch": 2, "learning_rate": 0}, (512, 2, 1, 0)),
+    ],
+)
+def test_what_is_not_given_follows_what_is(trainer, given, expected):
+    config = TRAINERS[trainer](**given)
+    assert (config.games, config.minibatch, config.epochs, config.learning_rate) == pytest.approx(expected)
+
+
+def test_a_subclasss_own_default_wins():
+    class Mine(training.PPO):
+        class Settings(training.PPO.Settings):
+            games: int = 7
+
+    config = Mine.Settings(steps=10**6)
+    assert (config.games, config.minibatch) == (7, 1365)
