@@ -8,7 +8,7 @@ from agents.agent import PolicyAgent, evenly
 from envs import Game
 from envs.engine import bits
 from envs.engine.arrays import find_legal
-from envs.engine.kernels import borrowed, rule
+from envs.engine.kernels import borrowed, rule, wide
 from envs.support import Array
 
 
@@ -27,11 +27,10 @@ def best_actions(
             rating = (
                 part.greedy(s, o, action, scratch, spare) if greedy else part.heuristic(s, o, action, scratch, spare)
             )
-            if rating > top:
-                top = rating
-                bits.clear(best)
-            if rating == top:
-                bits.allow(best, action)
+            for word in range(len(best)):  # With no branch, since the processor cannot guess which action is better.
+                best[word] *= not rating > top
+            best[action >> 6] |= wide(rating >= top) << (action & 63)
+            top = rating if rating > top else top
         ties = bits.count(best)
         for _ in range(ties):
             probs[i, bits.pop(best)] = 1 / ties

@@ -53,15 +53,14 @@ def _cost_tables() -> tuple[Array, Array]:
 
 
 _COSTS, _CHANGES = _cost_tables()
-_DIGITS = np.uint8([[2 if k == SWATTER else rules.carries(k, seat) for k in range(-1, KINDS)] for seat in range(4)])
+_DIGITS = np.array([[2 if k == SWATTER else rules.carries(k, seat) for seat in range(4)] for k in range(-1, KINDS)])
+_DIGITS = _DIGITS @ (1 << 16 * np.arange(4))  # By card, 16 bits for each seat: one sum gives every seat's road.
 
 
 @rule
-def _cost(s: Record, seat: int, cards: int, moves: bool) -> int:
+def _cost(s: Record, seat: int, roads: int, cards: int, moves: bool) -> int:
     """Return what a seat's flies cost, if it `moves` then after its best move. Only at the feast are they free."""
-    road, cost, change = 0, 0, _WIN
-    for pad in range(PADS):
-        road = 3 * road + wide(_DIGITS[seat, np.uint8(s["pads"][pad] + 1)])
+    road, cost, change = np.uint16(roads >> 16 * seat), 0, _WIN
     for spot in range(FEAST):
         flies = wide(s["flies"][seat, spot])
         cost += flies * wide(_COSTS[cards, road, spot])
@@ -78,9 +77,11 @@ def heuristic(s: Record, options: Record, action: int, scratch: Array, legal: Ar
     rules.act(after, options, action)
 
     # A fly's move changes neither the pads nor the rivals' flies, so a choice among moves can leave the rivals out.
-    cards, rivals = min(rules.pile(after), 1), 0
+    cards, roads, rivals = np.uint8(rules.pile(after) > 0), 0, 0
+    for pad in range(PADS):
+        roads = 3 * roads + _DIGITS[np.uint8(after["pads"][pad] + 1)]
     if action < FIRST_MOVE:
         for turn in range(1, players):
-            rivals += _cost(after, seat_after(wide(me), turn, players), cards, False)
-    own = _cost(after, me, cards, (after["phase"] == Phase.MOVE.value) & (after["player"] == me))
+            rivals += _cost(after, np.uint8(seat_after(wide(me), turn, players)), roads, cards, False)
+    own = _cost(after, me, roads, cards, (after["phase"] == Phase.MOVE.value) & (after["player"] == me))
     return rivals - (players - 1) * own if own else _WIN
