@@ -1,8 +1,6 @@
-"""Print as Markdown what each trainer scores against the heuristic when it is given only its steps."""
+"""What each trainer scores against the heuristic when it is given only its steps."""
 
-import argparse
 import statistics
-import sys
 import tempfile
 
 import envs
@@ -33,14 +31,7 @@ def row(trainer: str, steps: str) -> bool:
     return mean >= target
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser("python -m benchmarks.budgets", description=__doc__)
-    parser.add_argument("--trainer", nargs="+", choices=list(TARGETS), default=list(TARGETS))
-    trainers = parser.parse_args().trainer
-    print("| trainer | steps | mean score | by seed | target |\n|---|---|---|---|---|")
+def table(trainers: list[str]) -> bool:
+    print("\n### Only --steps given\n\n| trainer | steps | mean score | by seed | target |\n|---|---|---|---|---|")
     held = [row(trainer, steps) for trainer in trainers for steps in TARGETS[trainer]]
-    return int(not all(held))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return all(held)

@@ -1,9 +1,13 @@
-"""Print the ladder as Markdown: each built-in agent's score, rating and pace, for every standard game."""
+"""Print the ladder as Markdown: each built-in agent's score, rating and pace, for every standard game.
+
+Then the trainers' scores at each budget. It exits with 1 if one of those misses its target.
+"""
 
 import argparse
 import contextlib
 import io
 import json
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -14,6 +18,7 @@ import agents
 import envs
 from agents.exact.limits import has_solver
 from agents.messages import game_flags, title
+from benchmarks import budgets
 from benchmarks.speed.timing import rate
 from training.arena.command import main as arena
 from training.cli.terminal import interval
@@ -71,19 +76,23 @@ def rungs(game: envs.Game, games: int, slow_games: int, workers: int) -> None:
         )
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.ladder", description=__doc__)
-    parser.add_argument("--game", nargs="+", choices=list(_STANDARD), default=list(_STANDARD))
+    parser.add_argument("--game", nargs="+", choices=list(_STANDARD), default=[], help="only these games' tables")
+    parser.add_argument("--trainer", nargs="+", choices=list(budgets.TARGETS), default=[], help="only their budgets")
     parser.add_argument("--games", type=int, default=20_000, help="for each quick agent")
     parser.add_argument(
         "--slow-games", type=int, default=300, help="for each slow search; four times that with a solver"
     )
     parser.add_argument("--workers", type=int, default=1)
     flags = parser.parse_args()
+    if not flags.game and not flags.trainer:
+        flags.game, flags.trainer = list(_STANDARD), list(budgets.TARGETS)
     for name in flags.game:
         for options in _STANDARD[name]:
             rungs(envs.make_game(name, **options), flags.games, flags.slow_games, flags.workers)
+    return int(bool(flags.trainer) and not budgets.table(flags.trainer))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,11 +1,14 @@
 """How fast games step, agents decide and the solver solves."""
 
+import functools
+import multiprocessing
 import os
 import resource
 import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -14,7 +17,7 @@ import agents
 import envs
 from agents.exact.limits import solver_for
 from benchmarks.speed import peers
-from benchmarks.speed.timing import Row, Work, alone, interleaved
+from benchmarks.speed.timing import Row, Work, alone, interleaved, rate
 from envs.support import Array
 
 FLIES, FLEAS = envs.make_game("fliegenschmaus"), envs.make_game("floh_am_po")
@@ -59,16 +62,36 @@ def batch() -> list[Row]:
     ]
 
 
+@functools.cache
+def _half(name: str) -> Work:
+    return _random_play(_mixed(GAMES[name], 65_536 // 2))
+
+
+def _rate_of_half(name: str, seconds: float) -> float:
+    return rate(_half(name), seconds)
+
+
 def threads() -> list[Row]:
-    rows = []
+    """Two processes with half of the games each show what the host allows, which is often less than twice one core."""
+    rows, processes = [], [ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in range(2)]
     for name, game in GAMES.items():
         one, two = (_mixed(game, 65_536, count) for count in (1, 2))
         for _ in range(50):
             steps = [each.step(each.random_actions()) for each in (one, two)]
             if not all(map(np.array_equal, *steps)):
                 raise AssertionError("two threads played other games than one")
-        r = interleaved({"one": _random_play(one), "two": _random_play(two)}, rounds=31, seconds=0.1)
-        rows.append(Row(f"two threads at 65,536, {name}", "one thread", _STEPS, r["two"], r["one"], at_least=1.6))
+        rounds = []
+        for _ in range(32):  # The first warms up.
+            halves = [process.submit(_rate_of_half, name, 0.1) for process in processes]
+            rounds.append([sum(half.result() for half in halves), *(rate(_random_play(b), 0.1) for b in (one, two))])
+        apart, single, shared = map(list, zip(*rounds[1:], strict=True))
+        work = f"two threads at 65,536, {name}"
+        rows += [
+            Row(work, "two processes", _STEPS, shared, apart, at_least=0.8),
+            Row(work, "one thread", _STEPS, shared, single),
+        ]
+    for process in processes:
+        process.shutdown()
     return rows
 
 
