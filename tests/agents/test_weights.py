@@ -125,9 +125,9 @@ def test_every_standard_game_has_its_networks_and_their_commands():
 def test_transfer_picks_the_released_file_unless_the_game_is_endless_too(options, variant):
     game = envs.make_game("fliegenschmaus", **options)
     for name in ("ppo", "value"):
-        expected = Weights.load(ROOT / f"envs/fliegenschmaus/weights/{name}-{variant}-v0.safetensors")
-        for settings in ("transfer=true", "transfer=true,version=0"):
-            assert load_weights(f"{name}:{settings}", game).origin == expected.origin
+        files = sorted(ROOT.glob(f"envs/fliegenschmaus/weights/{name}-{variant}-v?.safetensors"))
+        for settings, file in (("transfer=true", files[-1]), ("transfer=true,version=0", files[0])):
+            assert load_weights(f"{name}:{settings}", game).origin == Weights.load(file).origin
 
 
 @pytest.mark.parametrize("players", [2, 3, 4])
