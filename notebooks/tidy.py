@@ -6,7 +6,7 @@ import sys
 import nbformat
 from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 
-NOTICE = re.compile(r"flyflea: (compiling|solving)|\d+ of \d+ runs are done")
+NOTICE = re.compile(r"flyflea: (compiling|solving|the solution is kept)|solving |measuring the gap |\d+ of \d+ runs are done")
 
 
 def is_progress(output):
