@@ -82,5 +82,5 @@ def check_game(game: Game, moves: int = 3000) -> None:
                 _, _, odds, children = game.arrays.expand(position)
             except TypingError as error:  # numba nests its messages, and the innermost has the cause.
                 cause = str(error).rpartition("nopython frontend)")[2].partition("During:")[0].strip()
-                raise UsageError(f"a rule does not compile. Has each helper @envs.rule? {cause}") from error
+                raise UsageError(f"a rule does not compile: {cause}\nHas each helper @envs.rule?") from error
         position = children[[rng.choice(len(odds), p=odds / odds.sum())]] if len(odds) else start

@@ -6,7 +6,7 @@ import sys
 import nbformat
 from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 
-NOTICE = re.compile(r"flyflea: (compiling|solving|the solution is kept)|solving |measuring the gap |\d+ of \d+ runs are done")
+NOTICE = re.compile(r"flyflea: (compiling|the solution)|(solving \w+|measuring the gap|runs):? |\d+ of \d+ runs|\s*$")
 
 
 def is_progress(output):

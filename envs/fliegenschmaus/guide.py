@@ -29,12 +29,17 @@ def _flies(count: int) -> str:
     return counted(count, "fly", "flies")
 
 
+def _is_blank(game: Game) -> bool:
+    deck, seats = game.options["deck"], range(game.num_players)
+    return not any(rules.carries(CARDS.index(card), seat) for card in deck if deck[card] for seat in seats)
+
+
 def title(game: Game) -> str:
     options = game.options
     extras = {
         _flies(options["flies"]): options["flies"] != 4,
         "endless pile": options["endless"],
-        "own cards": tuple(options["deck"].values()) != BOX,
+        "blank cards" if _is_blank(game) else "own cards": tuple(options["deck"].values()) != BOX,
     }
     return ", ".join(["Fliegenschmaus", f"{game.num_players} players", *(text for text, on in extras.items() if on)])
 
@@ -137,6 +142,11 @@ def lessons(game: Game) -> list[tuple[str, str, LastMove | None]]:
         "away. If the pile is empty and no player can bring all their flies home, the game is locked: a draw.",
         _example(game, fly(0, 1), [[0, 0, 8, 8], [0, 2, 8, 8]], {3: "swatter", 4: "swatter"}, deck={}),
     )
+    blank = (
+        "Blank cards",
+        "Here no flight card carries anybody. Put it on any pad to cover what lay there, such as a swatter.",
+        _example(game, 2, spots, {3: "swatter"}, phase="place", card="blue"),
+    )
     return [
         (
             "The goal",
@@ -145,7 +155,9 @@ def lessons(game: Game) -> list[tuple[str, str, LastMove | None]]:
             "Any number of flies can share a spot, and the feast needs no exact count.",
             _example(game, fly(0, 2), [[0, 0, 0, 8], [0, 0, 4, 6]], {}),
         ),
-        (
+        blank
+        if _is_blank(game)
+        else (
             "Flight cards",
             "Put a flight card on any pad, where it covers what lay there. A fly that lands on its own colour goes two "
             "spots further, again and again. The pile holds all four colours, however many play. A colour that nobody "

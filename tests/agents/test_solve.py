@@ -55,6 +55,18 @@ def test_ur_and_all_that_follows_from_its_solution(command):
     assert analysis.start == pytest.approx(scores(solution))
 
 
+def test_a_run_on_any_game_has_exact_curves_and_gives_expert_a_network(tmp_path):
+    game, short = Ur(2), {"steps": 2000, "games": 32, "eval_games": 20, "final_games": 20, "evaluations": 1}
+    run = training.train(game, "td", out=tmp_path / "run", exact_seconds=1000, **short)
+    assert run.evaluations["regret"].shape == (2,)
+    exact = training.exploitability(game, run, exact=True)["nash_conv"]
+    assert run.evaluations["nash_conv"][-1] == pytest.approx(exact, abs=1e-4)
+    searching = agents.make(f"expert:network={run.path}", game)
+    assert training.measure_regret(game, searching, 20)["lost"] > 1e-6
+    with pytest.raises(envs.UsageError, match="not learned"):
+        training.exploitability(game, run, steps=10, exact=True)
+
+
 def test_tic_tac_toe_is_a_draw():
     solution = agents.solve(game := tic_tac_toe())
     assert (solution.size, scores(solution).tolist()) == (5478, [0.5, 0.5])

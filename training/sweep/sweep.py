@@ -100,7 +100,7 @@ class Sweep:
         if others := changed_settings(stored, config) + [key for key in changed if not key.startswith("against ")]:
             raise UsageError(
                 f"{folder.path} was run with other settings: {', '.join(others)}. Either those or their files have "
-                "changed. Choose another --out."
+                "changed. Choose another --out, or move that run's folder away to train it anew."
             )
         if folder.summary.exists():  # An unfinished run that lacks its state begins again.
             folder.require_resumable()
