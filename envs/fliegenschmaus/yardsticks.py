@@ -47,7 +47,7 @@ def _cost_tables() -> tuple[Array, Array]:
         [[rules.moves_from(t, spot) for spot in range(SPOTS)] for t in [rules.routes(s, 0) for s in roads]]
     )
     rests = np.array([[max(rules.landing(s, 0, spot + 1), START) for spot in range(SPOTS)] for s in roads])
-    costs = np.int16([4 * moves.clip(max=cap) + FEAST - np.arange(SPOTS) for cap in (_CAP_WITHOUT, _CAP_WITH_CARDS)])
+    costs = (4 * np.minimum(moves, [[[_CAP_WITHOUT]], [[_CAP_WITH_CARDS]]]) + FEAST - np.arange(SPOTS)).astype(np.int16)
     landed = np.take_along_axis(costs, rests[None], axis=2)
     return costs, np.minimum(landed[..., :-1], landed[..., 1:]) - costs[..., :-1]
 
@@ -71,17 +71,17 @@ def _cost(s: Record, seat: int, roads: int, cards: int, moves: bool) -> int:
 @rule
 def heuristic(s: Record, options: Record, action: int, scratch: Array, legal: Array) -> int:
     """Rate the best end of the turn: a win above all, else the rivals' costs minus (n - 1) times the own."""
-    me, players = np.uint8(s["player"]), len(s["flies"])
+    me, players = wide(np.uint8(s["player"])), len(s["flies"])
     scratch[0] = s
     after = scratch[0]
     rules.act(after, options, action)
 
     # A fly's move changes neither the pads nor the rivals' flies, so a choice among moves can leave the rivals out.
-    cards, roads, rivals = np.uint8(rules.pile(after) > 0), 0, 0
+    cards, roads, rivals = wide(rules.pile(after) > 0), 0, 0
     for pad in range(PADS):
         roads = 3 * roads + _DIGITS[np.uint8(after["pads"][pad] + 1)]
     if action < FIRST_MOVE:
         for turn in range(1, players):
-            rivals += _cost(after, np.uint8(seat_after(wide(me), turn, players)), roads, cards, False)
+            rivals += _cost(after, wide(np.uint8(seat_after(me, turn, players))), roads, cards, False)
     own = _cost(after, me, roads, cards, (after["phase"] == Phase.MOVE.value) & (after["player"] == me))
     return rivals - (players - 1) * own if own else _WIN
