@@ -20,7 +20,7 @@ FLIES, FLEAS = envs.make_game("fliegenschmaus"), envs.make_game("floh_am_po")
 
 def guided(game: envs.Game, seed: int, method: str, priors: str, simulations: int) -> agents.Agent:
     """Return `tree_search` over the shipped value network, with flat priors or those of the shipped policy."""
-    values, policy = value_search(shipped_weights("value", game), game, depth=0).values, shipped_weights("ppo", game)
+    values, policy = value_search(shipped_weights("value", game), game, depth=0).values, shipped_weights("ppo", game, 0)
 
     def evaluate(positions: Array) -> tuple[Array, Array]:
         if priors == "flat":
@@ -35,7 +35,7 @@ def _specs(budgets: list[int]) -> dict[str, str]:
         f"{method}, {priors} priors, {n}": f"benchmarks.search:guided:method={method},priors={priors},simulations={n}"
         for priors, method, n in itertools.product(("flat", "ppo"), ("gumbel", "puct"), budgets)
     }
-    others = ("ppo", "value", "expectimax:depth=1", *(f"mcts:simulations={8 * n}" for n in budgets))
+    others = ("ppo:version=0", "value", "expectimax:depth=1", *(f"mcts:simulations={8 * n}" for n in budgets))
     return specs | {f"`{spec}`": spec for spec in others}
 
 
