@@ -24,7 +24,7 @@ class DQN(training.Learner):
         buffer: int = training.setting(50_000, "transitions that are kept for replay", low=1)
         minibatch: int = training.setting(512, "transitions in each gradient step", low=2)
         gradient_steps: int = training.setting(16, "in each update", low=1)
-        learning_rate: float = training.setting(8e-3, "the rate at the start", low=0)
+        learning_rate: float = training.setting(2e-3, "the rate at the start", low=0)
         exploration: float = training.setting(0.1, "epsilon: the share of random actions", low=0, high=1)
         gamma: float = training.setting(0.99, "the discount from one of a seat's decisions to its next", low=0, high=1)
 
