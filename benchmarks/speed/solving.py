@@ -88,7 +88,7 @@ def any_solver() -> list[Row]:
     return [
         *rows,
         Row(f"solving Pig to {target}", "OpenSpiel value_iteration", "s", [ours], [theirs]),
-        alone("the difference between the two scores", "score", [difference], at_most=1e-4),
+        alone("the difference between the two scores", "score", [float(difference)], at_most=1e-4),
     ]
 
 

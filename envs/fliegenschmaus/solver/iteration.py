@@ -31,7 +31,7 @@ _PATIENCE = 200
 """The largest change must halve within this many sweeps."""
 _WORTH_A_SWEEP, _LONGEST_WAIT = 0.4, 4
 """A block is skipped until it is expected to change by this share of the largest change, or has waited this long."""
-_GROUPS = 64
+_GROUPS = 256
 """A full sweep takes its blocks in so many groups, each on all cores. With fewer it would need more sweeps."""
 _BEST = np.zeros((0, 0), np.uint16)
 """In place of a policy's weights: take the best action."""
