@@ -30,8 +30,8 @@ def _flies(count: int) -> str:
 
 
 def _is_blank(game: Game) -> bool:
-    deck, seats = game.options["deck"], range(game.num_players)
-    return not any(rules.carries(CARDS.index(card), seat) for card in deck if deck[card] for seat in seats)
+    flights = [card for card in range(SWATTER) if game.options["deck"][CARDS[card]]]
+    return bool(flights) and not any(rules.carries(card, seat) for card in flights for seat in range(game.num_players))
 
 
 def title(game: Game) -> str:

@@ -89,6 +89,8 @@ def flags(command, monkeypatch, capsys):
 
 def _assert_compatible(then, now, where):
     """A call that worked still works: old parameters keep their place and default, and new ones are optional."""
+    required = {name for name, _, default in then if default is None}  # These may gain a default.
+    now = [[name, kind, None if name in required else default] for name, kind, default in now]
     by_position = [each for each in then if each[1] in ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")]
     assert now[: len(by_position)] == by_position, where
     assert all(each in now for each in then if each[1] == "KEYWORD_ONLY"), where

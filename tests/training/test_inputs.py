@@ -193,12 +193,12 @@ def test_a_curve_is_never_shown_under_another_opponents_label(rival):
 
 @pytest.mark.parametrize("knows_its_cells", [True, False])
 def test_a_value_of_an_earlier_grid_is_no_setting_of_a_new_cell(knows_its_cells):
-    _sweep("floh_am_po", options={"road_tiles": 3}, epochs=2, grid={"entropy": [0.5], "advanced": [True]})
+    _sweep("floh_am_po", options={"road_tiles": 3}, value_weight=2, grid={"entropy": [0.5], "advanced": [True]})
     if not knows_its_cells:
         Path("s/sweep.json").write_text('{"format": 1}')
     (run,) = _sweep("floh_am_po", grid={"clip": [0.1]}).runs
     table = tomllib.loads((run.path / "config.toml").read_text())
-    assert (table["epochs"], table["options"]["road_tiles"]) == (2, 3)
+    assert (table["value_weight"], table["options"]["road_tiles"]) == (2, 3)
     assert (table["entropy"], table["options"]["advanced"]) == (0.07, False)
 
 

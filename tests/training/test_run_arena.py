@@ -105,9 +105,7 @@ def test_mistakes(entrants, keywords, complaint):
 def test_the_page_shows_the_call_that_made_it(game, tmp_path):
     data = training.run_arena(game, {"<it's>": "random"}, against=["random"], games=6, report=tmp_path / "page.html")
     call = html.unescape(re.search("<pre>(.*)</pre>", (tmp_path / "page.html").read_text())[1])
-    assert game.name in call
-    if game is SHORT:
-        assert eval(call, {"training": training, "envs": envs}) == data
+    assert eval(call, {"training": training, "envs": envs}) == data
 
 
 def test_calls_on_threads_keep_apart_and_leave_the_process_as_it_was(tmp_path):
