@@ -50,7 +50,7 @@ class Learner:
         if not issubclass(cls.Settings, RunConfig):
             raise UsageError(f"{cls.__name__}.Settings must be a subclass of training.Learner.Settings")
         if "__dataclass_fields__" not in own:
-            values = (name for name, value in own.items() if name[0] != "_" and not hasattr(value, "__get__"))
+            values = [name for name, value in own.items() if name[0] != "_" and not hasattr(value, "__get__")]
             if untyped := [name for name in values if name not in inspect.get_annotations(cls.Settings)]:
                 raise UsageError(f"the setting {untyped[0]} of {cls.__name__} needs a type, as in {untyped[0]}: int")
             dataclass(frozen=True, kw_only=True)(cls.Settings)
