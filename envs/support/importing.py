@@ -33,7 +33,6 @@ class _Package:
         # A module from another folder is shared if the program has imported it itself.
         self._private = {Path(file).parts[0].partition(".")[0] for file in files} - set(sys.modules)
         self.numba_cache = str(folders[0] / "__pycache__" / name)
-        self.builtins = vars(builtins) | {"__import__": self._import}
 
     def _is_private(self, name: str) -> bool:
         if name in LIBRARIES or (spec := PathFinder.find_spec(name, [self._beside])) is None:
@@ -42,7 +41,7 @@ class _Package:
         installed = None if spec.origin else importlib.util.find_spec(name)
         return installed is None or installed.origin is None
 
-    def _import(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
+    def imports(self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:
         top = name.partition(".")[0]
         if level or not self._is_private(top):
             return builtins.__import__(name, globals, locals, fromlist, level)
@@ -62,7 +61,7 @@ class _Loader(SourceFileLoader):
         self._package = package
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__builtins__"] = self._package.builtins
+        vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._package.imports}
         text = self._package.texts[self.path] if self.path in self._package.texts else self.get_data(self.path)
         # numba's cache holds a module's name, which is another one here than when the user's script imports the file.
         shared, numba.config.CACHE_DIR = numba.config.CACHE_DIR, self._package.numba_cache

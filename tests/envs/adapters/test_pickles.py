@@ -1,6 +1,7 @@
 """Envs and batches pickle with every protocol and every kind of opponent, and go on in another process."""
 
 import pickle
+import threading
 
 import gymnasium
 import numpy as np
@@ -52,6 +53,7 @@ def play(env):
 
 
 def test_every_kind_of_opponent_goes_on_in_another_process(tmp_path, monkeypatch):
+    monkeypatch.setattr("builtins.unpicklable", threading.Lock(), raising=False)  # Libraries leave such things there.
     (tmp_path / "own.py").write_text(OWN)
     (tmp_path / "neighbour.py").write_text("def best(rows):\n    return rows.argmax(axis=1)\n")
     random_weights("policy", FLIES).save(tmp_path / "net.safetensors")
