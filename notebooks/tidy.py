@@ -6,7 +6,9 @@ import sys
 import nbformat
 from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 
-NOTICE = re.compile(r"flyflea: (compiling|the solution)|(solving \w+|measuring the gap|runs):? |\d+ of \d+ runs|\s*$")
+NOTICE = re.compile(
+    r"flyflea: (compiling|the solution)|(solving \w+|measuring the gap|playing|runs):? |\d+ of \d+ runs|\s*$"
+)
 
 
 def is_progress(output):
