@@ -72,7 +72,9 @@ class TableFile:
                 self._write(solved)
             except OSError as error:
                 say(f"flyflea: cannot keep {self.path}: {error.strerror}. Set XDG_CACHE_HOME to use another folder.")
-        return self.open() or solved
+                return solved
+            del solved  # Else the table would be in memory twice.
+            return self.open() or solve()
 
     @contextmanager
     def _lock(self, progress: Progress) -> Iterator[None]:
