@@ -66,8 +66,7 @@ class Index:
 
     def _find(self, wanted: Array, add: bool) -> Array:
         nodes = np.empty(len(wanted), np.int64)
-        count = bind(_find)(self.slots, self.keys, self.count, wanted, nodes, add)
-        self.count = count if add else self.count
+        self.count = bind(_find)(self.slots, self.keys, self.count, wanted, nodes, add)
         return nodes
 
     def _make_room(self, size: int) -> None:

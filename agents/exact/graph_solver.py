@@ -1,5 +1,6 @@
 """Solves any game, for any lineup and any teams, by listing its positions."""
 
+import functools
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,6 +28,12 @@ _SOLVED_A_SECOND, _ASKED_A_SECOND = 1_000_000, 1_000_000  # In moves, and on the
 
 _least: dict[object, tuple[int, int]] = {}
 """By game: the positions and bytes that it is known to have at least."""
+
+
+@functools.lru_cache(64)
+def _least_size(game: Game, fingerprint: str, merges: bool, enough: float) -> int:
+    """The estimate is seeded and takes about a second, and the page asks at every move."""
+    return least_size(game, merges, enough)
 
 
 @dataclass
@@ -90,7 +97,8 @@ class GraphSolver(Solver):
         self._require_room(self.game.least_positions, 0, limit)
         if not memory.holds(self._key):
             enough = min(limit, _MAX_BYTES) / (self._node_bytes + _MOVE_BYTES)
-            self._require_room(least := least_size(self.game, self._merges, enough), least, limit)
+            least = _least_size(self.game, self.game.fingerprint, self._merges, enough)
+            self._require_room(least, least, limit)
 
     def _list(self, limit: float, progress: Progress = quiet) -> _Listed:
         def watch(done: int, found: int, moves: int) -> None:

@@ -64,10 +64,7 @@ class Fliegenschmaus(Game):
             piles = functools.reduce(np.convolve, (np.ones(count + 1) for count in counts.values()))
             self.least_positions = int(piles[: 3 * flies * players].sum())
         if players > 2 or not endless:
-            self.withhold(
-                "solver",
-                _SOLVED,
-            )
+            self.withhold("solver", _SOLVED)
 
     def write_dict(self, record: Record) -> dict[str, Any]:
         return notation.write_dict(record)
