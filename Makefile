@@ -6,7 +6,7 @@ NEWEST ?= python3.14
 QUICK := tests/promises tests/test_formats.py $(addprefix tests/training/test_,own_code.py state.py stored_runs.py) \
 	tests/envs/adapters tests/agents/test_agents.py
 
-.PHONY: train test test-newest test-lowest lint install bench soak ladder
+.PHONY: train test test-newest test-lowest lint install bench protocol baselines soak ladder
 
 train: $(VENV)
 	$(BIN)/python -m training.ppo $(ARGS)
@@ -33,6 +33,13 @@ install: $(VENV)
 
 bench: .venvs/bench/installed
 	.venvs/bench/bin/python -m benchmarks.speed $(ARGS)
+
+protocol: $(VENV)
+	$(BIN)/python -m benchmarks.baselines protocol $(ARGS)
+
+baselines: $(VENV)
+	$(BIN)/python -m benchmarks.baselines tune $(ARGS)
+	$(BIN)/python -m benchmarks.baselines run $(ARGS)
 
 soak ladder: $(VENV)
 	$(BIN)/python -m benchmarks.$@ $(ARGS)

@@ -8,7 +8,7 @@ from envs.position import Position
 from envs.registry import game_names, make_game, register_game
 from envs.support import UsageError
 
-VERSION = "0.1.0"
+VERSION = "0.3.0"
 DISTRIBUTION = "flyflea"  # Other distributions have a package of this name too.
 
 __all__ = [

@@ -24,6 +24,7 @@ from training.settings import setting
 if TYPE_CHECKING:
     from training.alphazero.alphazero import AlphaZero
     from training.arena.run import run_arena
+    from training.benchmark.run import run_benchmark
     from training.ppo.ppo import PPO
     from training.sweep.sweep import Sweep, run_sweep
     from training.td.td import TD
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 _ON_FIRST_USE = {
     "alphazero.alphazero": ["AlphaZero"],
     "arena.run": ["run_arena"],
+    "benchmark.run": ["run_benchmark"],
     "ppo.ppo": ["PPO"],
     "sweep.sweep": ["Sweep", "run_sweep"],
     "td.td": ["TD"],
@@ -57,6 +59,7 @@ __all__ = [
     "play_games",
     "resume",
     "run_arena",
+    "run_benchmark",
     "run_sweep",
     "setting",
     "train",

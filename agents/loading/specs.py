@@ -16,8 +16,9 @@ CODE = "code"
 """The setting by which the user names the code of a run's own network or learner, or of a mixture's members."""
 HERE = Path()
 
-_SETTINGS = re.compile(r":(?=\s*[\w -]+=|\s*$)")
-_NEXT_SETTING = re.compile(r",(?=\s*[\w -]+=)|[,\s]*$")
+_KEY = r"\s*(?:agent\.)?[\w -]+="  # The benchmark's entries have keys such as agent.simulations.
+_SETTINGS = re.compile(rf":(?={_KEY}|\s*$)")
+_NEXT_SETTING = re.compile(rf",(?={_KEY})|[,\s]*$")
 
 
 def exists(text: str, base: Path = HERE) -> bool:

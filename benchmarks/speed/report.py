@@ -29,12 +29,14 @@ def _cells(row: Row) -> list[str]:
     return [row.work, f"{ours} {row.unit}", *(compared if row.baseline else ["", ""]), target, verdict]
 
 
-def _machine() -> dict[str, object]:
+def processor() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
-    name = next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
-    return {"processor": name, "cores": os.cpu_count(), "python": platform.python_version()} | {
-        p: version(p) for p in _PACKAGES
-    }
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
+
+
+def _machine() -> dict[str, object]:
+    versions = {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
+    return {"processor": processor(), "cores": os.cpu_count(), **versions}
 
 
 def _draw(rows: list[Row], path: Path) -> None:

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from envs.support import UsageError
-from training.settings import setting
+from training.settings import GameSettings, setting
 from training.workers.pools import WorkerSettings
 
 DEFAULT_GAMES = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class ArenaSettings(WorkerSettings):
+class ArenaSettings(WorkerSettings, GameSettings):
     """Play each agent against copies of each other one, with the seats rotated. With no specs, the yardsticks."""
 
     specs: tuple[str, ...] = setting(

@@ -44,7 +44,7 @@ class Games:
     ) -> None:
         if type(opponents) not in (list, tuple) or not opponents:
             raise UsageError(f"opponent must list one or more of self, past and specs, not {checks.show(opponents)}")
-        self.game, self.size, self._seed, self._opponents = game, size, seed, list(opponents)
+        self.game, self.size, self._seed, self.opponents = game, size, seed, list(opponents)
         self.finished = 0
         """How many games have ended."""
         self.past: list[Weights] = []
@@ -52,8 +52,8 @@ class Games:
 
     @functools.cached_property
     def seating(self) -> Seating:
-        pool = [None if each == SELF else each for each in self._opponents if each != PAST]
-        vacant = ["random"] * SNAPSHOTS * (PAST in self._opponents)  # Never drawn, until a snapshot takes the place.
+        pool = [None if each == SELF else each for each in self.opponents if each != PAST]
+        vacant = ["random"] * SNAPSHOTS * (PAST in self.opponents)  # Never drawn, until a snapshot takes the place.
         return Seating(self._slots, self._seed, agents.make, pool=pool + vacant)
 
     def _started(self) -> Slots:
@@ -96,13 +96,13 @@ class Games:
     # The opponent `past`
 
     def wants_snapshot(self, done: float) -> bool:
-        return PAST in self._opponents and len(self.past) < SNAPSHOTS and len(self.past) <= done * SNAPSHOTS
+        return PAST in self.opponents and len(self.past) < SNAPSHOTS and len(self.past) <= done * SNAPSHOTS
 
     def add_snapshot(self, weights: Weights, make: Callable[[Weights], Agent]) -> None:
         self.seating.members[len(self.past) - SNAPSHOTS] = Opponent(make(weights), self.game, agents.make)
         self.past.append(weights)
         taken = np.arange(SNAPSHOTS) < len(self.past)
-        self.seating.weights[-SNAPSHOTS:] = taken / len(self.past) * self._opponents.count(PAST)
+        self.seating.weights[-SNAPSHOTS:] = taken / len(self.past) * self.opponents.count(PAST)
 
     # Exact resume
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -23,9 +24,14 @@ from training.runs.games import require_choices
 from training.runs.learner import Learner
 from training.runs.resuming import accept
 
+Clock = Callable[[], float]
+
 
 class Listener:
     """Hears how a run goes, and ignores it. A subclass shows what it wants to."""
+
+    clock: Clock = time.perf_counter
+    """What the run's seconds are counted by."""
 
     def opened(self, path: Path) -> None:
         """The run is about to train in this folder."""

@@ -129,7 +129,7 @@ class Loop:
 
     def _update(self, events: Events) -> Row:
         """Learn once, evaluate if it is time, and record both."""
-        learner, before, began = self.learner, self.learner.steps, time.perf_counter()
+        learner, before, began = self.learner, self.learner.steps, self.listener.clock()
         try:
             row = learner.iterate()
             if broken := learner.broken() - self._begins_broken:
@@ -137,7 +137,7 @@ class Loop:
         except DivergedError as error:
             kept = "The last good checkpoint is kept" if self.folder.state.exists() else "Nothing was saved yet"
             raise UsageError(f"{error}. {kept} in {self.folder.path}. Try a lower --learning-rate.") from None
-        seconds = self.seconds + time.perf_counter() - began
+        seconds = self.seconds + self.listener.clock() - began
         row |= {"steps": int(learner.steps), "games": learner.games_finished, "seconds": seconds}
         if self.config.programs and learner.iteration in _PROOFS:
             self._tell(not_restored(learner))

@@ -22,7 +22,7 @@ class Point(NamedTuple):
     def figures(self) -> dict[str, Any]:
         values = [row[self.curve] for row in self.rows]
         games, most = None if self.curve == "nash_conv" else self.games, 1 if self.curve.startswith(SCORE) else np.inf
-        low, high = results.across_seeds(values, games, most) or (None, None)
+        low, high = results.across_seeds(values, games, 0, most) or (None, None)
         steps, seconds = (float(np.mean([row[name] for row in self.rows])) for name in ("steps", "seconds"))
         opponent = self.curve.removeprefix(SCORE) if self.curve.startswith(SCORE) else ""
         own = {

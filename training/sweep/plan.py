@@ -32,7 +32,7 @@ UNSET = object()
 
 
 @dataclass(frozen=True, kw_only=True)
-class SweepSettings(WorkerSettings):
+class SweepSettings(WorkerSettings, GameSettings):
     """Train every seed of every cell of a grid. Running it again finishes only what is missing."""
 
     trainer: str = setting(
@@ -114,7 +114,7 @@ def _shown(cell: Mapping[str, Any]) -> dict[str, Any]:
     return {key.removeprefix("options."): value for key, value in cell.items()}
 
 
-def _folder_name(cell: Mapping[str, Any]) -> str:
+def folder_name(cell: Mapping[str, Any]) -> str:
     """Name a cell by its values, so that it keeps its folder when the grid grows."""
     if not cell:
         return "default"
@@ -171,7 +171,7 @@ def plan(given: Mapping[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:
     for cell in (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())):
         lacked = {*names} - {*_names(trainers[trainer := show(cell.get("trainer", default))][0])}
         cell |= dict.fromkeys(lacked & {*cell}, UNSET)
-        cells[_folder_name(_shown(cell))] = trainer, cell
+        cells[folder_name(_shown(cell))] = trainer, cell
     seeds, planned = range(flags.seed, flags.seed + flags.seeds), []
     for trainer, (cls, chosen) in trainers.items():
         is_its = {folder: owner == trainer for folder, (owner, _) in cells.items()}

@@ -21,7 +21,9 @@ from training.sweep.run_segments import FIGURES
 Lines = list[dict[str, Any]]
 
 
-def across_seeds(values: Sequence[float], games: int | None, most: float = 1) -> tuple[float, float] | None:
+def across_seeds(
+    values: Sequence[float], games: int | None, least: float = 0, most: float = 1
+) -> tuple[float, float] | None:
     """Return Student's 95% interval for the mean of scores over seeds. One seed has none.
 
     Scores from `games` sampled games each can all be equal by chance. The interval is then that of all those games.
@@ -32,7 +34,7 @@ def across_seeds(values: Sequence[float], games: int | None, most: float = 1) ->
         total = np.array([sum(values) * games])
         return Tally(np.array([seeds * games]), total, total).estimate()[1:]
     mean, margin = float(np.mean(values)), float(stdtrit(seeds - 1, 1 - TAIL) * np.std(values, ddof=1) / np.sqrt(seeds))
-    return max(mean - margin, 0), min(mean + margin, most)
+    return max(mean - margin, least), min(mean + margin, most)
 
 
 def cell_label(cell: Mapping[str, Any]) -> str:

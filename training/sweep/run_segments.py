@@ -14,7 +14,7 @@ from envs.support import UsageError, formats, prefixed
 from envs.support.errors import users_code
 from training.runs.config import RunConfig
 from training.runs.folder import RunFolder, locked
-from training.runs.launch import Listener, train
+from training.runs.launch import Clock, Listener, train
 from training.runs.results import final_score
 from training.runs.stored import Run
 from training.runs.tables import Table, write_table
@@ -40,6 +40,7 @@ class Segment(NamedTuple):
     config: RunConfig
     rivals: list[Rival]
     files: dict[str, bytes]
+    clock: Clock
 
 
 class Outcome(NamedTuple):
@@ -72,23 +73,23 @@ def needs(config: RunConfig) -> Needs:
     return Needs(config.threads, int(config.device.strip().lower().startswith("cuda")))
 
 
-def prepare(config: RunConfig, folder: RunFolder, rivals: list[Rival], shares_disk: bool) -> Segment:
+def prepare(config: RunConfig, folder: RunFolder, rivals: list[Rival], shares_disk: bool, clock: Clock) -> Segment:
     if not shares_disk and needs(config).gpus:  # Ray shows a task only the GPU that it was given.
         config = dataclasses.replace(config, device="cuda")
     needed = (folder.summary if folder.summary.exists() else folder.state, folder.weights, folder.path / SCORES_FILE)
-    return Segment(config, rivals, {path.name: path.read_bytes() for path in needed if path.exists()})
+    return Segment(config, rivals, {path.name: path.read_bytes() for path in needed if path.exists()}, clock)
 
 
 class _Notes(Listener):
-    def __init__(self) -> None:
-        self.notes: list[str] = []
+    def __init__(self, clock: Clock) -> None:
+        self.clock, self.notes = clock, list[str]()
 
     def note(self, text: str) -> None:
         self.notes.append(text)
 
 
 def run_segment(segment: Segment) -> Outcome:
-    config, listener = segment.config, _Notes()
+    config, listener = segment.config, _Notes(segment.clock)
     with tempfile.TemporaryDirectory(prefix="flyflea-") as scratch:
         folder = RunFolder(Path(scratch))
         for name, content in segment.files.items():

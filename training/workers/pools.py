@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from envs.support import UsageError, extras
 from envs.support.errors import PRIVATE
-from training.settings import GameSettings, setting
+from training.settings import setting
 
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
@@ -29,7 +29,7 @@ _RETRIES = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class WorkerSettings(GameSettings):
+class WorkerSettings:
     workers: int | None = setting(None, "local processes (default: 1); with Ray, tasks at a time", high=4096)
     ray_address: str | None = setting(None, "run the tasks on this Ray cluster", shown="ADDRESS")
 

@@ -1,0 +1,1 @@
+"""`python -m training.benchmark`: fixed tasks, budgets and measures, with shipped baselines."""

@@ -1,0 +1,5 @@
+from training.benchmark.command import main
+from training.cli.command import run
+
+if __name__ == "__main__":
+    run(main)
