@@ -11,8 +11,7 @@ from agents.agent import from_policy
 from agents.exact.memory import NotExactError
 from agents.loading.check import check
 from agents.loading.kinds import make, mixture
-from agents.loading.solve import solve
-from agents.loading.value_function import value_function
+from agents.loading.solve import solve, value_function
 from agents.sb3 import from_sb3
 from agents.search.expectimax import from_values
 from agents.search.tree import from_evaluator, tree_search
@@ -20,17 +19,5 @@ from envs.batch.opponents import Agent
 
 DISTRIBUTION = "flyflea"  # Other distributions have a package of this name too.
 
-__all__ = [
-    "Agent",
-    "NotExactError",
-    "check",
-    "from_evaluator",
-    "from_policy",
-    "from_sb3",
-    "from_values",
-    "make",
-    "mixture",
-    "solve",
-    "tree_search",
-    "value_function",
-]
+__all__ = ["Agent", "NotExactError", "check", "make", "mixture", "solve", "tree_search", "value_function"]
+__all__ += ["from_evaluator", "from_policy", "from_sb3", "from_values"]

@@ -12,8 +12,7 @@ from envs.batch.opponents import check_probabilities
 from envs.engine import bytewise, streams
 from envs.support import Array, UsageError, checks
 
-MAX_BATCH = 4096
-"""Evaluation hands an agent at most this many positions at a time."""
+MAX_BATCH = 4096  # Evaluation hands an agent at most this many positions at a time.
 
 
 class AgentError(UsageError):
@@ -44,9 +43,7 @@ def check_actions(given: object, masks: Array) -> Array:
     inside = actions.clip(0, masks.shape[1] - 1)
     if (illegal := (inside != actions) | ~masks[np.arange(len(masks)), inside]).any():
         row = illegal.argmax()
-        raise UsageError(
-            f"action {actions[row]} is illegal; the legal actions are {np.flatnonzero(masks[row]).tolist()}"
-        )
+        raise UsageError(f"action {actions[row]} is illegal; the legal actions are {masks[row].nonzero()[0].tolist()}")
     return actions
 
 
@@ -57,7 +54,9 @@ def actions_of(agent: Any, game: Game, positions: Array, ids: Array | None = Non
 
 
 def probabilities_of(agent: Any, game: Game, positions: Array) -> Array:
-    """Ask an agent for its probabilities, and check them."""
+    """Ask an agent for its probabilities, and check them unless the agent is one of ours."""
+    if isinstance(agent, PolicyAgent):
+        return agent._probabilities(positions)
     answer = agent.probabilities(bytewise.copy(positions))
     return _checked(agent, check_probabilities, answer, game.arrays.masks(positions))
 
@@ -88,10 +87,8 @@ def softmax(logits: Array) -> Array:
 class PolicyAgent:
     """An agent with known probabilities. A subclass writes `_probabilities`."""
 
-    plays_seats_alike = True
-    """This agent plays the same from every seat, so one exact solution serves every seat."""
-    deterministic = False
-    """It is known to make no random choices."""
+    plays_seats_alike = True  # This agent plays the same from every seat, so one exact solution serves every seat.
+    deterministic = False  # It is known to make no random choices.
 
     def __init__(self, game: Game, seed: int | None = 0) -> None:
         self.game = game
@@ -124,7 +121,7 @@ class _FunctionAgent(PolicyAgent):
 
 
 def from_policy(f: Callable[[Array, Array], ArrayLike], game: Game, seed: int | None = 0) -> PolicyAgent:
-    """Make an agent from `f(observations (N, D), masks (N, A))`.
+    """Make an agent from `f(observations (N, D), masks (N, A))`. It samples by `seed`.
 
     `f` returns probabilities (N, A), which are scaled to sum to 1, or actions (N,) if it is deterministic.
     """

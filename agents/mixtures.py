@@ -25,10 +25,8 @@ def in_order(given: object) -> object:
 def _weight(given: object, member: int) -> float:
     what = f"the weight of member {member}"
     if isinstance(given, int | float | np.integer | np.floating) and given < 0:
-        raise UsageError(
-            f"{what} must not be negative, but is {checks.show(given)}. "
-            "If that is a solver's rounding error, clip the weights first: np.clip(weights, 0, None)"
-        )
+        advice = "If that is a solver's rounding error, clip the weights first: np.clip(weights, 0, None)"
+        raise UsageError(f"{what} must not be negative, but is {checks.show(given)}. {advice}")
     return checks.real_number(given, what, 0, 1e300)
 
 

@@ -9,8 +9,7 @@ from envs import Game
 from envs.engine import rule
 from envs.support import Array
 
-OVER = -1
-"""In place of a block: the game is over."""
+OVER = -1  # In place of a block: the game is over.
 
 
 @rule

@@ -20,7 +20,7 @@ _CHANGE_THE_VIEW = (gymnasium.ObservationWrapper, gymnasium.ActionWrapper)
 def from_sb3(
     model: Any, game: Game, seed: int | None = 0, sample: bool = False, vec_normalize: Any = None
 ) -> PolicyAgent:
-    """Make an agent from a `MaskablePPO` model. It plays its most likely action unless told to `sample`.
+    """Make an agent from a `MaskablePPO` model. It plays its most likely action unless told to `sample`, by `seed`.
 
     The agent follows the model, and the statistics of its `VecNormalize`, as they go on learning. It changes neither.
 
@@ -30,17 +30,13 @@ def from_sb3(
     """
     policy = getattr(model, "policy", None)
     if not hasattr(policy, "get_distribution") or hasattr(policy, "lstm_actor") or not isinstance(game, Game):
-        raise UsageError(
-            f"from_sb3 takes a MaskablePPO model and a game, not {checks.show(model)} and {checks.show(game)}"
-        )
+        raise UsageError(f"from_sb3 takes a MaskablePPO model and a game, not {checks.show((model, game))}")
     if vec_normalize is None:
         _refuse_other_wrappers(model.env)
     trained = (model.observation_space.shape, getattr(model.action_space, "n", None))
     if trained != (game.observation_shape, game.num_actions):
-        raise UsageError(
-            f"the model takes observations {trained[0]} and has {trained[1]} actions, "
-            f"but {game!r} has {game.observation_shape} and {game.num_actions}"
-        )
+        needed = f"{game!r} has {game.observation_shape} and {game.num_actions}"
+        raise UsageError(f"the model takes observations {trained[0]} and has {trained[1]} actions, but {needed}")
     if vec_normalize is None:
         _require_statistics(model)
     given = None if vec_normalize is None else [] if vec_normalize is False else [_read(vec_normalize, game)]

@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 import agents
 import envs
-from agents.exact.players import equilibrium
+from agents.exact.solution import equilibrium
 from agents.networks.learned import value_search
 from agents.networks.shipped import shipped_weights
 from benchmarks.ladder import _arena

@@ -11,17 +11,5 @@ from envs.support import UsageError
 VERSION = "0.3.0"
 DISTRIBUTION = "flyflea"  # Other distributions have a package of this name too.
 
-__all__ = [
-    "Batch",
-    "Game",
-    "MissingPartError",
-    "Position",
-    "Step",
-    "UsageError",
-    "allow",
-    "check_game",
-    "game_names",
-    "make_game",
-    "register_game",
-    "rule",
-]
+__all__ = ["Batch", "Game", "MissingPartError", "Position", "Step", "UsageError", "game_names", "make_game"]
+__all__ += ["allow", "check_game", "register_game", "rule"]

@@ -7,8 +7,7 @@ import numpy as np
 from numba import TypingError
 
 from envs.game import Game, require_game
-from envs.support import Array, UsageError, checks, prefixed
-from envs.support.errors import users_code
+from envs.support import Array, UsageError, checks, prefixed, users_code
 
 
 def _widened(packed: Array) -> Any:
@@ -62,19 +61,16 @@ def _check_canonical(game: Game, position: Array, merged: Array) -> None:
         for move, share, look in zip([-1, *moves * ~status.is_chance[0]], [1, *odds], looks, strict=True):
             balance[move, look.tobytes()] += sign * share
     if max(map(abs, balance.values())) > 1e-9:
-        raise UsageError(
-            f"canonical merges it with {Game.write_dict(game, merged[0])}, which looks or goes on differently"
-        )
+        other = Game.write_dict(game, merged[0])
+        raise UsageError(f"canonical merges it with {other}, which looks or goes on differently")
 
 
 def check_game(game: Game, moves: int = 3000) -> None:
     """Play `moves` random moves, and raise a UsageError that names the first slip in the rules and its position."""
     position, rng, seen = (start := require_game(game).pack([game.start()])), np.random.default_rng(0), set()
     for _ in range(checks.whole_number(moves, "moves", 1)):
-        with (
-            prefixed(f"{game.name}, in {Game.write_dict(game, position[0])}: "),
-            users_code("a rule raises", UsageError),
-        ):
+        place = f"{game.name}, in {Game.write_dict(game, position[0])}: "
+        with prefixed(place), users_code("a rule raises", UsageError):
             try:
                 if position.tobytes() not in seen:
                     seen.add(position.tobytes())

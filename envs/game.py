@@ -15,7 +15,7 @@ import numpy as np
 from envs import game_code
 from envs.engine import bytewise, kernels, streams
 from envs.engine.arrays import Arrays, Expansion, Status
-from envs.engine.digest import digest
+from envs.engine.cache import digest
 from envs.position import Position
 from envs.support import Array, Record, UsageError, checks, prefixed
 from envs.support.errors import PRIVATE
@@ -161,10 +161,8 @@ class Game:
         if not isinstance(positions, np.ndarray) or positions.dtype != self.dtype or positions.ndim != 1:
             foreign = isinstance(positions, np.ndarray) and positions.dtype.names and positions.dtype != self.dtype
             given = "those of another game or number of players" if foreign else checks.show(positions)
-            raise UsageError(
-                f"expected packed positions of {self.name} for {self.num_players} players, an array (N,) as from "
-                f"game.pack([...]), not {given}"
-            )
+            wanted = f"packed positions of {self.name} for {self.num_players} players"
+            raise UsageError(f"expected {wanted}, an array (N,) as from game.pack([...]), not {given}")
         positions = positions.view(self.dtype, np.ndarray) if positions.flags.carray else bytewise.copy(positions)
         index, fault = self.arrays.first_fault(positions) if hasattr(self.part("rules"), "fault") else (-1, 0)
         if fault:
@@ -173,7 +171,7 @@ class Game:
         return positions
 
     def observe(self, positions: Array, seats: Array | int | None = None) -> Array:
-        """Return observations (N, D), for one seat, for a seat each, or by default for the player to move."""
+        """Return float32 (N, D) for `positions`. `seats` is one seat or (N,), and by default the player to move."""
         positions = self.check(positions)
         if seats is None:
             return self.arrays.observe(positions)
@@ -205,10 +203,11 @@ class Game:
         return self.arrays.masks(self.check(positions))
 
     def status(self, positions: Array) -> Status:
+        """Return `player`, `is_chance` and `is_terminal` (N,), and `rewards` (N, players), of packed `positions`."""
         return self.arrays.status(self.check(positions))
 
     def children(self, positions: Array, moves: Array) -> Array:
-        """Return the positions (N,) after one action or chance outcome each. Chance is left unresolved."""
+        """Return `positions` (N,) after `moves` (N,), each an action or an outcome. Chance is left unresolved."""
         positions = self.check(positions)
         moves = checks.integers(moves, "moves", len(positions))
         if (index := self.arrays.first_wrong_move(positions, moves)) >= 0:
@@ -216,7 +215,7 @@ class Game:
         return self.arrays.children(positions, moves)
 
     def expand(self, positions: Array) -> Expansion:
-        """Return every child, of decisions and of chance."""
+        """Return all M children of `positions`, at chance too: `parent`, `move`, `probability`, `positions` (M,)."""
         return self.arrays.expand(self.check(positions))
 
     def canonical(self, positions: Array) -> Array:
@@ -230,7 +229,7 @@ class Game:
         return positions
 
     def sample_outcomes(self, positions: Array, rng: np.random.Generator) -> Array:
-        """Draw an outcome (N,) for each position, all of which must await chance. `children` plays them."""
+        """Draw an outcome (N,) with `rng` for each of `positions`, which must await chance. `children` plays them."""
         positions = self.check(positions)
         if not isinstance(rng, np.random.Generator):
             raise UsageError(f"rng must be a numpy Generator, as from np.random.default_rng(0), not {checks.show(rng)}")

@@ -28,8 +28,7 @@ _PLAYING = {
 """The parts that decide how a game is played and learned, each with the names that it may hold."""
 
 _codes: dict[type, Code] = {}
-loaded: dict[str, Any] = {}
-"""The class that was loaded last under each name."""
+loaded: dict[str, Any] = {}  # The class that was loaded last under each name.
 
 
 def functions_of(cls: Any, parts: Collection[str] = tuple(_PLAYING)) -> list[tuple[dict[str, Any], str]]:

@@ -9,7 +9,7 @@ import pytest
 
 from tests.tools import ROOT
 from training.arena.settings import ArenaSettings
-from training.cli.flags import parse_flags
+from training.cli.command import parse_flags
 from training.exploit.command import ExploitSettings
 from training.ppo.config import PPOConfig
 from training.regret.command import RegretSettings

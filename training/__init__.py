@@ -23,47 +23,28 @@ from training.settings import setting
 
 if TYPE_CHECKING:
     from training.alphazero.alphazero import AlphaZero
-    from training.arena.run import run_arena
-    from training.benchmark.run import run_benchmark
+    from training.arena.command import run_arena
+    from training.benchmark.command import run_benchmark
     from training.ppo.ppo import PPO
-    from training.sweep.sweep import Sweep, run_sweep
+    from training.sweep.command import Sweep, run_sweep
     from training.td.td import TD
     from training.trainers import resume, train
 
 _ON_FIRST_USE = {
     "alphazero.alphazero": ["AlphaZero"],
-    "arena.run": ["run_arena"],
-    "benchmark.run": ["run_benchmark"],
+    "arena.command": ["run_arena"],
+    "benchmark.command": ["run_benchmark"],
     "ppo.ppo": ["PPO"],
-    "sweep.sweep": ["Sweep", "run_sweep"],
+    "sweep.command": ["Sweep", "run_sweep"],
     "td.td": ["TD"],
     "trainers": ["resume", "train"],
 }
 """The names whose modules would slow every import, or load torch."""
 
-__all__ = [
-    "PPO",
-    "TD",
-    "AlphaZero",
-    "Learner",
-    "Run",
-    "Sweep",
-    "advantages",
-    "analyse",
-    "crossplay",
-    "exact_scores",
-    "exploitability",
-    "load_records",
-    "load_run",
-    "measure_regret",
-    "play_games",
-    "resume",
-    "run_arena",
-    "run_benchmark",
-    "run_sweep",
-    "setting",
-    "train",
-]
+__all__ = ["PPO", "TD", "AlphaZero", "Learner", "advantages", "setting"]
+__all__ += ["Run", "Sweep", "load_run", "resume", "run_benchmark", "run_sweep", "train"]
+__all__ += ["analyse", "crossplay", "exact_scores", "exploitability", "measure_regret"]
+__all__ += ["load_records", "play_games", "run_arena"]
 
 
 def __getattr__(name: str) -> Any:

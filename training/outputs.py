@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from envs.support import UsageError, formats
-from envs.support.progress import say
+from envs.support import UsageError, formats, say
 
 _OUR_START = re.compile(rb'\{\s*"format":\s*\d+,\s*"(seed|game)"|<!doctype html>\s*<html[^>]* data-flyflea-format=|$')
 
@@ -33,9 +32,7 @@ def require_writable(outputs: Mapping[str, Path | None]) -> None:
         raise UsageError(f"{' and '.join(paths)} must name different files")
     for flag, path in paths.items():
         if path.exists() and not _is_earlier_result(path):
-            raise UsageError(
-                f"cannot write {flag} {path}: it exists and is no earlier result of this kind. Use another name."
-            )
+            raise UsageError(f"cannot write {flag} {path}: it exists and is no earlier result of this kind")
         if not path.parent.is_dir():
             raise UsageError(f"cannot write {flag} {path}: there is no folder {path.parent}")
         try:

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from envs.support import formats
-from envs.support.progress import plain, say
+from envs.support import formats, plain, say
 
 Panels = Mapping[str, Mapping[str, Mapping[str, Any]]]
 """By title and then by label, the columns `steps` and `mean` of a curve, with `low` and `high` if it has a band."""

@@ -28,7 +28,7 @@ _KINDS = (int, float, bool, str, Path)
 
 
 def setting(default: Any, doc: str, **rules: Any) -> Any:
-    """Declare a documented field of a class of settings.
+    """Declare a field of a class of settings, with its `default` and the `doc` that --help shows.
 
     `rules` may hold `low` and `high` for numbers, `choices` for words, `spec=True` for one that names an agent or
     takes the object, `shown` for the value's name in --help, and `positional`. A tuple of words is a flag that repeats.
@@ -42,9 +42,7 @@ class GameSettings:
 
     game: str = setting("fliegenschmaus", "fliegenschmaus, floh_am_po, or your own", shown="NAME|FILE.py:CLASS")
     players: int | None = setting(None, "the number of players (default: the game's own)", low=2, high=100)
-    option: tuple[str, ...] = setting(
-        (), "a game option, as in advanced=true, deck.swatter=5 or start_fleas=[5,0,3]", shown="KEY=VALUE"
-    )
+    option: tuple[str, ...] = setting((), "a game option, as in advanced=true or deck.swatter=5", shown="KEY=VALUE")
     seed: int = setting(0, "the same seed gives the same result", low=0, high=MAX_SEED)
 
     def make_game(self) -> Game:
@@ -96,11 +94,8 @@ def field_rules(cls: type) -> dict[str, Mapping[str, Any]]:
     """Return the rules of each setting. One whose default a subclass has changed keeps the rules that it had."""
     rules: dict[str, Mapping[str, Any]] = {}
     for base in filter(dataclasses.is_dataclass, reversed(cls.__mro__)):
-        own = {
-            each.name: {**(each.metadata or rules.get(each.name, {})), "default": each.default}
-            for each in dataclasses.fields(base)
-        }
-        rules |= own
+        for each in dataclasses.fields(base):
+            rules[each.name] = {**(each.metadata or rules.get(each.name, {})), "default": each.default}
     return {name: rule for name, rule in rules.items() if "internal" not in rule}
 
 

@@ -39,7 +39,7 @@ def _run(config: RunConfig, path: Any, resume: bool, callback: Callable[..., Any
 def train(
     game: Game | str, trainer: Any = "ppo", *, callback: Callable[..., Any] | None = None, **keywords: Any
 ) -> Run:
-    """Train an agent with `"ppo"`, `"td"`, `"alphazero"` or a subclass of `Learner`. The keywords are the flags' names.
+    """Train on `game`. `trainer` is "ppo", "td", "alphazero" or your `Learner`. The keywords are the flags' names.
 
     `callback(row, agent)` is called after each update. If it returns False, the run saves and stops.
     """
@@ -52,7 +52,7 @@ def train(
 
 
 def resume(path: str | os.PathLike[str], *, callback: Callable[..., Any] | None = None, **keywords: Any) -> Run:
-    """Go on with a run exactly where it stopped. Give again, by keyword, any Python object that `train` was given."""
+    """Go on exactly with the run in `path`. `callback` is as in `train`; give that call's objects again, by keyword."""
     folder = RunFolder(run_path(path))
     if unused := sorted({"out", "resume", "config"} & set(keywords)):
         raise UsageError(f"resume goes on with the run's own folder and settings, so it takes no {unused[0]}")

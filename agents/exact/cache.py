@@ -17,8 +17,7 @@ import numpy as np
 from agents.exact.memory import gigabytes
 from agents.messages import title
 from envs import Game
-from envs.support import Array, formats
-from envs.support.progress import Progress, say
+from envs.support import Array, Progress, formats, say
 
 _FORMAT = 2
 _ALIGNMENT = 64

@@ -85,8 +85,7 @@ class Index:
 class Graph(NamedTuple):
     """A game's moves as compressed sparse rows. Nodes are in the order to solve them, from the end of the game."""
 
-    first: Array
-    """(nodes + 1,): where each node's moves begin."""
+    first: Array  # (nodes + 1,): where each node's moves begin.
     child: Array
     weight: Array
     """(moves,): an outcome's tickets, or 1 for an action. Probabilities would be rounded, and that would break ties."""

@@ -16,18 +16,14 @@ from agents.exact.solver import Solver, Table, Teams, sampled_decisions, sides_o
 from agents.exact.sweeps import Goals, settle
 from agents.messages import title
 from envs import Game
-from envs.support import Array
-from envs.support.progress import Progress, between, quiet
+from envs.support import Array, Progress, between, quiet
 
-_QUICK_BYTES = 4e8
-"""A game of this size is listed in a few seconds."""
-_MAX_BYTES = 3e10
-"""Beyond this the moves could not be numbered in 32 bits."""
+_QUICK_BYTES = 4e8  # A game of this size is listed in a few seconds.
+_MAX_BYTES = 3e10  # Beyond this the moves could not be numbered in 32 bits.
 _MOVE_BYTES = 16
 _SOLVED_A_SECOND, _ASKED_A_SECOND = 1_000_000, 1_000_000  # In moves, and on the slow side.
 
-_least: dict[object, tuple[int, int]] = {}
-"""By game: the positions and bytes that it is known to have at least."""
+_least: dict[object, tuple[int, int]] = {}  # By game: the positions and bytes that it is known to have at least.
 
 
 @functools.lru_cache(64)

@@ -17,8 +17,7 @@ from agents.exact.solver import Solver, Table, Teams, plays_seats_alike
 from agents.numbering import OVER, look_up, numbers, positions_at
 from envs import Game
 from envs.engine import bind
-from envs.support import Array, UsageError
-from envs.support.progress import Progress, quiet
+from envs.support import Array, Progress, UsageError, quiet
 
 _Ask = Callable[[Array], Array]
 _Askers = Sequence[tuple[_Ask, int]]  # What gives an agent's probabilities, and the seat that it is asked for.
@@ -106,7 +105,7 @@ class _Chunk:
 
     def _sweep(self, bounds: Array, edges: Edges, policies: Array) -> int:
         known = self._table, self._blocks, bounds, self._classes, self._nodes, self._chance
-        return bind(sweep)(*known, edges, policies, *self._scratch)
+        return bind(sweep)(known, edges, policies, self._scratch)
 
     def solve(self, policies: Array) -> Iterator[Array]:
         """Fill the table, and yield the rows of the decisions that mix."""

@@ -4,7 +4,7 @@ A node has one value for each column, and column `c` belongs to the seat `c` tur
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,10 @@ from agents.numbering import OVER
 from envs.engine import rule
 from envs.support import Array
 
-BEST = -1
-"""In place of a policy: take the actions that are best for column 0, all with equal probability."""
+BEST = -1  # In place of a policy: take the actions that are best for column 0, all with equal probability.
 _SETTLED = 1e-14
 _MAX_SWEEPS = 60
+Space = tuple[Array, Array, Array, Array]  # What a sweep works in: values, links, loose nodes, and those to do.
 
 
 class Transitions(NamedTuple):
@@ -38,11 +38,9 @@ class Edges(NamedTuple):
 
 
 @rule
-def _link(
-    table: Array, stage: Array, nodes: int, edges: Edges, begin: int, end: int, work: Array, links: Array
-) -> None:
+def _link(table: Array, stage: Array, nodes: int, edges: Edges, begin: int, end: int, space: Space) -> None:
     """Point each edge at a row of `work`: a node of this stage, or a new row with a value that is already known."""
-    columns = table.shape[2]
+    columns, (work, links, _, _) = table.shape[2], space
     for edge in range(begin, end):
         block, node, row = edges.block[edge], edges.node[edge], len(stage) * nodes + edge - begin
         for k in range(len(stage)):
@@ -58,11 +56,9 @@ def _link(
 
 
 @rule
-def _decide(
-    edges: Edges, low: int, high: int, begin: int, policies: Array, work: Array, links: Array, row: int
-) -> None:
+def _decide(edges: Edges, low: int, high: int, begin: int, policies: Array, space: Space, row: int) -> None:
     # A negative index counts from the end, which is just how columns wrap round the table.
-    top, ties = -1.0, 0
+    top, ties, (work, links, _, _) = -1.0, 0, space
     if policies[0] == BEST:
         for edge in range(low, high):
             top = max(top, work[links[edge - begin], -edges.turns[edge]])
@@ -80,30 +76,18 @@ def _decide(
 
 
 @rule
-def sweep(
-    table: Array,
-    blocks: Array,
-    bounds: Array,
-    classes: Array,
-    nodes: int,
-    transitions: Transitions,
-    edges: Edges,
-    policies: Array,
-    work: Array,
-    links: Array,
-    loose: Array,
-    todo: Array,
-) -> int:
+def sweep(known: Any, edges: Edges, policies: Array, space: Space) -> int:
     """Fill `table` (blocks, chance nodes, columns) for the stages `blocks[bounds[k]:bounds[k + 1]]`.
 
     Each column follows its own of `policies`. Stop after a stage that does not settle and return its index, else -1.
     """
+    (table, blocks, bounds, classes, nodes, transitions), (work, links, loose, todo) = known, space
     chances, columns = table.shape[1], table.shape[2]
     choices = nodes - chances
     for k in range(len(bounds) - 1):
         stage, offset = blocks[bounds[k] : bounds[k + 1]], bounds[k]
         begin, rows = edges.first[offset * choices], len(stage) * nodes
-        _link(table, stage, nodes, edges, begin, edges.first[bounds[k + 1] * choices], work, links)
+        _link(table, stage, nodes, edges, begin, edges.first[bounds[k + 1] * choices], space)
         count = 0
         for b in range(len(stage)):
             for step in range(nodes):  # Decisions first, since chance leads to them.
@@ -123,7 +107,7 @@ def sweep(
                 if node >= chances:
                     index = (offset + b) * choices + node - chances
                     low, high = edges.first[index], edges.first[index + 1]
-                    _decide(edges, low, high, begin, policies, work, links, row)
+                    _decide(edges, low, high, begin, policies, space, row)
                     for edge in range(low, low if rests else high):
                         rests |= links[edge - begin] < rows and loose[links[edge - begin]]
                 else:

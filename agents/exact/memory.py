@@ -38,10 +38,8 @@ def gigabytes(size: float) -> str:
 
 def require(game: Game, needed: int) -> None:
     if needed > limit():
-        raise NotExactError(
-            f"solving this game ({title(game)}) needs {gigabytes(needed)} of memory, and the limit is "
-            f"{limit() / 1e9:g} GB. {ADVICE}"
-        )
+        sizes = f"needs {gigabytes(needed)} of memory, and the limit is {limit() / 1e9:g} GB"
+        raise NotExactError(f"solving this game ({title(game)}) {sizes}. {ADVICE}")
 
 
 def make_room(needed: int) -> None:

@@ -10,11 +10,9 @@ from agents.exact import memory
 from agents.exact.cache import TableFile
 from agents.exact.solver import Solver, Table, Teams, plays_seats_alike
 from envs import Game
-from envs.support import Array
-from envs.support.progress import Progress, between, quiet
+from envs.support import Array, Progress, between, quiet
 
-_SOLVING_SHARE = 0.2
-"""Beside tabulating one agent, solving takes about this share of the time."""
+_SOLVING_SHARE = 0.2  # Beside tabulating one agent, solving takes about this share of the time.
 
 
 class _Table(Table):

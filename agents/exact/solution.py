@@ -1,20 +1,22 @@
-"""Solves a lineup by the quickest solver whose answer agrees with the rules."""
+"""Solves a lineup by the quickest solver whose answer agrees with the rules, and keeps what is asked for often."""
 
 import functools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from agents.agent import decisions
-from agents.exact.limits import solvers_for
+from agents.exact import memory
+from agents.exact.induction import InductionSolver
+from agents.exact.limits import require_exact_agent, solver_for, solvers_for
 from agents.exact.memory import NotExactError
 from agents.exact.solver import Teams, sides_of
 from agents.exact.values import Player, TableValues
+from agents.scripted import Random
 from envs import Game
 from envs.engine.streams import check_seed
-from envs.support import Array
-from envs.support.progress import Progress, part_of, progress_bar, say
+from envs.support import Array, Progress, part_of, progress_bar, say
 
 
 class Solvers:
@@ -68,8 +70,7 @@ class Solution:
 
     def __init__(self, solved: TableValues) -> None:
         self.game, self._solved = solved.game, solved
-        self.size = solved.table.size
-        """The number of positions that it holds."""
+        self.size = solved.table.size  # The number of positions that it holds.
 
     def values(self, positions: Array) -> Array:
         """Return the values (N, players) of packed positions: chance, decisions and finished ones alike."""
@@ -104,3 +105,39 @@ class Solution:
                 return max(float(best - free.all()), 0.0)
             own = solvers.solve(played, None, (), part_of(show, len(parties), parts)).at_start()
         return max(float(best - own[free].sum()), 0.0)
+
+
+_Kept = TypeVar("_Kept")
+
+
+def _kept(game: Game, key: Hashable, agents: int, solve: Callable[[Solvers], _Kept]) -> _Kept:
+    memory.require(game, needed := solver_for(game).memory(agents))
+    return memory.kept((game, game.fingerprint, key), needed, lambda: solve(Solvers(game)))
+
+
+def perfect_play(game: Game, progress: Progress | None = None) -> TableValues:
+    """Return the values for when every seat maximises its own score in every position."""
+    return _kept(game, None, 0, lambda solvers: solvers.solve([None] * game.num_players, progress=progress))
+
+
+def equilibrium(game: Game, seed: int | None = 0) -> Player:
+    return Player([perfect_play(game)] * game.num_players, seed)
+
+
+def luck_values(game: Game) -> TableValues:
+    """Return the exact values that take most luck out of a game.
+
+    Where any lineup is quick to solve, these are the values of random play. They lie between those of any two
+    choices, so for agents that are not the equilibrium they leave less noise than its values do.
+    """
+    if not isinstance(solver_for(game), InductionSolver):
+        return perfect_play(game)
+    return _kept(game, "random play", 0, lambda solvers: solvers.solve([Random(game)] * game.num_players))
+
+
+def exact_best_response(game: Game, seed: int | None, opponent: object, key: Hashable) -> Player:
+    """Return the agent that scores most against copies of `opponent`, whose tables are kept under `key`."""
+    require_exact_agent(game, opponent, "the agent to respond to")
+    lineup = [None, *[opponent] * (game.num_players - 1)]
+    kept = _kept(game, ("against", key), 1, lambda solvers: Player(solvers.rotations(lineup, 0), 0))
+    return Player(kept.solved, seed)

@@ -14,13 +14,11 @@ from agents.exact.graph import random_play
 from agents.exact.memory import NotExactError
 from envs import Game
 from envs.engine import bytewise
-from envs.support import Array
+from envs.support import Array, Progress, between, quiet
 from envs.support.fingerprint import UNKNOWN
-from envs.support.progress import Progress, between, quiet
 
 Teams = tuple[tuple[int, ...], ...]
-TIE = 1e-10
-"""Actions whose values are this close count as equal."""
+TIE = 1e-10  # Actions whose values are this close count as equal.
 _PROBES, _SAMPLES = 256, 2000
 
 
@@ -80,8 +78,7 @@ class Solver(ABC):
     """Solves one game. In a lineup, each seat has an agent, or None if it is free to play its best."""
 
     assumes: ClassVar[str]
-    kept_from: ClassVar = 3.0
-    """An equilibrium that takes so many seconds goes into the user's cache."""
+    kept_from: ClassVar = 3.0  # An equilibrium that takes so many seconds goes into the user's cache.
 
     def __init__(self, game: Game, part: str) -> None:
         self.game, self.part, self.module = game, part, game.part(part)
@@ -130,9 +127,8 @@ class Solver(ABC):
             return self.solve([None] * self.game.num_players, None, teams, progress)
 
         file = self._file(teams)
-        if UNKNOWN in self.game.fingerprint or not (
-            file.exists() or self.seconds(0, between(progress, 0, 0.2)) >= self.kept_from
-        ):
+        is_known = UNKNOWN not in self.game.fingerprint
+        if not (is_known and (file.exists() or self.seconds(0, between(progress, 0, 0.2)) >= self.kept_from)):
             return solve()
         return self.table_of(file.open_or_solve(lambda: solve().arrays, progress))
 
@@ -147,10 +143,8 @@ class Solver(ABC):
     def _require_alike(self, agent: Any, *alike: Array) -> None:
         answers = [probabilities_of(agent, self.game, each) for each in alike if len(each)]
         if answers and not np.allclose(answers[0], answers[1], atol=1e-6, rtol=0):
-            raise NotExactError(
-                f"this agent tells {self.dropped} apart, or answers the same position differently, so it has no exact "
-                "score. Base it on the observation."
-            )
+            fault = f"tells {self.dropped} apart, or answers the same position differently"
+            raise NotExactError(f"this agent {fault}, so it has no exact score. Base it on the observation.")
 
     def ask(self, agent: Any, positions: Array) -> Array:
         """Return an agent's probabilities, after probing it with some of the positions."""

@@ -13,26 +13,20 @@ import numpy as np
 from agents.exact.graph import Graph
 from agents.exact.solver import TIE
 from envs.engine import bind, rule
-from envs.support import Array, UsageError
-from envs.support.progress import Progress
+from envs.support import Array, Progress, UsageError
 
 _PULL = 1e-9
 """In a cycle, each move takes this share of a lead away. So a winner finishes, where it could also go round."""
-_PATIENCE = 30
-"""If the largest change has not halved in so many sweeps, something else is tried."""
+_PATIENCE = 30  # If the largest change has not halved in so many sweeps, something else is tried.
 _MAX_SWEEPS = 10**6
 _DONE, _STOP = 0, 1
 
 
 class Goals(NamedTuple):
-    free: Array
-    """(players + 1,): whether each seat chooses. The last entry is for chance."""
-    aims: Array
-    """(players, columns)"""
-    draw: tuple[float, ...]
-    """Each column's value in a draw. As a tuple it gives the compiler the number of columns."""
-    is_zero_sum: bool
-    """There is one column, which every free seat either maximises or minimises."""
+    free: Array  # (players + 1,): whether each seat chooses. The last entry is for chance.
+    aims: Array  # (players, columns)
+    draw: tuple[float, ...]  # Each column's value in a draw. As a tuple it gives the compiler the number of columns.
+    is_zero_sum: bool  # There is one column, which every free seat either maximises or minimises.
     pulls: bool
 
 

@@ -14,10 +14,8 @@ from envs.engine.arrays import Expansion
 from envs.support import Array
 
 _CHUNK = 2048
-_MAX_DEPTH, _MAX_WIDTH = 64, 500_000
-"""How far the rules are followed in search of positions that the table holds."""
-_AGREEMENT = 1e-4
-"""A float32 table is settled to 1e-6, and may keep an agent's probabilities in 16 bits."""
+_MAX_DEPTH, _MAX_WIDTH = 64, 500_000  # How far the rules are followed in search of positions that the table holds.
+_AGREEMENT = 1e-4  # A float32 table is settled to 1e-6, and may keep an agent's probabilities in 16 bits.
 _NEAR_TIES = 0.003
 """This share of an agent's answers may change when it is asked again: a network's rounding depends on the batch."""
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from agents.exact.limits import has_quicker_solver, is_solvable, require_solvable
 from agents.exact.memory import NotExactError
-from agents.exact.players import equilibrium, exact_best_response
+from agents.exact.solution import equilibrium, exact_best_response
 from agents.networks.learned import ValueAgent, from_policy_value, from_weights, value_search
 from agents.networks.quantised import Quantised
 from agents.networks.shipped import TRAINERS, is_shipped, shipped_weights
@@ -19,10 +19,8 @@ from envs import Game
 from envs.batch.opponents import Agent
 from envs.support import checks
 
-EXPERT_VERSION = 1
-"""The version that the bare name `expert` stands for."""
-_SEARCH = {2: (4, 15.0), 3: (3, 1.0), 4: (3, 1.0)}
-"""The search's `width` and `doubt`, by players."""
+EXPERT_VERSION = 1  # The version that the bare name `expert` stands for.
+_SEARCH = {2: (4, 15.0), 3: (3, 1.0), 4: (3, 1.0)}  # The search's `width` and `doubt`, by players.
 
 
 def _weights(name: str, game: Game, network: Any, version: int | None, transfer: bool) -> Weights:
@@ -80,9 +78,7 @@ def _expectimax(
 ) -> Agent:
     check_budget(game, depth, width, margin)
     weights = _weights("value", game, network, version, transfer)
-    return from_weights(
-        weights, game, seed, transfer=True, depth=depth, width=width, margin=margin, quantised=quantised
-    )
+    return from_weights(weights, game, seed, False, True, depth, width, margin, quantised)
 
 
 def expert_solves(game: Game, transfer: object = False, network: Any = None, **_: object) -> bool:

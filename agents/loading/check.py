@@ -13,12 +13,11 @@ from agents.loading.kinds import make
 from envs import Batch, Game
 from envs.batch import memory
 from envs.batch.opponents import Agent, check_probabilities, has_probabilities, is_spec
-from envs.support import Array, UsageError, parsing, prefixed
-from envs.support.errors import users_code
+from envs.support import Array, UsageError, parsing, prefixed, users_code
 
 
 def check(spec: str | os.PathLike[str] | Agent, game: Game, games: int = 8) -> None:
-    """Play a few games with an agent in every seat. Raise a UsageError that says what is wrong, if anything is."""
+    """Play `games` games with an agent or `spec` in every seat, and raise a UsageError if anything is wrong with it."""
     batch = Batch(game, games := parsing.count(games, "games", 1, 4096))
     twins = [(make(spec, game, 0), memory.SeatIds(games, game.num_players)) for _ in range(1 + is_spec(spec))]
     agent: Any = twins[0][0]

@@ -19,17 +19,14 @@ from agents.mixtures import MAX_MEMBERS, Mixture, in_order, shares_of
 from agents.networks.learned import agent_of
 from agents.networks.shipped import TRAINERS, newest_version, shipped_weights
 from agents.networks.weights import WEIGHTS_FILE, Weights, checkpoints_in, weights_file
-from envs import Game
 from envs.batch.opponents import Agent, Opponent, check_agent, is_spec
 from envs.engine.streams import check_seed, derive_seed
-from envs.game import require_game
-from envs.support import Array, UsageError, checks, parsing, prefixed
+from envs.game import Game, require_game
+from envs.support import Array, UsageError, checks, parsing, prefixed, users_code
 from envs.support.code import CODE_FOLDER, Code, digest_of, is_trusted, short_hash, trust, unpack, write_files
-from envs.support.errors import users_code
 from envs.support.fingerprint import UNKNOWN
 
-ROLES = ("trainer", "network")
-"""What a run keeps a copy of."""
+ROLES = ("trainer", "network")  # What a run keeps a copy of.
 _IDENTITY = "_flyflea_identity"
 _MAX_DEPTH = 16
 _MODULE = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
@@ -43,11 +40,9 @@ class _UnknownNameError(UsageError):
 class Spec(str):
     """A spec with the content of its files. As text it has absolute paths, so it means the same from any folder."""
 
-    label: str
-    """How results name it: with its paths as they were typed."""
+    label: str  # How results name it: with its paths as they were typed.
     settings: dict[str, Any]
-    inner: Sequence["Spec"] = ()
-    """The specs inside it."""
+    inner: Sequence["Spec"] = ()  # The specs inside it.
 
     @classmethod
     def new(cls, head: str, settings: dict[str, Any], label: str | None = None, **fields: Any) -> Self:
@@ -115,27 +110,22 @@ class BuiltIn(Spec):
         if self.name not in TRAINERS:
             return super().weights(game)
         what = f"setting of the weights {self.name}"
-        return shipped_weights(
-            self.name, game, **checks.known_keys(self.settings | settings, ("version", "transfer"), what)
-        )
+        given = checks.known_keys(self.settings | settings, ("version", "transfer"), what)
+        return shipped_weights(self.name, game, **given)
 
 
 class Program(Spec):
     """A callable of the user's: `FILE.py:NAME`, `module:name`, or the object itself."""
 
     source: Code
-    data: dict[str, bytes]
-    """The content of each file that a setting names."""
+    data: dict[str, bytes]  # The content of each file that a setting names.
 
     @classmethod
     def read(cls, source: Code, settings: dict[str, Any], label: str | None = None, head: str | None = None) -> Self:
         paths = {key: parsing.path(value) for key, value in settings.items() if isinstance(value, str)}
         data = {key: path.read_bytes() for key, path in paths.items() if os.path.isfile(path)}
-        own = (
-            f"{source.module or source.path}:{source.name}"
-            if source.files or source.module
-            else object_text(source.value)
-        )
+        place = source.module or (source.files and source.path)
+        own = f"{place}:{source.name}" if place else object_text(source.value)
         return cls.new(head or own, settings, label, source=source, data=data)
 
     @classmethod
@@ -182,10 +172,8 @@ class Program(Spec):
 
     def load(self) -> Any:
         if not (self.source.files or self.source.module or self.source.value):
-            raise UsageError(
-                f"it needs {self.source.name}, of which it has no copy. Give that again by network=... or trainer=..., "
-                "or name its file by the setting code=FILE.py"
-            )
+            advice = "Give that again by network=... or trainer=..., or name its file by the setting code=FILE.py"
+            raise UsageError(f"it needs {self.source.name}, of which it has no copy. {advice}")
         return self.source.load()
 
     def arguments(self) -> dict[str, Any]:
@@ -228,10 +216,8 @@ class Stored(Spec):
     def read(cls, path: Path, settings: dict[str, Any], base: Path = HERE, objects: Mapping[str, Any] = {}) -> Self:
         """Its code is `objects` by role, else what the setting `code` names, else the run's copy."""
         if files := checkpoints_in(path):
-            raise UsageError(
-                f"{path} holds a run's checkpoints ({len(files)}), but one agent is wanted here. "
-                f"Name one file, such as {files[-1]}, or the run's folder for its latest weights."
-            )
+            advice = f"Name one file, such as {files[-1]}, or the run's folder for its latest weights."
+            raise UsageError(f"{path} holds a run's checkpoints ({len(files)}), but one agent is wanted here. {advice}")
         weights, named = Weights.load(path), _take_code(settings).get(CODE)
         code = None if named is None else (base / parsing.path(str(named))).absolute()
         stored = {role: weights.code[role] for role in ROLES if role in weights.code}
@@ -244,9 +230,8 @@ class Stored(Spec):
         places = {role: split(text)[0].rpartition(":") for role, text in stored.items()}
         for role, (copy, _, name) in places.items():
             file = code.parent / copy if code and code.is_dir() else code
-            fits = (
-                file and file.is_file() and (file.name == Path(copy).name or len({p[0] for p in places.values()}) == 1)
-            )
+            is_only_file = len({each[0] for each in places.values()}) == 1
+            fits = file and file.is_file() and (file.name == Path(copy).name or is_only_file)
             given = objects.get(role, Program.read(Code.read(file, name), {}) if file and fits else None)
             programs[role] = Program.stored_in(folder, stored[role], role, given)
         spec = cls.new(path_text(path.absolute()), settings | ({CODE: str(code)} if code else {}), path_spec(path))
@@ -339,9 +324,8 @@ def _read(given: Any, base: Path, around: tuple[str, ...] = (), more: Mapping[st
     if is_text and _is_name(head):
         name = checks.pick(head, BUILT_IN, "agent")
         if head == text and _is_run_folder(head, base):
-            raise UsageError(
-                f"{head} is both an agent and a run folder: write ./{head} for the folder, {name}: for the agent"
-            )
+            advice = f"write ./{head} for the folder, {name}: for the agent"
+            raise UsageError(f"{head} is both an agent and a run folder: {advice}")
         return BuiltIn.read(name, settings, base, around)
     if head.endswith(".py") and not _is_run_folder(head, base):
         raise UsageError(f"a Python file needs the name of what makes the agent, as in {head}:make")
@@ -404,9 +388,9 @@ def _knowing(agent: Agent, identities: Sequence[str], *more: object) -> Agent:
 
 
 def make(spec: str | os.PathLike[str] | Agent, game: Game, seed: int | None = 0) -> Agent:
-    """Return the agent for a spec: a name, a run, weights or mixture file, `file.py:callable` or `module:callable`.
+    """Return the agent for `spec`: a name, a run, weights or mixture file, `file.py:callable` or `module:callable`.
 
-    Settings follow a colon, as in `mcts:simulations=200`. An agent is returned as it is.
+    Settings follow a colon, as in `mcts:simulations=200`. `seed` is for its random choices. An agent stays as it is.
     """
     require_game(game)
     if not is_spec(spec):
@@ -420,7 +404,7 @@ def mixture(
 ) -> Agent:
     """Return an agent that draws one of `members`, agents or specs, for each seat of each game.
 
-    `weights` are scaled to sum to 1, and are equal by default.
+    `weights` are scaled to sum to 1, and are equal by default. The draw depends on `seed` and the seat's id alone.
     """
     if not isinstance(listed := in_order(members), list):
         raise UsageError(f"a mixture takes a list of agents or specs, or a dict's values(), not {checks.show(members)}")
@@ -434,12 +418,6 @@ def _mixture(sources: Sequence[Any], game: Game, weights: object, seed: int, mem
     shares, members = shares_of(weights, len(sources)), []
     for index, source in enumerate(sources):
         with prefixed(f"member {index + 1}: "):
-            members.append(
-                Opponent(
-                    resolve(source, game) if is_spec(source) else source,
-                    game,
-                    make,
-                    derive_seed(members_seed, index) >> 32,
-                )
-            )
+            own = resolve(source, game) if is_spec(source) else source
+            members.append(Opponent(own, game, make, derive_seed(members_seed, index) >> 32))
     return Mixture(members, game, shares, seed)

@@ -10,8 +10,7 @@ import numpy as np
 import torch
 
 from envs import Game
-from envs.support import Array, UsageError, checks
-from envs.support.errors import users_code
+from envs.support import Array, UsageError, checks, users_code
 
 _ROWS = 4096
 
@@ -107,11 +106,8 @@ def load_tensors(network: torch.nn.Module, tensors: Mapping[str, Any]) -> None:
         network.load_state_dict(state)
     except RuntimeError as error:
         needed, stored = ({k: tuple(getattr(v, "shape", ())) for k, v in each.items()} for each in (own, state))
-        wrong = [
-            f"{name} is {needed.get(name, 'missing')} in the network and {stored.get(name, 'missing')} in the file"
-            for name in needed | stored
-            if needed.get(name) != stored.get(name)
-        ]
+        keys = [key for key in needed | stored if needed.get(key) != stored.get(key)]
+        wrong = [f"{k} is {needed.get(k, 'missing')} here and {stored.get(k, 'missing')} in the file" for k in keys]
         raise UsageError(f"the stored tensors do not fit the network: {'; '.join(wrong[:4]) or error}") from None
 
 

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 from envs.support import UsageError, checks, parsing
 
-NESTED = ("against", "network")
-"""Settings of the built-in agents whose value is a spec."""
+NESTED = ("against", "network")  # Settings of the built-in agents whose value is a spec.
 CODE = "code"
 """The setting by which the user names the code of a run's own network or learner, or of a mixture's members."""
 HERE = Path()
@@ -99,8 +98,7 @@ class Labelled(NamedTuple):
 
     label: str
     agent: Any
-    is_own_label: bool = False
-    """The user gave no label, so it is the spec's text or the object's class."""
+    is_own_label: bool = False  # The user gave no label, so it is the spec's text or the object's class.
 
     @classmethod
     def of(cls, given: Any) -> "Labelled":

@@ -94,9 +94,8 @@ def from_weights(
     if sample is not False:
         raise UsageError("sample is a setting of policy networks, and does not go with a value network or a search")
     turns, pruning = (0, None) if depth is None else check_budget(game, depth, width, margin)
-    return ValueAgent(
-        weights, value_search(weights, game, turns, pruning, checks.boolean(quantised, "quantised")), seed
-    )
+    search = value_search(weights, game, turns, pruning, checks.boolean(quantised, "quantised"))
+    return ValueAgent(weights, search, seed)
 
 
 def from_policy_value(
@@ -110,9 +109,8 @@ def from_policy_value(
 ) -> Agent:
     """Return the agent for a policy and value network. By default it searches as it did in training."""
     weights.require_fit(game, checks.boolean(transfer, "transfer"))
-    budget = checks.whole_number(
-        weights.search["simulations"] if simulations is None else simulations, "simulations", 0
-    )
+    simulations = weights.search["simulations"] if simulations is None else simulations
+    budget = checks.whole_number(simulations, "simulations", 0)
     if budget == 0:
         if method is not None:
             raise UsageError("simulations=0 plays the bare policy, so it takes no method")

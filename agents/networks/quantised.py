@@ -108,10 +108,8 @@ class Quantised:
         self._random = np.random.default_rng(0).random(first.shape[1], np.float32)
 
     def __call__(self, inputs: Array) -> Array:
-        hashes, originals = (
-            (inputs @ self._random).view(np.uint32) % np.uint32(_HASHES),
-            np.empty(len(inputs), np.uint32),
-        )
+        hashes = (inputs @ self._random).view(np.uint32) % np.uint32(_HASHES)
+        originals = np.empty(len(inputs), np.uint32)
         if not bind(_find_originals)(inputs, hashes, np.zeros(_HASHES, np.uint32), originals):
             raise UsageError(f"a quantised network needs inputs from -{_MAX_INPUT} to {_MAX_INPUT}")
         whole, real = _aligned_zeros((4, self._room), np.int32), _aligned_zeros((2, self._room), np.float32)

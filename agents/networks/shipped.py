@@ -35,9 +35,7 @@ def _distance(weights: Weights, game: Game) -> tuple[int, int]:
 def _near(name: str, game: Game) -> list[tuple[int, Weights]]:
     """Return the networks that could play `game`, with their versions: the nearest first, and of those the newest."""
     library = _library(Path(game.part("weights").__file__ or "").parent, name) if "weights" in game.parts else []
-    near = [
-        each for each in library if each[1].can_transfer_to(game) and _extensions(each[1].game) <= _extensions(game)
-    ]
+    near = [(k, w) for k, w in library if w.can_transfer_to(game) and _extensions(w.game) <= _extensions(game)]
     return sorted(near, key=lambda entry: (*_distance(entry[1], game), -entry[0]))
 
 

@@ -30,6 +30,7 @@ KINDS = {
 TREE_FORMAT = 3
 """Of a learner's weights and a run's state. Other weights have format 2 if they name code or a search, and else 1."""
 MAX_FILE_BYTES = 2**30
+_CODE_OF_NETWORK, _CODE_OF_LEARNER = {"network": str, "seed": int}, {"trainer": str, "settings": dict, "layout": list}
 _METADATA_KEY = "flyflea"  # One key, because safetensors writes several in no fixed order.
 _ROWS = 1024  # Activations of this many rows stay in the processor's cache.
 
@@ -104,8 +105,7 @@ class Weights:
     game: Game
     tensors: dict[str, Array]
     """Without `code`, a perceptron with ReLU between its layers: `layers.K.weight` and `layers.K.bias`."""
-    origin: dict[str, Any] = field(default_factory=dict)
-    """The command, seed and steps that made it."""
+    origin: dict[str, Any] = field(default_factory=dict)  # The command, seed and steps that made it.
     code: dict[str, Any] = field(default_factory=dict)
     """Names the user's `network` or `trainer`, with what it takes to build them again."""
     build: Callable[["Weights"], Any] | None = None
@@ -153,9 +153,7 @@ class Weights:
             kind, code = checks.pick(metadata.get("kind"), KINDS, "kind of network"), metadata.get("code", {})
             folders = weights_file(path).absolute().parents[:2]  # A checkpoint lies one folder further down.
             game = restore_game(metadata.get("game"), metadata.get("game_file"), folders)
-            needed = (
-                {"trainer": str, "settings": dict, "layout": list} if kind == OWN else {"network": str, "seed": int}
-            )
+            needed = _CODE_OF_LEARNER if kind == OWN else _CODE_OF_NETWORK
             if not code and kind != OWN:
                 read_layers(arrays, *network_shape(kind, game))
             elif not isinstance(code, dict) or not all(isinstance(code.get(key), needed[key]) for key in needed):
@@ -170,15 +168,11 @@ class Weights:
     def require_fit(self, game: Game, transfer: bool) -> None:
         """Refuse a game other than the one trained for. With `transfer`, only the options may differ."""
         if not self.can_transfer_to(game):
-            raise UsageError(
-                f"this network was trained for {self.game.name} with {self.game.num_players} players, "
-                f"not for {game.name} with {game.num_players}. See --game and --players."
-            )
+            own, wanted = f"{self.game.name} with {self.game.num_players}", f"{game.name} with {game.num_players}"
+            raise UsageError(f"this network was trained for {own} players, not for {wanted}. See --game and --players.")
         if (changed := self.changed_options(game)) and not checks.boolean(transfer, "transfer"):
-            raise UsageError(
-                f"this network was trained with other options ({'; '.join(changed)}). "
-                "To use it anyway, add the setting transfer=true."
-            )
+            advice = "To use it anyway, add the setting transfer=true."
+            raise UsageError(f"this network was trained with other options ({'; '.join(changed)}). {advice}")
 
     def can_transfer_to(self, game: Game) -> bool:
         own = self.game
@@ -187,11 +181,8 @@ class Weights:
     def changed_options(self, game: Game) -> list[str]:
         """Describe each option that bears on play and differs in `game`."""
         own, other = parsing.flatten(self.game.options), parsing.flatten(game.options)
-        return [
-            f"{key} was {json.dumps(own[key])}, not {json.dumps(other.get(key))}"
-            for key in own
-            if own[key] != other.get(key) and key not in game.neutral_options
-        ]
+        keys = [key for key in own if own[key] != other.get(key) and key not in game.neutral_options]
+        return [f"{key} was {json.dumps(own[key])}, not {json.dumps(other.get(key))}" for key in keys]
 
 
 def require_finite(outputs: Array) -> Array:
@@ -204,10 +195,8 @@ def _read_search(stored: object) -> dict[str, Any]:
     with prefixed("its metadata is damaged: "):
         if not isinstance(stored, dict):
             raise UsageError("it does not say which search it plays by")
-        return {
-            "simulations": checks.whole_number(stored.get("simulations"), "simulations", 1),
-            "method": checks.pick(stored.get("method"), METHODS, "method"),
-        }
+        simulations = checks.whole_number(stored.get("simulations"), "simulations", 1)
+        return {"simulations": simulations, "method": checks.pick(stored.get("method"), METHODS, "method")}
 
 
 def _perceptron(layers: list[tuple[Array, Array]], inputs: Array) -> Array:
@@ -215,7 +204,7 @@ def _perceptron(layers: list[tuple[Array, Array]], inputs: Array) -> Array:
     for first in range(0, len(inputs), _ROWS):
         x = inputs[first : first + _ROWS]
         for depth, (weight, bias) in enumerate(layers):
-            x = (np.maximum(x, 0, out=x) if depth else x) @ weight.T
+            x = (x.clip(0, np.inf, out=x) if depth else x) @ weight.T  # np.maximum(x, 0) is five times slower.
             x += bias
         outputs[first : first + _ROWS] = x
     return outputs

@@ -7,9 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from agents.scores import Values
-from envs import Game
 from envs.engine import bytewise
-from envs.game import require_game
+from envs.game import Game, require_game
 from envs.support import Array, UsageError, checks
 
 Evaluator: TypeAlias = Callable[[Array], tuple[Any, Any]]
@@ -29,10 +28,8 @@ def _table(given: object, what: str, rows: int, columns: int, column: str) -> Ar
     if table.dtype.kind not in "fiub":
         raise UsageError(f"{what} must be real numbers, not {table.dtype}")
     if table.shape != (rows, columns):
-        raise UsageError(
-            f"{what} must have shape {(rows, columns)}, a row for each position and a column for each {column}, "
-            f"not {table.shape}"
-        )
+        meaning = f"a row for each position and a column for each {column}"
+        raise UsageError(f"{what} must have shape {(rows, columns)}, {meaning}, not {table.shape}")
     return table
 
 
@@ -42,9 +39,7 @@ def _check_values(given: object, game: Game, positions: Array) -> Array:
     if np.isnan(low):
         raise UsageError("the evaluator's values hold NaN")
     if low < -_ROUNDING or high > 1 + _ROUNDING:
-        raise UsageError(
-            f"the evaluator's values must be expected scores from 0 to 1, but range from {low:g} to {high:g}"
-        )
+        raise UsageError(f"the evaluator's values must be expected scores from 0 to 1, not from {low:g} to {high:g}")
     return values
 
 

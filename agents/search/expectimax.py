@@ -23,12 +23,9 @@ class Choices(NamedTuple):
     """The M moves of N positions, and what they are worth."""
 
     expansion: Expansion
-    values: Array
-    """(M, players): each seat's expected score after the move."""
-    own: Array
-    """(M,): that of the player who makes the move; minus infinity if the move was pruned."""
-    first: Array
-    """(N,): where each position's moves begin."""
+    values: Array  # (M, players): each seat's expected score after the move.
+    own: Array  # (M,): that of the player who makes the move; minus infinity if the move was pruned.
+    first: Array  # (N,): where each position's moves begin.
 
     def best(self, tolerance: float = 0.0) -> Array:
         """Return which moves (M,) are within `tolerance` of their position's best."""
@@ -178,7 +175,10 @@ class SearchAgent(PolicyAgent):
 def from_values(
     f: Values, game: Game, depth: int = 1, width: int | None = None, margin: float | None = None
 ) -> SearchAgent:
-    """Make an agent that plays by expectimax over `f(positions) -> (N, players)`, each seat's expected score."""
+    """Make an agent that plays by expectimax over `f(positions) -> (N, players)`, each seat's expected score.
+
+    `depth` counts turns. Each decision follows only the `width` best actions, and those within `margin` of the best.
+    """
     require_function_and_game("from_values", f, game)
     agent = SearchAgent(Search(game, checked_values(f, game), *check_budget(game, depth, width, margin)))
     agent.plays_seats_alike = False  # Unlike a policy on observations, `f` can tell the seats apart.
@@ -191,10 +191,8 @@ def check_budget(game: Game, depth: object, width: object, margin: object) -> tu
     kept = None if width is None else checks.whole_number(width, "width", 1)
     # A game small enough to number repeats its positions so often that merging them keeps any depth in reach.
     if turns > 2 and "numbering" not in game.parts and (leaves := _leaves(game, turns, kept)) > MAX_LEAVES:
-        raise UsageError(
-            f"depth={turns} would judge about {leaves:.0e} positions for each decision, and the limit is "
-            f"{MAX_LEAVES:.0e}. Use a smaller depth, or prune with width=2."
-        )
+        size = f"about {leaves:.0e} positions for each decision, and the limit is {MAX_LEAVES:.0e}"
+        raise UsageError(f"depth={turns} would judge {size}. Use a smaller depth, or prune with width=2.")
     return turns, Pruning(kept, None if margin is None else checks.real_number(margin, "margin", 0, 1))
 
 

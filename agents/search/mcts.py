@@ -16,10 +16,8 @@ MAX_SIMULATIONS = 10**7
 _NONE = -1
 
 # Children are a linked list, so a tree takes one node for each simulation whatever the number of moves.
-_NODE = np.dtype(
-    [(field, np.int32) for field in ("parent", "child", "sibling", "move", "mover", "visits")]
-    + [("score", np.float64)]  # The mover's, summed over the visits.
-)
+_COUNTERS = [(field, np.int32) for field in ("parent", "child", "sibling", "move", "mover", "visits")]
+_NODE = np.dtype([*_COUNTERS, ("score", np.float64)])  # The score is the mover's, summed over the visits.
 
 
 @rule
@@ -85,18 +83,8 @@ def _simulate(
 
 
 @rule
-def _search(
-    rules: Any,
-    options: Array,
-    positions: Array,
-    players: int,
-    exploration: float,
-    stream: Array,
-    tree: Array,
-    scratch: Array,
-    legal: Array,
-    out: Array,
-) -> None:
+def _search(rules: Any, options: Array, positions: Array, players: int, exploration: float, work: Any) -> None:
+    stream, tree, scratch, legal, out = work
     for i in range(len(positions)):
         find_legal(rules, positions[i], options[0], legal)
         out[i] = bits.nth(legal, 0)
@@ -136,5 +124,5 @@ class MCTS:
         search, stride = game.bind(_search, "rules"), max(1, 100_000 // self.simulations)
         for at in range(0, len(positions), stride):  # Back in Python now and then, so that Ctrl-C is heard.
             span = slice(at, at + stride)
-            search(positions[span], game.num_players, self.exploration, self._stream, *work, actions[span])
+            search(positions[span], game.num_players, self.exploration, (self._stream, *work, actions[span]))
         return actions

@@ -7,8 +7,7 @@ import numpy as np
 from envs import Game
 from envs.support import Array
 
-CHANCE, OVER = -1, -2
-"""In place of a node's mover."""
+CHANCE, OVER = -1, -2  # In place of a node's mover.
 
 # An edge is a legal action, or a chance outcome that has been drawn. It repeats two figures of its child, so that
 # choosing among edges reads one stretch of memory.
@@ -46,8 +45,7 @@ class Forest(NamedTuple):
     """
 
     nodes: Array
-    positions: Array
-    """One for each node."""
+    positions: Array  # One for each node.
     edges: Array
     edges_used: Array
     """(1,): edges are handed out in order, so the memory of those that no node needs is never touched."""

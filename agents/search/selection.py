@@ -24,8 +24,7 @@ class Constants(NamedTuple):
     considered: int = 16
     """Sequential halving starts with this many actions, or with one for every four simulations if that is more."""
     c_puct: float = 0.25
-    noise_share: float = 0.25
-    """The weight of the Dirichlet noise in PUCT's priors at the root."""
+    noise_share: float = 0.25  # The weight of the Dirichlet noise in PUCT's priors at the root.
 
 
 @rule

@@ -10,8 +10,7 @@ from envs.engine import bytewise
 from envs.engine.arrays import Expansion
 from envs.support import Array
 
-_UNLIKELY = 3.5
-"""A reply is left out if its logit is this far below the best, which makes it 33 times less likely."""
+_UNLIKELY = 3.5  # A reply is left out if its logit is this far below the best, which makes it 33 times less likely.
 _TOLERANCE = 0.01
 """Replies this close count equally. They differ little for the player who replies, but can differ much for the rest."""
 

@@ -18,28 +18,21 @@ _LOWEST_LOGIT = -60.0  # Below the largest. Every legal action keeps a prior tha
 
 
 class Plan(NamedTuple):
-    gumbel: bool
-    """Gumbel search, or else PUCT."""
+    gumbel: bool  # Gumbel search, or else PUCT.
     simulations: int
-    outcomes: int
-    """The game's number of chance outcomes."""
+    outcomes: int  # The game's number of chance outcomes.
     constants: Constants
 
 
 class Work(NamedTuple):
     """What the steps hand each other, for N roots."""
 
-    leaves: Array
-    """(N,): the node at which each tree's simulation ended."""
-    waiting: Array
-    """(N,): from its start, those leaves that need the evaluator."""
-    gumbel_logits: Array
-    """(N, A), by a root's edges."""
-    halving: Array
-    """By the number of actions that a root considers: the visits of the one that this simulation takes."""
+    leaves: Array  # (N,): the node at which each tree's simulation ended.
+    waiting: Array  # (N,): from its start, those leaves that need the evaluator.
+    gumbel_logits: Array  # (N, A), by a root's edges.
+    halving: Array  # By the number of actions that a root considers: the visits of the one that this simulation takes.
     legal: Array
-    scratch: Array
-    """(A,): a float for each action of one node."""
+    scratch: Array  # (A,): a float for each action of one node.
 
 
 @rule

@@ -53,10 +53,8 @@ def require_memory(game: Game, roots: int, simulations: int) -> None:
 
 def _too_large(game: Game, roots: int, simulations: int, why: str) -> UsageError:
     needed = forest_bytes(game, roots, simulations)
-    return UsageError(
-        f"{simulations:,} simulations for {roots:,} positions need up to {needed // 10**6:,} MB of memory, {why}. "
-        "Use fewer simulations, or search fewer positions at a time."
-    )
+    size = f"{simulations:,} simulations for {roots:,} positions need up to {needed // 10**6:,} MB of memory"
+    return UsageError(f"{size}, {why}. Use fewer simulations, or search fewer positions at a time.")
 
 
 class TreeSearch:
@@ -116,23 +114,16 @@ class TreeSearch:
             evaluate_and_back_up(descend(forest, work, plan, dice, number))
 
         by_action, by_seat = (size, game.num_actions), (size, game.num_players)
-        found = Found(
-            action=np.empty(size, np.int64),
-            policy=np.zeros(by_action),
-            visits=np.zeros(by_action, np.int64),
-            action_values=np.full(by_action, np.nan),
-            values=np.empty(by_seat),
-        )
+        action, policy, visits = np.empty(size, np.int64), np.zeros(by_action), np.zeros(by_action, np.int64)
+        found = Found(action, policy, visits, np.full(by_action, np.nan), np.empty(by_seat))
         chosen_values = np.empty(by_seat)
         report(forest, work, plan, noise, found, chosen_values)
         return found, chosen_values
 
     def in_batches(self, positions: Array, evaluate: Evaluator, noise: bool, seed: int, size: int) -> Found:
         """Search any number of positions, `size` at a time."""
-        parts = [
-            self.run(positions[at : at + size], evaluate, noise, streams.derive_seed(seed, at))[0]
-            for at in range(0, max(len(positions), 1), size)
-        ]
+        starts = range(0, max(len(positions), 1), size)
+        parts = [self.run(positions[k : k + size], evaluate, noise, streams.derive_seed(seed, k))[0] for k in starts]
         return Found(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -145,7 +136,7 @@ def tree_search(
     noise: bool = False,
     seed: int | None = 0,
 ) -> Found:
-    """Search from each of N packed positions that await a decision.
+    """Search each of N packed `positions` that await a decision, with `simulations` in each tree.
 
     Args:
         evaluate: from packed decisions and chance positions to logits (N, A), which are ignored where illegal and at
@@ -185,6 +176,6 @@ class TreeSearchAgent:
 def from_evaluator(
     evaluate: Evaluator, game: Game, simulations: int = 32, method: str = "gumbel", seed: int | None = 0
 ) -> TreeSearchAgent:
-    """Make an agent that plays by `tree_search` with `evaluate`."""
+    """Make an agent that plays by `tree_search`, with its `evaluate`, `simulations`, `method` and `seed`. No noise."""
     require_function_and_game("from_evaluator", evaluate, game)
     return TreeSearchAgent(TreeSearch(game, simulations, method), checked(evaluate, game), seed)

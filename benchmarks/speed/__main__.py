@@ -30,7 +30,7 @@ def main() -> int:
     cores, rows = sorted(os.sched_getaffinity(0)), []
     for group in flags.only:  # Each in a new process, which inherits the cores before any library starts threads.
         print(f"measuring {group}", file=sys.stderr)
-        os.sched_setaffinity(0, cores if group == "threads" else cores[-1:])
+        os.sched_setaffinity(0, cores if group in ("threads", "flies_solver") else cores[-1:])
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             rows += process.submit(pkgutil.resolve_name(f"benchmarks.speed.{_GROUPS[group]}:{group}")).result()
     report(rows, flags.out)

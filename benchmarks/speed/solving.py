@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import tempfile
 import time
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from agents.exact import memory
 from agents.exact.limits import solver_for
 from benchmarks.speed import peers
 from benchmarks.speed.timing import Row, alone, interleaved
+from envs.support import formats
 
 _PGX = "Pgx connect_four"
 _CACHE = tempfile.TemporaryDirectory()
@@ -59,12 +61,20 @@ def solver() -> list[Row]:
 
 
 def flies_solver() -> list[Row]:
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[-1:])
+
     def solving(**options: Any) -> tuple[float, int]:
         return _solving(envs.make_game("fliegenschmaus", endless=True, **options))
 
     solving(flies=1, deck={"swatter": 0})  # This compiles.
     (one, _), (two, positions), (cached, _), peak = solving(flies=1), solving(flies=2), solving(flies=2), _peak()
+    shutil.rmtree(formats.cache_folder())
+    os.sched_setaffinity(0, cores[-2:])
+    on_two_cores, _ = solving(flies=2)
+    os.sched_setaffinity(0, cores[-1:])
     return [
+        Row("solving two flies on two cores", "one core", "solves/s", [1 / on_two_cores], [1 / two], at_least=1.6),
         _beside_pgx("solving two flies", positions / two, 0.1),
         alone("peak memory while solving two flies", "MB", [peak], at_most=1000),
         alone("opening the cached two flies", "s", [cached], at_most=1),

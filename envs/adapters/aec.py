@@ -10,13 +10,18 @@ from pettingzoo import AECEnv
 from pettingzoo.utils.env import AECIterable
 
 from envs.adapters import common
-from envs.adapters.rendering import RENDER_FPS, Renderer, working_modes
-from envs.batch.exclusive import exclusive
+from envs.adapters.rendering import Renderer, render_metadata
 from envs.batch.pickling import Independent
 from envs.batch.slots import DEFAULT_MAX_STEPS, Ending, Slots
+from envs.batch.threads import exclusive
 from envs.game import Game
 from envs.position import Position
 from envs.support import Array, UsageError, checks
+
+
+def _observation_space(game: Game) -> spaces.Dict:
+    mask = spaces.Box(0, 1, (game.num_actions,), np.int8)
+    return spaces.Dict(observation=common.observation_box(game), action_mask=mask)
 
 
 class TurnEnv(Independent, AECEnv):
@@ -51,26 +56,16 @@ class TurnEnv(Independent, AECEnv):
         self.max_cycles = common.library_limit(max_cycles, "max_cycles")
         self._steps_in_cycle = game.num_players
         self._steps = 0
-        self._calls = 0
-        """How often `step` and `reset` were called, refusals included."""
+        self._calls = 0  # How often `step` and `reset` were called, refusals included.
         self._running = False
         self.render_mode = self._renderer.mode
-        self.metadata = {
-            "name": f"{game.name}_v{game.version}",
-            "render_modes": working_modes(game),
-            "render_fps": RENDER_FPS,
-            "is_parallelizable": False,
-        }
+        name = f"{game.name}_v{game.version}"
+        self.metadata = render_metadata(game) | {"name": name, "is_parallelizable": False}
         self.possible_agents = [f"player_{seat}" for seat in range(game.num_players)]
         self.agents: list[str] = []
         self.state_space = common.observation_box(game)
         self.action_spaces = {agent: spaces.Discrete(game.num_actions) for agent in self.possible_agents}
-        self.observation_spaces = {
-            agent: spaces.Dict(
-                observation=common.observation_box(game), action_mask=spaces.Box(0, 1, (game.num_actions,), np.int8)
-            )
-            for agent in self.possible_agents
-        }
+        self.observation_spaces = {agent: _observation_space(game) for agent in self.possible_agents}
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -197,8 +192,6 @@ class _Turns(AECIterable):
         calls = None
         for agent in super().__iter__():
             if calls == self.env._calls:
-                raise UsageError(
-                    "a loop over agent_iter() must call step() each time: step(None) once the game is over"
-                )
+                raise UsageError("a loop over agent_iter() must call step() each time, with None once the game is over")
             calls = self.env._calls
             yield agent

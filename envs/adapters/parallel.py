@@ -8,8 +8,8 @@ from pettingzoo import ParallelEnv
 
 from envs.adapters import common
 from envs.adapters.aec import TurnEnv
-from envs.batch.exclusive import exclusive
 from envs.batch.pickling import Independent
+from envs.batch.threads import exclusive
 from envs.game import Game
 from envs.position import Position
 from envs.support import Array, UsageError, checks

@@ -56,11 +56,11 @@ class Renderer:
         return vars(self) | {"_window": None}
 
 
-def working_modes(game: Game) -> list[str]:
-    """Return the modes that work for this game and installation. Env checkers try each mode that an env lists."""
+def render_metadata(game: Game) -> dict[str, Any]:
+    """List only the modes that work for this game and installation, since env checkers try each of them."""
     modes = []
     for mode in RENDER_MODES:
         with suppress(MissingPartError, extras.MissingExtraError):
             Renderer(game, mode)
             modes.append(mode)
-    return modes
+    return {"render_modes": modes, "render_fps": RENDER_FPS}

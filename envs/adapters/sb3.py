@@ -12,7 +12,7 @@ from envs.adapters import common
 from envs.adapters.members import SETTABLE, ShowsPositions
 from envs.adapters.single_agent import SingleAgentEnv
 from envs.adapters.single_agent_games import SingleAgentGames
-from envs.batch.exclusive import exclusive
+from envs.batch.threads import exclusive
 from envs.engine.streams import check_seed
 from envs.game import Game
 from envs.support import Array, UsageError, extras
@@ -40,11 +40,9 @@ class GameVecEnv(ShowsPositions, VecEnv):
         if len(self._options) != self.num_envs:
             raise UsageError(f"set_options takes one dict, or one for each of the {self.num_envs} envs")
         starts = [common.start_from(options, self.game) for options in self._options]
-        self._games.reset(
-            self._seeds if any(seed is not None for seed in self._seeds) else None,
-            self._games.slots.everywhere,
-            [start or self.game.start() for start in starts] if any(starts) else None,
-        )
+        seeds = self._seeds if any(seed is not None for seed in self._seeds) else None
+        positions = [start or self.game.start() for start in starts] if any(starts) else None
+        self._games.reset(seeds, self._games.slots.everywhere, positions)
         for env, seed in zip(self._envs, self._seeds, strict=True):
             env._note_seed(seed)
         self._reset_seeds()
@@ -98,9 +96,7 @@ class GameVecEnv(ShowsPositions, VecEnv):
         chosen = self._chosen(indices)
         if attr_name in SETTABLE:
             if len(set(chosen)) < self.num_envs:
-                raise UsageError(
-                    f"these envs share {attr_name}, so it cannot be set for some of them. To mix opponents, set pool."
-                )
+                raise UsageError(f"these envs share {attr_name}, so set it for all. To mix opponents, set pool.")
             setattr(self, attr_name, value)
         elif self._is_ours(attr_name):
             raise UsageError(f"{attr_name} cannot be set: make a new env. These can: {', '.join(SETTABLE)}.")

@@ -8,9 +8,9 @@ from gymnasium import spaces
 
 from envs.adapters import common
 from envs.adapters.members import FollowsNpRandom
-from envs.adapters.rendering import RENDER_FPS, RENDER_MODES, working_modes
+from envs.adapters.rendering import RENDER_FPS, RENDER_MODES, render_metadata
 from envs.adapters.single_agent_games import SingleAgentGames
-from envs.batch.exclusive import exclusive
+from envs.batch.threads import exclusive
 from envs.engine.streams import check_seed
 from envs.game import Game
 from envs.position import Position
@@ -31,7 +31,7 @@ class SingleAgentEnv(FollowsNpRandom, gymnasium.Env[Array, Any]):
     def _show_slot(self, games: SingleAgentGames) -> None:
         self._games, self._slot = games, 0
         self.render_mode = games.renderer.mode
-        self.metadata = self.metadata | {"render_modes": working_modes(self.game)}
+        self.metadata = render_metadata(self.game)
         self.observation_space = common.observation_box(self.game)
         self.action_space = spaces.Discrete(self.game.num_actions)
         self._note_seed(games.first_seed)

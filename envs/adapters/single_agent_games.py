@@ -72,15 +72,12 @@ class SingleAgentGames:
         self.max_episode_steps = common.library_limit(max_episode_steps, "max_episode_steps")
         self.slots = Slots(game, size, None, max_steps, skip_forced)
         self.size = self.slots.size
-        self.first_seed = streams.check_seed(None) >> 1
-        """The seed that is in force until one is given."""
-        self.seating = Seating(
-            self.slots, self._counted_from(self.first_seed), _AgentMaker(), opponents, _check_pool(pool), seat
-        )
+        self.first_seed = streams.check_seed(None) >> 1  # The seed that is in force until one is given.
+        seeds = self._counted_from(self.first_seed)
+        self.seating = Seating(self.slots, seeds, _AgentMaker(), opponents, _check_pool(pool), seat)
         self._note(opponents, pool)
         self._episode_steps = np.zeros(self.size, np.int64)
-        self.ended = np.zeros(self.size, np.bool_)
-        """Where a game has ended and no new one has begun."""
+        self.ended = np.zeros(self.size, np.bool_)  # Where a game has ended and no new one has begun.
         self.final_seats = np.zeros(self.size, np.int64)
         self._rows = np.arange(self.size)
         self._masks = np.zeros((self.size, game.num_actions), np.bool_)

@@ -9,9 +9,9 @@ from gymnasium.vector.utils import batch_space
 
 from envs.adapters import common
 from envs.adapters.members import FollowsNpRandom, ShowsPositions
-from envs.adapters.rendering import RENDER_FPS, working_modes
+from envs.adapters.rendering import render_metadata
 from envs.adapters.single_agent_games import SingleAgentGames
-from envs.batch.exclusive import exclusive
+from envs.batch.threads import exclusive
 from envs.game import Game
 from envs.support import Array, checks
 
@@ -38,11 +38,7 @@ class GameVectorEnv(ShowsPositions, FollowsNpRandom, VectorEnv[Any, Any, Any]):
         self.num_envs, self.autoreset_mode = self._games.size, autoreset_mode
         self._note_seed(self._games.first_seed)
         self.render_mode = self._games.renderer.mode
-        self.metadata = {
-            "render_modes": working_modes(self.game),
-            "render_fps": RENDER_FPS,
-            "autoreset_mode": autoreset_mode,
-        }
+        self.metadata = render_metadata(self.game) | {"autoreset_mode": autoreset_mode}
         self.single_observation_space = common.observation_box(self.game)
         self.single_action_space = spaces.Discrete(self.game.num_actions)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -69,13 +65,8 @@ class GameVectorEnv(ShowsPositions, FollowsNpRandom, VectorEnv[Any, Any, Any]):
         if waiting.any():
             games.deal(waiting)
         observations = self._look()
-        return (
-            observations,
-            reward.astype(np.float64),
-            terminated,
-            truncated,
-            info | _mask_info(games.masks(), everywhere),
-        )
+        info |= _mask_info(games.masks(), everywhere)
+        return observations, reward.astype(np.float64), terminated, truncated, info
 
     def _look(self) -> Array:
         observations = self._games.look()

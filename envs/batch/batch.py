@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from envs.batch.exclusive import exclusive, require_free
 from envs.batch.pickling import Independent
 from envs.batch.slots import DEFAULT_MAX_STEPS, Ending, Slots
-from envs.batch.threads import MAX_THREADS, share
+from envs.batch.threads import MAX_THREADS, exclusive, require_free, share
 from envs.engine import bytewise
 from envs.engine.arrays import summary
 from envs.game import Game
@@ -104,9 +103,7 @@ class Batch(Independent):
         slots = self._slots
         chosen = self._where(where)
         if not slots.started and not chosen.all():
-            raise UsageError(
-                "the first reset, or one after an unfinished one, must start every slot: leave out `where`"
-            )
+            raise UsageError("the first reset, or one after an unfinished one, must start every slot, without `where`")
         starts = None if positions is None else slots.starts(positions, chosen)
         self._picks = None
         if seed is not None:

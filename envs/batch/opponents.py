@@ -23,8 +23,7 @@ class Agent(Protocol):
         """Return a legal action (N,) for each of N packed positions that await a decision."""
 
 
-MakeAgent = Callable[[Any, Game, int], Agent]
-"""From a spec, a game and a seed to an agent, as `agents.make`."""
+MakeAgent = Callable[[Any, Game, int], Agent]  # From a spec, a game and a seed to an agent, as `agents.make`.
 
 
 def is_spec(agent: object) -> bool:

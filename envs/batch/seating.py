@@ -38,8 +38,7 @@ class Seating:
         players = slots.game.num_players
         self._seat = None if seat is None else checks.whole_number(seat, "seat", 0, players - 1)
         self.members, self._in_order = self._members_for(make, opponents, pool)
-        self.weights = np.ones(len(self.members))
-        """How often each member of the pool is drawn."""
+        self.weights = np.ones(len(self.members))  # How often each member of the pool is drawn.
         self.seats = np.zeros(slots.size, np.int64)
         self.owners = np.full((slots.size, players), LEARNER, np.int64)
         """(N, players): the member who holds each seat, or LEARNER."""
@@ -59,9 +58,7 @@ class Seating:
             raise UsageError(f"pool must be a list of one or more agents or specs, not {checks.show(pool)}")
         in_order = isinstance(opponents, list | tuple)
         if in_order and len(opponents) != others:
-            raise UsageError(
-                f"{others + 1} players need {others} opponents, one for each other seat, not {len(opponents)}"
-            )
+            raise UsageError(f"{others + 1} players need {others} opponents, one for each seat, not {len(opponents)}")
         sources = pool or (opponents if in_order else ["random" if opponents is None else opponents])
         return [None if pool and source is None else Opponent(source, game, make) for source in sources], in_order
 
@@ -124,10 +121,8 @@ class Seating:
             if not where.any():
                 return
         self.slots.started = False
-        raise UsageError(
-            f"{_MAX_DEALS:,} games in a row ended before the learner's first action. "
-            "Give it an earlier seat, a longer game or a higher max_steps."
-        )
+        advice = "Give it an earlier seat, a longer game or a higher max_steps."
+        raise UsageError(f"{_MAX_DEALS:,} games in a row ended before the learner's first action. {advice}")
 
     def step(self, actions: Array, where: Array) -> tuple[Array, Array]:
         """Play the learner's legal `actions`, then the opponents' turns. Games that end stay as they ended.

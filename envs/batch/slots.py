@@ -143,17 +143,14 @@ class Slots:
         self.state = np.zeros(self.size, _SLOT)
         # Apart from `state`, so that checking actions does not pull other threads' slots out of their caches.
         self.legal = np.zeros(self.size, _legal_dtype(game.arrays.words))
-        self.picked = 0
-        """How many rounds of `pick` have been used. The caller counts them."""
+        self.picked = 0  # How many rounds of `pick` have been used. The caller counts them.
         self.seed(seed, self.everywhere)
         if skip_forced and self.size > 1:  # A game without choices is refused now, not at the first reset.
             Slots(game, 1, 0, max_steps, skip_forced).deal()
 
     def seed(self, seed: object, where: Array) -> None:
-        dice, picks = (
-            streams.make_streams(seed, self.size, purpose)
-            for purpose in (streams.Purpose.DICE, streams.Purpose.RANDOM_ACTIONS)
-        )
+        dice = streams.make_streams(seed, self.size, streams.Purpose.DICE)
+        picks = streams.make_streams(seed, self.size, streams.Purpose.RANDOM_ACTIONS)
         np.copyto(self.state["dice"], dice, where=where[:, None])
         picks[:, 1] -= np.uint64(self.picked)
         np.copyto(self.state["picks"], picks, where=where[:, None])
@@ -209,33 +206,18 @@ class Slots:
         self._run(actions, where, _Mode.RESTART if restart else _Mode.STAY, endings, rewards, span)
 
     def _run(self, actions: Array, where: Array, mode: _Mode, endings: Array, rewards: Array, span: slice) -> None:
-        if not self.game.bind(_advance, "rules")(
-            self.positions[span],
-            self.state[span],
-            self.legal[span],
-            self.finals[span],
-            self._start,
-            actions[span],
-            where[span],
-            int(mode),
-            self.max_steps or _NO_LIMIT,
-            self.skip_forced,
-            endings[span],
-            rewards[span],
-        ):
+        games = self.positions[span], self.state[span], self.legal[span], self.finals[span], self._start
+        how = int(mode), self.max_steps or _NO_LIMIT, self.skip_forced
+        advance = self.game.bind(_advance, "rules")
+        if not advance(*games, actions[span], where[span], *how, endings[span], rewards[span]):
             self.started = False
-            raise UsageError(
-                f"nobody had a choice in {_MAX_DEALS:,} games in a row of {self.game!r}, so skip_forced leaves "
-                "nothing to play. Use other options, or skip_forced=False."
-            )
+            advice = "so skip_forced leaves nothing to play. Use other options, or skip_forced=False."
+            raise UsageError(f"nobody had a choice in {_MAX_DEALS:,} games in a row of {self.game!r}, {advice}")
 
     def blank_view(self) -> tuple[Array, Array, Array]:
         """Return observations (N, D), masks (N, A) and players (N,) for `look` to fill in."""
-        return (
-            np.empty((self.size, *self.game.observation_shape), np.float32),
-            np.empty((self.size, self.game.num_actions), np.bool_),
-            np.empty(self.size, np.int64),
-        )
+        observations = np.empty((self.size, *self.game.observation_shape), np.float32)
+        return observations, np.empty((self.size, self.game.num_actions), np.bool_), np.empty(self.size, np.int64)
 
     def look(self, observations: Array, masks: Array, players: Array, span: slice = EVERY) -> None:
         """Write what the player to move sees and may do."""
@@ -244,9 +226,8 @@ class Slots:
 
     def pick(self, out: Array, span: slice = EVERY) -> None:
         """Write a uniformly random legal action for each game, the same until `picked` goes up."""
-        self.game.bind(_pick)(
-            self.state[span], self.legal[span], self.picked + 1, self.game.num_actions <= 8, out[span]
-        )
+        few = self.game.num_actions <= 8
+        self.game.bind(_pick)(self.state[span], self.legal[span], self.picked + 1, few, out[span])
 
     def position(self, slot: int) -> Position:
         return Position(self.game, self.positions[slot : slot + 1].tobytes())

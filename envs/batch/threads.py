@@ -1,4 +1,4 @@
-"""Runs a kernel that releases the GIL on slices of a batch, in parallel.
+"""Shares a batch among threads, and keeps all others out. Its kernels release the GIL, so those would corrupt it.
 
 numba's own `parallel=True` kills forked children and changes torch's thread count, so this uses a plain pool.
 """
@@ -7,7 +7,10 @@ import functools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from threading import Lock
+from threading import Lock, get_ident
+from typing import Any, TypeVar, cast
+
+from envs.support import UsageError
 
 MAX_THREADS = 256
 _MIN_SLICE = 4096  # Below this, waking a thread costs more than it saves.
@@ -47,3 +50,36 @@ def share(work: Callable[[slice], None], size: int, threads: int) -> None:
         for gate in gates:
             gate.acquire()
         raise
+
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+_users: dict[int, int] = {}
+"""The thread inside each object, by the object's id. Ctrl-C could leave a lock held against its own thread."""
+
+
+def exclusive(method: _Method) -> _Method:
+    """Refuse a call while another thread is in an exclusive method of the same object. They must not be nested."""
+
+    @functools.wraps(method)
+    def guarded(self: object, *arguments: Any, **keywords: Any) -> Any:
+        key, thread = id(self), get_ident()
+        try:
+            if _users.setdefault(key, thread) != thread:
+                raise _in_use(self)
+            return method(self, *arguments, **keywords)
+        finally:
+            if _users.get(key) == thread:
+                del _users[key]
+
+    return cast(_Method, guarded)
+
+
+def require_free(owner: object) -> None:
+    """Refuse to read games that another thread is changing."""
+    if _users.get(id(owner), get_ident()) != get_ident():
+        raise _in_use(owner)
+
+
+def _in_use(owner: object) -> UsageError:
+    return UsageError(f"another thread is using this {type(owner).__name__}: give each thread its own, or use a lock")

@@ -18,8 +18,7 @@ import numpy as np
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, is_jitted, overload, register_jitable
 
-from envs.engine.cache import KernelCache, say_compiling
-from envs.engine.digest import Digest, digest
+from envs.engine.cache import Digest, KernelCache, digest, say_compiling
 from envs.support import Array, UsageError
 from envs.support.fingerprint import reads_global
 
@@ -112,10 +111,8 @@ def borrowed(arrays: _Arrays) -> _Arrays:
 @intrinsic
 def _without_owners(context: Any, arrays: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        members = [
-            context.make_array(kind)(context, builder, builder.extract_value(arguments[0], k))
-            for k, kind in enumerate(arrays)
-        ]
+        values = [builder.extract_value(arguments[0], k) for k in range(len(arrays))]
+        members = [context.make_array(kind)(context, builder, x) for kind, x in zip(arrays, values, strict=True)]
         for member in members:
             member.meminfo = member.meminfo.type(None)
         return context.make_tuple(builder, arrays, [member._getvalue() for member in members])

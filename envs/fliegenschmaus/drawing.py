@@ -7,23 +7,9 @@ import drawsvg as dw
 from envs.fliegenschmaus import guide, notation, pieces, rules
 from envs.fliegenschmaus.notation import SPOT_NAMES, route, spots_of
 from envs.fliegenschmaus.pieces import BRUSH, FEAST, FIRST_MOVE, FIRST_SWAP, NO_CARD, SCENT, START, SWATTER, Phase
-from envs.pictures.canvas import (
-    Box,
-    Canvas,
-    Mark,
-    Point,
-    arrow,
-    chevron,
-    crown,
-    emblem,
-    group,
-    outline,
-    path,
-    rect,
-    text,
-)
+from envs.pictures.canvas import Box, Canvas, Mark, arrow, chevron, crown, emblem, group, outline, path, rect, text
 from envs.pictures.stills import LastMove
-from envs.pictures.style import ALARM, INK, LINE, MARGIN, MUTED, PAGE_COLOUR, SAND, SEATS, TOP, WHITE, WIDTH
+from envs.pictures.style import ALARM, INK, LINE, MARGIN, MUTED, PAGE_COLOUR, SAND, SEATS, TOP, WHITE, WIDTH, Point
 from envs.position import Position
 from envs.support import Record
 
@@ -166,10 +152,8 @@ def _add_targets(canvas: Canvas, s: Record, position: Position) -> None:
 
 def _fly(seat: int, count: int, at: Point, scale: float) -> dw.Group:
     """Return a fly, about 46 wide and 44 high, whose body is its player's emblem."""
-    wings = [
-        group(dw.Ellipse(0, -13, 6.5, 12, fill=_WING, stroke=INK, stroke_width=1.2), at=(0, -1), turn=turn)
-        for turn in (-62, 62)
-    ]
+    wing = dw.Ellipse(0, -13, 6.5, 12, fill=_WING, stroke=INK, stroke_width=1.2)
+    wings = [group(wing, at=(0, -1), turn=turn) for turn in (-62, 62)]
     legs = path("M-7 10l-5 9M7 10l5 9M-8 6l-10 5M8 6l10 5")
     eyes = [dw.Circle(x, -14, r, fill=fill) for r, fill in ((5, INK), (3.6, WHITE), (1.8, INK)) for x in (-4, 4)]
     tally = [dw.Circle(14, 14, 9.5, fill=INK, stroke=WHITE), text(count, (14, 14), 14, WHITE)] if count > 1 else []

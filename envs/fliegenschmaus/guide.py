@@ -7,7 +7,7 @@ from envs.fliegenschmaus.notation import SPOT_NAMES, card_text, route, spots_of
 from envs.fliegenschmaus.pieces import BOX, CARDS, COLOURS, FEAST, FIRST_MOVE, FIRST_SWAP, SPOTS, SWATTER, Phase
 from envs.game import Game
 from envs.pictures.stills import LastMove
-from envs.pictures.words import counted, listed
+from envs.pictures.style import counted, listed
 from envs.position import Position
 from envs.support import Record
 

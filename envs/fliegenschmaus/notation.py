@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from envs.engine.seats import read_turn, seat_or_none
+from envs.engine.seats import read_turn, seat_or_none, write_turn
 from envs.fliegenschmaus import pieces
 from envs.fliegenschmaus.pieces import CARDS, COLOURS, NO_CARD, PADS, PAIRS, SPOTS, SWATTER, Phase, position_dtype
 from envs.fliegenschmaus.rules import SWATTED, Fault, hop, landing
@@ -80,15 +80,9 @@ def _read_card(name: object, allowed: tuple[str, ...], what: str) -> int:
 
 
 def write_dict(s: Record) -> dict[str, Any]:
-    return {
-        "player": int(s["player"]),
-        "phase": Phase(s["phase"]).name.lower(),
-        "card": _card_name(s["card"]),
-        "winner": seat_or_none(s["winner"]),
-        "flies": s["flies"].tolist(),
-        "pads": [_card_name(card) for card in s["pads"]],
-        "deck": {card: count for card, count in zip(CARDS, s["deck"].tolist(), strict=True) if count},
-    }
+    cards = {"card": _card_name(s["card"]), "winner": seat_or_none(s["winner"]), "flies": s["flies"].tolist()}
+    deck = {card: count for card, count in zip(CARDS, s["deck"].tolist(), strict=True) if count}
+    return write_turn(s, Phase) | cards | {"pads": [_card_name(card) for card in s["pads"]], "deck": deck}
 
 
 def read_dict(d: Mapping[str, Any], players: int) -> Record:
@@ -97,9 +91,7 @@ def read_dict(d: Mapping[str, Any], players: int) -> Record:
     s["card"] = _read_card(d["card"], CARDS, "card")
     for seat, row in enumerate(checks.sequence(d["flies"], "flies", players)):
         counts = checks.sequence(row, f"flies[{seat}]", SPOTS)
-        s["flies"][seat] = [
-            checks.whole_number(count, f"a count in flies[{seat}]", 0, pieces.MAX_FLIES) for count in counts
-        ]
+        s["flies"][seat] = [checks.whole_number(n, f"a count in flies[{seat}]", 0, pieces.MAX_FLIES) for n in counts]
     pads = checks.sequence(d["pads"], "pads", PADS)
     s["pads"] = [_read_card(card, CARDS[: SWATTER + 1], "card for pads") for card in pads]
     deck = read_deck(d["deck"])

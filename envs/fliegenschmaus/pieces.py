@@ -40,14 +40,5 @@ SETTINGS = np.dtype([("flies", np.int8), ("deck", np.int8, KINDS), ("endless", n
 
 @functools.cache
 def position_dtype(players: int) -> np.dtype[np.void]:
-    return np.dtype(
-        [
-            ("player", np.int8),
-            ("phase", np.int8),
-            ("card", np.int8),
-            ("winner", np.int8),
-            ("flies", np.int8, (players, SPOTS)),
-            ("pads", np.int8, PADS),
-            ("deck", np.int8, KINDS),
-        ]
-    )
+    arrays = ("flies", np.int8, (players, SPOTS)), ("pads", np.int8, PADS), ("deck", np.int8, KINDS)
+    return np.dtype([*((name, np.int8) for name in ("player", "phase", "card", "winner")), *arrays])

@@ -10,8 +10,7 @@ from envs.fliegenschmaus.pieces import FEAST, FIRST_MOVE, FIRST_SWAP, KINDS, NO_
 from envs.support import Array, Record
 
 SWATTED = -1
-NEVER = 99
-"""The number of moves to the feast when there is no way."""
+NEVER = 99  # The number of moves to the feast when there is no way.
 
 
 def _legal_given(phase: Phase, own: list[int]) -> list[int]:

@@ -43,9 +43,7 @@ def _cost_tables() -> tuple[Array, Array]:
     A road is the pads as one seat sees them, in base 3: each is plain, carries the seat on, or swats it.
     """
     roads: list[Any] = [{"pads": pads} for pads in itertools.product((NO_CARD, 0, SWATTER), repeat=PADS)]
-    moves = np.array(
-        [[rules.moves_from(t, spot) for spot in range(SPOTS)] for t in [rules.routes(s, 0) for s in roads]]
-    )
+    moves = np.array([[rules.moves_from(t, k) for k in range(SPOTS)] for t in [rules.routes(s, 0) for s in roads]])
     rests = np.array([[max(rules.landing(s, 0, spot + 1), START) for spot in range(SPOTS)] for s in roads])
     costs = (4 * np.minimum(moves, [[[_CAP_WITHOUT]], [[_CAP_WITH_CARDS]]]) + FEAST - np.arange(SPOTS)).astype(np.int16)
     landed = np.take_along_axis(costs, rests[None], axis=2)

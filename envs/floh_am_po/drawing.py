@@ -11,23 +11,9 @@ from envs.floh_am_po import guide, notation
 from envs.floh_am_po.notation import DOG_NAMES, FLEA_NAMES, colours_of
 from envs.floh_am_po.pieces import CENTRE, FLEAS, RUN
 from envs.game import Game
-from envs.pictures.canvas import (
-    Box,
-    Canvas,
-    Mark,
-    Point,
-    arrow,
-    chevron,
-    crown,
-    emblem,
-    group,
-    outline,
-    path,
-    rect,
-    text,
-)
+from envs.pictures.canvas import Box, Canvas, Mark, arrow, chevron, crown, emblem, group, outline, path, rect, text
 from envs.pictures.stills import LastMove
-from envs.pictures.style import ALARM, INK, LINE, MARGIN, MUTED, SAND, SEATS, TOP, WHITE, WIDTH
+from envs.pictures.style import ALARM, INK, LINE, MARGIN, MUTED, SAND, SEATS, TOP, WHITE, WIDTH, Point
 from envs.position import Position
 from envs.support import Record
 
@@ -35,8 +21,7 @@ _INNER = WIDTH - 2 * MARGIN
 _FLEA_COLOURS = ("#7b4bb7", "#c85a12", "#0f8389", "#c93c8a", "#7a5230", "#4c5563")
 _DOG_SIGNS, _FLEA_SIGNS = ([name[0].upper() for name in names] for names in (DOG_NAMES, FLEA_NAMES))
 _GRASS, _ROAD, _START_FILL, _GOAL_FILL = "#dcebcb", "#b9a784", "#efe7d4", "#ffe9a3"
-_ROOMY = 70
-"""A tile narrower than this has no room for both its number and a dog."""
+_ROOMY = 70  # A tile narrower than this has no room for both its number and a dog.
 
 
 def draw(position: Position, last: LastMove | None) -> Canvas:
@@ -156,12 +141,9 @@ def _draw_tray(canvas: Canvas, s: Record, tray: Box, dice: list[int | str]) -> N
         canvas.add(rect(box, SAND), text(name, (box.centre[0], box.y + 14), 14, MUTED))
     for index, face in enumerate(dice):
         x, y = left.centre[0] + 48 * (index - (len(dice) - 1) / 2), left.y + 48
-        fill, ink, sign = (
-            (_FLEA_COLOURS[face], WHITE, _FLEA_SIGNS[face]) if isinstance(face, int) else (WHITE, MUTED, face)
-        )
-        canvas.add(
-            rect(Box(x - 19, y - 19, 38, 38), fill, 8, stroke=INK, stroke_width=1.5), text(sign, (x, y), 20, ink)
-        )
+        fill, sign = (_FLEA_COLOURS[face], _FLEA_SIGNS[face]) if isinstance(face, int) else (WHITE, face)
+        die = rect(Box(x - 19, y - 19, 38, 38), fill, 8, stroke=INK, stroke_width=1.5)
+        canvas.add(die, text(sign, (x, y), 20, MUTED if fill == WHITE else WHITE))
     waiting = np.flatnonzero(s["fleas"] == CENTRE).tolist()
     for index, colour in enumerate(waiting):
         canvas.add(_flea(colour, (right.centre[0] + 36 * (index - (len(waiting) - 1) / 2), right.y + 48)))

@@ -8,7 +8,7 @@ from envs.floh_am_po.notation import DOG_NAMES, FLEA_NAMES, colours_of
 from envs.floh_am_po.pieces import CENTRE, RUN
 from envs.game import Game
 from envs.pictures.stills import LastMove
-from envs.pictures.words import counted, listed
+from envs.pictures.style import counted, listed
 from envs.position import Position
 from envs.support import Record
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from envs.engine.seats import read_seat, read_turn, seat_or_none
+from envs.engine.seats import read_seat, read_turn, seat_or_none, write_turn
 from envs.floh_am_po.pieces import CENTRE, FLEAS, MAX_PLAYERS, Phase, position_dtype
 from envs.floh_am_po.rules import Fault
 from envs.support import Record, UsageError, checks
@@ -34,14 +34,8 @@ def colours_of(outcome: int) -> list[int]:
 
 
 def write_dict(s: Record) -> dict[str, Any]:
-    return {
-        "player": int(s["player"]),
-        "phase": Phase(s["phase"]).name.lower(),
-        "winner": seat_or_none(s["winner"]),
-        "tiles": s["tiles"].tolist(),
-        "fleas": [seat_or_none(seat) for seat in s["fleas"]],
-        "jumping": np.flatnonzero(s["jumping"]).tolist(),
-    }
+    fleas = {"fleas": [seat_or_none(seat) for seat in s["fleas"]], "jumping": np.flatnonzero(s["jumping"]).tolist()}
+    return write_turn(s, Phase) | {"winner": seat_or_none(s["winner"]), "tiles": s["tiles"].tolist()} | fleas
 
 
 def read_dict(d: Mapping[str, Any], players: int, destination: int) -> Record:
@@ -77,9 +71,7 @@ def write_text(s: Record, destination: int) -> str:
     lines = [headline(s)]
     for seat, tile in enumerate(s["tiles"].tolist()):
         name = DOG_NAMES[seat]
-        road = "".join(
-            name[0].upper() if t == tile else "|" if t in (0, destination) else "." for t in range(destination + 1)
-        )
+        road = "".join(name[0].upper() if t == tile else mark for t, mark in enumerate(f"|{'.' * (destination - 1)}|"))
         lines.append(f"{name:6}  {road}  tile {tile:<{len(str(destination))}}  fleas {fleas(seat)}")
     lines.append(f"centre: {fleas(CENTRE)}" + ("  (^ has to jump off)" if s["jumping"].any() else ""))
     return "\n".join(lines)

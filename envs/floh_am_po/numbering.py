@@ -21,12 +21,8 @@ _ROLLING = -1  # In place of the number of fleas that jump, before the throw.
 def _nodes(players: int) -> list[tuple[int, ...]]:
     """List (jumping, fleas on each dog). After a throw the player holds a flea, and every one that is to jump."""
     holdings = [counts for counts in product(range(FLEAS + 1), repeat=players) if sum(counts) <= FLEAS]
-    return [
-        (jumping, *counts)
-        for jumping in range(_ROLLING, MAX_DICE + 1)
-        for counts in holdings
-        if jumping == _ROLLING or counts[0] >= max(jumping, 1)
-    ]
+    nodes = [(jumping, *counts) for jumping in range(_ROLLING, MAX_DICE + 1) for counts in holdings]
+    return [node for node in nodes if node[0] == _ROLLING or node[1] >= max(node[0], 1)]
 
 
 def _tables() -> tuple[Array, Array]:

@@ -22,13 +22,5 @@ SETTINGS = np.dtype([("advanced", np.bool_), ("destination", np.int8)])
 
 @functools.cache
 def position_dtype(players: int) -> np.dtype[np.void]:
-    return np.dtype(
-        [
-            ("player", np.int8),
-            ("phase", np.int8),
-            ("winner", np.int8),
-            ("tiles", np.int8, (players,)),
-            ("fleas", np.int8, FLEAS),
-            ("jumping", np.int8, FLEAS),
-        ]
-    )
+    arrays = ("tiles", np.int8, (players,)), ("fleas", np.int8, FLEAS), ("jumping", np.int8, FLEAS)
+    return np.dtype([*((name, np.int8) for name in ("player", "phase", "winner")), *arrays])

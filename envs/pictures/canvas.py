@@ -21,11 +21,13 @@ from envs.pictures.style import (
     TOP,
     WHITE,
     WIDTH,
+    Point,
     Seat,
 )
 
 _TARGET = "#7a1fd1"
-Point = tuple[float, float]
+_SHEET = {"style": "max-width:100%;height:auto", "font_family": "DejaVu Sans, Verdana, sans-serif"}
+_SHEET |= {"stroke_linejoin": "round", "stroke_linecap": "round"}
 
 
 class Box(NamedTuple):
@@ -48,11 +50,8 @@ class Box(NamedTuple):
     def grid(self, columns: int, rows: int = 1, gap: float = 0) -> list["Box"]:
         """Cut the box into cells, row by row."""
         across, down = (self.width + gap) / columns, (self.height + gap) / rows
-        return [
-            Box(self.x + column * across, self.y + row * down, across - gap, down - gap)
-            for row in range(rows)
-            for column in range(columns)
-        ]
+        corners = [(self.x + column * across, self.y + row * down) for row in range(rows) for column in range(columns)]
+        return [Box(x, y, across - gap, down - gap) for x, y in corners]
 
     def snake(self, columns: int, rows: int, gap: float) -> list["Box"]:
         """Cut the box into cells along a track that turns back at the end of each row."""
@@ -194,16 +193,8 @@ class Canvas:
             self.add(dw.Group(mark.shapes, class_="mark", data_mark=action, data_x=x, data_y=y, display="none"))
 
     def svg(self, targets: bool) -> str:
-        drawing = dw.Drawing(
-            WIDTH,
-            self._height,
-            style="max-width:100%;height:auto",
-            font_family="DejaVu Sans, Verdana, sans-serif",
-            stroke_linejoin="round",
-            stroke_linecap="round",
-            role="group" if targets else "img",
-            aria_label=escape(self._description),
-        )
+        access = {"role": "group" if targets else "img", "aria_label": escape(self._description)}
+        drawing = dw.Drawing(WIDTH, self._height, **_SHEET, **access)
         drawing.append(dw.Group(self._art, aria_hidden="true"))
         drawing.extend(self._targets if targets else [])
         return drawing.as_svg(header="")

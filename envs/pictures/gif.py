@@ -22,7 +22,7 @@ def save_gif(
     width: int | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Write a looping GIF with a frame for each position, as from `game.replay(moves)`.
+    """Write a looping GIF, `width` pixels wide, with a frame for each of `positions`, as from `game.replay(moves)`.
 
     A frame also shows the move from the frame before, if one leads there; of several that do, the lowest.
 

@@ -17,8 +17,7 @@ from envs.support import Array, UsageError, checks, extras
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-LastMove = tuple[Position, int]
-"""The position before, and the action or chance outcome that was played there."""
+LastMove = tuple[Position, int]  # The position before, and the action or chance outcome that was played there.
 
 FOR_PIXELS = ("drawsvg", "resvg_py", "PIL", "matplotlib")
 MIN_WIDTH, MAX_WIDTH = 16, 4096
@@ -78,7 +77,7 @@ def _check_move(game: Game, pair: object, what: str) -> LastMove:
 
 
 def pixels(position: Position, last: LastMove | None = None, *, width: int | None = None) -> Array:
-    """Return a position as uint8 (height, width, 3). The size depends on the game and its options alone."""
+    """Return a position as uint8 (height, `width`, 3), with `last` as in `svg`. The game alone decides the height."""
     return np.array(decode(png(position, last, width)))
 
 

@@ -103,9 +103,7 @@ class Code:
         path = Path(getattr(module, "__file__", None) or "")
         if path.suffix != ".py" or not path.is_file() or getattr(module, name, None) is not value:
             return cls(name, value=value)
-        if value.__module__ == "__main__" and not source.has_main_guard(
-            path.read_bytes()
-        ):  # Importing it would run it.
+        if value.__module__ == "__main__" and not source.has_main_guard(path.read_bytes()):  # An import would run it.
             return cls(name, value=value)
         return cls.read(path, name).running_as(value)
 

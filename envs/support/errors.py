@@ -30,12 +30,9 @@ def prefixed(prefix: str, advice: str = "") -> Iterator[None]:
 
 def users_place(error: BaseException) -> str:
     """Return the last line of a user's file that an error passed through, if any."""
-    places = [
-        f" ({Path(frame.f_code.co_filename).name}, line {line})"
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__", "").startswith(PRIVATE)
-    ]
-    return places[-1] if places else ""
+    frames = traceback.walk_tb(error.__traceback__)
+    own = [(each.f_code, line) for each, line in frames if each.f_globals.get("__name__", "").startswith(PRIVATE)]
+    return f" ({Path(own[-1][0].co_filename).name}, line {own[-1][1]})" if own else ""
 
 
 def users_failure(what: str, error: BaseException) -> UsageError:

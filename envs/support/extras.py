@@ -28,9 +28,8 @@ def require(extra: str, purpose: str, *modules: str) -> None:
     """Refuse to go on unless `modules` are installed; by default, all those of `extra`. Nothing is imported."""
     missing = [name for name in modules or _MODULES[extra] if importlib.util.find_spec(name) is None]
     if missing:
-        raise MissingExtraError(
-            f"{purpose} needs {', '.join(missing)}. Install flyflea's extra `{extra}`: {_install_command(extra)}"
-        )
+        advice = f"Install flyflea's extra `{extra}`: {_install_command(extra)}"
+        raise MissingExtraError(f"{purpose} needs {', '.join(missing)}. {advice}")
 
 
 def shell_line(words: Sequence[str]) -> str:
@@ -68,21 +67,15 @@ def require_own(package: str) -> None:
     ours = Path(__file__).parents[2] / package / "__init__.py"
     spec = importlib.util.find_spec(package)
     if spec is None or not ours.is_file():
-        raise MissingExtraError(
-            f"flyflea's package `{package}` is missing from {ours.parents[1]} or from Python's path"
-        )
+        raise MissingExtraError(f"flyflea's package `{package}` is missing from {ours.parents[1]} or Python's path")
     if Path(spec.origin or "").resolve() != ours.resolve():
         found = Path(next(iter(spec.submodule_search_locations or ()), spec.origin or package)).absolute()
-        raise MissingExtraError(
-            f"{found} hides flyflea's package `{package}`. Rename it, or keep it off Python's path: run from another "
-            "folder, or with `python -P`."
-        )
+        advice = "Rename it, or keep it off Python's path: run from another folder, or with `python -P`."
+        raise MissingExtraError(f"{found} hides flyflea's package `{package}`. {advice}")
     # Distributions of the same name share one folder, where the last to be installed overwrites `__init__.py`.
     if getattr(importlib.import_module(package), "DISTRIBUTION", None) != "flyflea":
-        raise MissingExtraError(
-            f"{ours.parent} should be flyflea's package `{package}`, but another distribution has overwritten it. "
-            "Install flyflea again, in an environment of its own."
-        )
+        cause = "another distribution has overwritten it. Install flyflea again, in an environment of its own."
+        raise MissingExtraError(f"{ours.parent} should be flyflea's package `{package}`, but {cause}")
 
 
 def require_own_on_import(*packages: str) -> None:

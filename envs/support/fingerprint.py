@@ -38,8 +38,7 @@ class Walk:
 
     def __init__(self, value: object) -> None:
         self.hash, self.is_whole = hashlib.sha256(), True
-        self.globals: list[tuple[dict[str, Any], str]] = []
-        """Each global that was read, as its namespace and its name."""
+        self.globals: list[tuple[dict[str, Any], str]] = []  # Each global that was read, as its namespace and its name.
         self._modules: list[ModuleType] = []
         self._imported: set[ModuleType] = set()
         self._names: set[str] = set()
@@ -120,9 +119,8 @@ class Walk:
         if inspect.isclass(value) and self.follows(value.__module__):
             own = {k: v for k, v in vars(value).items() if isinstance(v, FunctionType) or not k.startswith("__")}
             self.add((value.__bases__, {k: _unless_accumulator(v) for k, v in own.items() if k != "_abc_impl"}))
-            if (space := getattr(sys.modules.get(value.__module__), "__dict__", {})).get(
-                name := value.__name__
-            ) is value:
+            space, name = getattr(sys.modules.get(value.__module__), "__dict__", {}), value.__name__
+            if space.get(name) is value:
                 self.globals.append((space, name))
             for space, name in getattr(value, "_flyflea_reaches", tuple)():  # A game names its rules by text.
                 self.add_global(space, name)
@@ -134,9 +132,7 @@ class Walk:
             self.add((str(value.__name__), getattr(value, "__wrapped__", None), getattr(value, "__self__", None)))
         elif hasattr(value, "__array__") and hasattr(value, "tolist"):
             self.write(value.tolist())
-        elif inspect.getattr_static(value, "__eq__") is not object.__eq__ and " at 0x" not in repr(
-            value
-        ):  # A path, a game, a dataclass.
+        elif inspect.getattr_static(value, "__eq__") is not object.__eq__ and " at 0x" not in repr(value):
             self.write(value)
         elif type(value).__name__ != "_tuplegetter":
             self.add(type(value))

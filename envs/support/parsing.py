@@ -31,9 +31,8 @@ def count(given: object, what: str, low: int = 1, high: int | None = None) -> in
     number = value(given) if isinstance(given, str) else given
     if isinstance(number, _AmbiguousFloat):
         raise UsageError(f"{what} is {number:.3f}, which could mean two things: write {number:.0f} or {number:.0f}k")
-    return checks.whole_number(
-        int(number) if isinstance(number, float) and number.is_integer() else number, what, low, high
-    )
+    number = int(number) if isinstance(number, float) and number.is_integer() else number
+    return checks.whole_number(number, what, low, high)
 
 
 def value(text: str) -> Any:

@@ -9,8 +9,7 @@ from contextlib import contextmanager, suppress
 
 from tqdm import TqdmWarning, tqdm
 
-Progress = Callable[[float], None]
-"""It is told how much of the work is done, and may stop the work by raising."""
+Progress = Callable[[float], None]  # It is told how much of the work is done, and may stop the work by raising.
 
 # Control characters, line separators, marks that turn the direction of text, and bytes that are no text.
 _STEERING = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -108,8 +108,7 @@ def _defines_the_same(space: dict[str, Any], names: set[str]) -> bool:
     except Exception:  # The file is gone, or an edit has broken it.
         return False
     for name in (name for name in names if not callable(first[name])):
-        if str(Walk(first[name])) != str(Walk(second[name])) or is_empty(
-            first[name]
-        ):  # A time stamp differs each time, and a log begins empty.
+        # A time stamp differs each time, and a log begins empty.
+        if str(Walk(first[name])) != str(Walk(second[name])) or is_empty(first[name]):
             first[name] = space[name]
     return all(str(Walk(first[name])) == str(Walk(space[name])) for name in names)

@@ -12,7 +12,7 @@ from agents.networks.values import value_inputs
 from agents.networks.weights import Weights, network_shape
 from envs import UsageError
 from tests.tools import FLEAS, FLIES, TINY_KEYWORDS, midgame, random_weights
-from training.cli.flags import parse_flags
+from training.cli.command import parse_flags
 from training.td.config import TDConfig
 
 

@@ -7,7 +7,7 @@ import pytest
 import agents
 import envs
 import training
-from agents.exact.players import equilibrium
+from agents.exact.solution import equilibrium
 from agents.networks.learned import value_search
 from agents.scores import scores_of
 from agents.search import expectimax

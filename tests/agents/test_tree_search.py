@@ -10,7 +10,7 @@ import pytest
 import agents
 import envs
 from agents.agent import softmax
-from agents.exact.players import equilibrium
+from agents.exact.solution import equilibrium
 from agents.search import tree
 from agents.search.selection import halving_visits
 from envs import UsageError

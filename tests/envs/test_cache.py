@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from envs.engine import cache, kernels
-from envs.engine.digest import digest
+from envs.engine.cache import digest
 
 _numbers = itertools.count()
 HEAD = "import collections, enum, numba, numpy as np\nfrom envs import rule\n"
@@ -28,7 +28,7 @@ def load(tmp_path, monkeypatch):
 
     def run(source, given=None, module=None):
         if module is None:
-            monkeypatch.setattr("envs.engine.digest._first_seen", {})  # As in a new process.
+            monkeypatch.setattr("envs.engine.cache._first_seen", {})  # As in a new process.
             module = types.ModuleType("part")
         module.given = given
         (file := tmp_path / "part.py").write_text(HEAD + source)

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +10,12 @@ from scipy import stats
 
 import envs
 import training
-from tests.tools import ROOT, assert_refused, contents, python
-from training.benchmark import protocol, results, statistics
+from tests.tools import assert_refused, contents, python
+from training.benchmark import protocol, results
 from training.benchmark.entries import Entry
 from training.benchmark.measures import measure
 from training.benchmark.protocol import TASKS
+from training.evaluation import statistics
 
 LEARNER = """
 import numpy as np
@@ -69,10 +69,14 @@ def test_an_entry_gets_its_rows_its_report_and_its_figure():
     fleas = [row for row in rows() if row["task"] == "fleas"]
     assert [int(row["steps"]) for row in fleas] == list(range(0, 2_000_001, 400_000))
     assert [float(row["closed"]) for row in fleas] == pytest.approx([-0.959] * 3 + [0] * 3, abs=1e-3)
-    assert report["entries"]["mine"]["tasks"]["fleas"] == {"mean": pytest.approx(0, abs=1e-3), "low": None, "high": None}
+    assert report["entries"]["mine"]["tasks"]["fleas"] == {
+        "mean": pytest.approx(0, abs=1e-3),
+        "low": None,
+        "high": None,
+    }
     assert report["entries"]["mine"]["beats"]["baseline/td"] == 0
     assert "only 3 of its 6 tasks" in Path("b/report.md").read_text()
-    assert Path("b/curves.png").stat().st_size and Path("b/curves.pdf").stat().st_size
+    assert all(Path(f"b/curves.{kind}").stat().st_size for kind in ("png", "pdf"))
 
 
 def test_more_seeds_and_another_way_to_play_train_only_what_is_missing(command):
@@ -142,7 +146,7 @@ def test_labels_stay_text():
 def test_the_baselines_are_printed_without_torch_and_nothing_is_written():
     code = "import sys; from training.benchmark.command import main; main([]); print('torch' in sys.modules)"
     out = python(code)
-    assert out.endswith("False") and "baseline/td *" in out and "only" not in out
+    assert (out.endswith("False"), "baseline/td *" in out, "only" in out) == (True, True, False)
     assert not Path("runs").exists()
 
 
@@ -152,7 +156,9 @@ def test_the_baselines_are_whole_and_have_their_settings():
         for task, runs in tasks.items():
             assert [str(run.seed) for run in runs] == sorted(record["provenance"])
             assert all(np.isfinite(run.seconds).all() and run.steps[-1] >= protocol.STEPS for run in runs)
-            assert record["settings"][task]["options"] == envs.make_game(TASKS[task].game, **TASKS[task].options).options
+            assert (
+                record["settings"][task]["options"] == envs.make_game(TASKS[task].game, **TASKS[task].options).options
+            )
     for row in csv.DictReader(results.SHIPPED_ROWS.read_text().splitlines()):
         assert float(row["closed"]) == pytest.approx(TASKS[row["task"]].closed(float(row["value"])), abs=1e-4)
 

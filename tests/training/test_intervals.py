@@ -18,8 +18,8 @@ import training
 from agents.scores import scores_of
 from tests.tools import SHORT
 from training.arena import schedule
+from training.arena.command import prepare
 from training.arena.results import collect
-from training.arena.run import prepare
 from training.arena.settings import ArenaSettings
 from training.arena.standings import ExactStanding, Standing
 from training.evaluation import ratings

@@ -4,7 +4,7 @@ import pytest
 import agents
 import envs
 import training
-from agents.exact.players import equilibrium
+from agents.exact.solution import equilibrium
 from agents.scores import scores_of
 from agents.search.expectimax import Search
 from envs import UsageError

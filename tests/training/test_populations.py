@@ -14,7 +14,7 @@ import envs
 import training
 from envs import UsageError
 from tests.tools import FLEAS, FLIES, ROOT, SHORT, random_weights
-from training.arena.circles import circles
+from training.evaluation.ratings import circles
 from training.runs.folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("command")

@@ -14,7 +14,7 @@ from tests.tools import FLIES, ROOT, SHORT, SHORT_FLAGS, TINY, TINY_KEYWORDS, as
 from training.evaluation.exact import scores_by_seat
 from training.runs.launch import make_learner
 from training.td.config import TDConfig
-from training.td.turns import after_chance
+from training.td.expected import after_chance
 
 EXPECTED = {"opponent": "heuristic", "depth": 1, "backup": "expected"}
 

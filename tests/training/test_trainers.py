@@ -10,14 +10,14 @@ import pytest
 import torch
 
 import training
-from agents.exact.players import equilibrium
+from agents.exact.solution import equilibrium
 from agents.networks.values import NetworkValues
 from agents.networks.weights import Weights
 from envs import UsageError
 from envs.batch.seating import LEARNER
 from tests.tools import FLEAS, FLIES, SHORT, SHORT_FLAGS, TINY, assert_refused, contents, midgame
 from training import settings
-from training.cli.flags import parse_flags
+from training.cli.command import parse_flags
 from training.ppo.config import PPOConfig
 from training.runs.launch import make_learner, new_config
 from training.trainers import TRAINERS

@@ -30,10 +30,8 @@ class Rollout(NamedTuple):
 
     inputs: Array
     masks: Array
-    policies: Array
-    """The search's policy; all zero at chance."""
-    scores: Array
-    """Each seat's expected score, counted from the player to move."""
+    policies: Array  # The search's policy; all zero at chance.
+    scores: Array  # Each seat's expected score, counted from the player to move.
 
 
 class AlphaZero(NetworkLearner):

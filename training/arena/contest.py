@@ -14,23 +14,13 @@ from agents.scores import Values, scores_of
 from agents.search.expectimax import Search
 from envs import Game
 from envs.batch.opponents import Agent
-from envs.support.progress import Progress
+from envs.support import Progress
 from training.arena.schedule import Lineup, Schedule
 from training.arena.settings import ArenaSettings
 from training.arena.standings import ExactStanding, Standing
 from training.evaluation.exact import rotation_scores
 from training.evaluation.luck import Luck, luck_judge
-from training.evaluation.matches import (
-    Advance,
-    Block,
-    Games,
-    Listener,
-    MoveLog,
-    blocks,
-    play_block,
-    records_of,
-    seat_agents,
-)
+from training.evaluation.matches import Advance, Block, Games, MoveLog, blocks, play_block, records_of, seat_agents
 from training.workers.agent_processes import AgentProcess, make_guarded
 from training.workers.pools import Pool
 
@@ -53,8 +43,7 @@ class Task(NamedTuple):
 
 
 class Fault(NamedTuple):
-    culprit: int
-    """An entrant."""
+    culprit: int  # An entrant.
     reason: str
     trace: str
 
@@ -85,9 +74,7 @@ def judge(game: Game, values: Spec | Values | None) -> Search:
 def _play(task: Task, lineup: list[Agent], progress: Progress | None) -> Outcome:
     luck = Luck(judge(task.game, task.values), task.block.size) if task.settings.reduce_luck else None
     log = MoveLog() if task.settings.record else None
-    listeners: list[Listener] = [
-        listener for listener in (luck, log, progress and Advance(task.block.size, progress)) if listener
-    ]
+    listeners: list[Any] = [each for each in (luck, log, progress and Advance(task.block.size, progress)) if each]
     games = play_block(task.game, lineup, task.block, listeners=listeners)
     draws = int((~games.rewards.any(axis=1) & ~games.truncated).sum())
     standings = []
@@ -102,16 +89,9 @@ def _play(task: Task, lineup: list[Agent], progress: Progress | None) -> Outcome
 class Contest:
     """After `play`, each match has its `standings` by entrant, or is among the `faults`."""
 
-    def __init__(
-        self,
-        settings: ArenaSettings,
-        game: Game,
-        entrants: list[Labelled],
-        schedule: Schedule,
-        values: Spec | Values | None,
-    ) -> None:
-        self.settings, self.game, self.entrants, self.values = settings, game, entrants, values
-        self.matches, self.rows = schedule
+    def __init__(self, flags: ArenaSettings, game: Game, entrants: list[Labelled], plan: Schedule, values: Any) -> None:
+        self.settings, self.game, self.entrants, self.values = flags, game, entrants, values
+        self.matches, self.rows = plan
         self.standings: dict[int, dict[int, Any]] = {}
         self.faults: dict[int, Fault] = {}
 

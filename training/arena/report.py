@@ -12,8 +12,7 @@ import numpy as np
 
 from envs import Game
 from envs.registry import file_of
-from envs.support import formats
-from envs.support.progress import plain
+from envs.support import formats, plain
 from training.arena import tables
 from training.arena.results import FIELD, Results
 
@@ -43,9 +42,7 @@ def _table(name: str, headers: list[str], rows: list[list[str]], extra: list[str
     head = "".join(f'<th scope="col">{_text(header)}</th>' if header else "<td></td>" for header in headers)
     lines = []
     for k, (first, *rest) in enumerate(rows):
-        cells = (
-            f'<td data-label="{header}">{_cell(cell)}</td>' for header, cell in zip(headers[1:], rest, strict=True)
-        )
+        cells = (f'<td data-label="{key}">{_cell(cell)}</td>' for key, cell in zip(headers[1:], rest, strict=True))
         lines.append(f'<tr><th scope="row">{_cell(first)}</th>{"".join(cells)}{extra[k] if extra else ""}</tr>')
     table = f'<table class="list"><thead><tr>{head}</tr></thead><tbody>{"".join(lines)}</tbody></table>'
     return f"<h2>{name}</h2>{_scrolling(name, table)}"
@@ -118,11 +115,8 @@ def python_call(game: object, agents: object, keywords: Mapping[str, Any]) -> st
 def page(results: Results, command: str) -> str:
     sections = []
     if results.data["matches"]:
-        rivals = (
-            "at tables with the others"
-            if results.data["matches"][0]["opponent"] == FIELD
-            else "against copies of each column"
-        )
+        is_mixed = results.data["matches"][0]["opponent"] == FIELD
+        rivals = "at tables with the others" if is_mixed else "against copies of each column"
         key = f"Each row's score {rivals}. A win counts 1, and a draw 1/{results.game.num_players}."
         sections += [
             f"<h2>Scores</h2>{_paragraphs([key])}{_matrix(results)}{_paragraphs(tables.verdict_notes(results))}",
@@ -132,10 +126,7 @@ def page(results: Results, command: str) -> str:
         ]
     if results.data["faults"]:
         sections.append(_table("Faults", *tables.fault_rows(results)))
-    return Template(files(__package__).joinpath("report.html").read_text(encoding="utf-8")).substitute(
-        format=formats.FORMAT,
-        title=_text(tables.game_title(results)),
-        heading=_text(tables.heading(results)),
-        sections="\n".join(sections),
-        command=_text(command),
-    )
+    template = Template(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
+    texts = {"title": tables.game_title(results), "heading": tables.heading(results), "command": command}
+    escaped = {key: _text(text) for key, text in texts.items()}
+    return template.substitute(escaped, format=formats.FORMAT, sections="\n".join(sections))

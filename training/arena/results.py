@@ -1,6 +1,7 @@
 """From a contest's standings to the figures that the table, the JSON and the page all show."""
 
 import functools
+import itertools
 import math
 import operator
 from dataclasses import dataclass
@@ -8,15 +9,14 @@ from typing import Any
 
 from envs import Game
 from envs.support import formats
-from training.arena.circles import circles
 from training.arena.contest import Contest
 from training.arena.schedule import Lineup, Match, plays_every_order
 from training.arena.standings import ExactStanding, Standing, figures, mirrored, self_play_figures
 from training.evaluation import ratings
+from training.evaluation.ratings import circles
 from training.evaluation.statistics import widened_for_tables
 
-FIELD = "the field"
-"""The opponent of an agent at mixed tables."""
+FIELD = "the field"  # The opponent of an agent at mixed tables.
 _EXACT_GAMES = 1e9  # The weight of an exact score against the ratings' prior of one drawn game.
 _ROUNDING = 5e-6  # An exact score is shown to five places, and a smaller lead is the solver's rounding.
 
@@ -24,12 +24,10 @@ _ROUNDING = 5e-6  # An exact score is shown to five places, and a smaller lead i
 @dataclass(frozen=True)
 class Results:
     game: Game
-    data: dict[str, Any]
-    """What --json writes."""
+    data: dict[str, Any]  # What --json writes.
     ladder: list[tuple[dict[str, Any], bool]]
     """The ratings from the top down, each with whether its lead over the next is within noise."""
-    unplayed_tables: float
-    """The share of all possible mixed tables that were not played."""
+    unplayed_tables: float  # The share of all possible mixed tables that were not played.
 
     @property
     def sampled(self) -> bool:
@@ -133,10 +131,8 @@ def _ratings(contest: Contest) -> tuple[list[dict[str, Any]], list[tuple[dict[st
         low, high = fit.interval(k)
         rated.append({"agent": contest.entrants[entrant].label, "elo": elo, "low": low, "high": high})
     order = sorted(range(len(rated)), key=lambda k: -fit.elo[k])
-    return rated, [
-        (rated[k], below is not None and fit.interval(k, below)[0] < 0)
-        for k, below in zip(order, [*order[1:], None], strict=True)
-    ]
+    is_close = [fit.interval(k, below)[0] < 0 for k, below in itertools.pairwise(order)]
+    return rated, list(zip((rated[k] for k in order), [*is_close, False], strict=True))
 
 
 def _unrated(contest: Contest, rated: list[dict[str, Any]]) -> list[dict[str, str]]:
@@ -154,13 +150,9 @@ def _unrated(contest: Contest, rated: list[dict[str, Any]]) -> list[dict[str, st
 def _faults(contest: Contest) -> list[dict[str, str]]:
     labels = [entrant.label for entrant in contest.entrants]
     meetings: list[tuple[Lineup, int]] = [((agent, rival), number) for agent, rival, number in contest.rows]
-    return [
-        {
-            "agent": labels[agent],
-            "opponent": ", ".join(labels[other] for other in others),
-            "culprit": labels[contest.faults[number].culprit],
-            "reason": contest.faults[number].reason,
-        }
-        for (agent, *others), number in meetings or [(contest.matches[k].lineups[0], k) for k in contest.faults]
-        if number in contest.faults
-    ]
+    faults = []
+    for (agent, *others), number in meetings or [(contest.matches[k].lineups[0], k) for k in contest.faults]:
+        if fault := contest.faults.get(number):
+            sides = {"agent": labels[agent], "opponent": ", ".join(labels[other] for other in others)}
+            faults.append(sides | {"culprit": labels[fault.culprit], "reason": fault.reason})
+    return faults

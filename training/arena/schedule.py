@@ -9,8 +9,7 @@ import numpy as np
 from envs.support import UsageError
 from training.arena.settings import DEFAULT_GAMES, ArenaSettings
 
-Lineup = tuple[int, ...]
-"""An entrant for each seat. It moves on by one seat after every game."""
+Lineup = tuple[int, ...]  # An entrant for each seat. It moves on by one seat after every game.
 
 MAX_ORDERS = 24
 """A table plays every order of its agents if there are no more than this, which holds for up to five players."""
@@ -19,10 +18,8 @@ MAX_ORDERS = 24
 class Match(NamedTuple):
     """Games that count together, or after a fault not at all."""
 
-    lineups: tuple[Lineup, ...]
-    """One agent and copies of another, or the different orders of a mixed table."""
-    games: int
-    """For each lineup."""
+    lineups: tuple[Lineup, ...]  # One agent and copies of another, or the different orders of a mixed table.
+    games: int  # For each lineup.
 
 
 class Schedule(NamedTuple):
@@ -49,14 +46,10 @@ def mixed_tables(settings: ArenaSettings, players: int, listed: int) -> Schedule
     """Seat different agents at each table. If fewer tables are possible than were asked for, they share the games."""
     wanted = settings.tables or 0
     if listed < players:
-        raise UsageError(
-            f"--tables seats {players} different agents, but only {listed} are listed: list more, or one twice"
-        )
+        raise UsageError(f"--tables seats {players} different agents, but only {listed} are listed: list one twice")
     if wanted * players < listed:
-        raise UsageError(
-            f"--tables {wanted} has seats for only {wanted * players} of the {listed} agents: "
-            f"use --tables {math.ceil(listed / players)} or more"
-        )
+        advice = f"use --tables {math.ceil(listed / players)} or more"
+        raise UsageError(f"--tables {wanted} has seats for only {wanted * players} of the {listed} agents: {advice}")
     rng, games = np.random.default_rng(settings.seed), settings.games * wanted if settings.games else DEFAULT_GAMES
     tables = _balanced_sample(listed, players, wanted, rng)
     if plays_every_order(players):

@@ -14,21 +14,10 @@ DEFAULT_GAMES = 10_000
 class ArenaSettings(WorkerSettings, GameSettings):
     """Play each agent against copies of each other one, with the seats rotated. With no specs, the yardsticks."""
 
-    specs: tuple[str, ...] = setting(
-        (),
-        "a name, a run folder or its checkpoints, a weights or mixture file, file.py:callable or module:callable",
-        shown="[LABEL=]SPEC",
-        positional=True,
-    )
-    games: int | None = setting(
-        None,
-        f"games for each match (default: {DEFAULT_GAMES}) or for each of --tables (default: that many in all)",
-        high=10**10,
-    )
+    specs: tuple[str, ...] = setting((), "an agent, or a run's checkpoints", shown="[LABEL=]SPEC", positional=True)
+    games: int | None = setting(None, f"a match or table (default: {DEFAULT_GAMES}; tables share it)", high=10**10)
     against: tuple[str, ...] = setting((), "play only against this agent", shown="SPEC")
-    tables: int | None = setting(
-        None, "instead, play this many tables of different agents, each in every order", high=10**6
-    )
+    tables: int | None = setting(None, "instead, play so many tables of different agents, in every order", high=10**6)
     exact: bool = setting(False, "solve instead of sampling, if the game has a solver")
     reduce_luck: bool = setting(False, "subtract what the cards, throws and random choices were worth")
     values: str | None = setting(None, "the value network for --reduce-luck (default: the game's own)", shown="SPEC")

@@ -14,10 +14,8 @@ class Standing:
     """How one agent did in some sampled games."""
 
     plain: Tally
-    corrected: Tally | None
-    """With luck taken out."""
-    counts: Array
-    """Its wins; then the draws, cut-off games and actions."""
+    corrected: Tally | None  # With luck taken out.
+    counts: Array  # Its wins; then the draws, cut-off games and actions.
 
     def __add__(self, other: "Standing") -> "Standing":
         corrected = self.corrected and other.corrected and self.corrected + other.corrected

@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 from agents.exact.limits import can_score_within
 from agents.messages import title
-from envs.support import UsageError
-from envs.support.progress import plain
+from envs.support import UsageError, plain
 from training.arena.results import Results
 from training.cli.terminal import interval, print_table
+
+_COUNTS = {"games": "games", "draws": "draws", "cut off": "truncated"}
 
 
 class Rows(NamedTuple):
@@ -41,21 +42,14 @@ def match_rows(results: Results) -> Rows:
     for match in results.data["matches"]:
         row = {"agent": match["agent"], "against": match["opponent"], "score": f"{match['score']:.{places}f}"}
         if results.sampled:
-            row["95% interval"] = (
-                "by symmetry" if "by_seat_low" in match else interval(match["low"], match["high"], places)
-            )
+            span = interval(match["low"], match["high"], places)
+            row["95% interval"] = "by symmetry" if "by_seat_low" in match else span
         row |= {"verdict": results.verdict(match), "by seat": _by_seat(match, results)}
         if not results.data["exact"]:
-            row |= {
-                "games": f"{match['games']:,}",
-                "draws": f"{match['draws']:,}",
-                "cut off": f"{match['truncated']:,}",
-            }
+            row |= {name: f"{match[key]:,}" for name, key in _COUNTS.items()}
         if "counts_for" in match:
-            row |= {
-                "plain score": f"{match['plain_score']:.{places}f}",
-                "a game counts for": f"{match['counts_for']:,.1f}",
-            }
+            row["plain score"] = f"{match['plain_score']:.{places}f}"
+            row["a game counts for"] = f"{match['counts_for']:,.1f}"
         rows.append(row)
     return Rows(list(rows[0]) if rows else [], [list(row.values()) for row in rows])
 
@@ -78,13 +72,9 @@ def verdict_notes(results: Results) -> list[str]:
     matches = results.data["matches"]
     if not results.sampled or not matches:
         return []
-    notes = [
-        "A 95% interval misses one time in twenty, so between equal agents one verdict in twenty is wrong by chance."
-    ]
+    notes = ["A 95% interval misses one time in twenty, so between equal agents one verdict in twenty is wrong."]
     if results.unplayed_tables:
-        notes.append(
-            "Only some of the possible tables were played. The intervals allow for that; more --tables narrow them."
-        )
+        notes.append("Only some of the possible tables were played. More --tables narrow the intervals.")
     if not results.data["exact"]:
         ways = ["four times the --games halve an interval"]
         if "counts_for" not in matches[0]:

@@ -10,8 +10,7 @@ from agents.exact.memory import NotExactError
 from agents.loading.kinds import BuiltIn, MixtureFile, Program, resolve
 from agents.loading.specs import labelled, split
 from envs.batch.opponents import is_spec
-from envs.support import UsageError, checks, parsing
-from envs.support.errors import users_code
+from envs.support import UsageError, checks, parsing, users_code
 from training import settings
 from training.benchmark.measures import Job
 from training.benchmark.protocol import MARKS, NAME, STEPS, TASKS
@@ -30,8 +29,7 @@ _OPPONENTS = ("random", "greedy", "heuristic", "mcts")
 class Entry(NamedTuple):
     trainer: Any
     settings: dict[str, Any]
-    agent: dict[str, Any]
-    """The settings of its runs' spec, which say how the agent plays."""
+    agent: dict[str, Any]  # The settings of its runs' spec, which say how the agent plays.
 
     @classmethod
     def of(cls, given: Any) -> "Entry":

@@ -11,7 +11,7 @@ from agents.scores import scores_of
 from envs import Game, make_game
 from envs.batch.opponents import Agent
 from envs.engine.streams import derive_seed
-from envs.support.errors import UsageError, users_code
+from envs.support import UsageError, users_code
 from training.benchmark.protocol import EARLY_SHARE, EVALUATION_SEED, MARKS, OPPONENT, STEPS, Task
 from training.benchmark.results import Point
 from training.evaluation.exact import exact_exploits
@@ -47,10 +47,8 @@ class Job(NamedTuple):
 
     task: Task
     config: RunConfig
-    agent: dict[str, Any]
-    """The settings of the run's spec."""
-    checkpoints: list[tuple[int, float, Weights]]
-    """Each with its steps and seconds."""
+    agent: dict[str, Any]  # The settings of the run's spec.
+    checkpoints: list[tuple[int, float, Weights]]  # Each with its steps and seconds.
 
     def agent_of(self, weights: Weights | None, seed: int) -> Agent:
         """None stands for the untrained weights."""

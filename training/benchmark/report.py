@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from envs.support import Array, formats
-from envs.support.progress import plain
+from envs.support import Array, formats, plain
 from training import plots
-from training.benchmark import statistics
 from training.benchmark.protocol import NAME, TASKS
 from training.benchmark.results import BASELINE, Results, Scored, baseline_settings
+from training.evaluation import statistics
 from training.sweep.results import across_seeds
 
 Report = dict[str, Any]
@@ -18,9 +17,8 @@ Report = dict[str, Any]
 
 def _closed(tasks: dict[str, list[Scored]]) -> Array:
     """Return (evaluations, tasks, seeds)."""
-    return np.array([[TASKS[task].closed(run.values) for run in runs] for task, runs in tasks.items()]).transpose(
-        2, 0, 1
-    )
+    by_task = [[TASKS[task].closed(run.values) for run in runs] for task, runs in tasks.items()]
+    return np.array(by_task).transpose(2, 0, 1)
 
 
 def _ends(interval: tuple[float, float] | None) -> dict[str, float | None]:
@@ -39,14 +37,11 @@ def summarise(results: Results) -> Report:
     last, entries = {label: _closed(tasks)[-1] for label, tasks in results.items()}, {}
     for label, tasks in results.items():
         seconds = np.array([[run.seconds for run in runs] for runs in tasks.values()])
+        rivals = [other for other in results if other.startswith(BASELINE) and other != label]
         entries[label] = _of_all(scores := last[label]) | {
             "seeds": scores.shape[1],
             "tasks": dict(zip(tasks, map(_of_task, scores), strict=True)),
-            "beats": {
-                other: statistics.probability_of_improvement(scores, last[other])
-                for other in results
-                if other.startswith(BASELINE) and other != label
-            },
+            "beats": {other: statistics.probability_of_improvement(scores, last[other]) for other in rivals},
             "seconds": float(np.nanmax(seconds, axis=2).mean()),
             "failed": int(np.isnan(seconds[..., -1]).sum()),
         }

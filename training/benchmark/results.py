@@ -13,8 +13,7 @@ from training.benchmark.protocol import MARKS, TASKS
 
 BASELINE = "baseline/"
 SHIPPED_ROWS, SHIPPED_SETTINGS = (Path(__file__).with_name(f"baselines.{kind}") for kind in ("csv", "json"))
-Point = tuple[float, ...]
-"""An evaluation's steps, seconds and value."""
+Point = tuple[float, ...]  # An evaluation's steps, seconds and value.
 
 
 class Scored(NamedTuple):
@@ -22,8 +21,7 @@ class Scored(NamedTuple):
 
     seed: int
     steps: Array
-    seconds: Array
-    """Processor seconds of training so far; NaN once the run has failed."""
+    seconds: Array  # Processor seconds of training so far; NaN once the run has failed.
     values: Array
 
     @classmethod
@@ -33,8 +31,7 @@ class Scored(NamedTuple):
         return cls(seed, *np.array(points + failed).T)
 
 
-Results = dict[str, dict[str, list[Scored]]]
-"""By entry, and then by task."""
+Results = dict[str, dict[str, list[Scored]]]  # By entry, and then by task.
 
 
 def lines(results: Results) -> list[dict[str, Any]]:

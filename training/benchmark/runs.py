@@ -1,6 +1,5 @@
 """Trains the entries as a sweep does, and then measures their checkpoints."""
 
-import dataclasses
 import math
 import time
 from collections.abc import Iterator
@@ -8,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from agents.networks.weights import Weights
-from envs.support import UsageError, extras, formats, prefixed
-from envs.support.progress import progress_bar, say
+from envs.support import UsageError, extras, formats, prefixed, progress_bar, say
 from training.benchmark.entries import Entry, by_label, seconds_to_train
 from training.benchmark.measures import Job
 from training.benchmark.protocol import MARKS, MOST_STEPS, NAME, TASKS
@@ -17,7 +15,7 @@ from training.benchmark.results import Point, Results, Scored
 from training.cli.terminal import report
 from training.runs.config import RunConfig
 from training.runs.stored import Run
-from training.sweep.plan import PlannedRun, folder_name
+from training.sweep.plan import PlannedRun, runs_of
 from training.sweep.runner import Runner
 from training.workers.pools import Pool, WorkerSettings
 
@@ -40,8 +38,7 @@ class Runs:
             with prefixed(f"{label} on {task}: "):
                 self._entries[label].require_measurable(task, config)
                 self._seconds[label, task] = seconds_to_train(config) + _MEASURING_SECONDS
-            name = folder_name(cell := {"entry": label, "task": task})
-            planned += [PlannedRun(cell, f"{name}/seed-{n}", dataclasses.replace(config, seed=n)) for n in seeds]
+            planned += runs_of({"entry": label, "task": task}, config, seeds)
         self._runner, self._workers = Runner(path / RUNS, planned, workers), workers.workers or 1
 
     def _job(self, run: PlannedRun) -> Job:

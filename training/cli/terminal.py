@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from envs.support.progress import plain, say
+from envs.support import plain, say
 
 
 def report(error: Exception, heading: str = "error") -> None:

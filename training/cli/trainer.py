@@ -8,9 +8,8 @@ from agents.loading.kinds import path_spec
 from agents.messages import command_line, game_flags, title
 from agents.scripted import yardsticks
 from envs import Game
-from envs.support import UsageError
-from envs.support.progress import plain, progress_bar, say
-from training.cli.flags import parse_flags
+from envs.support import UsageError, plain, progress_bar, say
+from training.cli.command import parse_flags
 from training.cli.terminal import interval, print_table
 from training.runs.config import RunConfig
 from training.runs.folder import SCORE, RunFolder
@@ -27,10 +26,8 @@ class _Shown(Listener):
     def opened(self, path: Path) -> None:
         self.path = path
         if self._heading:
-            say(
-                f"{self._heading} in {path}",
-                f"After a stop, go on with:  {command_line(self._trainer, '--resume', path)}",
-            )
+            again = command_line(self._trainer, "--resume", path)
+            say(f"{self._heading} in {path}", f"After a stop, go on with:  {again}")
 
     def advanced(self, steps: int) -> None:
         self._bar(steps)
@@ -63,9 +60,8 @@ def shown_run(config: RunConfig, path: Path | None, resume: bool, callback: Any,
 
     try:
         with progress_bar("training", config.steps) as bar:
-            return train(
-                config, path, resume, shown := _Shown(config.name, heading if verbose else None, bar), callback
-            )
+            shown = _Shown(config.name, heading if verbose else None, bar)
+            return train(config, path, resume, shown, callback)
     except KeyboardInterrupt:
         say(f"Stopped. {way_on()}")
         raise

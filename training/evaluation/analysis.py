@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.exact.players import perfect_play
+from agents.exact.solution import perfect_play
 from agents.loading.kinds import load_weights
 from agents.networks.learned import value_search
 from agents.search.expectimax import Choices, Search
@@ -21,8 +21,7 @@ MAX_MOVES = 20_000
 _ROUNDING = 1e-6
 """A smaller loss is no mistake: a float32 network's outputs change that much with the size of the batch."""
 
-Ranking = list[tuple[int, float]]
-"""Every legal action with the mover's expected score after it, the best first."""
+Ranking = list[tuple[int, float]]  # Every legal action with the mover's expected score after it, the best first.
 
 
 class Decision(NamedTuple):
@@ -80,10 +79,8 @@ class Analysis:
 
 def _rankings(choices: Choices) -> list[Ranking]:
     actions, values = (np.split(each, choices.first[1:]) for each in (choices.expansion.move, choices.own))
-    return [
-        sorted(zip(some.tolist(), worth.tolist(), strict=True), key=lambda pair: -pair[1])
-        for some, worth in zip(actions, values, strict=True)
-    ]
+    pairs = (zip(some.tolist(), worth.tolist(), strict=True) for some, worth in zip(actions, values, strict=True))
+    return [sorted(each, key=lambda pair: -pair[1]) for each in pairs]
 
 
 class Analyst:
@@ -100,10 +97,8 @@ class Analyst:
         if values is not None:
             self.source = f"Estimated by the value network {values}, {searched}."
         elif changed := weights.changed_options(game):
-            self.source = (
-                f"Estimated by the nearest shipped value network, {searched}. "
-                f"It was trained with other options: {'; '.join(changed)}."
-            )
+            others = f"It was trained with other options: {'; '.join(changed)}."
+            self.source = f"Estimated by the nearest shipped value network, {searched}. {others}"
         else:
             self.source = f"Estimated by expert's value network, {searched}."
 
@@ -141,9 +136,8 @@ class Analyst:
         skill = result - start - luck_sum
         if self.exact:  # Equally good actions can differ for the other seats, and the equilibrium mixes them.
             decided = skill
-        return Analysis(
-            self.exact, self.source, start, luck_sum, skill, result, lost, positions, chances, decisions, decided
-        )
+        by_seat = start, luck_sum, skill, result, lost
+        return Analysis(self.exact, self.source, *by_seat, positions, chances, decisions, decided)
 
 
 def find_record(path: Path, index: int) -> GameRecord:
@@ -176,10 +170,8 @@ def analyse(
         record = find_record(parsing.path(os.fspath(game)), 0 if index is None else index)
         game, moves = record.game, record.moves
     elif not isinstance(game, Game) or not isinstance(moves, Iterable) or index is not None:
-        raise UsageError(
-            "analyse takes a game and its moves, or a record file and an index, "
-            f"not {checks.show(game)} with moves={checks.show(moves)} and index={checks.show(index)}"
-        )
+        given = f"{checks.show(game)} with moves={checks.show(moves)} and index={checks.show(index)}"
+        raise UsageError(f"analyse takes a game and its moves, or a record file and an index, not {given}")
     if values is not None and not isinstance(values, str | os.PathLike):
         raise UsageError(f"values must be the spec of a value network, not {checks.show(values)}")
     return Analyst(game, None if values is None else os.fspath(values)).analyse(list(moves))

@@ -31,17 +31,15 @@ class CrossPlay:
     """A name for each agent, in the order of the axes."""
 
     def __repr__(self) -> str:
-        return (
-            f"<CrossPlay of {len(self.scores)} agents: labels, and scores, low and high of shape {self.scores.shape}>"
-        )
+        return f"<CrossPlay of {len(self.scores)} agents: labels, and scores, low and high of shape {self.low.shape}>"
 
 
 def crossplay(
     game: Game | str, agents: Collection[Any], games: int = 1000, exact: bool = False, seed: int | None = 0
 ) -> CrossPlay:
-    """Score every seating of `agents`: on `games` games each, or exactly in a solved game.
+    """Score every seating of `agents`, a list of agents or specs, or a dict from labels to them.
 
-    `agents` is a list of agents or specs, or a dict from labels to them.
+    Each gets `games` games from `seed`, or is solved with `exact`. Scores are (agents, ..., agents, players).
     """
     game = require_game(make_game(game) if isinstance(game, str) else game)
     sources = in_order(agents.values() if isinstance(agents, Mapping) else agents)
@@ -49,10 +47,8 @@ def crossplay(
         raise UsageError(f"agents must be a list or dict of one or more agents or specs, not {checks.show(agents)}")
     count, players = len(sources), game.num_players
     if count**players > MAX_SEATINGS:
-        raise UsageError(
-            f"{count:,} agents in {players} seats make {count**players:,} seatings, and the limit of a cross-play is "
-            f"{MAX_SEATINGS:,}. Use fewer agents, or sample tables with the arena's --tables."
-        )
+        size = f"{count:,} agents in {players} seats make {count**players:,} seatings"
+        raise UsageError(f"{size}, and the limit is {MAX_SEATINGS:,}. Sample them with the arena's --tables.")
     games, seed = parsing.count(games, "games", 1, MAX_GAMES), streams.check_seed(seed)
     labels: list[str] = []
     for key, agent in agents.items() if isinstance(agents, Mapping) else enumerate(sources):

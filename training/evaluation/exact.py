@@ -9,8 +9,7 @@ from agents.exact.limits import require_exact_agent, require_solvable
 from agents.exact.solution import Solvers
 from envs import Game
 from envs.batch.opponents import is_spec
-from envs.support import Array
-from envs.support.progress import Progress, between
+from envs.support import Array, Progress, between
 from training.evaluation.matches import Block, check_lineup, seat_agents
 
 

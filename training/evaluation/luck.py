@@ -8,7 +8,7 @@ import numpy as np
 
 from agents.agent import probabilities_of
 from agents.exact.limits import is_solvable, may_be_solvable
-from agents.exact.players import luck_values
+from agents.exact.solution import luck_values
 from agents.loading.kinds import load_weights
 from agents.networks.learned import value_search
 from agents.networks.shipped import is_shipped

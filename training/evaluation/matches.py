@@ -13,14 +13,12 @@ import agents
 from agents.agent import MAX_BATCH, actions_of
 from agents.loading.kinds import BuiltIn, resolve
 from agents.scores import scores_of
-from envs import Game
 from envs.batch.memory import SeatIds
 from envs.batch.opponents import Agent, is_spec
 from envs.batch.slots import DEFAULT_MAX_STEPS
 from envs.engine import bytewise, streams
-from envs.game import require_game
-from envs.support import Array, UsageError, checks, parsing
-from envs.support.progress import Progress
+from envs.game import Game, require_game
+from envs.support import Array, Progress, UsageError, checks, parsing
 from training import outputs
 from training.evaluation.records import GameRecord, decisions_in
 from training.evaluation.statistics import Tally
@@ -114,9 +112,7 @@ class Result:
         return decisions_in("this match", enumerate(self._records(), 1))
 
     def __repr__(self) -> str:
-        scores = (
-            f"{s:.3f} ({low:.3f} to {high:.3f})" for s, low, high in zip(self.score, self.low, self.high, strict=True)
-        )
+        scores = map("{:.3f} ({:.3f} to {:.3f})".format, self.score, self.low, self.high)
         return f"<Result of {len(self.length):,} games: score {', '.join(scores)}>"
 
 
@@ -256,9 +252,10 @@ def play_games(
     record: bool = False,
     labels: Sequence[str] | None = None,
 ) -> Result:
-    """Play `games` games to their end and score each of `lineup`, an agent or spec for each seat.
+    """Play `games` games from `seed` to their end, and score each of `lineup`, an agent or spec for each seat.
 
     With `rotate` the lineup moves on by one seat after every game, and all seats weigh equally in a score.
+    `record` keeps the moves, under `labels` for the lineup. The result's `score`, `low` and `high` are (players,).
     """
     lineup, seed = check_lineup(game, lineup), streams.check_seed(seed)
     rotate, record = checks.boolean(rotate, "rotate"), checks.boolean(record, "record")

@@ -1,12 +1,12 @@
-"""Ratings are a Bradley-Terry fit. An agent's expected score is its share of its table's strength."""
+"""Bradley-Terry ratings, in which a score is a share of the table's strength, and the circles that they hide."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
-from scipy.special import betaincinv, expit, logit, softmax, stdtrit
+from scipy.sparse.csgraph import connected_components, shortest_path
+from scipy.special import betaincinv, expit, logit, ndtri, softmax, stdtrit
 
 from envs.support import Array
 from training.evaluation.statistics import TAIL, Z
@@ -17,18 +17,15 @@ _ELO = 400 / np.log(10)
 class Table(NamedTuple):
     """Games between the same agents."""
 
-    agents: Sequence[int]
-    """Who sat there; an agent may hold several seats."""
+    agents: Sequence[int]  # Who sat there; an agent may hold several seats.
     scores: Sequence[float]
     games: float
-    effective_games: float
-    """How many independent wins and losses tell as much; infinite for exact scores."""
+    effective_games: float  # How many independent wins and losses tell as much; infinite for exact scores.
 
 
 @dataclass(frozen=True, eq=False)
 class Ratings:
-    agents: list[int]
-    """Those that are linked, through games, to the last agent that played. That one has Elo 0."""
+    agents: list[int]  # Those that are linked, through games, to the last agent that played. That one has Elo 0.
     elo: Array
     covariance: Array
 
@@ -107,3 +104,35 @@ def _dispersion(seats: Array, shares: Array, expected: Array, unplayed: float) -
     freedom = max(1, np.count_nonzero(seats) - len(seats) - (seats.shape[1] - 1))
     surprise = misfit(seats / seats.sum(axis=1, keepdims=True)).max()
     return float((unplayed * misfit(expected).sum() + surprise) / freedom * (stdtrit(freedom, 1 - TAIL) / Z) ** 2)
+
+
+_CHANCE_WINS = 0.4
+"""How many equal rivals an agent may beat by chance, on average. Then under 5% of arenas of equals show a circle."""
+
+
+def circles(matches: Sequence[dict[str, Any]], level: float) -> list[list[str]]:
+    """Return circles of labels, each beating the next, until every agent that is in any circle is in one of them.
+
+    One agent beats another if its interval against copies of that one is above `level`, and the reverse does not hold.
+    Intervals are widened if there are so many agents that chance alone would close a circle.
+    """
+    labels = list(dict.fromkeys(match[side] for match in matches for side in ("agent", "opponent")))
+    if len(labels) < 3:
+        return []
+    place, widening = {label: k for k, label in enumerate(labels)}, -ndtri(min(TAIL, _CHANCE_WINS / len(labels))) / Z
+    better = np.zeros((len(labels), len(labels)), np.bool_)
+    for match in matches:
+        low = match["score"] - widening * (match["score"] - match["low"])
+        better[place[match["agent"]], place[match["opponent"]]] = low > level
+    beats = better & ~better.T
+    distance, before = shortest_path(np.ascontiguousarray(beats), unweighted=True, return_predecessors=True)
+
+    found: list[list[int]] = []
+    for first in range(len(labels)):
+        round_trips = np.where(beats[:, first], distance[first], np.inf)
+        if np.isfinite(round_trips.min()) and not any(first in circle for circle in found):
+            circle = [int(round_trips.argmin())]
+            while circle[0] != first:
+                circle.insert(0, int(before[first, circle[0]]))
+            found.append(circle)
+    return [[labels[k] for k in circle] for circle in found]

@@ -23,15 +23,11 @@ _CHUNK = 512  # Lines that are replayed together.
 
 class GameRecord(NamedTuple):
     game: Game
-    number: int
-    """The file's key `index`."""
-    seats: Sequence[str]
-    """A label for each seat."""
-    moves: Sequence[int]
-    """Actions and chance outcomes."""
+    number: int  # The file's key `index`.
+    seats: Sequence[str]  # A label for each seat.
+    moves: Sequence[int]  # Actions and chance outcomes.
     rewards: Sequence[float]
-    truncated: bool
-    """The moves stop before the game's end."""
+    truncated: bool  # The moves stop before the game's end.
 
     def line(self) -> str:
         values = (formats.FORMAT, self.game.describe(), *self[1:])
@@ -58,14 +54,9 @@ def _parse(line: str, games: dict[str, Game]) -> GameRecord:
     if not all(isinstance(label, str) for label in seats):
         raise UsageError(f"seats must be labels, not {checks.show(seats)}")
     rewards = checks.sequence(data["rewards"], "rewards", game.num_players)
-    return GameRecord(
-        game,
-        checks.whole_number(data["index"], "index", 0, 2**62),
-        seats,
-        moves,
-        [checks.real_number(reward, "a reward", -1, 1) for reward in rewards],
-        checks.boolean(data["truncated"], "truncated"),
-    )
+    rewards = [checks.real_number(reward, "a reward", -1, 1) for reward in rewards]
+    index = checks.whole_number(data["index"], "index", 0, 2**62)
+    return GameRecord(game, index, seats, moves, rewards, checks.boolean(data["truncated"], "truncated"))
 
 
 def read_records(path: Path) -> Iterator[tuple[int, GameRecord]]:
@@ -105,9 +96,8 @@ def replay_records(path: Path | str, lines: Sequence[tuple[int, GameRecord]]) ->
     end, truncated = game.arrays.status(current), np.array([record.truncated for _, record in lines])
     claimed = np.array([record.rewards for _, record in lines])
     if (wrong := (end.is_terminal == truncated) | (np.abs(claimed - end.rewards) > 1e-3).any(axis=1)).any():
-        raise UsageError(
-            f"{path}, line {lines[wrong.argmax()][0]}: rewards and truncated do not match where the moves end"
-        )
+        number = lines[wrong.argmax()][0]
+        raise UsageError(f"{path}, line {number}: rewards and truncated do not match where the moves end")
     status = game.arrays.status(before)
     episode, player = np.repeat(np.arange(size), lengths)[~status.is_chance], status.player[~status.is_chance]
     return {
@@ -121,7 +111,7 @@ def replay_records(path: Path | str, lines: Sequence[tuple[int, GameRecord]]) ->
 
 
 def load_records(path: str | os.PathLike[str]) -> dict[str, Array]:
-    """Return a record file's decisions as flat arrays (M,), in order, for offline learning.
+    """Return the decisions in the record file `path` as flat arrays (M,), in order, for offline learning.
 
     The keys are `episode` (the game's place in the file), `position` (packed), `player`, `action`, `return` (that
     player's final reward), `truncated` (that game was cut off) and `agent` (the label of whoever decided).
@@ -141,9 +131,7 @@ def decisions_in(file: Path | str, reader: Iterator[tuple[int, GameRecord]]) -> 
         game = game or lines[0][1].game
         for number, record in lines:
             if record.game != game:
-                raise UsageError(
-                    f"{file}, line {number}: it is another game than the first line's, or has other options"
-                )
+                raise UsageError(f"{file}, line {number}: it is another game than the first line's, or other options")
         part = replay_records(file, lines)
         seats = [[labels.setdefault(label, len(labels)) for label in record.seats] for _, record in lines]
         part["agent"] = np.array(seats, np.int32)[part["episode"], part["player"]]

@@ -9,19 +9,16 @@ import numpy as np
 import agents
 from agents.exact.limits import require_solvable
 from agents.exact.memory import NotExactError
-from agents.exact.players import equilibrium, perfect_play
-from envs import Game
+from agents.exact.solution import equilibrium, perfect_play
 from envs.batch.opponents import Agent
 from envs.engine import streams
-from envs.game import require_game
-from envs.support import Array, formats, parsing
-from envs.support.progress import Progress, part_of
+from envs.game import Game, require_game
+from envs.support import Array, Progress, formats, parsing, part_of
 from training.evaluation.matches import MAX_GAMES, Advance, Block, blocks, play_block, resolved
 from training.evaluation.statistics import Tally
 
 DEFAULT_GAMES = 2000
-WRONG = 1e-4
-"""A choice that loses more than this is wrong."""
+WRONG = 1e-4  # A choice that loses more than this is wrong.
 
 
 def _phases(game: Game, positions: Array) -> Iterator[tuple[str, Array]]:
@@ -36,8 +33,7 @@ class _Charges:
 
     def __init__(self, game: Game, agent: Agent, games: int) -> None:
         self._game, self._agent, self._search = game, agent, perfect_play(game)
-        self.lost: dict[str, Array] = defaultdict(lambda: np.zeros(games))
-        """By phase: the sum for each game."""
+        self.lost: dict[str, Array] = defaultdict(lambda: np.zeros(games))  # By phase: the sum for each game.
         self.counts: dict[str, Array] = defaultdict(lambda: np.zeros(2))
         """By phase: the wrong choices, and all decisions with more than one legal action."""
 
@@ -58,9 +54,7 @@ def require_solved(game: Game) -> None:
     try:
         require_solvable(require_game(game))
     except NotExactError as error:
-        raise NotExactError(
-            error.reason, "Regret needs the solution; without it, compare agents in the arena."
-        ) from None
+        raise NotExactError(error.reason, "Regret needs the solution; without it, use the arena.") from None
 
 
 def _play(game: Game, agent: Any, block: Block, progress: Progress) -> tuple[_Charges, Array]:
@@ -68,18 +62,17 @@ def _play(game: Game, agent: Any, block: Block, progress: Progress) -> tuple[_Ch
     own_seed, rival_seed = (streams.derive_seed(block.seed, index) >> 32 for index in range(2))
     hero = agents.make(agent, game, own_seed)
     charges, rivals = _Charges(game, hero, block.size), [equilibrium(game, rival_seed)] * (game.num_players - 1)
-    return charges, play_block(
-        game, [hero, *rivals], block, listeners=[charges, Advance(block.size, progress)]
-    ).seats_of(0)
+    played = play_block(game, [hero, *rivals], block, listeners=[charges, Advance(block.size, progress)])
+    return charges, played.seats_of(0)
 
 
 def measure_regret(
     game: Game, agent: Any, games: int = DEFAULT_GAMES, seed: int | None = 0, progress: Progress | None = None
 ) -> dict[str, Any]:
-    """Let an agent or spec play `equilibrium` from every seat in turn, and charge each decision its exact loss.
+    """Let `agent` play `games` games from `seed` against `equilibrium`, and charge each decision its exact loss.
 
     Returns `lost`, the mean sum for a game, with `low` and `high` for its 95% interval; `wrong`, the share of real
-    choices that lose more than 1e-4; and both of them `by_phase`.
+    choices that lose more than 1e-4; and both of them `by_phase`. `progress(share)` hears how far it is.
     """
     require_solved(game)
     players, seed = game.num_players, streams.check_seed(seed)
@@ -88,9 +81,7 @@ def measure_regret(
     for block in blocks(games, players, seed):
         charges, seats = _play(game, agent, block, part_of(progress, block.first / block.size, games / block.size))
         tallies.append(Tally.of(sum(charges.lost.values(), np.zeros(block.size)), seats, players))
-        played += [
-            (phase, np.bincount(seats, lost, players), charges.counts[phase]) for phase, lost in charges.lost.items()
-        ]
+        played += [(key, np.bincount(seats, lost, players), charges.counts[key]) for key, lost in charges.lost.items()]
     tally = sum(tallies[1:], tallies[0])
 
     def figures(*phases: str) -> dict[str, float]:
@@ -101,13 +92,6 @@ def measure_regret(
 
     phases = sorted({phase for phase, _, _ in played})
     total, (_, low, high) = figures(*phases), tally.corrected_estimate()
-    return {
-        "format": formats.FORMAT,
-        "game": game.describe(),
-        "games": games,
-        "lost": total["lost"],
-        "low": min(low, total["lost"]),
-        "high": max(high, total["lost"]),
-        "wrong": total["wrong"],
-        "by_phase": {phase: figures(phase) for phase in phases},
-    }
+    lost = {"lost": total["lost"], "low": min(low, total["lost"]), "high": max(high, total["lost"])}
+    others = {"wrong": total["wrong"], "by_phase": {phase: figures(phase) for phase in phases}}
+    return {"format": formats.FORMAT, "game": game.describe(), "games": games, **lost, **others}

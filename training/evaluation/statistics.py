@@ -1,4 +1,4 @@
-"""Scores and their 95% intervals, from games in which an agent took each seat in turn."""
+"""Estimates and their 95% intervals: of a score from games, and of a method from its runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -127,3 +127,35 @@ def widened_for_tables(games: Estimate, scores: Sequence[float], unplayed: float
     margins = np.sqrt(stdtrit(tables - 1, 1 - TAIL) ** 2 * variance + (1 - unplayed) * within**2)
     below, above = np.maximum(margins, within).tolist()
     return Estimate(score, max(score - below, 0.0), min(score + above, 1.0))
+
+
+# From runs, after Agarwal et al. (2021). Here `scores` are arrays (tasks, seeds).
+
+
+def interquartile_mean(scores: Array) -> Array:
+    """Return the mean of the middle half of all runs. Axes before the last two are kept."""
+    runs = np.sort(scores.reshape(*scores.shape[:-2], -1))
+    cut = runs.shape[-1] // 4
+    return runs[..., cut : runs.shape[-1] - cut].mean(axis=-1)
+
+
+def bootstrap_interval(scores: Array) -> tuple[float, float] | None:
+    """Return a 95% interval for the interquartile mean, by a bootstrap that draws seeds within each task.
+
+    The percentile interval is too short with few seeds. So it is stretched by the factor that turns the bootstrap's
+    interval for one task's mean into Student's. One seed has no interval.
+    """
+    tasks, seeds = scores.shape
+    if seeds < 2:
+        return None
+    drawn = np.random.default_rng(0).integers(seeds, size=(2000, tasks, seeds))
+    ends = np.quantile(interquartile_mean(scores[np.arange(tasks)[:, None], drawn]), [TAIL, 1 - TAIL])
+    stretch = np.sqrt(seeds / (seeds - 1)) * stdtrit(seeds - 1, 1 - TAIL) / Z
+    centre = interquartile_mean(scores)
+    low, high = centre + stretch * (ends - centre)
+    return float(min(low, centre)), float(max(high, centre))
+
+
+def probability_of_improvement(scores: Array, others: Array) -> float:
+    """Return how often a run beats one of `others` on the same task. A tie counts half."""
+    return float((np.sign(scores[:, :, None] - others[:, None, :]).mean() + 1) / 2)

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from agents.exact.players import perfect_play
+from agents.exact.solution import perfect_play
 from envs.engine.streams import MAX_SEED
 from envs.registry import is_file
-from envs.support import UsageError, extras
-from envs.support.progress import say
+from envs.support import UsageError, extras, say
 from training import settings
-from training.cli.flags import parse_flags
+from training.cli.command import parse_flags
 from training.evaluation.analysis import Analyst, find_record
 from training.play import terminal
 from training.play.lobby import Lobby
@@ -26,7 +25,7 @@ class PlaySettings(GameSettings):
 
     specs: tuple[str, ...] = setting(
         (),
-        "an agent or `human` for each seat in turn. With fewer, you take seat 0 and they repeat (default: expert)",
+        "an agent or `human` for each seat (default: you and expert)",
         shown="[LABEL=]SPEC",
         positional=True,
     )
@@ -36,9 +35,7 @@ class PlaySettings(GameSettings):
     terminal: bool = setting(False, "play in this terminal instead of a browser")
     replay: Path | None = setting(None, "analyse a game from this record file", shown="FILE")
     index: int = setting(0, "which game of the file, counted from 0", low=0, high=2**62, shown="K")
-    values: str | None = setting(
-        None, "the value network for hints and analysis (default: the game's own)", shown="SPEC"
-    )
+    values: str | None = setting(None, "a value network for hints and analysis (default: the game's)", shown="SPEC")
     port: int = setting(8642, "the port on 127.0.0.1; 0 takes any free one", low=0, high=65535)
     no_browser: bool = setting(False, "only print the page's address")
 

@@ -7,8 +7,7 @@ from agents import messages
 from envs import Game, Position
 from envs.pictures.stills import LastMove
 
-Lesson = tuple[str, str, LastMove | None]
-"""A heading, a paragraph, and a move to show beside it."""
+Lesson = tuple[str, str, LastMove | None]  # A heading, a paragraph, and a move to show beside it.
 
 
 class Guide:

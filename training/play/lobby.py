@@ -87,10 +87,8 @@ class Lobby:
         known = set(_texts([example.options, self.variants[name]]))
         for key, value in parsing.flatten(given).items():
             if strange := set(_texts(value)) - known:
-                raise UsageError(
-                    f"{key} cannot be {checks.show(min(strange))}: the page takes numbers and lists such as 0, 1, 2, "
-                    "and text comes only from the command line"
-                )
+                allowed = "the page takes numbers and lists such as 0, 1, 2, and text comes only from the command line"
+                raise UsageError(f"{key} cannot be {checks.show(min(strange))}: {allowed}")
         return make_game(name, **given)
 
     def open(self, name: object = None, seats: object = None, options: object = None) -> Table:

@@ -38,17 +38,14 @@ _NOTES = {
 class Offer(NamedTuple):
     label: str
     note: str
-    solves: bool
-    """The game has to be solved before this player can start."""
+    solves: bool  # The game has to be solved before this player can start.
 
 
 class Roster:
     """The built-in agents, `human`, and those that `texts` name as `[LABEL=]SPEC`."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        given = [
-            each._replace(agent=HUMAN) if checks.fold(each.agent) == HUMAN else each for each in labelled(list(texts))
-        ]
+        given = [one._replace(agent=HUMAN) if checks.fold(one.agent) == HUMAN else one for one in labelled([*texts])]
         by_label([HUMAN, *given])
         self.named = [each.label for each in given]
         self.specs = {label: spec if spec == HUMAN else kinds.resolve(spec) for label, spec, _ in given}

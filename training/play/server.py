@@ -22,8 +22,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from envs.support import UsageError
-from envs.support.progress import say
+from envs.support import UsageError, say
 from training.play import views
 from training.play.api import Api
 from training.play.guards import Guard, Json, read_json, refusal
@@ -106,17 +105,14 @@ def listen(port: int) -> socket.socket:
         listener = socket.create_server((HOST, port))
     except OSError as error:
         reason = "it is in use" if error.errno == errno.EADDRINUSE else os.strerror(error.errno or 0).lower()
-        raise UsageError(
-            f"cannot listen on port {port}: {reason}. Choose another with --port N, or any free one with --port 0."
-        ) from None
+        raise UsageError(f"cannot listen on port {port}: {reason}. Choose another; --port 0 takes any.") from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Or each answer waits 40 ms for its second part.
     return listener
 
 
 def make_server(app: ASGIApp) -> uvicorn.Server:
-    config = uvicorn.Config(
-        app, ws="none", lifespan="off", proxy_headers=False, log_level="error", timeout_graceful_shutdown=1
-    )
+    plain: dict[str, Any] = {"ws": "none", "lifespan": "off", "proxy_headers": False}
+    config = uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=1, **plain)
     return uvicorn.Server(config)
 
 

@@ -15,8 +15,7 @@ from envs.batch.memory import SeatIds
 from envs.batch.opponents import Agent
 from envs.batch.slots import DEFAULT_MAX_STEPS
 from envs.engine import streams
-from envs.support import UsageError
-from envs.support.errors import users_code
+from envs.support import UsageError, users_code
 from training.evaluation.analysis import Analysis, Analyst, Ranking
 from training.evaluation.luck import is_judged_exactly
 from training.evaluation.records import GameRecord
@@ -28,21 +27,16 @@ _HANDOVER = re.compile(r" until move (\d{1,9}), then ")
 
 class Player(NamedTuple):
     label: str
-    agent: Agent | None
-    """None for a person."""
+    agent: Agent | None  # None for a person.
 
 
 class Move(NamedTuple):
     seat: int
     is_chance: bool
-    name: str
-    """As `action_name` or `outcome_name` gives it."""
-    text: str
-    """The move in the game's own words, as on the board."""
-    turn: int
-    """Moves in a row by one seat have the same number."""
-    label: str
-    """Who had the seat then."""
+    name: str  # As `action_name` or `outcome_name` gives it.
+    text: str  # The move in the game's own words, as on the board.
+    turn: int  # Moves in a row by one seat have the same number.
+    label: str  # Who had the seat then.
 
 
 class Table:
@@ -57,11 +51,9 @@ class Table:
         self.positions = [game.start()]
         self.moves: list[int] = []
         self.log: list[Move] = []
-        self.revision = 0
-        """Counts the changes, so that a request made for an earlier state can be told apart."""
+        self.revision = 0  # Counts the changes, so that a request made for an earlier state can be told apart.
         self.is_replay = False
-        self.origin = ""
-        """Where the moves come from that were not played at this table."""
+        self.origin = ""  # Where the moves come from that were not played at this table.
         self._given = 0
         self._seed, self._values = seed, values
         self._answers: dict[tuple[int, Position], int] = {}

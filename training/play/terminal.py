@@ -8,16 +8,14 @@ from collections.abc import Callable
 
 from agents.exact.limits import is_solvable
 from envs import Position
-from envs.support import UsageError, checks, parsing
-from envs.support.progress import plain, say
+from envs.support import UsageError, checks, parsing, plain, say
 from training import outputs
 from training.cli.terminal import print_table
 from training.evaluation.analysis import Ranking
 from training.play.lobby import Lobby
 
 _WORST = 5
-_POINTING = re.compile(r"\s*\bPick [^.]*\.")
-"""A sentence of a guide's advice that says where to click."""
+_POINTING = re.compile(r"\s*\bPick [^.]*\.")  # A sentence of a guide's advice that says where to click.
 _HELP = """\
 a number     play the action with that number; its name works too
 rules        how the game is played
@@ -47,8 +45,7 @@ class _Session:
     def __init__(self, lobby: Lobby) -> None:
         self._lobby, self._table = lobby, lobby.first()
         self._shown = -1
-        self.is_stuck = False
-        """An agent has failed, and the game has not moved since."""
+        self.is_stuck = False  # An agent has failed, and the game has not moved since.
         self._introduce()
 
     def catch_up(self) -> None:
@@ -61,10 +58,7 @@ class _Session:
                 self._announce()
         except UsageError as error:
             self.is_stuck = True
-            say(
-                *error.trace.splitlines(),
-                f"{error}. Press Enter to ask it again, or type undo, save FILE, new or quit.",
-            )
+            say(*error.trace.splitlines(), f"{error}. Press Enter to ask again, or type undo, save FILE, new or quit.")
         if self._shown == table.revision:
             return
         self._shown = table.revision
@@ -92,17 +86,9 @@ class _Session:
         """Do what a line says. Return whether to go on."""
         word, _, rest = line.strip().partition(" ")
         word = word.lower()
-        plain_words: dict[str, Callable[[], None]] = {
-            "rules": self._rules,
-            "hint": self._hint,
-            "undo": self._table.undo,
-            "analyse": self._analyse,
-            "analyze": self._analyse,
-            "moves": self._moves,
-            "new": self._new,
-            "help": lambda: print(_HELP),
-            "?": lambda: print(_HELP),
-        }
+        plain_words: dict[str, Callable[[], None]] = {"rules": self._rules, "hint": self._hint, "moves": self._moves}
+        plain_words |= {"analyse": self._analyse, "analyze": self._analyse, "undo": self._table.undo, "new": self._new}
+        plain_words |= dict.fromkeys(("help", "?"), lambda: print(_HELP))
         if word in ("quit", "exit", "q"):
             return False
         if word == "save":
@@ -164,15 +150,10 @@ class _Session:
 
     def _rank(self, position: Position, ranking: Ranking, played: int | None = None) -> None:
         legal, best = sorted(dict(ranking)), ranking[0][1]
-        rows = [
-            [
-                legal.index(action) + 1,
-                self._table.guide.action_text(position, action) + " (played)" * (action == played),
-                _percent(value),
-                _points(value - best),
-            ]
-            for action, value in ranking
-        ]
+        rows = []
+        for action, value in ranking:
+            text = self._table.guide.action_text(position, action) + " (played)" * (action == played)
+            rows.append([legal.index(action) + 1, text, _percent(value), _points(value - best)])
         print_table(["", "action", "chances", "points"], rows)
 
     def _show(self, text: str) -> None:
@@ -186,10 +167,8 @@ class _Session:
 
     def _moves(self) -> None:
         table = self._table
-        rows = [
-            [number, move.text, *map(_percent, chances)]
-            for number, (move, chances) in enumerate(zip(table.log, table.analyse().chances[1:], strict=True))
-        ]
+        moves = enumerate(zip(table.log, table.analyse().chances[1:], strict=True))
+        rows = [[number, move.text, *map(_percent, chances)] for number, (move, chances) in moves]
         print_table(["move", "", *map(table.guide.seat_name, range(table.game.num_players))], rows)
 
     def _analyse(self) -> None:
@@ -206,15 +185,10 @@ class _Session:
         }
         names = map(table.name, range(table.game.num_players))
         print_table(["player", *columns], list(zip(names, *columns.values(), strict=True)))
-        rows = [
-            [
-                number,
-                table.name(seat, table.log[number].label),
-                *(table.guide.action_text(table.positions[number], each) for each in (action, ranking[0][0])),
-                _points(-loss),
-            ]
-            for number, seat, action, ranking, loss in analysis.mistakes()[:_WORST]
-        ]
+        rows = []
+        for number, seat, action, ranking, loss in analysis.mistakes()[:_WORST]:
+            texts = (table.guide.action_text(table.positions[number], each) for each in (action, ranking[0][0]))
+            rows.append([number, table.name(seat, table.log[number].label), *texts, _points(-loss)])
         print("\nThe worst mistakes:" if rows else "\nNobody made a mistake.")
         if rows:
             print_table(["move", "player", "played", "best", "points"], rows)

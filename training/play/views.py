@@ -64,12 +64,10 @@ def _picture(position: Position, last: LastMove | None, **extras: Any) -> View:
 
 
 def lessons(game: Game) -> View:
-    return {
-        "lessons": [
-            {"heading": heading, "text": text, "board": move and _picture(move[0].child(move[1]), move)}
-            for heading, text, move in Guide(game).lessons(game)
-        ]
-    }
+    def shown(heading: str, text: str, move: LastMove | None) -> View:
+        return {"heading": heading, "text": text, "board": move and _picture(move[0].child(move[1]), move)}
+
+    return {"lessons": [shown(*lesson) for lesson in Guide(game).lessons(game)]}
 
 
 def _played(table: Table, number: int) -> LastMove:

@@ -10,8 +10,7 @@ from agents.loading.kinds import Program, resolve
 from agents.networks.weights import POLICY
 from envs import Game
 from envs.engine import bytewise
-from envs.support import Array, UsageError, checks
-from envs.support.errors import users_code
+from envs.support import Array, UsageError, checks, users_code
 from training.runs.network_config import MUON, MUON_DECAY, OpponentConfig
 from training.settings import setting
 
@@ -32,18 +31,13 @@ class PPOConfig(OpponentConfig):
     optimizer: str = MUON
     muon_decay: float = MUON_DECAY
 
-    observations: str = setting(
-        STANDARDISED, "how the built-in network takes them in training", choices=(STANDARDISED, RAW)
-    )
+    observations: str = setting(STANDARDISED, "how the built-in network takes them", choices=(STANDARDISED, RAW))
     potential: str | None = setting(
         None, "shape training rewards by the change in f(positions) -> (N, players)", shown="FILE.py:F", spec=True
     )
     gamma: float = setting(1.0, "the discount from one of a seat's decisions to its next", low=0, high=1)
     gae_lambda: float | None = setting(
-        None,
-        "GAE's lambda: 0 trusts the value estimates, 1 only the results (default: 0.2 for two players, else 0.4)",
-        low=0,
-        high=1,
+        None, "GAE's lambda: 0 trusts the values, 1 the results (default: 0.2 for two players, else 0.4)", low=0, high=1
     )
     entropy: float = setting(0.07, "the weight of the entropy bonus", low=0, high=100)
     value_weight: float = setting(3.0, "the weight of the value loss", low=0, high=100)
@@ -77,9 +71,7 @@ class Potential:
         with users_code(f"{self._name} failed with"):
             values = checks.array(self._function(bytewise.copy(positions)), "its answer", np.float32)
         if values.shape != (len(positions), self._players):
-            raise UsageError(
-                f"{self._name} must return shape (N, {self._players}), not {values.shape} for N = {len(positions)}"
-            )
+            raise UsageError(f"{self._name} must return shape (N, {self._players}), not {values.shape}")
         if not np.isfinite(values).all():
             raise UsageError(f"{self._name} returned NaN or infinity")
         return values

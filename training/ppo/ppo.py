@@ -66,17 +66,9 @@ class PPO(NetworkLearner):
         log_probs = np.take_along_axis(policy, actions[..., None], axis=2)[..., 0]
 
         # 2. Advantages, by GAE for each seat. Shaping its rewards by a potential equals adding that to its values.
-        advantages = returns.advantages(
-            players[:-1],
-            rewards[1:],
-            values + potentials,
-            terminated[1:],
-            truncated[1:],
-            last_values=self._bootstrap_values(games.positions),
-            final_values=final_values,
-            gamma=self.settings.gamma,
-            lam=self.settings.gae_lambda,
-        )
+        played = players[:-1], rewards[1:], values + potentials, terminated[1:], truncated[1:]
+        onward = self._bootstrap_values(games.positions), final_values
+        advantages = returns.advantages(*played, *onward, self.settings.gamma, self.settings.gae_lambda)
         columns = observations[:-1], actions, values, log_probs, advantages, advantages + values, masks[:-1]
         return Rollout(*(column.reshape(actions.size, *column.shape[2:]) for column in columns))
 

@@ -20,9 +20,7 @@ from envs.adapters.common import observation_box
 from envs.support import Array
 from training.ppo.config import PPOConfig
 
-_MASKED = (
-    -60.0
-)  # Below the best legal logit. As good as -1e8 for the probabilities, and exp() of it is 14 times faster.
+_MASKED = -60.0  # Below the best legal logit. It is as good as -1e8, and exp() of it is 14 times faster.
 LOSSES = ("policy_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction")
 Network = Callable[[torch.Tensor], torch.Tensor]
 Minibatches = Callable[[], Iterator[list[torch.Tensor]]]

@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import agents
-from agents.exact.players import perfect_play
+from agents.exact.solution import perfect_play
 from agents.loading.specs import by_label
 from agents.messages import title
 from envs import Game
-from envs.support import UsageError, checks, formats, prefixed
-from envs.support.progress import part_of, progress_bar
+from envs.support import UsageError, checks, formats, part_of, prefixed, progress_bar
 from training import outputs
-from training.cli.flags import parse_flags
+from training.cli.command import parse_flags
 from training.cli.terminal import interval, print_table
 from training.evaluation.matches import MAX_GAMES
 from training.evaluation.regret import DEFAULT_GAMES, WRONG, measure_regret, require_solved
@@ -32,16 +31,11 @@ class RegretSettings(GameSettings):
 def _print(reports: dict[str, dict[str, Any]], game: Game, games: int) -> None:
     phases = sorted({phase for report in reports.values() for phase in report["by_phase"]})
     shown = phases if len(phases) > 1 else []
-    rows = [
-        [
-            label,
-            f"{report['lost']:.4f}",
-            interval(report["low"], report["high"], 4),
-            f"{report['wrong']:.1%}",
-            *(f"{report['by_phase'].get(phase, {'lost': 0})['lost']:.4f}" for phase in shown),
-        ]
-        for label, report in reports.items()
-    ]
+    rows = []
+    for label, report in reports.items():
+        span = interval(report["low"], report["high"], 4)
+        parts = (f"{report['by_phase'].get(phase, {'lost': 0})['lost']:.4f}" for phase in shown)
+        rows.append([label, f"{report['lost']:.4f}", span, f"{report['wrong']:.1%}", *parts])
     print(f"Regret in {title(game)}, over {games:,} games each against equilibrium.\n")
     print_table(["agent", "lost", "95% interval", "wrong", *(f"lost in {phase}" for phase in shown)], rows)
     print(f"\nlost: the score given away in a game. wrong: the share of choices that lose more than {WRONG:g}.")
@@ -64,9 +58,8 @@ def main(arguments: Sequence[str]) -> None:
         show(0)
         for index, (label, spec) in enumerate(labelled.items()):
             with prefixed(f"{label}: "):
-                reports[label] = measure_regret(
-                    game, spec, flags.games, flags.seed, part_of(show, index, len(labelled))
-                )
+                progress = part_of(show, index, len(labelled))
+                reports[label] = measure_regret(game, spec, flags.games, flags.seed, progress)
     if flags.json:
         results = {"format": formats.FORMAT, "game": game.describe(), "agents": reports}
         outputs.write(flags.json, formats.json_text(results))

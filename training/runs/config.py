@@ -23,8 +23,7 @@ from training import settings
 from training.runs.games import PAST, SELF
 from training.settings import GameSettings, flag, setting
 
-MAY_CHANGE = ("against", "device", "threads")
-"""The settings that a resumed run may be given anew."""
+MAY_CHANGE = ("against", "device", "threads")  # The settings that a resumed run may be given anew.
 _NOT_STORED = ("out", "resume", "config", "option", "players", "_inputs")
 
 
@@ -47,8 +46,7 @@ def with_game_file(table: Mapping[str, Any]) -> dict[str, Any]:
 class RunConfig(GameSettings):
     """A trainer's settings. Each is a flag, a keyword of `training.train` and a key of the configuration file."""
 
-    kind: ClassVar[str] = OWN
-    """The kind of weights that it trains."""
+    kind: ClassVar[str] = OWN  # The kind of weights that it trains.
     learner: ClassVar[str]
     """A built-in learner as `module:class`, named and not imported so that mistakes are refused before torch loads."""
     added_later: ClassVar[Mapping[str, Any]] = {}
@@ -63,12 +61,8 @@ class RunConfig(GameSettings):
     resume: Path | None = setting(None, "go on with the run in this folder, exactly where it stopped", shown="DIR")
     config: Path | None = setting(None, "a TOML file of these settings; flags win over it", shown="FILE.toml")
     init: str | None = setting(None, "start from these weights, and take their network", shown="SPEC", spec=True)
-    network: str | None = setting(
-        None, "your own network: CALLABLE(game, inputs, outputs) makes it", shown="FILE.py:CALLABLE", spec=True
-    )
-    checkpoint_every: int | None = setting(
-        None, "steps between checkpoints (default: each tenth of the run, and each minute)", low=1, shown="STEPS"
-    )
+    network: str | None = setting(None, "NAME(game, inputs, outputs) makes yours", shown="FILE.py:NAME", spec=True)
+    checkpoint_every: int | None = setting(None, "(default: each tenth of the run, and minute)", low=1, shown="STEPS")
     threads: int = setting(1, "torch's threads; more than one is slower on a busy machine", high=256)
     device: str = setting("cpu", "where the network runs: cpu, cuda, cuda:1, mps", shown="NAME")
     games: int = setting(512, "games that are played at once", high=2**20)
@@ -120,9 +114,8 @@ class RunConfig(GameSettings):
         def changed(key: str, item: Any) -> Any:
             if key == "against":
                 return Labelled(Labelled.of(item).label, change(key, Labelled.of(item).agent))
-            return (
-                checks.fold(item) if isinstance(item, str) and checks.fold(item) in (SELF, PAST) else change(key, item)
-            )
+            is_learner = isinstance(item, str) and checks.fold(item) in (SELF, PAST)
+            return checks.fold(item) if is_learner else change(key, item)
 
         new: dict[str, Any] = {}
         for key in self.spec_settings():
@@ -153,9 +146,8 @@ class RunConfig(GameSettings):
         def fixed(key: str, item: Any) -> Any:
             with prefixed(f"{flag(key)}: "):
                 is_init = key == "init"
-                return (
-                    (stored(key, item) or resolve(item, game, not is_init, is_init)) if isinstance(item, str) else item
-                )
+                is_text = isinstance(item, str)
+                return (stored(key, item) or resolve(item, game, not is_init, is_init)) if is_text else item
 
         config = self.with_agents(fixed)
         labels = [Labelled.of(each).label for each in self.against]
@@ -164,9 +156,7 @@ class RunConfig(GameSettings):
         named = {key: getattr(config, key) for key in (*self.copies, *self.spec_settings()) if key != "against"}
         named |= {f"against {label}": agent for label, agent in by_label(config.against).items()}
         listed = {key: value if type(value) is tuple else (value,) for key, value in named.items() if value}
-        inputs = {
-            key: [x if x in (SELF, PAST) else identity_of(x, game) for x in items] for key, items in listed.items()
-        }
+        inputs = {key: [x if x in (SELF, PAST) else identity_of(x, game) for x in own] for key, own in listed.items()}
         return dataclasses.replace(config, _inputs=inputs)
 
     def check(self, game: Game) -> None:
@@ -206,9 +196,7 @@ class RunConfig(GameSettings):
         changed = [key for key in defaults if key in table and (getattr(self, key) != defaults[key] or key == "seed")]
         given = {key: table[key] for key in changed if key not in ("game", "trainer", "against", "option")}
         if isinstance(self.trainer, Program):
-            keywords = "".join(
-                f", {key}={value!r}" for key, value in (given | {"options": self.make_game().options}).items()
-            )
+            keywords = "".join(f", {k}={v!r}" for k, v in (given | {"options": self.make_game().options}).items())
             return f"training.train({with_game_file(table)['game']!r}, {table['trainer']!r}{keywords})"
         words = game_flags(self.make_game())
         for key, value in given.items():

@@ -14,8 +14,7 @@ from training.runs.config import RunConfig
 from training.runs.tables import Table
 
 CONFIG_FILE, SUMMARY_FILE = "config.toml", "summary.json"
-SCORE = "score_"
-"""How the name of each column of scores starts."""
+SCORE = "score_"  # How the name of each column of scores starts.
 _LOCK = ".lock"
 
 

@@ -27,9 +27,7 @@ def require_choices(game: Game) -> None:
     try:
         Slots(game, 1, 0, None, skip_forced=True).deal()
     except UsageError:
-        raise UsageError(
-            f"nobody ever has a choice in {title(game)}, so there is nothing to learn. Use more --players."
-        ) from None
+        raise UsageError(f"nobody ever has a choice in {title(game)}, so there is nothing to learn") from None
 
 
 class Games:
@@ -45,8 +43,7 @@ class Games:
         if type(opponents) not in (list, tuple) or not opponents:
             raise UsageError(f"opponent must list one or more of self, past and specs, not {checks.show(opponents)}")
         self.game, self.size, self._seed, self.opponents = game, size, seed, list(opponents)
-        self.finished = 0
-        """How many games have ended."""
+        self.finished = 0  # How many games have ended.
         self.past: list[Weights] = []
         self._slots = Slots(game, size, None, max_steps, skip_forced)
 

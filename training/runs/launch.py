@@ -14,8 +14,7 @@ from agents.messages import title
 from agents.networks.learned import agent_of
 from agents.networks.weights import KINDS, OWN, Weights
 from envs import Game
-from envs.support import UsageError, checks, extras, formats, prefixed
-from envs.support.progress import say
+from envs.support import UsageError, checks, extras, formats, prefixed, say
 from training import settings
 from training.runs import results
 from training.runs.config import RunConfig
@@ -30,8 +29,7 @@ Clock = Callable[[], float]
 class Listener:
     """Hears how a run goes, and ignores it. A subclass shows what it wants to."""
 
-    clock: Clock = time.perf_counter
-    """What the run's seconds are counted by."""
+    clock: Clock = time.perf_counter  # What the run's seconds are counted by.
 
     def opened(self, path: Path) -> None:
         """The run is about to train in this folder."""

@@ -59,8 +59,7 @@ class Learner:
         from agents.loading.own_networks import find_device
 
         self.game, self.settings, self.device = game, settings, find_device(settings.device)
-        self.steps = 0
-        """The decisions learned from so far. The subclass adds to it."""
+        self.steps = 0  # The decisions learned from so far. The subclass adds to it.
         self.iteration = 0
         self._games: list[Games] = []
         self._networks: list[torch.nn.Module] = []
@@ -181,9 +180,8 @@ class Learner:
             modules, plays = modules_in(value), name in self.saved_for_play
             parts = [*parts_of(value), *(each for module in modules for each in module.buffers())] if plays else []
             arrays: list[Any] = [each for each in parts if isinstance(each, np.ndarray | torch.Tensor)]
-            return all(p.isfinite().all() for m in modules for p in m.parameters()) and all(
-                (x == x).all() for x in arrays
-            )
+            is_finite = all(p.isfinite().all() for module in modules for p in module.parameters())
+            return is_finite and all((x == x).all() for x in arrays)
 
         return {name for name, value in self._saved().items() if not is_sound(name, value)}
 
@@ -267,12 +265,8 @@ class Learner:
         from training.runs.trees import modules_in
 
         modes = [
-            (
-                module in self._networks,
-                [m.training for m in module.modules()],
-                [p.requires_grad for p in module.parameters()],
-            )
-            for module in modules_in(self._saved())
+            (net in self._networks, [m.training for m in net.modules()], [p.requires_grad for p in net.parameters()])
+            for net in modules_in(self._saved())
         ]
         counters = {"iteration": self.iteration, "steps": int(self.steps), "modes": modes}
         return {"saved": self._saved(), "games": [games.state() for games in self._games]} | counters

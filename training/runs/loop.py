@@ -35,8 +35,7 @@ Callback = Callable[[dict[str, Any], Agent], object]
 _CHECKPOINTS, _CHECKPOINT_SECONDS = 10, 60
 _PROOFS = (1, 16)
 """After these updates, the user's learner is shown to come back from its state. The second is past a warm-up."""
-_MAX_IDLE = 1000
-"""So many updates or whole games without a step mean that the learner does not count its steps."""
+_MAX_IDLE = 1000  # So many updates or whole games without a step mean that the learner does not count its steps.
 
 
 class Loop:
@@ -64,10 +63,8 @@ class Loop:
         if any(then.get(key, now[key]) != now[key] for key in now):  # A setting that came later is no change.
             raise UsageError(f"{self.folder.config.name} was changed. To use other settings, start anew with --init")
         self.learner.restore(state["learner"])
-        self._command, self.progress = (
-            state.get("command", self._command),
-            Table.of(self.folder.progress, *state["progress"]),
-        )
+        self._command = state.get("command", self._command)
+        self.progress = Table.of(self.folder.progress, *state["progress"])
         self.evaluations = self.folder.evaluations_in(self.progress)
         if "evaluations" in state:
             self.evaluations = Table.of(self.folder.evaluations, *state["evaluations"])
@@ -93,10 +90,8 @@ class Loop:
         weights.save(self.folder.weights)
         state = {"learner": self.learner.state(), "settings": self.config.fixed_table(), "command": self._command}
         state |= {name: (table.columns, table.array()) for name, table in tables.items()}
-        unsaved = save_state(self.folder.state, state)
-        self._tell(
-            f"This run cannot be resumed: it cannot save {each.removeprefix('learner.saved.')}." for each in unsaved[:1]
-        )
+        for part in save_state(self.folder.state, state)[:1]:
+            self._tell([f"This run cannot be resumed: it cannot save {part.removeprefix('learner.saved.')}."])
         self.listener.saved(self.learner.steps)
 
     def _tell(self, notes: Iterable[str]) -> None:

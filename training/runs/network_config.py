@@ -22,11 +22,7 @@ class NetworkConfig(RunConfig):
     """The default `steps`, and what suits them: `games`, `minibatch`, and Muon's learning rate."""
 
     games: int = setting(None, "games that are played at once (default: fewer for fewer --steps)", high=2**20)
-    dtype: str = setting(
-        "auto",
-        "of the matrix products; auto is bfloat16 where it is native, but float32 with --network",
-        choices=("auto", "float32", "bfloat16"),
-    )
+    dtype: str = setting("auto", "auto: bfloat16 if native and no --network", choices=("auto", "float32", "bfloat16"))
     widths: tuple[int, ...] = setting(WIDTHS, "the hidden layers, without --network", high=MAX_WIDTH, shown="N,N")
     rollout: int = setting(64, "steps of each game between updates", high=2**16)
     minibatch: int = setting(None, "decisions in each gradient step (default: likewise)", low=2, high=2**18)
@@ -48,20 +44,18 @@ class NetworkConfig(RunConfig):
         vars(self).update({name: value for name, value in defaults.items() if getattr(self, name) is None})
 
     def __post_init__(self) -> None:
-        trained = self.init or "init" in self._inputs  # A sweep takes `init` out when it asks for a run's defaults.
-        tenfolds = 0 if trained else min(max(math.log10(self.full_run["steps"] / self.steps), 0), 3)
+        tenfolds = 0 if self.init else min(max(math.log10(self.full_run["steps"] / self.steps), 0), 3)
         self._fill(games=round(self.full_run["games"] / 5**tenfolds), epochs=round(1 + tenfolds))
         self._fill(minibatch=round(self.full_run["minibatch"] / 3**tenfolds))
-        self._fill(learning_rate=(self.full_run[MUON] if self.optimizer == MUON else 0.003) / (20 if trained else 1))
+        self._fill(learning_rate=(self.full_run[MUON] if self.optimizer == MUON else 0.003) / (20 if self.init else 1))
         object.__setattr__(self, "muon_layers", (self.muon_layers or HIDDEN) if self.network else None)
         if not 1 <= len(self.widths) <= MAX_LAYERS:
             raise UsageError(f"--widths must list 1 to {MAX_LAYERS} layers, not {len(self.widths)}")
         if self.games * self.rollout > MAX_ROLLOUT:
             raise UsageError(f"--games times --rollout is {self.games * self.rollout:,}; the limit is {MAX_ROLLOUT:,}")
         if (activations := max(self.games, self.minibatch) * sum(self.widths)) > MAX_ACTIVATIONS:
-            raise UsageError(
-                f"--games or --minibatch times the sum of --widths is {activations:,}; the limit is {MAX_ACTIVATIONS:,}"
-            )
+            size = f"{activations:,}; the limit is {MAX_ACTIVATIONS:,}"
+            raise UsageError(f"--games or --minibatch times the sum of --widths is {size}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,8 +63,5 @@ class OpponentConfig(NetworkConfig):
     """For a trainer that can learn against others than itself."""
 
     opponent: tuple[str, ...] = setting(
-        (SELF,),
-        "who holds the other seats, drawn for each seat and game; past is the run's own earlier checkpoints",
-        shown="self|past|SPEC",
-        spec=True,
+        (SELF,), "who holds the other seats; past is the run's earlier checkpoints", shown="self|past|SPEC", spec=True
     )

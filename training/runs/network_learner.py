@@ -40,9 +40,8 @@ class NetworkLearner(Learner):
         self.network = self.make_network(inputs, outputs, default=self._perceptron)
         self.games = self.make_games(opponents, skip_forced)
         self._skip_forced = skip_forced
-        self.bfloat16 = uses_bfloat16(settings.dtype, self.device) and not (
-            settings.network and settings.dtype == "auto"
-        )
+        dtype = "float32" if settings.network and settings.dtype == "auto" else settings.dtype
+        self.bfloat16 = uses_bfloat16(dtype, self.device)
         self.optimizer = self._optimizer(list(self.network.parameters()), outputs)
 
     def _optimizer(self, weights: list[torch.Tensor], outputs: int) -> torch.optim.Optimizer:

@@ -20,9 +20,7 @@ from envs.support import Array, UsageError
 from envs.support.fingerprint import is_own
 from training.runs.trees import GENERATORS, REST, SEQUENCES, SHARED, TEXTS, modules_in
 
-_DICTS: dict[str, Any] = {
-    cls.__name__: cls for cls in (collections.OrderedDict, collections.Counter, collections.defaultdict)
-}
+_DICTS: dict[str, Any] = {name: getattr(collections, name) for name in ("OrderedDict", "Counter", "defaultdict")}
 
 
 class _Held(NamedTuple):
@@ -31,8 +29,7 @@ class _Held(NamedTuple):
     kind: str
     content: Any
     name: str
-    cls: Any = None
-    """For a dataclass: its class, if that is loaded."""
+    cls: Any = None  # For a dataclass: its class, if that is loaded.
 
 
 @functools.cache
@@ -102,9 +99,8 @@ def unflatten(layout: Any, arrays: Mapping[str, Array], learner: Any) -> Any:
         if kind == "enum" and find(name, enum.Enum):
             return find(name, enum.Enum)[content]
         cls = SimpleNamespace if name == "SimpleNamespace" else kind == "object" and find(name, object)
-        return _Held(
-            kind, read(content), name, cls if dataclasses.is_dataclass(cls) or cls is SimpleNamespace else None
-        )
+        is_plain = dataclasses.is_dataclass(cls) or cls is SimpleNamespace
+        return _Held(kind, read(content), name, cls if is_plain else None)
 
     def read(layout: Any) -> Any:
         if not isinstance(layout, list):

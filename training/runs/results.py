@@ -17,8 +17,7 @@ from agents.scripted import yardsticks
 from envs import VERSION, Game
 from envs.batch.opponents import has_probabilities
 from envs.engine import streams
-from envs.support import formats
-from envs.support.progress import Progress
+from envs.support import Progress, formats
 from training import plots
 from training.evaluation.exact import exact_agents, exact_exploits, scores_by_seat
 from training.evaluation.matches import play_games
@@ -103,9 +102,8 @@ def summarise(learner: Learner, weights: Weights, against: dict[str, Any], secon
     scores, intervals = {}, {}
     for name in yardsticks(game):
         solved = exact.get("scores", {}).get(name)
-        scores[name], *intervals[name] = (
-            final_score(config, agent, named(name)).values() if solved is None else [solved] * 3
-        )
+        figures = final_score(config, agent, named(name)).values() if solved is None else [solved] * 3
+        scores[name], *intervals[name] = figures
     if against:
         extra["against"] = {label: final_score(config, agent, opponent) for label, opponent in against.items()}
     dtype = "bfloat16" if getattr(learner, "bfloat16", False) else "float32"

@@ -8,10 +8,9 @@ from typing import Any
 from agents.loading import specs
 from agents.loading.kinds import ROLES, Program, Spec, resolve
 from envs.registry import find_code, is_file, stored_game
-from envs.support import UsageError, parsing, prefixed
+from envs.support import UsageError, parsing, prefixed, say
 from envs.support.code import Code, is_trusted, trust
 from envs.support.fingerprint import UNKNOWN
-from envs.support.progress import say
 from training import settings
 from training.runs.config import MAY_CHANGE, RunConfig
 from training.runs.folder import RunFolder
@@ -45,9 +44,7 @@ def stored_config(cls: type[RunConfig], folder: RunFolder, table: Mapping[str, A
     with prefixed(f"{folder.config}: "):
         game = stored_game(values["game"], table["code"].get("game"), [folder.path], exactly=True)
     values["game"] = Program.read(game, {}, head=table.get("game_file")) if isinstance(game, Code) else game
-    copies: dict[str, Any] = {
-        role: Program.stored_in(folder.path, code[role], role, text=str(table.get(role))) for role in code
-    }
+    copies: dict[str, Any] = {k: Program.stored_in(folder.path, code[k], k, text=str(table.get(k))) for k in code}
     return cls(**values, **copies).resolved(read)
 
 
@@ -96,9 +93,8 @@ def _require_usable(config: RunConfig, folder: RunFolder, given: Mapping[str, An
     for key, item in config.agents():
         if key in given or (key == "init" and folder.state.exists()):
             continue
-        with prefixed(
-            f"the {key} in {folder.config} cannot be used: ", f". Give it again, by {flag(key)} or {key}=..."
-        ):
+        advice = f". Give it again, by {flag(key)} or {key}=..."
+        with prefixed(f"the {key} in {folder.config} cannot be used: ", advice):
             if isinstance(item, Spec):  # The first release noted a setting's whole value.
                 item.require_trusted(is_typed=any(map(is_trusted, (item, repr(getattr(config, key)), repr((item,))))))
             elif not folder.summary.exists():
@@ -129,10 +125,8 @@ def resumed_config(trainers: Mapping[str, type[RunConfig]], folder: RunFolder, g
         config = config.resolved(lambda key, text: None if key in given else text)
         changed = [key for key in changed_inputs(stored._inputs, config._inputs) if key in given]
     if changed:
-        raise UsageError(
-            f"a resumed run keeps its settings, but these differ: {', '.join(map(flag, changed))}. "
-            "To train on with others, start a new run from it, by --init."
-        )
+        names, advice = ", ".join(map(flag, changed)), "To train on with others, start a new run from it, by --init."
+        raise UsageError(f"a resumed run keeps its settings, but these differ: {names}. {advice}")
     _require_usable(config, folder, given)
     if folder.summary.exists() and (unused := [flag(key) for key in MAY_CHANGE if key in given]):
         say(f"{folder.path} is finished, so {', '.join(unused)} has no effect. The arena scores it against others.")
@@ -140,11 +134,8 @@ def resumed_config(trainers: Mapping[str, type[RunConfig]], folder: RunFolder, g
         accept(config)
         changed = [key for key in ("device", "threads") if getattr(stored, key) != getattr(config, key)]
         then = stored._inputs | table["inputs"]
-        changed += [
-            key
-            for key in changed_inputs(then, config._inputs)
-            if key in then and key in config._inputs and key != "init"
-        ]
+        both = then.keys() & config._inputs.keys() - {"init"}
+        changed += [key for key in changed_inputs(then, config._inputs) if key in both]
         if changed:
             say(f"Changed since the last checkpoint: {', '.join(changed)}. The bits may differ from an unbroken run's.")
     return config

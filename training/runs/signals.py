@@ -12,9 +12,7 @@ _PATIENCE = 2  # A terminal and a parent such as make may each send the same Ctr
 def handling_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
     """Let `handler` take Ctrl-C and SIGTERM for a while. Only the main thread gets signals."""
     numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = {
-        n: signal.signal(n, handler) for n in numbers if signal.getsignal(n) is not None
-    }  # None: set outside Python.
+    before = {n: signal.signal(n, handler) for n in numbers if signal.getsignal(n) is not None}  # None is not ours.
     try:
         yield
     finally:

@@ -68,6 +68,6 @@ def run_path(path: object) -> Path:
 
 
 def load_run(path: str | os.PathLike[str], network: Any = None, trainer: Any = None) -> Run:
-    """Open a run folder. `network` and `trainer` name its code, where the run's own copy cannot be used."""
+    """Open the run folder `path`. `network` and `trainer` name its code, where the run's own copy cannot be used."""
     read_table(RunFolder(run_path(path)))
     return Run(run_path(path), {"network": network, "trainer": trainer})

@@ -77,10 +77,8 @@ class Table:
         return {name: column.astype(np.int64) if name in COUNTS else column for name, column in columns}
 
     def _line(self, row: Row) -> str:
-        cells = (
-            "" if math.isnan(row.get(name, math.nan)) else f"{row[name]:{'.0f' if name in COUNTS else '.7g'}}"
-            for name in self.columns
-        )
+        values = {name: row.get(name, math.nan) for name in self.columns}
+        cells = ("" if math.isnan(x) else format(x, ".0f" if name in COUNTS else ".7g") for name, x in values.items())
         return ",".join(cells) + "\n"
 
     def rewrite(self) -> str | None:

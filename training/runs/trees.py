@@ -46,10 +46,8 @@ def attributes_of(value: Any) -> dict[str, Any] | None:
     """Return the attributes of a dataclass or of an object of the user's own class. Anything else has None."""
     if callable(value) or not (isinstance(value, SimpleNamespace) or is_own(type(value).__module__)):
         return None
-    fields = (
-        {f.name: getattr(value, f.name) for f in dataclasses.fields(value)} if dataclasses.is_dataclass(value) else None
-    )
-    return getattr(value, "__dict__", fields)
+    fields: Any = dataclasses.fields(value) if dataclasses.is_dataclass(value) else None
+    return getattr(value, "__dict__", fields and {each.name: getattr(value, each.name) for each in fields})
 
 
 def parts_of(value: Any, seen: set[int] | None = None) -> Iterator[Any]:
@@ -71,8 +69,7 @@ class Tree:
 
     def __init__(self, value: Any, outside: object = None) -> None:
         self.arrays: dict[str, Array] = {}
-        self.unsaved: list[str] = []
-        """Describes each part that has no layout."""
+        self.unsaved: list[str] = []  # Describes each part that has no layout.
         self._rest, self._open = bytearray(), {id(outside)}
         self._done: dict[int, tuple[int, Any]] = {}
         self.layout = self._add(value, "")
@@ -102,13 +99,8 @@ class Tree:
         name = type(value).__name__
         if isinstance(value, torch.Tensor):
             dense = value.to_dense()
-            form = (
-                str(value.dtype),
-                torch.empty_like(dense).stride(),
-                value.is_cpu,
-                value.is_sparse,
-                value.requires_grad,
-            )
+            strides = torch.empty_like(dense).stride()
+            form = str(value.dtype), strides, value.is_cpu, value.is_sparse, value.requires_grad
             return ["tensor", self._array(to_numpy(dense), path), name, *form]
         if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
             kind = "array" if isinstance(value, np.ndarray) else "scalar"

@@ -8,7 +8,7 @@ import agents
 from agents.messages import title
 from envs.support import UsageError, formats, parsing
 from training import outputs
-from training.cli.flags import parse_flags
+from training.cli.command import parse_flags
 from training.cli.terminal import print_table
 from training.settings import GameSettings, setting
 
@@ -19,9 +19,7 @@ _FREE = "-"
 class SolveSettings(GameSettings):
     """Solve a game exactly, and print each seat's score. A free seat plays its best."""
 
-    specs: tuple[str, ...] = setting(
-        (), f"an agent for each seat, or {_FREE} for a free seat (default: all are free)", shown="SPEC", positional=True
-    )
+    specs: tuple[str, ...] = setting((), f"an agent or {_FREE} (free) for each seat", shown="SPEC", positional=True)
     team: tuple[str, ...] = setting((), "free seats, from 0, that seek the sum of their scores", shown="1,2")
     json: Path | None = setting(None, "write the results as JSON", shown="FILE")
 

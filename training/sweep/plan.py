@@ -15,8 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from envs.support import UsageError, checks, formats, parsing
-from envs.support.progress import say
+from envs.support import UsageError, checks, formats, parsing, say
 from training import settings
 from training.runs.config import RunConfig, with_game_file
 from training.runs.launch import new_config
@@ -27,26 +26,19 @@ from training.workers.pools import WorkerSettings
 
 MAX_RUNS = 10_000
 _NOT_IN_GRID = ("out", "resume", "config", "seed", "option", "against")
-UNSET = object()
-"""A cell's value for a setting that its trainer lacks."""
+UNSET = object()  # A cell's value for a setting that its trainer lacks.
 
 
 @dataclass(frozen=True, kw_only=True)
 class SweepSettings(WorkerSettings, GameSettings):
     """Train every seed of every cell of a grid. Running it again finishes only what is missing."""
 
-    trainer: str = setting(
-        "ppo", "a trainer, or your own Learner", shown="|".join([*TRAINERS, "FILE.py:CLASS"]), spec=True
-    )
+    trainer: str = setting("ppo", "a trainer, or your Learner", shown="|".join([*TRAINERS, "FILE.py:CLASS"]), spec=True)
     network: str | None = setting(None, "your own network for every run", shown="FILE.py:CALLABLE", spec=True)
     seeds: int = setting(3, "runs for each cell, with seeds from --seed on", high=MAX_RUNS)
     steps: int | None = setting(None, "each run's steps (default: the trainer's)", high=10**12)
     against: tuple[str, ...] = setting(
-        (),
-        "score the runs against this agent (default: the yardsticks)",
-        shown="[LABEL=]SPEC",
-        spec=True,
-        labelled=True,
+        (), "score the runs against it (default: the yardsticks)", shown="[LABEL=]SPEC", spec=True, labelled=True
     )
     config: Path | None = setting(None, "the trainer's settings, [options] and [grid]", shown="FILE.toml")
     out: Path | None = setting(None, "the sweep's folder (default: runs/sweep-FILE)", shown="DIR")
@@ -57,10 +49,8 @@ class SweepSettings(WorkerSettings, GameSettings):
 
 
 class PlannedRun(NamedTuple):
-    cell: dict[str, Any]
-    """Its value for each key of the grid."""
-    name: str
-    """Its folder within the sweep's."""
+    cell: dict[str, Any]  # Its value for each key of the grid.
+    name: str  # Its folder within the sweep's.
     config: RunConfig
 
 
@@ -81,9 +71,8 @@ def _plain(value: Any) -> Any:
     """Return a grid's value from Python as a file would give it, so that both name the same folder."""
     if isinstance(value, list | tuple | range | np.ndarray):
         return [_plain(each) for each in value]
-    return (
-        value.item() if isinstance(value, np.generic) else os.fspath(value) if isinstance(value, os.PathLike) else value
-    )
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _read_grid(grid: Mapping[str, Any], names: list[str], games: list[dict[str, Any]]) -> dict[str, list[Any]]:
@@ -114,12 +103,16 @@ def _shown(cell: Mapping[str, Any]) -> dict[str, Any]:
     return {key.removeprefix("options."): value for key, value in cell.items()}
 
 
-def folder_name(cell: Mapping[str, Any]) -> str:
+def _folder_name(cell: Mapping[str, Any]) -> str:
     """Name a cell by its values, so that it keeps its folder when the grid grows."""
     if not cell:
         return "default"
     text = "_".join(f"{key}-{show(value)}" for key, value in sorted(cell.items()) if value is not UNSET)
     return f"{re.sub(r'[^A-Za-z0-9_.+-]+', '-', text)[:80]}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+
+
+def runs_of(cell: dict[str, Any], config: RunConfig, seeds: range) -> list[PlannedRun]:
+    return [PlannedRun(cell, f"{_folder_name(cell)}/seed-{n}", dataclasses.replace(config, seed=n)) for n in seeds]
 
 
 def _split(table: Mapping[str, Any], names: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -171,19 +164,14 @@ def plan(given: Mapping[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:
     for cell in (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())):
         lacked = {*names} - {*_names(trainers[trainer := show(cell.get("trainer", default))][0])}
         cell |= dict.fromkeys(lacked & {*cell}, UNSET)
-        cells[folder_name(_shown(cell))] = trainer, cell
+        cells[_folder_name(_shown(cell))] = trainer, cell
     seeds, planned = range(flags.seed, flags.seed + flags.seeds), []
     for trainer, (cls, chosen) in trainers.items():
         is_its = {folder: owner == trainer for folder, (owner, _) in cells.items()}
-        stored = StoredSettings(
-            cls, chosen["trainer"].source.name if chosen else cls.trainer, flags.path, seeds, is_its
-        )
-        base = (
-            settings.merged(*(cls.implied_by(layer) | _settings_of(cls, layer) for layer in layers)) | shared | chosen
-        )
+        name = chosen["trainer"].source.name if chosen else cls.trainer
+        stored = StoredSettings(cls, name, flags.path, seeds, is_its)
+        base = settings.merged(*(cls.implied_by(each) | _settings_of(cls, each) for each in layers)) | shared | chosen
         for folder, cell in ((folder, cells[folder][1]) for folder in cells if is_its[folder]):
             config = new_config(cls, stored.completed(settings.merged(base, _settings_of(cls, cell)), folder), tell)
-            planned += [
-                PlannedRun(_shown(cell), f"{folder}/seed-{n}", dataclasses.replace(config, seed=n)) for n in seeds
-            ]
+            planned += runs_of(_shown(cell), config, seeds)
     return flags, planned

@@ -1,4 +1,4 @@
-"""A sweep's results.csv, its table and its plot."""
+"""A sweep's final scores and its learning curves, as tables and as plots."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from envs.support import Array, formats
-from envs.support.progress import plain, say
+from envs.support import Array, formats, plain, say
 from training import plots
 from training.cli.terminal import interval, print_table
 from training.evaluation.statistics import TAIL, Tally
 from training.outputs import set_aside
-from training.runs.tables import csv_text, write_table
+from training.runs.folder import SCORE
+from training.runs.tables import Table, csv_text, write_table
 from training.sweep.plan import UNSET, PlannedRun, show
 from training.sweep.run_segments import FIGURES
 
@@ -130,3 +130,48 @@ def figure(rows: list[Row]) -> Any:
     panels[0].set_ylim(len(cells) - 0.4, -0.6)
     figure.supxlabel("score: the mean with its 95% interval across seeds, and each seed in grey", fontsize=9)
     return figure
+
+
+class Point(NamedTuple):
+    cell: dict[str, Any]
+    curve: str  # A column of evaluations.csv.
+    games: int
+    rows: list[dict[str, float]]  # One evaluation, in each seed.
+
+    def figures(self) -> dict[str, Any]:
+        values = [row[self.curve] for row in self.rows]
+        games, most = None if self.curve == "nash_conv" else self.games, 1 if self.curve.startswith(SCORE) else np.inf
+        low, high = across_seeds(values, games, 0, most) or (None, None)
+        steps, seconds = (float(np.mean([row[name] for row in self.rows])) for name in ("steps", "seconds"))
+        opponent = self.curve.removeprefix(SCORE) if self.curve.startswith(SCORE) else ""
+        own = {"measure": "score" if opponent else self.curve, "opponent": opponent, "steps": round(steps)}
+        own |= {"seconds": seconds}
+        return own | {"mean": float(np.mean(values)), "low": low, "high": high, "seeds": len(values)}
+
+
+def points_of(runs: list[tuple[PlannedRun, Table]]) -> list[Point]:
+    """Match evaluations by the part of the run that they end, since seeds may reach it at slightly different steps."""
+    points: dict[tuple[str, str, int], Point] = {}
+    for run, evaluations in runs:
+        for curve in evaluations.columns[2:]:
+            for row in evaluations.rows:
+                part = int(min(row["steps"], run.config.steps)) * run.config.evaluations // run.config.steps
+                if curve in row:
+                    key = (run.name.partition("/")[0], curve, part)
+                    points.setdefault(key, Point(run.cell, curve, run.config.eval_games, [])).rows.append(row)
+    return list(points.values())
+
+
+def curve_table(points: list[Point]) -> Lines:
+    return [line(point.cell, point.figures()) for point in points]
+
+
+def curve_figure(points: list[Point]) -> Any:
+    """Plot a panel for each opponent and other measure, with a line and a band for each cell."""
+    panels: dict[str, dict[str, Any]] = {}
+    for point in sorted(points, key=lambda point: point.rows[0]["steps"]):
+        lines = panels.setdefault(point.curve.replace(SCORE, "score against ", 1), {})
+        lines.setdefault(cell_label(point.cell), []).append(point.figures())
+    panels = {title: {cell: by_column(own) for cell, own in lines.items()} for title, lines in panels.items()}
+    heading = "the mean across seeds, with its 95% interval" if points else "there were no evaluations"
+    return plots.curves(panels, heading)

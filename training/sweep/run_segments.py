@@ -10,8 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from envs.support import UsageError, formats, prefixed
-from envs.support.errors import users_code
+from envs.support import UsageError, formats, prefixed, users_code
 from training.runs.config import RunConfig
 from training.runs.folder import RunFolder, locked
 from training.runs.launch import Clock, Listener, train
@@ -30,10 +29,8 @@ class Rival(NamedTuple):
 
     label: str
     agent: Any
-    key: str
-    """Its name in scores.json."""
-    version: str
-    """Its identity. When that changes, it is played again."""
+    key: str  # Its name in scores.json.
+    version: str  # Its identity. When that changes, it is played again.
 
 
 class Segment(NamedTuple):
@@ -117,9 +114,8 @@ def _score(config: RunConfig, folder: RunFolder, rivals: list[Rival], fresh: boo
     known = (folder.read_summary() or {}).get("against", {}) if fresh else {}
     for rival in rivals:
         if not is_scored(scores, rival):
-            figures = known.get(rival.label) or final_score(
-                config, Run(folder.path, config.programs).agent(config.make_game()), rival.agent
-            )
+            agent = Run(folder.path, config.programs).agent
+            figures = known.get(rival.label) or final_score(config, agent(config.make_game()), rival.agent)
             scores[rival.key] = figures | {"games": config.final_games, "version": rival.version}
             formats.write_whole(folder.path / SCORES_FILE, json.dumps({"format": formats.FORMAT, "scores": scores}))
 

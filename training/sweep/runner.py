@@ -13,9 +13,8 @@ from typing import Any
 from agents.loading.kinds import ROLES, Program, named
 from agents.loading.specs import by_label, object_text
 from agents.scripted import yardsticks
-from envs.support import UsageError, extras
+from envs.support import UsageError, extras, progress_bar, say
 from envs.support.fingerprint import UNKNOWN
-from envs.support.progress import progress_bar, say
 from training.runs.config import RunConfig
 from training.runs.folder import CONFIG_FILE, RunFolder, locked, require_empty
 from training.runs.launch import Clock, make_learner
@@ -33,6 +32,10 @@ def _rival(label: str, agent: Any, identity: list[str]) -> Rival:
     return Rival(label, agent, key, uuid.uuid4().hex if UNKNOWN in identity[0] else identity[0])
 
 
+def _rivals(config: RunConfig) -> dict[str, Rival]:
+    return {k: _rival(k, agent, config._inputs[f"against {k}"]) for k, agent in by_label(config.against).items()}
+
+
 def _one_of_each_cell(planned: list[PlannedRun]) -> list[PlannedRun]:
     return [run for run in planned if run.config.seed == planned[0].config.seed]
 
@@ -48,12 +51,7 @@ class Runner:
         self.other_curves: dict[str, list[str]] = collections.defaultdict(list)
         """For each run, the labels that now stand for another opponent than its curves met."""
         configs = [run.config for run in _one_of_each_cell(planned)]
-        self._rivals = {
-            config.make_game(): {
-                k: _rival(k, v, config._inputs[f"against {k}"]) for k, v in by_label(config.against).items()
-            }
-            for config in configs
-        }
+        self._rivals = {config.make_game(): _rivals(config) for config in configs}
         for config in configs if workers.uses_workers else ():
             for key, value in (*config.programs.items(), *config.agents()):
                 if not isinstance(value, str) or (isinstance(value, Program) and not value.source.files):

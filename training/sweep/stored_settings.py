@@ -36,7 +36,7 @@ def _changed(config: RunConfig) -> dict[str, Any]:
     """Return the settings that are not today's defaults. A folder cannot bring back code, or a file that is gone."""
     defaults = {f.name: f.default for f in dataclasses.fields(config) if f.name[0] != "_" and f.name not in _NOT_TAKEN}
     # A default of None is filled in by the game, so a run that kept it says nothing about other games.
-    unset: dict[str, Any] = {key: None for key, default in defaults.items() if default is None}
+    unset: dict[str, Any] = {key: None for key, default in defaults.items() if default is None and key != "init"}
     filled = dataclasses.replace(config, **unset)
     defaults |= {key: getattr(filled, key) for key in unset}
     unusable = {
@@ -82,9 +82,7 @@ class StoredSettings:
 
         A new cell takes what the cells nearest in game and players agree on. Those still in the grid come first.
         """
-        games = {
-            cell: config.make_game() for cell, config in self._cells.items() if name not in self._cells or cell == name
-        }
+        games = {cell: own.make_game() for cell, own in self._cells.items() if name not in self._cells or cell == name}
 
         def shared(values: dict[str, dict[str, Any]]) -> dict[str, Any]:
             return _common([own if cell == name else self._without_grid(cell, own) for cell, own in values.items()])
@@ -94,9 +92,8 @@ class StoredSettings:
         own_name = GameSettings(game=chosen.get("game", GameSettings.game)).make_game().name
         options = shared({cell: _chosen_options(game) for cell, game in games.items() if game.name == own_name})
         chosen["option"] = settings.option_flags(options)
-        game = GameSettings(
-            **settings.merged(chosen, {k: given[k] for k in ("players", "option") if k in given})
-        ).make_game()
+        variant = {key: given[key] for key in ("players", "option") if key in given}
+        game = GameSettings(**settings.merged(chosen, variant)).make_game()
 
         def distance(cell: str) -> tuple[Any, ...]:
             players = games[cell].num_players  # More players win a tie, since three are more like four than like two.

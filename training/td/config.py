@@ -28,11 +28,7 @@ class TDConfig(OpponentConfig):
     td_lambda: float = setting(0.6, "0 trusts the next value, 1 only the result", low=0, high=1)
     exploration: float = setting(0.03, "epsilon: the share of actions that are random", low=0, high=1)
     depth: int = setting(0, "1 searches the rest of the turn, in training and as the run's agent", low=0, high=1)
-    backup: str = setting(
-        SAMPLED,
-        "learn from lambda-returns, or from each turn's expectation over chance and the opponent's probabilities",
-        choices=(SAMPLED, EXPECTED),
-    )
+    backup: str = setting(SAMPLED, "learn from lambda-returns, or each turn's expectation", choices=(SAMPLED, EXPECTED))
     quantised: bool = setting(False, "choose actions by a quantised copy of the network, which is quicker than float32")
 
     def learner_class(self) -> Any:
@@ -40,14 +36,11 @@ class TDConfig(OpponentConfig):
         own = super().learner_class()
         if self.backup != EXPECTED:
             return own
-        expected = pkgutil.resolve_name(
-            f"training.td.expected:Expected{'SelfPlay' if self.opponent == (SELF,) else 'TD'}"
-        )
-        return (
-            expected
-            if issubclass(expected, own)
-            else type(own.__name__, (own, expected), {"__module__": own.__module__})
-        )
+        name = "ExpectedSelfPlay" if self.opponent == (SELF,) else "ExpectedTD"
+        expected = pkgutil.resolve_name(f"training.td.expected:{name}")
+        if issubclass(expected, own):
+            return expected
+        return type(own.__name__, (own, expected), {"__module__": own.__module__})
 
     def unused(self) -> dict[str, str]:
         return super().unused() | ({"td_lambda": "--backup expected"} if self.backup == EXPECTED else {})

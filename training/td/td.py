@@ -21,12 +21,13 @@ from training.td.config import TDConfig
 
 class Rollout(NamedTuple):
     inputs: Array
-    targets: Array
-    """Each seat's expected score, counted from the player to move."""
+    targets: Array  # Each seat's expected score, counted from the player to move.
     decisions: int
 
 
 class TD(NetworkLearner):
+    """Its network maps an observation and the game's features to a logit for each seat, counted from the mover."""
+
     Settings = TDConfig
     losses = ("value_loss", "value_error")
 

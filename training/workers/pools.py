@@ -55,10 +55,8 @@ def require_sendable(value: object, what: str) -> None:
     except (pickle.PicklingError, AttributeError, TypeError):
         sendable = False
     if not sendable:
-        raise UsageError(
-            f"{what} is a Python object that workers cannot import. Move it to a file, and give it as FILE.py:NAME; "
-            "or use one worker."
-        )
+        advice = "Move it to a file, and give it as FILE.py:NAME; or use one worker."
+        raise UsageError(f"{what} is a Python object that workers cannot import. {advice}")
 
 
 class _Process(SpawnProcess):
@@ -102,8 +100,7 @@ def _run(function: Callable[[_Task], _Result], task: _Task) -> _Result:
 class Pool:
     """Runs each task at once, in this process."""
 
-    size = 1
-    """How many tasks to keep submitted."""
+    size = 1  # How many tasks to keep submitted.
     shares_disk = True
 
     def submit(self, function: Callable[[_Task], _Result], task: _Task, needs: Needs = _ONE_CPU) -> Future[_Result]:
@@ -170,12 +167,9 @@ class _Ray(Pool):
 
     def require(self, needs: Needs) -> None:
         nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
-        if needs != _ONE_CPU and not any(
-            n.get("CPU", 0) >= needs.cpus and n.get("GPU", 0) >= needs.gpus for n in nodes
-        ):
-            raise UsageError(
-                f"threads and device ask for {needs.cpus} CPUs and {needs.gpus} GPUs, which no Ray node has"
-            )
+        cpus, gpus = needs
+        if needs != _ONE_CPU and not any(n.get("CPU", 0) >= cpus and n.get("GPU", 0) >= gpus for n in nodes):
+            raise UsageError(f"threads and device ask for {cpus} CPUs and {gpus} GPUs, which no Ray node has")
 
     @property
     def size(self) -> int:  # type: ignore[override]
@@ -190,9 +184,8 @@ class _Ray(Pool):
             else:  # The task's own error, without Ray's traceback around it.
                 future.set_exception(getattr(error, "cause", None) or OSError(f"Ray lost a task for good: {error}"))
 
-        self._remote.options(num_cpus=needs.cpus, num_gpus=needs.gpus).remote(
-            function, task
-        ).future().add_done_callback(settle)
+        remote = self._remote.options(num_cpus=needs.cpus, num_gpus=needs.gpus)
+        remote.remote(function, task).future().add_done_callback(settle)
         return future
 
     def close(self) -> None:

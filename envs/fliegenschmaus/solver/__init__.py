@@ -2,26 +2,14 @@
 
 from envs.fliegenschmaus.pieces import PADS, SPOTS
 from envs.fliegenschmaus.solver.cards import disguise, is_symmetric
-from envs.fliegenschmaus.solver.iteration import solve
+from envs.fliegenschmaus.solver.iteration import solve, tabulate
 from envs.fliegenschmaus.solver.layout import decisions, layout_of, look_up
-from envs.fliegenschmaus.solver.policies import tabulate
 from envs.game import Game
 
-__all__ = [
-    "DROPPED",
-    "VERSION",
-    "disguise",
-    "is_symmetric",
-    "look_up",
-    "memory",
-    "seconds",
-    "size",
-    "solve",
-    "tabulate",
-]
+__all__ = ["DROPPED", "VERSION", "disguise", "is_symmetric", "look_up", "memory", "seconds", "size"]
+__all__ += ["solve", "tabulate"]
 
-VERSION = 1
-"""Raise this when a table's layout or values change, so that cached ones are solved again."""
+VERSION = 1  # Raise this when a table's layout or values change, so that cached ones are solved again.
 DROPPED = "equivalent cards (such as green, blue and an empty pad)"
 
 # These are less than one core of a server does, so that an estimate errs on the slow side.

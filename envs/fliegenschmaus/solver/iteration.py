@@ -19,22 +19,43 @@ from envs.engine import bind
 from envs.fliegenschmaus.pieces import FEAST, SPOTS
 from envs.fliegenschmaus.solver.backup import LANES, back_up
 from envs.fliegenschmaus.solver.cards import draws
-from envs.fliegenschmaus.solver.layout import Layout, decisions, layout_of
+from envs.fliegenschmaus.solver.layout import Layout, decisions, layout_of, with_all_pads
 from envs.fliegenschmaus.solver.links import Links, Tables, landings, links_of
-from envs.fliegenschmaus.solver.policies import Policy
 from envs.game import Game
 from envs.support import Array, UsageError
 
-_TOLERANCE = 1e-6
-"""A stage is solved when a sweep of all its blocks changes no value by more than this."""
-_PATIENCE = 200
-"""The largest change must halve within this many sweeps."""
+Policy = dict[tuple[int, ...], tuple[Array, ...]]
+"""For each block, the `weights` of `back_up`: for the ordinary move, and for the cards."""
+
+_CERTAIN = np.iinfo(np.uint16).max  # Probabilities are kept as whole numbers up to this.
+
+
+def tabulate(game: Game, ask: Callable[[Array], Array], seat: int, progress: Callable[[float], None]) -> Policy:
+    """Call `ask(positions)` for the probabilities (N, A) in every decision of `seat`."""
+    layout = layout_of(game)
+
+    def weights(examples: Array, radices: Array) -> Array:
+        rows = []
+        for k, legal in enumerate(game.arrays.masks(examples)):
+            positions = with_all_pads(layout, examples[k : k + 1], radices)
+            chosen = ask(positions)[:, legal] if legal.sum() > 1 else np.ones((len(positions), 1))
+            rows.append(np.rint(chosen.T * _CERTAIN).astype(np.uint16))
+        return np.ascontiguousarray(np.concatenate(rows))
+
+    policy: Policy = {}
+    for block in np.ndindex(layout.starts.shape):
+        policy[block] = tuple(weights(each, layout.radices[block]) for each in decisions(game, block, seat))
+        progress((layout.starts[block] + layout.radices[block].prod()) / layout.positions)
+    return policy
+
+
+_TOLERANCE = 1e-6  # A stage is solved when a sweep of all its blocks changes no value by more than this.
+_PATIENCE = 200  # The largest change must halve within this many sweeps.
 _WORTH_A_SWEEP, _LONGEST_WAIT = 0.4, 4
 """A block is skipped until it is expected to change by this share of the largest change, or has waited this long."""
 _GROUPS = 256
 """A full sweep takes its blocks in so many groups, each on all cores. With fewer it would need more sweeps."""
-_BEST = np.zeros((0, 0), np.uint16)
-"""In place of a policy's weights: take the best action."""
+_BEST = np.zeros((0, 0), np.uint16)  # In place of a policy's weights: take the best action.
 
 
 class _Backup(NamedTuple):

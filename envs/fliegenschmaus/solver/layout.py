@@ -24,16 +24,12 @@ _BINOMIALS = np.array([[math.comb(n, k) for k in range(MAX_FLIES + 1)] for n in 
 class Layout(NamedTuple):
     """With F ways to spread one player's flies, blocks are indexed by the mover's way and then the rival's."""
 
-    cards: Array
-    """(classes,): the card that stands for each digit. Digit 0 is the empty pad."""
+    cards: Array  # (classes,): the card that stands for each digit. Digit 0 is the empty pad.
     digits: Array
     """(2, KINDS + 1): each card's digit, and its digit if red and yellow change places. The last serves `NO_CARD`."""
-    flies: Array
-    """(F, SPOTS): the counts of each way."""
-    radices: Array
-    """(F, F, PADS): how many digits each pad can show."""
-    starts: Array
-    """(F, F): where each block begins."""
+    flies: Array  # (F, SPOTS): the counts of each way.
+    radices: Array  # (F, F, PADS): how many digits each pad can show.
+    starts: Array  # (F, F): where each block begins.
     positions: int
 
 

@@ -20,27 +20,19 @@ from envs.support import Array, Record
 class Tables(NamedTuple):
     """Where in the solver's one array a player finds the values that follow its actions."""
 
-    own_moves: int
-    """The start of its own scores before the ordinary move."""
-    rival_turns: int
-    """The start of the rival's scores at the beginning of a turn."""
-    mirrored: bool
-    """The rival has no table of its own, and uses the player's with the colours exchanged."""
+    own_moves: int  # The start of its own scores before the ordinary move.
+    rival_turns: int  # The start of the rival's scores at the beginning of a turn.
+    mirrored: bool  # The rival has no table of its own, and uses the player's with the colours exchanged.
 
 
 class Links(NamedTuple):
     """The A legal actions of a block's D decisions, and their L links."""
 
-    first_action: Array
-    """(D + 1,): where each decision's actions begin."""
-    first_link: Array
-    """(A + 1,): where each action's links begin."""
-    target: Array
-    """(A,): the spot that a fly first lands on, or START for a card action."""
-    base: Array
-    """(L,): the index if all pads are empty."""
-    terms: Array
-    """(L, PADS, classes): what each pad adds to it by showing each digit."""
+    first_action: Array  # (D + 1,): where each decision's actions begin.
+    first_link: Array  # (A + 1,): where each action's links begin.
+    target: Array  # (A,): the spot that a fly first lands on, or START for a card action.
+    base: Array  # (L,): the index if all pads are empty.
+    terms: Array  # (L, PADS, classes): what each pad adds to it by showing each digit.
     offset: Array
     sign: Array
     """(L,): the player's score is `offset + sign * value`, as the player acts again, the rival is next, or it won."""
