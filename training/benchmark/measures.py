@@ -14,7 +14,7 @@ from envs.engine.streams import derive_seed
 from envs.support import UsageError, users_code
 from training.benchmark.protocol import EARLY_SHARE, EVALUATION_SEED, MARKS, OPPONENT, STEPS, Task
 from training.benchmark.results import Point
-from training.evaluation.exact import exact_exploits
+from training.evaluation.exact import nash_conv
 from training.evaluation.luck import Luck
 from training.evaluation.matches import blocks, play_block
 from training.evaluation.regret import measure_regret
@@ -35,8 +35,7 @@ def measure(task: Task, agent: Any, games: int, seed: int) -> float:
     """Return the task's measure of an agent or spec."""
     agent = make(agent, game := make_game(task.game, **task.options))
     if task.measure == "nash_conv":
-        self_play, best = exact_exploits(game, agent)
-        return float((best - self_play).sum())
+        return nash_conv(game, agent)
     if task.measure == "regret":
         return measure_regret(game, agent, games, seed)["lost"]
     return _score(game, agent, games, seed)

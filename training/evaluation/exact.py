@@ -52,3 +52,9 @@ def exact_exploits(game: Game, source: Any, progress: Progress | None = None) ->
     self_play = _rotations(solvers, [agent] * (others + 1), 0, between(progress, 0, 0.5))
     best = _rotations(solvers, [*[agent] * others, None], others, between(progress, 0.5, 1))
     return self_play, np.maximum(best, self_play)  # Rounding must not make a gain negative.
+
+
+def nash_conv(game: Game, source: Any, progress: Progress | None = None) -> float:
+    """Scores in self-play add up to 1, so they need no solve. That is the slow one if the agent stalls its games."""
+    (agent,), others = exact_agents(game, [source]), game.num_players - 1
+    return max(float(rotation_scores(game, [*[agent] * others, None], others, progress).sum()) - 1, 0.0)

@@ -19,7 +19,7 @@ from envs.batch.opponents import has_probabilities
 from envs.engine import streams
 from envs.support import Progress, formats
 from training import plots
-from training.evaluation.exact import exact_agents, exact_exploits, scores_by_seat
+from training.evaluation.exact import exact_agents, nash_conv, scores_by_seat
 from training.evaluation.matches import play_games
 from training.evaluation.regret import measure_regret
 from training.runs.config import RunConfig
@@ -51,8 +51,7 @@ def _until(deadline: float) -> Progress:
 def nash_conv_within(game: Game, agent: Any, seconds: float) -> dict[str, float]:
     """Return the agent's exact `nash_conv` under that key, or nothing if it has none or that would take longer."""
     with suppress(_TooSlowError, NotExactError):
-        self_play, best = exact_exploits(game, agent, _until(time.monotonic() + seconds))
-        return {"nash_conv": float((best - self_play).sum())}
+        return {"nash_conv": nash_conv(game, agent, _until(time.monotonic() + seconds))}
     return {}
 
 
