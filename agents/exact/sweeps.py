@@ -6,7 +6,7 @@ are highest. Values start at a draw, which is what a game that never ends is wor
 
 import math
 from concurrent import futures
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,6 +94,17 @@ def _reset_loops(graph: Graph, draw: tuple[float, ...], values: Array, low: int,
 
 
 @rule
+def _focus(graph: Graph, goals: Goals, values: Array, low: int, high: int, pull: float) -> None:
+    """Sweep only the nodes that change most, many times. Where agents stall, a few nodes hold up all the rest."""
+    last = values[low:high].copy()
+    change = _sweep(graph, goals, values, low, high, 0.0, pull)
+    nodes: Any = low + np.flatnonzero(np.abs(values[low:high] - last).sum(axis=1) > change / 2)
+    for _ in range(_PATIENCE * (high - low) // (4 * len(nodes) + 1)):
+        for node in nodes:
+            _sweep(graph, goals, values, node, node + 1, 0.0, pull)
+
+
+@rule
 def _settle(graph: Graph, goals: Goals, values: Array, shared: Array) -> bool:
     """Sweep each stage until it settles, and tell whether all did. `shared` gets the nodes done, and may say stop.
 
@@ -127,7 +138,10 @@ def _settle(graph: Graph, goals: Goals, values: Array, shared: Array) -> bool:
                     continue
             if is_settled:
                 break
-            if is_due:
+            if is_due and (goals.is_zero_sum or not chooses):
+                _focus(graph, goals, values, low, high, pull)
+                change = np.inf
+            elif is_due:
                 step = step / 2 if step > 0.01 else 0.0
     return True
 

@@ -4,27 +4,47 @@ The result never changes. It makes its agents, travels to workers, and has the i
 compare. A new kind of spec is a class here and a line in `_read`.
 """
 
+import functools
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 from agents.loading.built_in import BUILT_IN, names_for
 from agents.loading.mixture_files import SUFFIX, read_mixture
-from agents.loading.own_weights import with_code
 from agents.loading.specs import CODE, HERE, NESTED, exists, join, object_text, split
 from agents.messages import path_text
 from agents.mixtures import MAX_MEMBERS, Mixture, in_order, shares_of
 from agents.networks.learned import agent_of
 from agents.networks.shipped import TRAINERS, newest_version, shipped_weights
-from agents.networks.weights import WEIGHTS_FILE, Weights, checkpoints_in, weights_file
+from agents.networks.weights import OWN, WEIGHTS_FILE, Weights, checkpoints_in, network_shape, weights_file
 from envs.batch.opponents import Agent, Opponent, check_agent, is_spec
 from envs.engine.streams import check_seed, derive_seed
 from envs.game import Game, require_game
-from envs.support import Array, UsageError, checks, parsing, prefixed, users_code
+from envs.support import Array, UsageError, checks, extras, parsing, prefixed, users_code
 from envs.support.code import CODE_FOLDER, Code, digest_of, is_trusted, short_hash, trust, unpack, write_files
 from envs.support.fingerprint import UNKNOWN
+
+
+def _model(programs: Mapping[str, Any], weights: Weights) -> Any:
+    extras.require("train", "a run with its own network or learner", "torch")
+    from agents.loading import own_networks
+
+    if weights.kind == OWN:
+        return programs["trainer"].load().from_weights(weights, programs)
+    program, shape = programs["network"], network_shape(weights.kind, weights.game)
+    with own_networks.seeded(weights.code["seed"]):
+        network = own_networks.build_network(program.load(), program.settings, weights.game, *shape)
+    own_networks.load_tensors(network, weights.tensors)
+    return functools.partial(own_networks.predict, network)
+
+
+def with_code(weights: Weights, programs: Mapping[str, Any]) -> Weights:
+    """Return weights that can play. `programs` has the user's code by role."""
+    return replace(weights, build=functools.partial(_model, programs))
+
 
 ROLES = ("trainer", "network")  # What a run keeps a copy of.
 _IDENTITY = "_flyflea_identity"

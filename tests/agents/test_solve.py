@@ -10,7 +10,8 @@ import pytest
 import agents
 import envs
 import training
-from agents.exact import memory
+from agents.exact import memory, sweeps
+from agents.exact.graph import Graph
 from agents.exact.limits import is_solvable, solver_for
 from agents.exact.solution import Solvers
 from agents.exact.solver import samples
@@ -108,6 +109,18 @@ def test_games_with_cycles_match_plain_value_iteration(lineup, team, seed):
     assert scores(solution) @ side == pytest.approx(expected[0] @ side, abs=1e-7)
     assert scores(solution).sum() == pytest.approx(1)
     assert solution.gap < 1e-7
+
+
+@pytest.mark.parametrize("free", [False, True])
+def test_a_few_positions_that_are_seldom_left_get_their_value(free):
+    """Nodes 0 and 1 are the seats' wins. Node 2 stays put 9,999 times in 10,000, and a long chain leads back to it."""
+    size, chance = 20_000, 2
+    rows = [[], [], [(0, 1), (1, 3), (size - 1, 1), (2, 49_995)], *([(k - 1, 1)] for k in range(3, size))]
+    child, weight = np.array([move for row in rows for move in row]).T
+    first, mover = np.cumsum([0, *map(len, rows)]), np.array([-2, -3, *[chance] * (size - 3), 0], np.int8)
+    graph = Graph(first.astype("u4"), child.astype("u4"), weight.astype("f4"), mover, np.array([0, 2, size, size]))
+    goals = sweeps.Goals(np.array([free, False, False]), np.array([[1.0], [-1.0]]), (0.5,), free, False)
+    assert sweeps.settle(graph, goals, np.array([[1.0], [0.0]]), lambda share: None)[2, 0] == pytest.approx(0.25, 1e-4)
 
 
 def test_rounding_does_not_choose_between_equal_actions():

@@ -3,8 +3,7 @@
 import dataclasses
 from typing import Any, NamedTuple
 
-from agents.loading.kinds import load_weights, make
-from agents.loading.own_weights import with_code
+from agents.loading.kinds import load_weights, make, with_code
 from agents.networks.learned import agent_of, value_search
 from agents.networks.weights import Weights
 from agents.scores import scores_of

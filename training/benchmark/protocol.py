@@ -42,6 +42,6 @@ TASKS = {
     "two-flies": Task(_FLIES, {"players": 2, "flies": 2} | _ENDLESS, "regret", 4000, 0.1529, 0),
     "three-seats": Task(_FLIES, {"players": 3, "flies": 1, "deck": "blank"} | _ENDLESS, "nash_conv", 0, 0.18667, 0),
     "fleas": Task(_FLEAS, {"players": 3, "advanced": True}, "nash_conv", 0, 0.02758, 0),
-    "duel": Task(_FLIES, {"players": 2}, "score", 800, 0.2, 0.52),
-    "four-seats": Task(_FLIES, {"players": 4}, "score", 2000, 0.11, 0.284),
+    "duel": Task(_FLIES, {"players": 2}, "score", 800, 0.198, 0.525),
+    "four-seats": Task(_FLIES, {"players": 4}, "score", 2000, 0.11, 0.29),
 }

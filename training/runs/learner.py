@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from agents.loading.kinds import Program
-from agents.loading.own_weights import with_code
+from agents.loading.kinds import Program, with_code
 from agents.networks.learned import agent_of
 from agents.networks.weights import OWN, Weights
 from envs import Game

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, cast
 import numpy as np
 import torch
 
+from agents.loading.kinds import with_code
 from agents.loading.own_networks import load_tensors, tensors_of
-from agents.loading.own_weights import with_code
 from agents.networks.weights import Weights, network_shape
 from envs import Game
 from envs.support import Array
