@@ -3,6 +3,7 @@
 python -m benchmarks.baselines protocol          # heuristic's figures and the ceilings
 python -m benchmarks.baselines tune [NAME...]    # the small search for settings
 python -m benchmarks.baselines run [NAME...]     # the missing seeds; start one for each core
+python -m benchmarks.baselines show              # the manual's tables and picture
 """
 
 import itertools
@@ -18,9 +19,10 @@ import filelock
 import training
 from benchmarks.speed.report import processor
 from envs.support import formats
-from training.benchmark import protocol
+from training import plots
+from training.benchmark import protocol, report
 from training.benchmark.measures import measure
-from training.benchmark.results import BASELINE, SHIPPED_ROWS, SHIPPED_SETTINGS
+from training.benchmark.results import BASELINE, SHIPPED_ROWS, SHIPPED_SETTINGS, baselines
 
 OUT = Path(__file__).with_name("out") / "baselines"
 SEEDS, TUNING_SEED, TUNING_TASKS = range(1000, 1010), 2000, ["two-flies", "three-seats"]
@@ -66,8 +68,8 @@ def tune(names: list[str]) -> None:
     for name in (name for name in names or GRIDS if name in GRIDS and "search" not in _record(name)):
         cells = [dict(zip(GRIDS[name], values, strict=True)) for values in itertools.product(*GRIDS[name].values())]
         entries = {str(k): ENTRIES[name] | cell for k, cell in enumerate(cells)}
-        report = training.run_benchmark(entries, TUNING_TASKS, 1, OUT / f"tune-{name}", seed=TUNING_SEED)["entries"]
-        _record(name, search=[{"settings": cell, "closed": report[str(k)]["iqm"]} for k, cell in enumerate(cells)])
+        found = training.run_benchmark(entries, TUNING_TASKS, 1, OUT / f"tune-{name}", seed=TUNING_SEED)["entries"]
+        _record(name, search=[{"settings": cell, "closed": found[str(k)]["iqm"]} for k, cell in enumerate(cells)])
 
 
 def _run_seed(name: str, seed: int) -> None:
@@ -94,6 +96,29 @@ def run(names: list[str]) -> None:
                 _run_seed(name, seed)
 
 
+def _rows() -> list[list[str]]:
+    (rows,) = report.tables(training.run_benchmark()).values()
+    return [[cell.removeprefix(BASELINE).replace("*", r"\*") for cell in row] for row in rows]
+
+
+def _markdown(header: list[str], *rows: list[str]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def full_table() -> str:
+    return _markdown(*_rows())
+
+
+def readme_table() -> str:
+    """Only the IQM keeps its interval."""
+    return _markdown(*([*row[:2], *(cell.partition(" (")[0] for cell in row[2:-1])] for row in _rows()))
+
+
+def show(_: list[str]) -> None:
+    print(readme_table(), full_table(), sep="\n\n")
+    plots.save(report.figure(baselines(list(protocol.TASKS))), Path("docs/images/benchmark.png"))
+
+
 if __name__ == "__main__":
     OUT.mkdir(parents=True, exist_ok=True)
-    {"protocol": derive, "tune": tune, "run": run}[sys.argv[1]](sys.argv[2:])
+    {"protocol": derive, "tune": tune, "run": run, "show": show}[sys.argv[1]](sys.argv[2:])

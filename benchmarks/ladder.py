@@ -1,4 +1,4 @@
-"""Print the ladder as Markdown: each built-in agent's score, rating and pace, for every standard game.
+"""Print the ladder as Markdown: each built-in agent's score and pace, for every standard game.
 
 Then the trainers' scores at each budget. It exits with 1 if one of those misses its target.
 """
@@ -21,7 +21,6 @@ from agents.messages import game_flags, title
 from benchmarks import budgets
 from benchmarks.speed.timing import rate
 from training.arena.command import main as arena
-from training.cli.terminal import interval
 
 _STANDARD = {
     "fliegenschmaus": [{"players": n} for n in (2, 3, 4)],
@@ -50,13 +49,12 @@ def _pace(spec: str, game: envs.Game) -> float:
         return rate(lambda: len(agent.act(positions)), 0.5)
 
 
-def rungs(game: envs.Game, games: int, slow_games: int, workers: int) -> None:
-    """Every agent plays against copies of the heuristic, which is at Elo 0. Scores are exact where that is quick."""
+def scores(game: envs.Game, games: int, slow_games: int, workers: int) -> dict[str, float]:
+    """Every agent plays against copies of the heuristic. Scores are exact where that is quick."""
     common = ["--against", "heuristic", *game_flags(game), "--workers", workers]
     runs: list[list[object]]
     quick, slow = [spec for spec in _QUICK if spec != "heuristic"], list(_SLOW)
     if not has_quicker_solver(game):
-        quick = [spec for spec in quick if spec != "expectimax" or game.num_players == 2]  # Else it is version 0.
         runs = [[*quick, *_UNSOLVED, "--games", games], [*slow, "--games", slow_games]]
     else:  # With four players an exact score takes up to a minute for each agent.
         method = ["--exact"] if game.num_players < 4 else ["--reduce-luck", "--games", games]
@@ -64,16 +62,19 @@ def rungs(game: envs.Game, games: int, slow_games: int, workers: int) -> None:
             [*quick, "best_response:against=heuristic", *method],
             [*slow, "--reduce-luck", "--games", 4 * slow_games],
         ]
-    rows = [(1 / game.num_players, "heuristic", "by symmetry", 0.0)]
-    for results in (_arena(*run, *common) for run in runs):
-        for match, rating in zip(results["matches"], results["ratings"], strict=False):
-            sure = "exact" if results["exact"] else interval(match["low"], match["high"], 4)
-            rows.append((match["score"], match["agent"], sure, rating["elo"]))
-    print(f"\n### {title(game)}\n\n| agent | score | 95% interval | Elo | decisions a second |\n|---|---|---|---|---|")
-    for score, spec, sure, elo in sorted(rows, reverse=True):
-        print(
-            f"| `{spec}` | {score:.4f} | {sure} | {elo:z.1f} | {float(f'{_pace(spec, game):.2g}'):,.0f} |", flush=True
-        )
+    matches = [match for run in runs for match in _arena(*run, *common)["matches"]]
+    return {"heuristic": 1 / game.num_players} | {match["agent"]: match["score"] for match in matches}
+
+
+def rungs(name: str, games: int, slow_games: int, workers: int) -> None:
+    """Print a table with a column for each variant of a game."""
+    variants = [envs.make_game(name, **options) for options in _STANDARD[name]]
+    columns = [scores(game, games, slow_games, workers) for game in variants]
+    heads = [title(game).partition(", ")[2] for game in variants]
+    print(f"\n### {name}\n\n| agent | {' | '.join(heads)} | decisions a second |\n{'|---' * (len(heads) + 2)}|")
+    for spec in sorted(columns[0], key=columns[0].__getitem__, reverse=True):
+        cells, pace = (f"{column[spec]:.4f}" for column in columns), float(f"{_pace(spec, variants[0]):.2g}")
+        print(f"| `{spec}` | {' | '.join(cells)} | {pace:,.0f} |", flush=True)
 
 
 def main() -> int:
@@ -89,8 +90,7 @@ def main() -> int:
     if not flags.game and not flags.trainer:
         flags.game, flags.trainer = list(_STANDARD), list(budgets.TARGETS)
     for name in flags.game:
-        for options in _STANDARD[name]:
-            rungs(envs.make_game(name, **options), flags.games, flags.slow_games, flags.workers)
+        rungs(name, flags.games, flags.slow_games, flags.workers)
     return int(bool(flags.trainer) and not budgets.table(flags.trainer))
 
 

@@ -29,7 +29,8 @@ def command(capfd, tmp_path, tmp_path_factory, monkeypatch):
 
     def run(name, *arguments):
         capfd.readouterr()
-        main = trainers.get(name) or importlib.import_module(f"training.{name}.command").main
+        module = f"training.{name}" if name in ("regret", "solve") else f"training.{name}.command"
+        main = trainers.get(name) or importlib.import_module(module).main
         return Ran(status_of(main, list(map(str, arguments))), *capfd.readouterr())
 
     return run

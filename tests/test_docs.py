@@ -1,26 +1,31 @@
 """The manual's Python runs, its TOML and commands parse, and its links lead somewhere."""
 
 import re
+import runpy
 import shlex
 import tomllib
 from pathlib import Path
 
 import pytest
 
+from benchmarks import baselines
 from tests.tools import ROOT
 from training.arena.settings import ArenaSettings
+from training.benchmark.command import BenchmarkSettings
+from training.benchmark.protocol import TASKS
 from training.cli.command import parse_flags
 from training.exploit.command import ExploitSettings
 from training.ppo.config import PPOConfig
-from training.regret.command import RegretSettings
+from training.regret import RegretSettings
 from training.runs.launch import new_config
-from training.solve.command import SolveSettings
+from training.solve import SolveSettings
 from training.sweep.plan import SweepSettings, plan
 from training.trainers import TRAINERS
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SETTINGS = TRAINERS | {
     "arena": ArenaSettings,
+    "benchmark": BenchmarkSettings,
     "exploit": ExploitSettings,
     "regret": RegretSettings,
     "solve": SolveSettings,
@@ -40,14 +45,17 @@ def test_the_examples_run(page, tmp_path, monkeypatch, one_fly):
     for block in _blocks(page, "python"):
         if named := re.match(r"# (\w+\.py)\n", block):
             Path(named[1]).write_text(block)
-        exec(compile(block, page.name, "exec"), {} if named else namespace)
+            runpy.run_path(named[1])
+        else:
+            exec(compile(block, page.name, "exec"), namespace)
 
 
 def test_the_commands_flags_exist():
     lines = [line for page in PAGES for block in _blocks(page, "sh") for line in block.splitlines()]
     commands = [shlex.split(line, comments=True)[2:] for line in lines if line.startswith("python -m training.")]
     known = [(SETTINGS.get(module.partition(".")[2]), words) for module, *words in commands if "--help" not in words]
-    assert len([cls(**parse_flags(cls, "", words)).make_game() for cls, words in known if cls]) > 10
+    flags = [cls(**parse_flags(cls, "", words)) for cls, words in known if cls]
+    assert len([each.chosen if isinstance(each, BenchmarkSettings) else each.make_game() for each in flags]) > 10
 
 
 def test_the_configuration_files_are_valid(tmp_path):
@@ -67,3 +75,17 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], f"{file}#{anchor}"
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text(encoding="utf-8").split()) for page in PAGES) <= 21_000
+
+
+def test_the_benchmarks_tables_show_what_is_shipped():
+    readme, page = ((ROOT / name).read_text(encoding="utf-8") for name in ("README.md", "docs/benchmark.md"))
+    assert baselines.readme_table() in readme
+    assert baselines.full_table() in page
+    for name, task in TASKS.items():
+        cells = re.search(rf"^\| `{name}` \|.*", page, re.MULTILINE)[0].replace(",", "").split(" | ")
+        assert [float(cell) for cell in cells[3:5]] == [task.heuristic, task.ceiling]
+        assert cells[5] == f"{task.games or 'exact'} |"

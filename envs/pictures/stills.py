@@ -48,7 +48,7 @@ def svg(
 
     Args:
         last: `(position before, move)`, to show the dice thrown and what just moved.
-        targets: add click targets for the legal actions, as docs/pictures.md describes.
+        targets: add click targets for the legal actions, as docs/play.md describes.
         marks: add a hidden mark for each legal action, which shows what it would do.
         trail: earlier moves, each like `last`, whose marks stay on the board in their players' colours.
     """

@@ -1,8 +1,9 @@
-"""Every name, argument, flag and route that a release offered is still there.
+"""Every name, argument, flag and route that a release offered is still there, and the reference lists just those.
 
 A release adds a file to `released/` with what is new in it, and those that are there never change.
 """
 
+import collections
 import importlib
 import inspect
 import json
@@ -21,9 +22,12 @@ from starlette.testclient import TestClient
 import agents
 import envs
 import training
-from tests.tools import SHORT, TINY_KEYWORDS
+from envs.pictures import style
+from tests.tools import ROOT, SHORT, TINY_KEYWORDS
 from training.play.lobby import Lobby
 from training.play.server import make_app
+from training.ppo.config import PPOConfig
+from training.runs.launch import make_learner, new_config
 
 RELEASES = [json.loads(file.read_text()) for file in sorted(Path(__file__).with_name("released").glob("*.json"))]
 MODULES = (
@@ -56,6 +60,7 @@ def examples(tmp_path_factory):
     for env in adapters.values():
         env.reset()
     canvas, tiny = found["envs.pictures.canvas"], TINY_KEYWORDS | {"steps": 1, "exact_seconds": 0}
+    learner = make_learner(new_config(PPOConfig, {"games": 2}))
     return (
         found
         | adapters
@@ -68,6 +73,7 @@ def examples(tmp_path_factory):
         | {"tree": agents.tree_search(game, batch.positions, _flat(game), 2), "learner": training.Learner}
         | {"crossplay": training.crossplay(game, ["random"], 1), "run": training.load_run(SAMPLE_RUN)}
         | {f"{each.name} {part}": each.part(part) for each in (game, flies, solved) for part in each.parts}
+        | {"solution": agents.solve(game), "games": learner.games, "running learner": learner}
         | {f"{each.name} factory": type(each) for each in (game, flies)}
     )
 
@@ -134,3 +140,71 @@ def test_the_pages_routes_answer_with_the_same_keys():
         content = answer.json() if keys else {}
         assert set(keys) <= set(content), route
         table = content if "id" in content else table
+
+
+def _sections():
+    """Return the pieces of code under each heading of the reference."""
+    _, *parts = re.split(r"^#+ (.*)\n", (ROOT / "docs/reference.md").read_text(encoding="utf-8"), flags=re.MULTILINE)
+    return {head.strip("`"): re.findall(r"`([^`]+)`", text) for head, text in zip(parts[::2], parts[1::2], strict=True)}
+
+
+HEADINGS = {
+    "envs": "envs",
+    "Games": "game|status|expansion",
+    "Positions": "position",
+    "Batches": "batch|step",
+    "Adapters": r"aec|parallel|gymnasium|vector|sb3|envs\.adapters\.sb3|envs\..*_v0",
+    "Parts": r"(floh_am_po|fliegenschmaus) (?!factory).*",
+    "Pictures": r"envs\.pictures.*|canvas|box|seat",
+    "agents": "agents|agent|tree",
+    "Solutions": "solution",
+    "training": "training|crossplay",
+    "Results": "run|sweep|result|analysis|decision",
+    "Learners": r"learner|running learner|games|training\..*",
+}
+"""Under which heading the members of each owner in `released/` stand."""
+
+
+def _promised(heading):
+    """Return each name that belongs under a heading, with its owners."""
+    owners = collections.defaultdict(set)
+    for owner, members in (
+        each for release in RELEASES for each in (*release["members"].items(), *release["all"].items())
+    ):
+        for name in members if re.fullmatch(HEADINGS[heading], owner) else ():
+            owners[name].add(owner)
+    return owners
+
+
+def _signature(value):
+    parameters = [each for each in inspect.signature(value).parameters.values() if each.name != "self"]
+    return str(inspect.Signature([each.replace(annotation=each.empty) for each in parameters]))
+
+
+def test_every_owner_has_a_heading():
+    owners = {owner for release in RELEASES for owner in release["members"] if not owner.endswith("factory")}
+    assert all(re.fullmatch("|".join(HEADINGS.values()), owner) for owner in owners)
+
+
+@pytest.mark.parametrize("heading", HEADINGS)
+def test_the_reference_lists_what_is_promised_with_its_signature(heading, examples):
+    pieces, promised = _sections()[heading], _promised(heading)
+    assert set(promised) <= set(re.findall(r"\w+", " ".join(pieces)))
+    for name, signature in (found.groups() for piece in pieces if (found := re.fullmatch(r"(\w+)(\(.*\))", piece))):
+        if name == "resolve":  # Each game has its own word for an outcome.
+            assert signature == "(s, options, outcome)"
+        elif name in promised:
+            signatures = {_signature(getattr(examples[owner], name)) for owner in promised[name]}
+            assert signature.replace("INK", repr(style.INK)) in signatures, name
+        else:  # These are the user's functions, a class that has its own heading, and one of SB3's methods.
+            assert name in ("f", "callback", "default", "Batch", "env_method"), name
+
+
+def test_the_reference_lists_just_the_promised_flags_and_names(monkeypatch, capsys):
+    promised = {flag for release in RELEASES for own in release["flags"].values() for flag in own}
+    commands = {command for release in RELEASES for command in release["flags"]}
+    assert promised == set(re.findall(r"--[a-z-]+", (ROOT / "docs/reference.md").read_text("utf-8"))) - {"--help"}
+    assert promised == {flag for command in commands for flag in flags(command, monkeypatch, capsys)}
+    for package in (envs, agents, training):
+        assert set(package.__all__) == set(_promised(package.__name__)) & set(dir(package))
+        assert all(inspect.getdoc(getattr(package, name)) for name in package.__all__)

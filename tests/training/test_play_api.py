@@ -10,11 +10,11 @@ from starlette.testclient import TestClient
 import agents
 import envs
 import training
-from agents.exact import players
+from agents.exact import solution
 from agents.loading.built_in import BUILT_IN
 from tests.tools import SHORT
 from training.evaluation.analysis import find_record
-from training.play import api, solving, table
+from training.play import api, table
 from training.play.lobby import Lobby
 from training.play.server import make_app
 from training.play.table import Player, Table
@@ -274,7 +274,7 @@ def test_a_new_built_in_agent_is_offered_where_it_can_be_made(monkeypatch):
 
 
 def test_every_variant_is_offered_without_solving(client, cache, monkeypatch):
-    monkeypatch.setattr(players, "_kept", lambda *_: pytest.fail("a game was solved"))
+    monkeypatch.setattr(solution, "_kept", lambda *_: pytest.fail("a game was solved"))
     games = client.get("/api/menu").json()["catalogue"]
     assert games["floh_am_po"]["players"] == 3
     assert games["fliegenschmaus"]["variants"]["As on the command line"] == {"players": 2, "flies": 1}
@@ -308,7 +308,7 @@ def test_a_solve_reports_progress_stops_when_cancelled_and_says_why_it_failed(mo
             stopped.set()
         raise envs.UsageError("the disk is full")
 
-    monkeypatch.setattr(solving, "perfect_play", solve)
+    monkeypatch.setattr(api, "perfect_play", solve)
     client = connect()
     while (answer := about(client, "solve", "floh_am_po").json())["share"] == 0:
         pass

@@ -18,7 +18,7 @@ from examples.third_game import Pig
 from tests.envs.variants import only
 from tests.training.browsers import browser  # noqa: F401
 from training.evaluation.records import GameRecord
-from training.play import server, solving
+from training.play import api, server
 from training.play.guide import Guide
 from training.play.lobby import Lobby
 from training.play.table import Table
@@ -101,7 +101,7 @@ def slow_solver(monkeypatch):
         finally:
             stopped.set()
 
-    monkeypatch.setattr(solving, "perfect_play", solve)
+    monkeypatch.setattr(api, "perfect_play", solve)
     yield stopped
     test_is_over.set()
 

@@ -18,8 +18,8 @@ from envs.support import UsageError, checks, formats, prefixed, progress_bar, sa
 from training import outputs
 from training.arena import report, schedule, tables
 from training.arena.contest import Contest, judge
-from training.arena.entrants import enter, entrants_of
 from training.arena.results import Results, collect
+from training.arena.schedule import enter, entrants_of
 from training.arena.settings import ArenaSettings
 from training.cli.command import parse_flags
 from training.settings import checked

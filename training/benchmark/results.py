@@ -1,7 +1,6 @@
 """The raw results: each run's evaluations, as results.csv holds them. The baselines are shipped in that form."""
 
 import csv
-import json
 import math
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,4 +59,4 @@ def baselines(tasks: list[str]) -> Results:
 
 def baseline_settings() -> dict[str, Any]:
     """Return each baseline's entry, settings and provenance, and whether it looks ahead."""
-    return json.loads(SHIPPED_SETTINGS.read_bytes())["baselines"]
+    return formats.read_json(SHIPPED_SETTINGS)["baselines"]

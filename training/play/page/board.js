@@ -1,4 +1,4 @@
-// The board: a game's drawing with its click targets (see docs/pictures.md), or its text.
+// The board: a game's drawing with its click targets (see docs/play.md), or its text.
 
 import { $, picture, tell } from "./common.js";
 import { label, mark, pin } from "./marks.js";

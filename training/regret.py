@@ -1,4 +1,4 @@
-"""The command `training.regret`."""
+"""`python -m training.regret`: how far agents are from perfect play."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from agents.messages import title
 from envs import Game
 from envs.support import UsageError, checks, formats, part_of, prefixed, progress_bar
 from training import outputs
-from training.cli.command import parse_flags
+from training.cli.command import parse_flags, run
 from training.cli.terminal import interval, print_table
 from training.evaluation.matches import MAX_GAMES
 from training.evaluation.regret import DEFAULT_GAMES, WRONG, measure_regret, require_solved
@@ -64,3 +64,7 @@ def main(arguments: Sequence[str]) -> None:
         results = {"format": formats.FORMAT, "game": game.describe(), "agents": reports}
         outputs.write(flags.json, formats.json_text(results))
     _print(reports, game, flags.games)
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,4 +1,4 @@
-"""The command `training.solve`."""
+"""`python -m training.solve`: each seat's exact score."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import agents
 from agents.messages import title
 from envs.support import UsageError, formats, parsing
 from training import outputs
-from training.cli.command import parse_flags
+from training.cli.command import parse_flags, run
 from training.cli.terminal import print_table
 from training.settings import GameSettings, setting
 
@@ -43,3 +43,7 @@ def main(arguments: Sequence[str]) -> None:
     if flags.json:
         results = {"game": game.describe(), "scores": scores, "size": solution.size, "gap": solution.gap}
         outputs.write(flags.json, formats.json_text({"format": formats.FORMAT} | results))
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,1 +1,0 @@
-"""`python -m training.regret`: how far agents are from perfect play."""

@@ -1,1 +1,0 @@
-"""`python -m training.solve`: each seat's exact score."""
