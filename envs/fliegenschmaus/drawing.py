@@ -152,8 +152,8 @@ def _add_targets(canvas: Canvas, s: Record, position: Position) -> None:
 
 def _fly(seat: int, count: int, at: Point, scale: float) -> dw.Group:
     """Return a fly, about 46 wide and 44 high, whose body is its player's emblem."""
-    wing = dw.Ellipse(0, -13, 6.5, 12, fill=_WING, stroke=INK, stroke_width=1.2)
-    wings = [group(wing, at=(0, -1), turn=turn) for turn in (-62, 62)]
+    style = {"fill": _WING, "stroke": INK, "stroke_width": 1.2}  # A shape that is used twice would get an id.
+    wings = [group(dw.Ellipse(0, -13, 6.5, 12, **style), at=(0, -1), turn=turn) for turn in (-62, 62)]
     legs = path("M-7 10l-5 9M7 10l5 9M-8 6l-10 5M8 6l10 5")
     eyes = [dw.Circle(x, -14, r, fill=fill) for r, fill in ((5, INK), (3.6, WHITE), (1.8, INK)) for x in (-4, 4)]
     tally = [dw.Circle(14, 14, 9.5, fill=INK, stroke=WHITE), text(count, (14, 14), 14, WHITE)] if count > 1 else []

@@ -81,7 +81,7 @@ def test_what_cannot_be_set_is_refused_and_changes_nothing():
     for name in ("seat", "players", "game", "render_mode", "skip_forced", "position", "opponent", "np_random"):
         with pytest.raises(UsageError, match=f"{name} cannot be set.*opponents"):
             env.set_attr(name, 1)
-    for arguments, cause in [(("opponents", "greedy", 0), "some of them"), (("opponents", "gredy"), "greedy")]:
+    for arguments, cause in [(("opponents", "greedy", 0), "set it for all"), (("opponents", "gredy"), "greedy")]:
         with pytest.raises(UsageError, match=cause):
             env.set_attr(*arguments)
     assert env.get_attr("opponents") == ["random"] * 3
