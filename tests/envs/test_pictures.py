@@ -244,9 +244,9 @@ def test_bad_input_is_refused(call, message, tmp_path):
 
 def test_a_game_without_a_drawing(monkeypatch):
     assert DOGS.start()._repr_svg_() == pictures.svg(DOGS.start())
-    assert rendering.working_modes(DOGS) == rendering.RENDER_MODES
+    assert rendering.render_metadata(DOGS)["render_modes"] == rendering.RENDER_MODES
     monkeypatch.delitem(FlohAmPo.parts, "drawing")
-    assert rendering.working_modes(DOGS) == ["ansi"]
+    assert rendering.render_metadata(DOGS)["render_modes"] == ["ansi"]
     assert DOGS.start()._repr_svg_() is None
     with pytest.raises(envs.MissingPartError, match="offers no drawing"):
         TurnEnv(DOGS, render_mode="rgb_array")
@@ -257,7 +257,7 @@ def test_a_missing_library_is_named_when_the_env_is_made(module, mode, monkeypat
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(MissingExtraError, match=rf"needs {module}.*\[pictures\]"):
         TurnEnv(DOGS, render_mode=mode)
-    assert mode not in rendering.working_modes(DOGS)
+    assert mode not in rendering.render_metadata(DOGS)["render_modes"]
     assert (DOGS.start()._repr_svg_() is None) == (module == "drawsvg")
 
 

@@ -96,7 +96,7 @@ def test_no_seed_decides_the_order_of_a_table(arena):
 def test_exact_scores_at_drawn_tables_show_an_interval(arena):
     data = arena("random", "greedy", "heuristic", "expert", "--tables", 3, "--exact")
     assert sum(match["low"] < match["high"] for match in data["matches"]) == 3  # One agent sat at all of its tables.
-    assert all(words in data["out"] for words in ("95% interval", "more --tables", "seed 0"))
+    assert all(words in data["out"] for words in ("95% interval", "More --tables", "seed 0"))
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def test_an_own_network_is_a_spec_like_any_other(command):
         again.agent().weights.tensors["1.weight"].tolist()
         == agents.make("run", SHORT).weights.tensors["1.weight"].tolist()
     )
-    with pytest.raises(UsageError, match=r"bias is \(4,\) in the network and \(8,\) in the file"):
+    with pytest.raises(UsageError, match=r"bias is \(4,\) here and \(8,\) in the file"):
         training.train(SHORT, "td", **KEYWORDS, init="run", network="net.py:Net:width=4", out="other")
     assert not Path("other").exists()
 
