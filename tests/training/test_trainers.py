@@ -63,7 +63,7 @@ def test_td_comes_close_to_the_exact_values(command):
     learned = NetworkValues(SHORT, Weights.load(Path("run")).forward)(after)
     assert np.abs(learned - equilibrium(SHORT).search.values(after)).mean() < 0.015
     exact = _summary("run")["exact"]
-    assert exact["nash_conv"] == training.exploitability(SHORT, "run")["nash_conv"]
+    assert exact["nash_conv"] == pytest.approx(training.exploitability(SHORT, "run")["nash_conv"], abs=1e-12)
     assert 1 / 3 < _summary("run")["scores"]["random"] == exact["scores"]["random"] <= exact["best_possible"]["random"]
     assert f"{exact['best_possible']['random']:.5f}" in ran.out
 
