@@ -18,8 +18,8 @@ class NotShippedError(UsageError):
 @functools.cache
 def _library(folder: Path, name: str) -> list[tuple[int, Weights]]:
     files = sorted(folder.glob(f"{name}-*-v*.safetensors"))
-    own = [(int(file.stem.rpartition("-v")[2]), Weights.load(file)) for file in files]
-    return own + _library(folder, "value") if name == "expert" else own  # It begins as `value`.
+    files += sorted(folder.glob("value-*-v0.safetensors")) if name == "expert" else []  # It begins as that network.
+    return [(int(file.stem.rpartition("-v")[2]), Weights.load(file)) for file in files]
 
 
 def _extensions(game: Game) -> set[str]:

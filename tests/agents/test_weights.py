@@ -144,6 +144,12 @@ def test_each_version_of_expert_keeps_its_network(players):
     assert (search.depth, *search.pruning) == ((2, 3, 0.03) if players == 2 else (1, None, None))
 
 
+def test_a_newer_value_network_leaves_expert_as_it_was():
+    game = envs.make_game("floh_am_po")
+    expert, first, newest = (bytes(load_weights(spec, game)) for spec in ("expert", "value:version=0", "value"))
+    assert expert == first != newest
+
+
 def test_runs_and_sweeps_can_tell_which_expert_they_met():
     bare, old, new = (resolve(f"expert:{version}").identity(FLIES) for version in ("", "version=0", "version=1"))
     assert old != bare == new
