@@ -313,6 +313,10 @@ def test_ppo_takes_another_loss_in_a_subclass():
     assert (first != last).tolist() == [False] * FLIES.num_actions + [True]
 
 
+def _then(slip):
+    return lambda self, game, settings: Counts.__init__(self, game, settings) or slip(self)
+
+
 def _with(**makers):
     def make(self, game, settings):
         Counts.__init__(self, game, settings)
@@ -332,6 +336,8 @@ def _with(**makers):
         ({"__init__": _with(sgd=lambda: torch.optim.SGD([torch.zeros(1)]))}, "does not save self.sgd"),
         ({"agent": lambda self, seed: None}, "act"),
         ({"__init__": lambda self, game, settings: None}, "super"),
+        ({"__init__": _then(lambda self: self.make_network((3,), 2))}, "inputs must be a whole"),
+        ({"__init__": _then(lambda self: self.make_optimizer(iter([]), 0.1))}, "the network itself"),
         ({"Settings": type("Settings", (Counts.Settings,), {"games": 5})}, "needs a type"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",

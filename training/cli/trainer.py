@@ -54,7 +54,7 @@ def shown_run(config: RunConfig, path: Path | None, resume: bool, callback: Any,
             return "Nothing was saved."
         again = command_line(config.trainer, "--resume", folder) if verbose else f"training.resume({str(folder)!r})"
         if shown.saved_steps is None and not RunFolder(folder).state.exists():
-            return f"Nothing was saved yet. Start again with:  {again}"
+            return f"Only its settings were saved. Start again with:  {again}"
         at = "its last checkpoint" if shown.saved_steps is None else f"step {shown.saved_steps:,}"
         return f"The run is saved as of {at}. Go on with:  {again}"
 

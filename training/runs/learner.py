@@ -51,7 +51,7 @@ class Learner:
         if "__dataclass_fields__" not in own:
             values = [name for name, value in own.items() if name[0] != "_" and not hasattr(value, "__get__")]
             if untyped := [name for name in values if name not in inspect.get_annotations(cls.Settings)]:
-                raise UsageError(f"the setting {untyped[0]} of {cls.__name__} needs a type, as in {untyped[0]}: int")
+                raise UsageError(f"the setting {untyped[0]} of {cls.__name__} needs a type, such as int or float")
             dataclass(frozen=True, kw_only=True)(cls.Settings)
 
     def __init__(self, game: Game, settings: Any) -> None:
@@ -99,6 +99,7 @@ class Learner:
             seed = first_seed(self.settings) + len(self._networks)
             return StandardisingPerceptron((inputs, *WIDTHS, outputs), seed, game)
 
+        inputs, outputs = checks.whole_number(inputs, "inputs", 0), checks.whole_number(outputs, "outputs", 0)
         own = self.settings.network
         factory, keywords = (own.load(), own.settings) if own else (default or perceptron, {})
         self._networks.append(build_network(factory, keywords, self.game, inputs, outputs, self.device))
@@ -109,6 +110,8 @@ class Learner:
         """Return PPO's optimiser: Muon for the hidden layers, and Adam for the rest. It has one group of parameters."""
         from training.runs.muon import ADAM_OPTIONS, Muon, hidden_weights
 
+        if not hasattr(network, "modules"):
+            raise UsageError(f"make_optimizer takes the network itself, not a {type(network).__name__}")
         made = [each for each in network.modules() if "_num_inputs" in vars(each)]
         hidden = [weight for each in made or [network] for weight in hidden_weights(each)]
         return Muon(list(network.parameters()), hidden, MUON_DECAY, False, lr=learning_rate, **ADAM_OPTIONS)

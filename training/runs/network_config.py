@@ -25,7 +25,7 @@ class NetworkConfig(RunConfig):
     dtype: str = setting("auto", "auto: bfloat16 if native and no --network", choices=("auto", "float32", "bfloat16"))
     widths: tuple[int, ...] = setting(WIDTHS, "the hidden layers, without --network", high=MAX_WIDTH, shown="N,N")
     rollout: int = setting(64, "steps of each game between updates", high=2**16)
-    minibatch: int = setting(None, "decisions in each gradient step (default: likewise)", low=2, high=2**18)
+    minibatch: int = setting(None, "decisions in a gradient step (default: by --steps)", low=2, high=2**18)
     epochs: int = setting(None, "passes over each rollout (default: 1; more for fewer --steps)", high=100)
     optimizer: str = setting(ADAM, "muon fits the hidden matrices, and Adam the rest", choices=(ADAM, MUON))
     muon_decay: float = setting(0.0, "the weight decay of the matrices that Muon fits", low=0, high=100)
