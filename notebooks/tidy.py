@@ -7,7 +7,7 @@ import nbformat
 from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 
 NOTICE = re.compile(
-    r"flyflea: (compiling|the solution)|(solving \w+|measuring the gap|playing|runs):? |\d+ of \d+ runs|\s*$"
+    r"flyflea: (compiling|the solution)|(solving \w+|measuring the gap|playing|training|runs):? |\d+ of \d+ runs|\s*$"
 )
 
 
