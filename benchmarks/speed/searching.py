@@ -130,7 +130,7 @@ def search() -> list[Row]:
     small, large = _peak_bytes(_ROOTS, _SIMULATIONS), _peak_bytes(4 * _ROOTS, 8 * _SIMULATIONS)
     peer, unit = "mctx Gumbel on connect_four", "simulations/s"
     return [
-        Row("tree_search, Gumbel", peer, unit, r["gumbel"], r["mctx"], at_least=1.5),
+        Row("tree_search, Gumbel", peer, unit, r["gumbel"], r["mctx"], at_least=2),
         Row("its memory at 2,048 roots x 256", "at 512 x 32", "bytes a simulation", [large], [small], at_most=1.1),
         Row("tree_search, PUCT", peer, unit, r["puct"], r["mctx"]),
         Row("tree_search, Gumbel", "only its evaluator", unit, r["gumbel"], r["network"]),
