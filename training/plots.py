@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +23,17 @@ def new_figure(width: float, height: float) -> Any:
 
 
 def save(figure: Any, *paths: Path) -> None:
+    from matplotlib import rc_context
+
     for path in paths:
-        try:
-            with formats.replacing(path) as stream:
+        try:  # TrueType fonts, since some journals refuse matplotlib's default, Type 3.
+            with formats.replacing(path) as stream, rc_context({"pdf.fonttype": 42}):
                 figure.savefig(stream, format=path.suffix[1:], dpi=130)
         except PermissionError:  # Windows, while a viewer has it open.
             say(f"{path} is open in another program, so it was not drawn again")
 
 
-def curves(panels: Panels, heading: str, levels: Mapping[str, float] = {}) -> Any:
+def curves(panels: Panels, heading: str, levels: Mapping[str, float] = {}, bold: Collection[str] = ()) -> Any:
     """Return a figure in which each label has its own colour, dashes and marker. `levels` marks a value in a panel."""
     from matplotlib.ticker import EngFormatter
 
@@ -44,7 +46,7 @@ def curves(panels: Panels, heading: str, levels: Mapping[str, float] = {}) -> An
         for name, line in lines.items():
             k = labels.index(name)
             style = {"color": f"C{k}", "linestyle": ("-", "--", ":", "-.")[k % 4], "marker": "os^vDPX"[k % 7]}
-            (handles[name],) = axes.plot(line["steps"], line["mean"], markersize=4, **style)
+            (handles[name],) = axes.plot(line["steps"], line["mean"], ms=4, lw=3 if name in bold else 1.5, **style)
             if "low" in line:
                 axes.fill_between(line["steps"], line["low"], line["high"], color=f"C{k}", alpha=0.15, linewidth=0)
         if title in levels:

@@ -11,7 +11,7 @@ from scipy import stats
 import envs
 import training
 from tests.tools import assert_refused, contents, python
-from training.benchmark import protocol, results
+from training.benchmark import protocol, report, results
 from training.benchmark.entries import Entry
 from training.benchmark.measures import measure
 from training.benchmark.protocol import TASKS
@@ -104,7 +104,7 @@ def test_workers_give_the_same_values():
 )
 def test_a_failed_run_is_reported_and_stays_in_the_mean(command, setting, cause, failed):
     ran = command("benchmark", f"mine={QUICK}:{setting}", *ONE_FLY, "--seeds", 2)
-    assert (ran.status, cause in ran.err, f"{failed} failed" in ran.out) == (1, True, True)
+    assert (ran.status, cause in ran.err, f"{failed} of 2 runs failed" in ran.out) == (1, True, True)
     entry, (*_, untrained, _, _, _, _, last) = json.loads(Path("b/report.json").read_text())["entries"]["mine"], rows()
     assert (last["value"], last["seconds"], entry["seeds"]) == (untrained["value"], "", 2)
     assert entry["tasks"]["one-fly"]["mean"] == pytest.approx(np.mean([float(r["closed"]) for r in rows()[5::6]]), 1e-4)
@@ -134,6 +134,16 @@ def test_a_folder_of_something_else_is_left_alone(command):
     Path("b/report.md").write_text("mine")
     assert_refused(command("benchmark", "--out", "b"), "not empty")
     assert_refused(command("benchmark", "--tasks", "duell"), "Did you mean 'duel'")
+
+
+@pytest.mark.parametrize("closed", [[-9, -5, -4, -3, -2, -1.7], [-9, 0.5, 1.4, -3, 0.2, 0.6]])
+def test_the_figure_shows_every_trained_point_of_an_entry_in_the_boldest_line(closed):
+    task = TASKS["one-fly"]
+    run = results.Scored(0, np.array(protocol.MARKS), np.arange(6.0), task.heuristic * (1 - np.array(closed)))
+    (axes,) = report.figure({"mine": {"one-fly": [run]}} | results.baselines(["one-fly"])).axes
+    boldest, (bottom, top) = max(axes.lines, key=lambda line: line.get_linewidth()), axes.get_ylim()
+    assert boldest.get_ydata() == pytest.approx(closed)
+    assert bottom < min(closed[1:]) < max(closed) < top
 
 
 def test_labels_stay_text():

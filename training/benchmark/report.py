@@ -63,7 +63,7 @@ def tables(report: Report) -> dict[str, list[list[str]]]:
     scores = [["entry", "IQM", *tasks, "seconds", "seeds"]]
     for label, own in entries.items():
         marks = " *" * shipped.get(label, {}).get("looks_ahead", False)
-        failed = f", {own['failed']} failed runs" * bool(own["failed"])
+        failed = f" ({own['failed']} of {own['seeds'] * len(tasks)} runs failed)" * bool(own["failed"])
         cells = [_cell(own["iqm"], **own), *(_cell(each["mean"], **each) for each in own["tasks"].values())]
         scores.append([label + marks, *cells, f"{own['seconds']:,.0f}", f"{own['seeds']}{failed}"])
     found = {f"{_title(tasks)}: the share closed, from heuristic (0) to the ceiling (1)": scores}
@@ -81,7 +81,7 @@ def notes(report: Report) -> list[str]:
         "seconds is a run's processor time in training; the baselines' are from another machine.",
         "* marks a baseline that uses the rules to look ahead.",
         *["A failed run counts as its untrained agent."] * any(own["failed"] for own in entries),
-        *["Report five seeds or more: with fewer, intervals are rough."] * any(own["seeds"] < 5 for own in entries),
+        *["Report five seeds or more, as fewer give rough intervals."] * any(own["seeds"] < 5 for own in entries),
     ]
 
 
@@ -97,7 +97,7 @@ def markdown(report: Report) -> str:
 
 
 def figure(results: Results) -> Any:
-    """Plot a panel for each task, with each entry's mean and its band."""
+    """Plot a panel for each task, with each entry's mean and its band. The baselines' lines are the thin ones."""
     panels: dict[str, dict[str, Any]] = {}
     for label, tasks in sorted(results.items(), key=lambda item: not item[0].startswith(BASELINE)):
         for (task, runs), scores in zip(tasks.items(), _closed(tasks).swapaxes(0, 1), strict=True):
@@ -105,10 +105,9 @@ def figure(results: Results) -> Any:
             line = dict(zip(("mean", "low", "high"), points.T, strict=True))
             panels.setdefault(task, {})[label] = line | {"steps": np.mean([run.steps for run in runs], axis=0)}
     heading = f"{_title(list(panels))}: the mean across seeds, with its 95% interval"
-    figure = plots.curves(panels, heading, dict.fromkeys(panels, 0))
+    figure = plots.curves(panels, heading, dict.fromkeys(panels, 0), results.keys() - baseline_settings())
     for axes, lines in zip(figure.axes, panels.values(), strict=True):
         # Untrained agents are far below heuristic, and would squeeze all the rest.
         means = np.array([line["mean"][1:] for line in lines.values()])
-        lowest = min(means[:, -1].min(), np.median(means[:, 0]), 0)
-        axes.set(ylim=(lowest - 0.1, max(means.max(), 1) + 0.05), ylabel="closed")
+        axes.set(ylim=(min(means.min(), 0) - 0.1, max(means.max(), 1) + 0.05), ylabel="closed")
     return figure

@@ -131,7 +131,7 @@ class Loop:
                 raise DivergedError(f"self.{min(broken)} turned NaN at about step {learner.steps:,}")
         except DivergedError as error:
             kept = "The last good checkpoint is kept" if self.folder.state.exists() else "Nothing was saved yet"
-            raise UsageError(f"{error}. {kept} in {self.folder.path}. Try a lower --learning-rate.") from None
+            raise UsageError(f"{error}. {kept} in {self.folder.path}. Try a lower learning rate.") from None
         seconds = self.seconds + self.listener.clock() - began
         row |= {"steps": int(learner.steps), "games": learner.games_finished, "seconds": seconds}
         if self.config.programs and learner.iteration in _PROOFS:

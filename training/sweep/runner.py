@@ -84,13 +84,12 @@ class Runner:
         # A copy from before [inputs] lacks the modules of other folders, so only its own files are compared.
         old = {role: copy for role, copy in stored.programs.items() if role not in table["inputs"]}
         changed = [key for key in changed if key not in old or not old[key].is_part_of(config.programs.get(key))]
+        advice = "Choose another --out, or move that run's folder away to train it anew."
         if role := next((role for role in ROLES if role in changed), None):
-            raise UsageError(f"{folder.path} was run with other code as its {role}. Choose another --out.")
+            raise UsageError(f"{folder.path} was run with other code as its {role}. {advice}")
         if others := changed_settings(stored, config) + [key for key in changed if not key.startswith("against ")]:
-            raise UsageError(
-                f"{folder.path} was run with other settings: {', '.join(others)}. Either those or their files have "
-                "changed. Choose another --out, or move that run's folder away to train it anew."
-            )
+            cause = f"other settings: {', '.join(others)}. Either those or their files have changed"
+            raise UsageError(f"{folder.path} was run with {cause}. {advice}")
         if folder.summary.exists():  # An unfinished run that lacks its state begins again.
             folder.require_resumable()
         # A curve is shown only under the label of the opponent that it was measured against.
