@@ -81,7 +81,7 @@ def test_a_signal_saves_the_update_under_way_and_the_message_is_true(command, mo
         ran = command("ppo", *TINY, "--steps", 5120, "--evaluations", 1, "--eval-games", 2, "--out", "my run")
     assert ran.status == 128 + number
     assert max(training.load_run("my run").checkpoints, default=None) == saved
-    assert (f"saved as of step {saved:,}" if saved else "Nothing was saved") in ran.err
+    assert (f"saved as of step {saved:,}" if saved else "Only its settings were saved") in ran.err
     assert command("ppo", *_advice(ran)).status == 0
 
 

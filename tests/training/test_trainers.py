@@ -155,7 +155,7 @@ def test_a_time_out_is_not_learned_as_a_draw():
 
 def test_a_loss_that_turns_nan_stops_the_run_and_keeps_good_checkpoints(command):
     ran = command("ppo", *TINY, "--steps", "100k", "--learning-rate", "1e30", "--checkpoint-every", 1, "--out", "run")
-    assert_refused(ran, "NaN", "--learning-rate")
+    assert_refused(ran, "NaN", "lower learning rate")
     assert not Path("run/summary.json").exists()
     assert all(Weights.load(path).kind == "policy" for path in Path("run").glob("checkpoints/*"))
 
