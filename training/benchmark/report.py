@@ -99,13 +99,14 @@ def markdown(report: Report) -> str:
 def figure(results: Results) -> Any:
     """Plot a panel for each task, with each entry's mean and its band. The baselines' lines are the thin ones."""
     panels: dict[str, dict[str, Any]] = {}
-    for label, tasks in sorted(results.items(), key=lambda item: not item[0].startswith(BASELINE)):
+    users = {label for label in results if not label.startswith(BASELINE)}
+    for label, tasks in sorted(results.items(), key=lambda item: item[0] in users):
         for (task, runs), scores in zip(tasks.items(), _closed(tasks).swapaxes(0, 1), strict=True):
             points = np.array([list(_of_task(each).values()) for each in scores], float)
             line = dict(zip(("mean", "low", "high"), points.T, strict=True))
             panels.setdefault(task, {})[label] = line | {"steps": np.mean([run.steps for run in runs], axis=0)}
     heading = f"{_title(list(panels))}: the mean across seeds, with its 95% interval"
-    figure = plots.curves(panels, heading, dict.fromkeys(panels, 0), results.keys() - baseline_settings())
+    figure = plots.curves(panels, heading, dict.fromkeys(panels, 0), bold=users)
     for axes, lines in zip(figure.axes, panels.values(), strict=True):
         # Untrained agents are far below heuristic, and would squeeze all the rest.
         means = np.array([line["mean"][1:] for line in lines.values()])
