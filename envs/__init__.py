@@ -1,4 +1,8 @@
-"""flyflea's games, positions and batches of games. Importing this loads neither torch nor a drawing library."""
+"""flyflea's games, their positions, and batches of games in progress.
+
+`make_game` gives a game, and `Batch` plays many at once. Importing this loads neither torch nor a
+drawing library.
+"""
 
 from envs.batch.batch import Batch
 from envs.batch.slots import Step
@@ -10,7 +14,8 @@ from envs.registry import game_names, make_game, register_game
 from envs.support import UsageError
 
 VERSION = "0.3.0"
-DISTRIBUTION = "flyflea"  # Other distributions have a package of this name too.
+DISTRIBUTION = "flyflea"
+"""Tells this package from those of other distributions that have the same name."""
 
 __all__ = [
     "Batch",
@@ -19,7 +24,10 @@ __all__ = [
     "Position",
     "Step",
     "UsageError",
+    "allow",
+    "check_game",
     "game_names",
     "make_game",
+    "register_game",
+    "rule",
 ]
-__all__ += ["allow", "check_game", "register_game", "rule"]

@@ -1,4 +1,4 @@
-"""Errors, checks, parsing, files, progress and array types. Nothing here knows a game."""
+"""Errors, checks, parsing, files, progress and users' code. Nothing here knows a game."""
 
 from typing import Any, TypeAlias
 
@@ -7,11 +7,23 @@ import numpy as np
 from envs.support.errors import UsageError, prefixed, users_code
 from envs.support.progress import Progress, between, part_of, plain, progress_bar, quiet, say
 
-__all__ = ["Array", "Progress", "Record", "UsageError", "prefixed", "users_code"]
-__all__ += ["between", "part_of", "plain", "progress_bar", "quiet", "say"]
+__all__ = [
+    "Array",
+    "Progress",
+    "Record",
+    "UsageError",
+    "between",
+    "part_of",
+    "plain",
+    "prefixed",
+    "progress_bar",
+    "quiet",
+    "say",
+    "users_code",
+]
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Array: TypeAlias = np.ndarray
+"""A numpy array. It has no type parameters, since `help` would print them in every signature."""
 
-Record: TypeAlias = (
-    Any  # One element of a structured array. Inside a kernel it is a reference, not a copy.
-)
+Record: TypeAlias = Any
+"""One element of a structured array. Inside a kernel it is a reference, and not a copy."""

@@ -1,4 +1,8 @@
-"""Checks on what users pass in. Every refusal is a UsageError that names the cause and what is allowed."""
+"""Checks on what users pass in.
+
+Each check takes a value and `what`, which is the value's name in a message. It returns the value in
+the form that flyflea works with, or raises a UsageError that says what is allowed.
+"""
 
 import difflib
 import inspect
@@ -8,17 +12,24 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from envs.support.errors import UsageError
 
-_SHORT = reprlib.Repr()
-_SHORT.maxstring = _SHORT.maxother = 80
+_SHORT_REPR = reprlib.Repr()
+_SHORT_REPR.maxstring = 80
+_SHORT_REPR.maxother = 80
+_MAX_COMPARED_LETTERS = 100  # The search for a near word is slow on a long text.
 
 
 def show(value: object) -> str:
     """Return a repr that is short enough for an error message."""
-    return _SHORT.repr(value.item() if isinstance(value, np.generic) else value)
+    if isinstance(value, np.generic):
+        value = value.item()
+    return _SHORT_REPR.repr(value)
+
+
+# Single values
 
 
 def whole_number(value: object, what: str, low: int, high: int | None = None) -> int:
@@ -30,12 +41,12 @@ def whole_number(value: object, what: str, low: int, high: int | None = None) ->
         if low <= number and (high is None or number <= high):
             return number
     bounds = f"of {low:,} or more" if high is None else f"from {low:,} to {high:,}"
-    kind = "the float " if isinstance(value, float) else ""
-    raise UsageError(f"{what} must be a whole number {bounds}, not {kind}{show(value)}")
+    shown = f"the float {show(value)}" if isinstance(value, float) else show(value)
+    raise UsageError(f"{what} must be a whole number {bounds}, not {shown}")
 
 
 def real_number(value: object, what: str, low: float, high: float) -> float:
-    """Return `value` as a float from `low` to `high`."""
+    """Return `value` as a float from `low` to `high`. Booleans and NaN are refused."""
     if (
         isinstance(value, int | float | np.number)
         and not isinstance(value, bool)
@@ -61,6 +72,9 @@ def sequence(value: object, what: str, length: int) -> list[Any]:
     raise UsageError(f"{what} must be a list of {length} items, not {show(value)}")
 
 
+# Words and keys
+
+
 def fold(word: str) -> str:
     """Drop case, spaces and joining marks, so that "Floh am Po" matches "floh_am_po"."""
     return "".join(
@@ -75,22 +89,24 @@ def pick(word: object, choices: Iterable[str], what: str) -> str:
     if isinstance(word, str):
         if word in names:
             return word
-        folded = {fold(name): name for name in names}
-        if fold(word) in folded:
-            return folded[fold(word)]
-        if near := difflib.get_close_matches(fold(word)[:100], folded, n=1):
-            hint = f" Did you mean {folded[near[0]]!r}?"
+        by_folded_name = {fold(name): name for name in names}
+        folded = fold(word)
+        if folded in by_folded_name:
+            return by_folded_name[folded]
+        nearest = difflib.get_close_matches(folded[:_MAX_COMPARED_LETTERS], by_folded_name, n=1)
+        if nearest:
+            hint = f" Did you mean {by_folded_name[nearest[0]]!r}?"
     allowed = f"Choose from: {', '.join(names)}." if names else "There are none."
     raise UsageError(f"unknown {what} {show(word)}.{hint} {allowed}")
 
 
-def known_keys(given: object, choices: Iterable[str], what: str) -> dict[str, Any]:
-    """Return the mapping `given` with each key spelled as in `choices`."""
-    if not isinstance(given, Mapping):
-        raise UsageError(f"expected a mapping from each {what} to its value, not {show(given)}")
+def known_keys(mapping: object, choices: Iterable[str], what: str) -> dict[str, Any]:
+    """Return a mapping with each key spelled as in `choices`. Other keys are refused."""
+    if not isinstance(mapping, Mapping):
+        raise UsageError(f"expected a mapping from each {what} to its value, not {show(mapping)}")
     names = list(choices)
     result = {}
-    for key, value in given.items():
+    for key, value in mapping.items():
         name = pick(key, names, what)
         if name in result:
             raise UsageError(f"the {what} {name!r} is given twice")
@@ -98,11 +114,12 @@ def known_keys(given: object, choices: Iterable[str], what: str) -> dict[str, An
     return result
 
 
-def exact_keys(given: object, keys: Iterable[str], what: str) -> dict[str, Any]:
-    """Like `known_keys`, but none may be missing."""
+def exact_keys(mapping: object, keys: Iterable[str], what: str) -> dict[str, Any]:
+    """Do what `known_keys` does, and also refuse a mapping that lacks one of the keys."""
     names = list(keys)
-    result = known_keys(given, names, what)
-    if missing := [name for name in names if name not in result]:
+    result = known_keys(mapping, names, what)
+    missing = [name for name in names if name not in result]
+    if missing:
         raise UsageError(
             f"missing {what}: {', '.join(missing)}. All of these are needed: {', '.join(names)}."
         )
@@ -110,13 +127,16 @@ def exact_keys(given: object, keys: Iterable[str], what: str) -> dict[str, Any]:
 
 
 def keywords_for(
-    function: Callable[..., Any], given: Mapping[str, Any], what: str, skip: int = 0
+    function: Callable[..., object], keywords: Mapping[str, Any], what: str, skip: int = 0
 ) -> dict[str, Any]:
-    """Check `given` against the keywords that `function` takes after its first `skip` parameters."""
+    """Return `keywords` if `function` takes them all after its first `skip` parameters."""
     parameters = list(inspect.signature(function).parameters.values())
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        return dict(given)
-    return known_keys(given, [parameter.name for parameter in parameters[skip:]], what)
+        return dict(keywords)
+    return known_keys(keywords, [parameter.name for parameter in parameters[skip:]], what)
+
+
+# Arrays
 
 
 def is_tensor(value: object) -> bool:
@@ -124,32 +144,44 @@ def is_tensor(value: object) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
-def array(values: object, what: str, dtype: Any = None) -> NDArray[Any]:
-    """Return `values` as an array. It may be a torch tensor on any device, and in bfloat16, which numpy lacks."""
-    given: Any = values.detach().cpu() if hasattr(values, "detach") else values
-    if not isinstance(given, np.ndarray) and str(getattr(given, "dtype", "")).endswith("bfloat16"):
-        given = given.float() if hasattr(given, "float") else given.astype(np.float32)
+def _readable_by_numpy(values: Any) -> Any:
+    """Bring a torch tensor to the CPU, and widen torch's or JAX's bfloat16, which numpy lacks."""
+    if isinstance(values, np.ndarray):
+        return values
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+    if str(getattr(values, "dtype", "")).endswith("bfloat16"):
+        return values.float() if hasattr(values, "float") else values.astype(np.float32)
+    return values
+
+
+def array(values: object, what: str, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """Return `values` as a numpy array. They may be a tensor on any device."""
+    readable = _readable_by_numpy(values)
     try:
-        return np.asarray(given, dtype)
+        return np.asarray(readable, dtype)
     except (ValueError, TypeError):
         raise UsageError(f"{what} must be an array of numbers, not {show(values)}") from None
 
 
 def integers(values: object, what: str, size: int) -> NDArray[np.int64]:
-    """Return `values` as an int64 array (size,) that a kernel can take."""
-    given = array(values, what)
-    if given.dtype.kind not in "iu" and given.size:
-        raise UsageError(f"{what} must be integers, not {given.dtype}")
-    if given.shape != (size,):
-        raise UsageError(f"{what} must have shape ({size},), not {given.shape}")
-    return given if given.dtype == np.int64 and given.flags.carray else given.astype(np.int64)
+    """Return `values` as a contiguous int64 array (size,), which a kernel can take."""
+    numbers = array(values, what)
+    if numbers.dtype.kind not in "iu" and numbers.size:
+        raise UsageError(f"{what} must be integers, not {numbers.dtype}")
+    if numbers.shape != (size,):
+        raise UsageError(f"{what} must have shape ({size},), not {numbers.shape}")
+    if numbers.dtype == np.int64 and numbers.flags.carray:
+        return numbers
+    return numbers.astype(np.int64)
 
 
 def flags(values: object, what: str, size: int) -> NDArray[np.bool_]:
     """Return a copy of `values` as a bool array (size,)."""
-    given = array(values, what)
-    if given.dtype != np.bool_ or given.shape != (size,):
+    bools = array(values, what)
+    if bools.dtype != np.bool_ or bools.shape != (size,):
         raise UsageError(
-            f"{what} must be a bool array of shape ({size},), not {given.dtype} of shape {given.shape}"
+            f"{what} must be a bool array of shape ({size},), "
+            f"not {bools.dtype} of shape {bools.shape}"
         )
-    return given.copy()
+    return bools.copy()

@@ -8,7 +8,8 @@ from pathlib import Path
 PRIVATE = "_flyflea_agent_"
 """The user's files are imported into packages whose names begin so. No other process has them."""
 
-ErrorTypes = type[BaseException] | tuple[type[BaseException], ...]
+_ErrorTypes = type[BaseException] | tuple[type[BaseException], ...]
+_MAX_QUOTED_CHARACTERS = 500
 
 
 class UsageError(ValueError):
@@ -29,7 +30,9 @@ class UsageError(ValueError):
 
     def reword(self, old: str, new: str) -> None:
         """Replace some text throughout the message."""
-        self.args = tuple(x.replace(old, new) if isinstance(x, str) else x for x in self.args)
+        self.args = tuple(
+            part.replace(old, new) if isinstance(part, str) else part for part in self.args
+        )
         self._prefix = self._prefix.replace(old, new)
         self._advice = self._advice.replace(old, new)
 
@@ -49,7 +52,7 @@ def prefixed(prefix: str, advice: str = "") -> Iterator[None]:
 
 
 def users_place(error: BaseException) -> str:
-    """Return the last line of a user's file that an error passed through, if any."""
+    """Return " (FILE, line N)" for the last line of the user's that an error passed, if any."""
     place = ""
     for frame, line in traceback.walk_tb(error.__traceback__):
         if frame.f_globals.get("__name__", "").startswith(PRIVATE):
@@ -58,14 +61,15 @@ def users_place(error: BaseException) -> str:
 
 
 def users_failure(what: str, error: BaseException) -> UsageError:
-    """Return the refusal for an error of the user's code. It starts with `what`, and has a trace."""
-    failure = UsageError(f"{what} {type(error).__name__}: {str(error)[:500]}{users_place(error)}")
+    """Return the refusal for an error of the user's code. Its message starts with `what`."""
+    message = str(error)[:_MAX_QUOTED_CHARACTERS]
+    failure = UsageError(f"{what} {type(error).__name__}: {message}{users_place(error)}")
     failure.trace = "".join(traceback.format_exception(error))
     return failure
 
 
 @contextmanager
-def users_code(what: str, keep: ErrorTypes = ()) -> Iterator[None]:
+def users_code(what: str, keep: _ErrorTypes = ()) -> Iterator[None]:
     """Turn what the user's code raises, except `keep`, into a `users_failure`.
 
     A refusal that comes up through the user's code keeps its class.

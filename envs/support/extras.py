@@ -1,6 +1,7 @@
 """Errors for parts of the installation that are missing or hidden.
 
-`agents` and `training` run this file by its path, since `envs` itself may be hidden. So it imports none of the three.
+`agents` and `training` run this file by its path, since a folder of the user's may hide `envs`
+itself. So it imports none of the three packages.
 """
 
 import importlib.util
@@ -12,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from subprocess import list2cmdline
 
-_MODULES = {
+_MODULES_OF_EXTRA = {
     "train": ("torch", "sb3_contrib", "tensorboard", "matplotlib"),
     "pictures": ("drawsvg", "resvg_py", "PIL", "matplotlib", "pygame"),
     "play": ("drawsvg", "starlette", "uvicorn"),
@@ -22,14 +23,22 @@ _MODULES = {
 
 
 class MissingExtraError(ImportError):
-    """An optional dependency is not installed, or another folder hides one of flyflea's packages."""
+    """An optional dependency is not installed, or a folder hides one of flyflea's packages."""
 
 
 def require(extra: str, purpose: str, *modules: str) -> None:
-    """Refuse to go on unless `modules` are installed; by default, all those of `extra`. Nothing is imported."""
-    missing = [
-        name for name in modules or _MODULES[extra] if importlib.util.find_spec(name) is None
-    ]
+    """Refuse to go on unless some modules are installed. Nothing is imported.
+
+    Args:
+        extra: The extra of flyflea's that installs them.
+        purpose: What needs them. The message begins with this.
+        *modules: Those that are needed. By default they are all of the extra's.
+
+    Raises:
+        MissingExtraError: With the command that installs the extra.
+    """
+    needed = modules or _MODULES_OF_EXTRA[extra]
+    missing = [name for name in needed if importlib.util.find_spec(name) is None]
     if missing:
         advice = f"Install flyflea's extra `{extra}`: {_install_command(extra)}"
         raise MissingExtraError(f"{purpose} needs {', '.join(missing)}. {advice}")
@@ -39,32 +48,42 @@ def shell_line(words: Sequence[str]) -> str:
     """Return text that this system's shell reads back as these words."""
     if sys.platform != "win32":
         return shlex.join(words)
-    # list2cmdline quotes only a word with a space in it, but cmd and PowerShell also act on & ( ) , ; and others.
-    plain = re.compile(r"[\w.:=/\\+-]+")
-    return " ".join(
-        word if plain.fullmatch(word) else '"' + list2cmdline([f" {word}"])[2:] for word in words
-    )
+    return " ".join(map(_quoted_for_windows, words))
+
+
+def _quoted_for_windows(word: str) -> str:
+    """Quote a word unless it is plain. cmd and PowerShell act on & ( ) , ; and others."""
+    if re.fullmatch(r"[\w.:=/\\+-]+", word):
+        return word
+    # list2cmdline quotes only a word that has a space, so one is put in and taken out again.
+    return '"' + list2cmdline([f" {word}"]).removeprefix('" ')
 
 
 def _install_command(extra: str) -> str:
-    """Name the place that flyflea was installed from: it is not on PyPI, where its name could be anybody's."""
-    from importlib.metadata import distributions  # Slow to import, and needed for this error only.
+    """Return the command that installs an extra from the place that flyflea itself came from.
+
+    flyflea is not on PyPI, where a package of that name could be anybody's.
+    """
+    # These are slow to import, and only this message needs them.
+    from importlib.metadata import distributions
     from urllib.parse import urlsplit
     from urllib.request import url2pathname
 
     pip = [sys.executable, "-m", "pip", "install"]
-    for record in filter(
-        None, (each.read_text("direct_url.json") for each in distributions(name="flyflea"))
-    ):
+    for distribution in distributions(name="flyflea"):
+        record = distribution.read_text("direct_url.json")
+        if not record:
+            continue
         origin = json.loads(record)
         url = urlsplit(origin["url"])
         if url.scheme == "file" and not Path(url2pathname(url.path)).exists():
             continue
-        if vcs := origin.get("vcs_info"):
-            place = origin["url"].replace(
-                "file:///", "file://localhost/"
-            )  # Older pips refuse it without a host.
-            return shell_line([*pip, f"flyflea[{extra}] @ {vcs['vcs']}+{place}@{vcs['commit_id']}"])
+        vcs = origin.get("vcs_info")
+        if vcs:
+            # Older versions of pip refuse a file's address that has no host.
+            repository = origin["url"].replace("file:///", "file://localhost/")
+            address = f"{vcs['vcs']}+{repository}@{vcs['commit_id']}"
+            return shell_line([*pip, f"flyflea[{extra}] @ {address}"])
         if origin.get("dir_info", {}).get("editable"):
             return shell_line([*pip, "--editable", f"{url2pathname(url.path)}[{extra}]"])
         return shell_line([*pip, f"flyflea[{extra}] @ {origin['url']}"])
@@ -72,39 +91,51 @@ def _install_command(extra: str) -> str:
 
 
 def require_own(package: str) -> None:
-    """Refuse to go on if `import package` would find something other than flyflea's package of that name."""
-    ours = Path(__file__).parents[2] / package / "__init__.py"
+    """Refuse to go on unless `import package` finds flyflea's package of that name.
+
+    Raises:
+        MissingExtraError: If it is missing, hidden or overwritten.
+    """
+    our_file = Path(__file__).parents[2] / package / "__init__.py"
     spec = importlib.util.find_spec(package)
-    if spec is None or not ours.is_file():
+    if spec is None or not our_file.is_file():
         raise MissingExtraError(
-            f"flyflea's package `{package}` is missing from {ours.parents[1]} or Python's path"
+            f"flyflea's package `{package}` is missing from {our_file.parents[1]} or Python's path"
         )
-    if Path(spec.origin or "").resolve() != ours.resolve():
-        found = Path(
-            next(iter(spec.submodule_search_locations or ()), spec.origin or package)
-        ).absolute()
-        advice = (
-            "Rename it, or keep it off Python's path: run from another folder, or with `python -P`."
+    if Path(spec.origin or "").resolve() != our_file.resolve():
+        folders = list(spec.submodule_search_locations or ())
+        hiding = Path(folders[0] if folders else spec.origin or package).absolute()
+        raise MissingExtraError(
+            f"{hiding} hides flyflea's package `{package}`. Rename it, or keep it off Python's "
+            "path: run from another folder, or with `python -P`."
         )
-        raise MissingExtraError(f"{found} hides flyflea's package `{package}`. {advice}")
-    # Distributions of the same name share one folder, where the last to be installed overwrites `__init__.py`.
+    # Packages of the same name share one folder, and the last to be installed writes `__init__.py`.
     if getattr(importlib.import_module(package), "DISTRIBUTION", None) != "flyflea":
-        cause = "another distribution has overwritten it. Install flyflea again, in an environment of its own."
         raise MissingExtraError(
-            f"{ours.parent} should be flyflea's package `{package}`, but {cause}"
+            f"{our_file.parent} should be flyflea's package `{package}`, but another distribution "
+            "has overwritten it. Install flyflea again, in an environment of its own."
         )
+
+
+def _is_starting_command() -> bool:
+    """Tell whether `python -m training...` is importing the packages above its module."""
+    if sys.argv[:1] != ["-m"]:
+        return False
+    # At that time the module's name is only in `orig_argv`. It may be joined to `-m`.
+    module = sys.orig_argv[-len(sys.argv)]
+    return bool(re.match(r"(-\w*m)?training(\.|$)", module))
 
 
 def require_own_on_import(*packages: str) -> None:
-    """Check `packages` from an `__init__.py`. A command has no error handler that early, so it is ended here."""
+    """Do what `require_own` does, from an `__init__.py`.
+
+    A command has no error handler that early, so it is ended here with a short message.
+    """
     try:
         for package in packages:
             require_own(package)
     except MissingExtraError as error:
-        # While `python -m` imports a module's packages, the module's name is in `orig_argv` only.
-        if sys.argv[:1] == ["-m"] and re.match(
-            r"(-\w*m)?training(\.|$)", sys.orig_argv[-len(sys.argv)]
-        ):
-            print(f"error: {error}", file=sys.stderr)
-            raise SystemExit(2) from None
-        raise
+        if not _is_starting_command():
+            raise
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(2) from None

@@ -1,4 +1,7 @@
-"""Hashes code as it is in memory: a function or class, all that it can reach, and the globals that those read."""
+"""Hashes code as it is in memory: a function or class, and all the code and data that it can reach.
+
+Runs store these hashes. So what is written into one, and in which order, must never change.
+"""
 
 import dis
 import enum
@@ -8,64 +11,63 @@ import inspect
 import sys
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from envs.support.ownership import is_own
 
 UNKNOWN = "?"
-"""An identity ends with this if it leaves something out. Alone, it is that of an object of which nothing is known."""
+"""An identity ends with this if it leaves something out. Alone, it says that nothing is known."""
+
+Namespace: TypeAlias = dict[str, Any]
+"""The globals of a module."""
 
 _accumulators: dict[int, object] = {}
-"""Globals that were empty containers when first met. They are logs and caches, so what they collect does not count."""
+"""The containers that were empty when they were first met, by their ids.
+
+They are taken for logs and caches, so what they collect later does not count.
+"""
 
 
 class Walk:
-    """Follows the user's own modules. What a library defines counts by its name."""
+    """A hash of a value and of all that it reaches. `str(Walk(value))` is the value's fingerprint.
+
+    It goes into the user's own functions, classes and modules. What a library defines counts by its
+    name alone.
+
+    Attributes:
+        hash: The hash of all that was met.
+        is_whole: Whether nothing was met whose content could not be hashed.
+        globals: Each global that was reached, as its namespace and its name.
+    """
 
     def __init__(self, value: object) -> None:
-        self.hash, self.is_whole = hashlib.sha256(), True
-        self.globals: list[
-            tuple[dict[str, Any], str]
-        ] = []  # Each global that was read, as its namespace and its name.
+        self.hash = hashlib.sha256()
+        self.is_whole = True
+        self.globals: list[tuple[Namespace, str]] = []
         self._modules: list[ModuleType] = []
-        self._imported: set[ModuleType] = set()
-        self._names: set[str] = set()
+        self._imported_modules: set[ModuleType] = set()
+        self._mentioned_names: set[str] = set()
+        # Each object is kept beside its number, so that no other can take its id.
         self._seen: dict[int, tuple[int, object]] = {}
         self.add(value)
-        # A module can be passed to any function, so an attribute that any of them names may be read from it.
-        read: set[tuple[int, str]] = set()
-        while unread := self._attributes() - read:
-            for index, name in sorted(unread):
-                self.add_global(vars(self._modules[index]), name)
-            read |= unread
+        self._add_attributes_of_modules()
 
     def __str__(self) -> str:
-        return self.hash.hexdigest()[:16] + UNKNOWN * (not self.is_whole)
+        digits = self.hash.hexdigest()[:16]
+        return digits if self.is_whole else digits + UNKNOWN
 
     def follows(self, module: str | None) -> bool:
+        """Tell whether the walk goes into what a module defines."""
         return is_own(module)
 
-    def _attributes(self) -> set[tuple[int, str]]:
-        """A module that is only passed in may be a script, whose variables must not count."""
-        return {
-            (index, name)
-            for index, module in enumerate(self._modules)
-            for name in self._names & set(vars(module))
-            if module in self._imported or _is_definition(name, vars(module)[name])
-        }
-
     def write(self, *parts: object) -> None:
+        """Hash some values by their reprs."""
         self.hash.update(repr(parts).encode())
 
-    def add_global(self, space: dict[str, Any], name: str) -> None:
-        self.globals.append((space, name))
-        if isinstance(space[name], ModuleType):
-            self._imported.add(space[name])
-        self.add((name, _unless_accumulator(space[name])))
-
-    def add(self, value: Any) -> None:
+    def add(self, value: object) -> None:
+        """Hash any value, and what it reaches."""
         self.write(type(value).__name__)
         if isinstance(value, enum.EnumMeta):
             self.add(tuple(value.__members__.items()))
@@ -75,114 +77,153 @@ class Walk:
             self.write(value.dtype, value.shape, value.tobytes())
         elif isinstance(value, tuple | frozenset | set):
             self.write(len(value), getattr(value, "_fields", ()))
-            for item in value if isinstance(value, tuple) else sorted(value, key=repr):
+            items = value if isinstance(value, tuple) else sorted(value, key=repr)
+            for item in items:
                 self.add(item)
         elif isinstance(value, CodeType):
             self.add((value.co_code, value.co_names, value.co_consts))
         elif isinstance(value, int | float | complex | str | bytes | slice | None):
             self.write(value)
         elif id(value) in self._seen:
-            self.write(self._seen[id(value)][0])
+            number, _ = self._seen[id(value)]
+            self.write(number)
         else:
-            self._seen[id(value)] = len(self._seen), value
+            self._seen[id(value)] = (len(self._seen), value)
             try:
-                if isinstance(value, ModuleType) and self.follows(value.__name__):
-                    self._modules.append(value)
-                elif isinstance(value, FunctionType) and self.follows(
-                    value.__globals__.get("__name__")
-                ):
-                    self.add_function(value)
-                else:
-                    self.add_object(value)
+                self._add_unseen(value)
             except Exception:  # Looking at an unknown object can raise anything.
                 self.is_whole = False
 
+    def _add_unseen(self, value: object) -> None:
+        if isinstance(value, ModuleType) and self.follows(value.__name__):
+            self._modules.append(value)
+        elif isinstance(value, FunctionType) and self.follows(value.__globals__.get("__name__")):
+            self.add_function(value)
+        else:
+            self.add_object(value)
+
     def add_function(self, function: FunctionType) -> None:
-        cells = tuple(
-            _unless_accumulator(cell.cell_contents) for cell in function.__closure__ or ()
-        )
-        self.add((function.__code__, function.__defaults__, function.__kwdefaults__, cells))
-        space = function.__globals__
+        """Hash a function's code, its defaults, its closure and the globals that it reads."""
+        cells = function.__closure__ or ()
+        closure = tuple(_unless_accumulator(cell.cell_contents) for cell in cells)
+        self.add((function.__code__, function.__defaults__, function.__kwdefaults__, closure))
+        namespace = function.__globals__
         for code in with_inner_code(function.__code__):
-            self._names.update(code.co_names)
-            for name in (
-                code.co_names
-            ):  # These are attributes too. Telling them apart is slow, so it is done last.
-                if name in space and (
-                    _is_definition(name, space[name]) or reads_global(code, name)
-                ):
-                    self.add_global(space, name)
+            self._mentioned_names.update(code.co_names)
+            for name in code.co_names:
+                if name not in namespace:
+                    continue
+                # The name may be an attribute's. `reads_global` tells, but is slow and so is last.
+                if _is_definition(name, namespace[name]) or reads_global(code, name):
+                    self._add_global(namespace, name)
 
     def add_object(self, value: Any) -> None:
+        """Hash what is neither plain data, nor a function or module that the walk follows."""
         if inspect.isclass(value) and self.follows(value.__module__):
-            own = {
-                k: v
-                for k, v in vars(value).items()
-                if isinstance(v, FunctionType) or not k.startswith("__")
-            }
-            self.add(
-                (
-                    value.__bases__,
-                    {k: _unless_accumulator(v) for k, v in own.items() if k != "_abc_impl"},
-                )
-            )
-            space, name = getattr(sys.modules.get(value.__module__), "__dict__", {}), value.__name__
-            if space.get(name) is value:
-                self.globals.append((space, name))
-            for space, name in getattr(
-                value, "_flyflea_reaches", tuple
-            )():  # A game names its rules by text.
-                self.add_global(space, name)
-        elif isinstance(value, list | dict):
-            self.add(tuple(value.items() if isinstance(value, dict) else value))
-        elif isinstance(value, functools.partial | property):
-            self.add(
-                (value.fget,)
-                if isinstance(value, property)
-                else (value.func, value.args, value.keywords)
-            )
-        elif hasattr(value, "__name__"):  # A library's, or a decorator around the user's.
-            self.add(
-                (
-                    str(value.__name__),
-                    getattr(value, "__wrapped__", None),
-                    getattr(value, "__self__", None),
-                )
-            )
-        elif hasattr(value, "__array__") and hasattr(value, "tolist"):
+            self._add_class(value)
+        elif isinstance(value, dict):
+            self.add(tuple(value.items()))
+        elif isinstance(value, list):
+            self.add(tuple(value))
+        elif isinstance(value, property):
+            self.add((value.fget,))
+        elif isinstance(value, functools.partial):
+            self.add((value.func, value.args, value.keywords))
+        elif hasattr(value, "__name__"):
+            # It is a library's, but it may be a decorator or a method around the user's code.
+            wrapped = getattr(value, "__wrapped__", None)
+            self.add((str(value.__name__), wrapped, getattr(value, "__self__", None)))
+        elif hasattr(value, "__array__") and hasattr(value, "tolist"):  # It is a tensor.
             self.write(value.tolist())
-        elif inspect.getattr_static(value, "__eq__") is not object.__eq__ and " at 0x" not in repr(
-            value
-        ):
+        elif _is_described_by_repr(value):
             self.write(value)
-        elif type(value).__name__ != "_tuplegetter":
+        elif type(value).__name__ != "_tuplegetter":  # A named tuple's field holds nothing.
             self.add(type(value))
             self.is_whole = False
 
+    def _add_class(self, cls: type) -> None:
+        members = {}
+        for name, member in vars(cls).items():
+            is_pythons = name.startswith("__") and not isinstance(member, FunctionType)
+            if not is_pythons and name != "_abc_impl":
+                members[name] = _unless_accumulator(member)
+        self.add((cls.__bases__, members))
+
+        namespace = getattr(sys.modules.get(cls.__module__), "__dict__", {})
+        if namespace.get(cls.__name__) is cls:
+            self.globals.append((namespace, cls.__name__))
+        # A game holds only the names of its rules' modules, so it has to say what it reaches.
+        if hasattr(cls, "_flyflea_reaches"):
+            for namespace, name in cls._flyflea_reaches():
+                self._add_global(namespace, name)
+
+    def _add_global(self, namespace: Namespace, name: str) -> None:
+        value = namespace[name]
+        self.globals.append((namespace, name))
+        if isinstance(value, ModuleType):
+            self._imported_modules.add(value)
+        self.add((name, _unless_accumulator(value)))
+
+    def _add_attributes_of_modules(self) -> None:
+        """Hash what may be read from the modules that were met, which may lead to more of them."""
+        added: set[tuple[int, str]] = set()
+        while True:
+            waiting = self._mentioned_attributes() - added
+            if not waiting:
+                return
+            for number, name in sorted(waiting):
+                self._add_global(vars(self._modules[number]), name)
+            added |= waiting
+
+    def _mentioned_attributes(self) -> set[tuple[int, str]]:
+        """Return each attribute that some function names, with the number of its module.
+
+        A module can be passed to any function, so it does not matter which one names the attribute.
+        """
+        attributes = set()
+        for number, module in enumerate(self._modules):
+            namespace = vars(module)
+            for name in self._mentioned_names & namespace.keys():
+                # A module that nobody imports may be a script, whose variables must not count.
+                if module in self._imported_modules or _is_definition(name, namespace[name]):
+                    attributes.add((number, name))
+        return attributes
+
 
 def is_empty(value: object) -> bool:
+    """Tell whether a value is a list, dict or set with nothing in it."""
     return isinstance(value, list | dict | set) and not value
 
 
 def _unless_accumulator(value: object) -> object:
+    """Return a value, or None if it is a container that has been seen empty."""
     if is_empty(value):
         _accumulators[id(value)] = value
     return None if id(value) in _accumulators else value
 
 
+def _is_described_by_repr(value: object) -> bool:
+    """Tell whether an object is compared by its content, and has no address in its repr."""
+    has_equality = inspect.getattr_static(value, "__eq__") is not object.__eq__
+    return has_equality and " at 0x" not in repr(value)
+
+
+def _is_definition(name: str, value: object) -> bool:
+    """Tell whether a global is a constant, a function, a class or a module, and no variable."""
+    return name.isupper() or callable(value) or isinstance(value, ModuleType)
+
+
 def with_inner_code(code: CodeType) -> Iterator[CodeType]:
+    """Yield some code, and that of all the functions and comprehensions inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from with_inner_code(constant)
 
 
-def _is_definition(name: str, value: object) -> bool:
-    """Whether a global is plainly no variable of a script."""
-    return name.isupper() or callable(value) or isinstance(value, ModuleType)
-
-
 def reads_global(code: CodeType, name: str) -> bool:
+    """Tell whether some code reads the global of this name."""
     return any(
-        each.opname == "LOAD_GLOBAL" and each.argval == name for each in dis.get_instructions(code)
+        instruction.opname == "LOAD_GLOBAL" and instruction.argval == name
+        for instruction in dis.get_instructions(code)
     )

@@ -1,4 +1,4 @@
-"""What every stored file has in common: a format version, and a write that is whole or does not happen."""
+"""What all stored files have in common: a format version, and a write that is all or nothing."""
 
 import json
 import os
@@ -11,14 +11,17 @@ from envs.support import checks
 from envs.support.errors import UsageError, prefixed
 
 FORMAT = 1
+"""The version of every format that does not name one of its own."""
 PARTIAL = ".partial"
+"""How the name of a file ends while it is being written."""
 
 
 def check_format(version: object, newest: int = FORMAT) -> None:
     """Refuse a format version that this release cannot read."""
     if checks.whole_number(version, "its format version", 1) > newest:
         raise UsageError(
-            f"it has format {version}, but this flyflea reads formats up to {newest}: upgrade flyflea"
+            f"it has format {version}, but this flyflea reads formats up to {newest}: "
+            "upgrade flyflea"
         )
 
 
@@ -42,19 +45,27 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
+    """Replace a file's content. A kill leaves either the old content or the new one."""
     with replacing(path) as stream:
         stream.write(content.encode() if isinstance(content, str) else content)
 
 
 def json_text(content: object) -> str:
+    """Return the text of a JSON file. NaN raises, since other programs could not read it."""
     return json.dumps(content, indent=2, allow_nan=False) + "\n"
 
 
 def json_object(text: str | bytes) -> dict[str, Any]:
+    """Read a JSON object.
+
+    Raises:
+        UsageError: If the text is something else.
+    """
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"it is cut off or is not JSON ({getattr(error, 'msg', error)})") from None
+        cause = getattr(error, "msg", error)
+        raise UsageError(f"it is cut off or is not JSON ({cause})") from None
     if not isinstance(content, dict):
         raise UsageError("it holds no JSON object")
     return content
@@ -65,6 +76,7 @@ def read_json(path: Path, *keys: str) -> dict[str, Any]:
     with prefixed(f"cannot read {path}: "):
         content = json_object(path.read_bytes())
         check_format(content.get("format"))
-        if missing := [key for key in keys if key not in content]:
+        missing = [key for key in keys if key not in content]
+        if missing:
             raise UsageError(f"it lacks {', '.join(missing)}")
     return content

@@ -1,7 +1,8 @@
-"""Imports the user's files from a fixed text. This runs their code; it is no sandbox.
+"""Imports the user's files from a fixed text. This runs their code, and is no sandbox.
 
-Each set of files becomes a private package, and their plain imports of one another are turned into imports from that
-package. So two agents that each have a `model.py` beside them never get each other's, even on a late import.
+Each set of files becomes a private package, and their plain imports of one another are turned into
+imports from that package. So two agents that each have a `model.py` beside them never get each
+other's, even if they import it late.
 """
 
 import builtins
@@ -13,7 +14,6 @@ from collections.abc import Mapping, Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
 import numba
 
@@ -21,91 +21,139 @@ from envs.support.errors import PRIVATE
 from envs.support.ownership import LIBRARIES, is_installed
 
 _versions: dict[Path, list[Mapping[str, bytes]]] = defaultdict(list)
-"""Each content that a file and its imports have had in this process."""
+"""For each main file, every content that it and its imports have had in this process."""
 
 
 class _Package:
-    """The import hook for `files`, which lie in `folders`. What they hold there by now does not matter."""
+    """The import hook for one private package.
+
+    Args:
+        name: The package's name.
+        files: The text of each file by its relative path. This is run, whatever is on the disk.
+        folders: Where those files lie. The main file is in the first.
+
+    Attributes:
+        texts: The text of each file, by every full path that it may have.
+        numba_cache: The folder in which numba is to cache the package's functions.
+    """
 
     def __init__(self, name: str, files: Mapping[str, bytes], folders: Sequence[Path]) -> None:
-        self._name, self._beside = name, str(folders[0])
+        self._name = name
+        self._main_folder = str(folders[0])
         self.texts = {
             str(folder / file): content for file, content in files.items() for folder in folders
         }
-        # A module from another folder is shared if the program has imported it itself.
-        self._private = {Path(file).parts[0].partition(".")[0] for file in files} - set(sys.modules)
         self.numba_cache = str(folders[0] / "__pycache__" / name)
+        # A module from another folder is shared if the program has already imported it itself.
+        top_level_names = {Path(file).parts[0].partition(".")[0] for file in files}
+        self._unshared_names = top_level_names - set(sys.modules)
 
     def _is_private(self, name: str) -> bool:
-        if name in LIBRARIES or (spec := PathFinder.find_spec(name, [self._beside])) is None:
-            return name in self._private - LIBRARIES
-        if spec.origin:  # `pip install --target` may have put a library beside the user's file.
-            return not is_installed(Path(spec.origin))
-        if any(map(is_installed, map(Path, spec.submodule_search_locations or ()))):
+        """Tell whether a top-level module is to be imported from this package."""
+        if name in LIBRARIES:
+            return False
+        neighbour = PathFinder.find_spec(name, [self._main_folder])
+        if neighbour is None:
+            return name in self._unshared_names
+        # `pip install --target` may have put a library beside the user's file.
+        if neighbour.origin:
+            return not is_installed(Path(neighbour.origin))
+        if any(is_installed(Path(folder)) for folder in neighbour.submodule_search_locations or ()):
             return False
         # As in Python itself, a folder without __init__.py yields to an installed module.
         installed = importlib.util.find_spec(name)
         return installed is None or installed.origin is None
 
-    def imports(
-        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-    ) -> Any:
-        top = name.partition(".")[0]
-        if level or not self._is_private(top):
+    def import_module(
+        self,
+        name: str,
+        globals: Mapping[str, object] | None = None,
+        locals: Mapping[str, object] | None = None,
+        fromlist: Sequence[str] = (),
+        level: int = 0,
+    ) -> ModuleType:
+        """Stand in for `__import__`, which every import statement in the package's files calls."""
+        top_level_name = name.partition(".")[0]
+        is_relative = level > 0
+        if is_relative or not self._is_private(top_level_name):
             return builtins.__import__(name, globals, locals, fromlist, level)
         module = builtins.__import__(f"{self._name}.{name}", globals, locals, fromlist)
-        return module if fromlist else sys.modules[f"{self._name}.{top}"]
+        # The statement `import a.b` binds `a`, and `from a.b import c` reads from `a.b`.
+        return module if fromlist else sys.modules[f"{self._name}.{top_level_name}"]
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name.startswith(f"{self._name}.") else None
+        """Find a module of this package, and give it our loader. Python calls this."""
+        if not name.startswith(f"{self._name}."):
+            return None
+        spec = PathFinder.find_spec(name, path)
         if spec and isinstance(spec.loader, SourceFileLoader):
             spec.loader = _Loader(name, spec.loader.path, self)
         return spec
 
 
 class _Loader(SourceFileLoader):
+    """Runs a file of a private package, from its fixed text and with the package's imports."""
+
     def __init__(self, name: str, path: str, package: _Package) -> None:
         super().__init__(name, path)
         self._package = package
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._package.imports}
-        text = (
-            self._package.texts[self.path]
-            if self.path in self._package.texts
-            else self.get_data(self.path)
-        )
-        # numba's cache holds a module's name, which is another one here than when the user's script imports the file.
-        shared, numba.config.CACHE_DIR = numba.config.CACHE_DIR, self._package.numba_cache
+        vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._package.import_module}
+        text = self._package.texts.get(self.path)
+        if text is None:  # No import statement names this file, so it was not read beforehand.
+            text = self.get_data(self.path)
+
+        # numba's cache holds a module's name. That is another one here than when the user's script
+        # imports the same file, so the two must not share a cache.
+        shared_cache = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = self._package.numba_cache
         try:
             exec(compile(text, self.path, "exec"), vars(module))
         finally:
-            numba.config.CACHE_DIR = shared
+            numba.config.CACHE_DIR = shared_cache
+
+
+def _package_name(main_path: Path, files: Mapping[str, bytes]) -> str:
+    """Return a name that is different for each main file, and for each content of the files."""
+    versions = _versions[main_path]
+    if files not in versions:
+        versions.append(files)
+    path_hash = hashlib.sha256(bytes(main_path)).hexdigest()[:16]
+    return f"{PRIVATE}{path_hash}_{versions.index(files)}"
 
 
 def import_files(files: Mapping[str, bytes], folders: Sequence[Path]) -> ModuleType:
-    """Import the first of `files`, once for each content."""
-    main = Path(next(iter(files)))
-    versions = _versions[place := folders[0] / main]
-    versions += [] if files in versions else [files]
-    package = f"{PRIVATE}{hashlib.sha256(bytes(place)).hexdigest()[:16]}_{versions.index(files)}"
-    name = ".".join([package, *main.parent.parts, main.stem.replace(".", "_")])
-    if name not in sys.modules:
-        sys.meta_path.insert(0, hook := _Package(package, files, folders))
-        importlib.invalidate_caches()
-        sys.modules[package] = ModuleType(package)
-        sys.modules[package].__path__ = list(map(str, folders))
-        loader = _Loader(name, str(folders[0] / main), hook)
-        spec = importlib.util.spec_from_file_location(
-            name, loader.path, loader=loader, submodule_search_locations=None
-        )
-        assert spec is not None
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            loader.exec_module(sys.modules[name])
-        except BaseException:
-            del sys.modules[name]
-            raise
+    """Import the first of some files. The same content in the same place is run only once.
+
+    Args:
+        files: The text of each file by its relative path.
+        folders: Where those files lie. The first file is in the first folder.
+    """
+    main_file = Path(next(iter(files)))
+    main_path = folders[0] / main_file
+    package_name = _package_name(main_path, files)
+    name = ".".join([package_name, *main_file.parent.parts, main_file.stem.replace(".", "_")])
+    if name in sys.modules:
+        return sys.modules[name]
+
+    package = _Package(package_name, files, folders)
+    sys.meta_path.insert(0, package)
+    importlib.invalidate_caches()
+    sys.modules[package_name] = ModuleType(package_name)
+    sys.modules[package_name].__path__ = [str(folder) for folder in folders]
+
+    loader = _Loader(name, str(main_path), package)
+    spec = importlib.util.spec_from_file_location(
+        name, loader.path, loader=loader, submodule_search_locations=None
+    )
+    assert spec is not None
+    sys.modules[name] = importlib.util.module_from_spec(spec)
+    try:
+        loader.exec_module(sys.modules[name])
+    except BaseException:
+        del sys.modules[name]
+        raise
     return sys.modules[name]

@@ -7,9 +7,10 @@ import sysconfig
 from pathlib import Path, PurePosixPath
 
 LIBRARIES = {"envs", "agents", "training", *sys.stdlib_module_names} - {"__main__"}
+"""The top-level modules that are never the user's."""
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _FOLDERS_OF_PACKAGES = {"site-packages", "dist-packages"}
-"""All in these is installed, although a system's own packages list no files."""
+"""Everything in such a folder is installed, even if no distribution lists it."""
 
 
 def is_in_library_folder(path: Path) -> bool:
@@ -19,7 +20,10 @@ def is_in_library_folder(path: Path) -> bool:
 
 @functools.lru_cache(256)
 def _listed_in(folder: Path, modified: int) -> set[PurePosixPath]:
-    """Return the files that the distributions in a folder list, and the folders of those."""
+    """Return the files that the distributions in a folder list, and the folders of those.
+
+    `modified` is the folder's time. It is only there so that an installation outdates the cache.
+    """
     if not any(folder.glob("*.dist-info")):
         return set()
     from importlib.metadata import distributions  # It is slow to import, and rarely needed.
@@ -47,20 +51,19 @@ def is_installed(path: Path) -> bool:
 
 
 def is_own(module: str | None) -> bool:
-    """Tell whether a module is the user's, and neither flyflea's, Python's nor an installed one."""
-    if (module or "").partition(".")[0] in LIBRARIES:
+    """Tell whether a module is the user's, and not flyflea's, Python's or an installed one."""
+    name = module or ""
+    if name.partition(".")[0] in LIBRARIES:
         return False
-    return _is_own_file(getattr(sys.modules.get(module or ""), "__file__", None), module)
-
-
-def _is_own_file(file: str | None, module: str | None) -> bool:
-    package = (module or "").rpartition(".")[0]
-    if file is None:  # It is a notebook, a namespace, or a part of an extension module.
-        return not package or is_own(package)
-    return not _is_installed_file(file)
+    file = getattr(sys.modules.get(name), "__file__", None)
+    if file is not None:
+        return not _is_installed_file(file)
+    # It is a notebook, a namespace, or a part of an extension module, so it goes by its package.
+    package = name.rpartition(".")[0]
+    return not package or is_own(package)
 
 
 @functools.lru_cache(4096)
 def _is_installed_file(file: str) -> bool:
-    """A run asks this for each object that it saves."""
+    """Do what `is_installed` does, from a cache. A run asks for each object that it saves."""
     return is_installed(Path(file))

@@ -1,4 +1,4 @@
-"""Progress and notes, which go to stderr. What users named stays text."""
+"""Progress bars and notes for the user. Both go to stderr, which leaves stdout to results."""
 
 import os
 import re
@@ -6,67 +6,96 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeAlias
 
 from tqdm import TqdmWarning, tqdm
 
-Progress = Callable[
-    [float], None
-]  # It is told how much of the work is done, and may stop the work by raising.
+Progress: TypeAlias = Callable[[float], None]
+"""Is told how much of some work is done, and may stop that work by raising."""
 
-# Control characters, line separators, marks that turn the direction of text, and bytes that are no text.
-_STEERING = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_BAR = {
+_UNSAFE_CHARACTERS = re.compile(
+    "["
+    "\x00-\x1f\x7f-\x9f"  # control characters
+    "\u2028-\u202e\u2066-\u2069"  # line separators, and marks that turn the direction of text
+    "\ud800-\udfff"  # bytes of a file's name that are no text
+    "]"
+)
+_BAR_STYLE = {
     "bar_format": "{l_bar}{bar}| {elapsed}, {remaining} to go",
     "delay": 0.5,
     "mininterval": 0.5,
 }
-_LOG = {
+_LOG_STYLE = {
     "bar_format": "{desc} {percentage:.0f}% after {elapsed}\n",
     "delay": 5,
     "mininterval": 20,
     "position": 0,
 }
+_STDERR = 2
 
 
 def plain(text: object) -> str:
     """Return text with control characters spelled out, so that it cannot steer a terminal."""
-    return _STEERING.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+    return _UNSAFE_CHARACTERS.sub(
+        lambda match: match[0].encode("unicode_escape").decode(), str(text)
+    )
 
 
-def _write(output: Callable[[], object]) -> None:
-    """Ctrl-C also ends a reader such as `tee`. What is left to say then goes to the terminal, if there is one."""
+def _write_to_stderr(write: Callable[[], object]) -> None:
+    """Call `write`. If nobody reads stderr any more, write to the terminal, if there is one.
+
+    Ctrl-C also ends a reader such as `tee`, and the user must still learn what was saved.
+    """
     try:
-        output()
+        write()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), _STDERR)
         with suppress(OSError):
-            os.dup2(os.open("/dev/tty", os.O_WRONLY), 2)
-        output()
+            os.dup2(os.open("/dev/tty", os.O_WRONLY), _STDERR)
+        write()
 
 
 def say(*lines: str) -> None:
     """Tell the user something that is not a result."""
-    _write(
-        lambda: (tqdm.write if sys.stderr.isatty() else print)(
-            "\n".join(map(plain, lines)), file=sys.stderr
-        )
-    )
+    text = "\n".join(map(plain, lines))
+
+    def write() -> None:
+        if sys.stderr.isatty():
+            tqdm.write(text, file=sys.stderr)  # This keeps a progress bar below the text.
+        else:
+            print(text, file=sys.stderr)
+
+    _write_to_stderr(write)
 
 
 @contextmanager
 def progress_bar(description: str, total: float = 1) -> Iterator[Progress]:
-    """Show a bar in a terminal or a notebook, and a line now and then in a log. Quick work shows nothing."""
-    with warnings.catch_warnings(
-        action="ignore", category=TqdmWarning
-    ):  # A notebook without widgets gets text.
+    """Show a bar in a terminal or a notebook, and a line now and then in a log.
+
+    Quick work shows nothing.
+
+    Args:
+        description: What is being done.
+        total: The amount of the whole work.
+
+    Yields:
+        A function that takes the amount that is done so far.
+    """
+    # A notebook without widgets gets a bar of text, and needs no warning about that.
+    with warnings.catch_warnings(action="ignore", category=TqdmWarning):
         from tqdm.auto import tqdm
 
-    style = _BAR if sys.stderr.isatty() or "ipykernel" in sys.modules else _LOG
+    can_redraw = sys.stderr.isatty() or "ipykernel" in sys.modules
+    style = _BAR_STYLE if can_redraw else _LOG_STYLE
     bar = tqdm(desc=description, total=total, miniters=0, smoothing=0, **style)
+
+    def show(done: float) -> None:
+        _write_to_stderr(lambda: bar.update(min(done, total) - bar.n))
+
     try:
-        yield lambda done: _write(lambda: bar.update(min(done, total) - bar.n))
+        yield show
     finally:
-        _write(bar.close)
+        _write_to_stderr(bar.close)
 
 
 def quiet(share: float) -> None:
@@ -75,7 +104,8 @@ def quiet(share: float) -> None:
 
 def between(progress: Progress | None, low: float, high: float) -> Progress:
     """Return the progress of the work that lies between two shares of the whole."""
-    return lambda share: (progress or quiet)(low + share * (high - low))
+    of_whole = progress or quiet
+    return lambda share: of_whole(low + share * (high - low))
 
 
 def part_of(progress: Progress | None, index: float, parts: float) -> Progress:

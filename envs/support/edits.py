@@ -1,0 +1,152 @@
+"""Tells whether the user's files still define the code that is running. Nothing of theirs is run.
+
+A file may have been edited after it was imported, or one of its globals may have been replaced. A
+copy of that file would then give another agent than the one that was trained.
+"""
+
+import ast
+import os
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import FunctionType
+
+from envs.support.fingerprint import Namespace, Walk, is_empty, with_inner_code
+from envs.support.source import is_main_guard
+
+_CONTAINERS = {"dict": dict, "list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+_NOT_CONSTANT = object()
+
+
+def changed_since_import(value: Callable[..., object]) -> str | None:
+    """Return a file that no longer defines what a function or class uses of it, or else None.
+
+    That shows in the code of a function, in a constant, or in the file being newer than what Python
+    has compiled from it.
+    """
+    reached = [*Walk(value).globals, (vars(sys.modules[value.__module__]), value.__name__)]
+    namespaces: dict[str, Namespace] = {}
+    used_names: dict[str, set[str]] = defaultdict(set)
+    for namespace, name in reached:
+        # Other loaders rewrite the code, as pytest's does, or run a fixed text, as ours does.
+        if type(namespace.get("__loader__")) is SourceFileLoader:
+            file = namespace["__file__"]
+            namespaces.setdefault(file, namespace)
+            used_names[file].add(name)
+    for file, namespace in namespaces.items():
+        if not _defines(Path(file), namespace, used_names[file]):
+            return file
+    return None
+
+
+def _defines(path: Path, namespace: Namespace, names: set[str]) -> bool:
+    """Tell whether a file's text defines these globals of its module as they are now."""
+    try:
+        tree = ast.parse(path.read_bytes())
+        module_code = compile(tree, path, "exec")
+    except (OSError, SyntaxError, ValueError):  # The file is gone, or an edit has broken it.
+        return False
+    if _is_newer_than_bytecode(path, namespace):
+        return False
+
+    for name, written in _constants(tree.body):
+        if name in names and not _agrees(written, namespace[name]):
+            return False
+    written_code = {str(Walk(code)) for code in with_inner_code(module_code)}
+    for function in _functions([namespace[name] for name in names], str(path)):
+        if str(Walk(function.__code__)) not in written_code or not _has_defaults(function, tree):
+            return False
+    return True
+
+
+def _is_newer_than_bytecode(path: Path, namespace: Namespace) -> bool:
+    """Tell whether a file was saved after its import, at which Python wrote its `.pyc` file."""
+    bytecode = namespace.get("__cached__") or ""
+    is_kept_up_to_date = os.access(bytecode, os.W_OK) and not sys.dont_write_bytecode
+    return is_kept_up_to_date and path.stat().st_mtime_ns > os.stat(bytecode).st_mtime_ns
+
+
+def _agrees(written: object, running: object) -> bool:
+    """Tell whether a running value may be the one that the text gives it."""
+    # A log or a cache begins empty, and what it has collected does not count.
+    if written is _NOT_CONSTANT or is_empty(written):
+        return True
+    return str(Walk(written)) == str(Walk(running))
+
+
+def _constant(expression: ast.expr) -> object:
+    """Return the value of an expression that names nothing but containers, or _NOT_CONSTANT."""
+    for node in ast.walk(expression):
+        if isinstance(node, ast.Attribute | ast.Lambda):
+            return _NOT_CONSTANT
+        if isinstance(node, ast.Name) and node.id not in _CONTAINERS:
+            return _NOT_CONSTANT
+    try:
+        return eval(compile(ast.Expression(expression), "", "eval"), {"__builtins__": _CONTAINERS})
+    except (ArithmeticError, LookupError, TypeError, ValueError):
+        return _NOT_CONSTANT
+
+
+def _names_set_once(statements: Iterable[ast.stmt]) -> set[str]:
+    """Return the names that some statements assign once, and never reach into."""
+    assignments: Counter[str] = Counter()
+    reached_into = set()
+    for statement in statements:
+        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            continue
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                assignments[node.id] += 1
+            # A container that the module goes on to fill, as by `TABLE[0] = 1`, is no constant.
+            if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.value, ast.Name):
+                reached_into.add(node.value.id)
+    return {name for name, count in assignments.items() if count == 1} - reached_into
+
+
+def _assignments(statement: ast.stmt) -> list[tuple[ast.expr, ast.expr]]:
+    """Return each target that a statement assigns, with its expression."""
+    if not isinstance(statement, ast.Assign | ast.AnnAssign) or statement.value is None:
+        return []
+    target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
+    if isinstance(target, ast.Tuple) and isinstance(statement.value, ast.Tuple):
+        return list(zip(target.elts, statement.value.elts, strict=False))
+    return [(target, statement.value)]
+
+
+def _constants(body: list[ast.stmt]) -> Iterator[tuple[str, object]]:
+    """Yield the names that a module sets once, each with its value or with _NOT_CONSTANT."""
+    statements = [statement for statement in body if not is_main_guard(statement)]
+    set_once = _names_set_once(statements)
+    for statement in statements:
+        for target, expression in _assignments(statement):
+            if isinstance(target, ast.Name) and target.id in set_once:
+                yield target.id, _constant(expression)
+
+
+def _functions(values: Iterable[object], file: str) -> Iterator[FunctionType]:
+    """Yield the functions from a file among some values, and among the members of classes."""
+    for value in values:
+        if isinstance(value, type):
+            members = [member for member in vars(value).values() if not isinstance(member, type)]
+            yield from _functions(members, file)
+        elif isinstance(value, FunctionType) and value.__code__.co_filename == file:
+            yield value
+
+
+def _has_defaults(function: FunctionType, tree: ast.Module) -> bool:
+    """Tell whether some definition of a function's name in the text gives its running defaults."""
+    definitions = [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.FunctionDef) and node.name == function.__code__.co_name
+    ]
+    if not definitions:  # It is a lambda.
+        return True
+    running = function.__defaults__ or ()
+    for definition in definitions:
+        written = [_constant(default) for default in definition.args.defaults]
+        if len(written) == len(running) and all(map(_agrees, written, running)):
+            return True
+    return False
