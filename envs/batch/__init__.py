@@ -1,1 +1,1 @@
-"""Games in progress: `Batch`, and the slots and seating that the adapters and trainers share with it."""
+"""Games in progress: `Batch`, and the engine that the adapters and the trainers share with it."""

@@ -1,9 +1,12 @@
-"""What an agent is, and the checks on its answers. They are here so that `envs` works without `agents`."""
+"""What an agent is, the checks on its answers, and how it plays as an opponent.
+
+This is here, and not in `agents`, so that `envs` works without that package.
+"""
 
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias, cast
 
 import numpy as np
 
@@ -12,76 +15,112 @@ from envs.engine import streams
 from envs.game import Game
 from envs.support import Array, UsageError, checks, parsing
 
+_LEAST_LEGAL_SHARE = 0.9999
+"""This much of a row of probabilities must be on legal actions. The rest may be rounding."""
+
 
 class Agent(Protocol):
-    """Any object with `act`. One that also has `probabilities(positions) -> (N, A)` must draw from those.
+    """Any object with a method `act`. It needs no base class.
 
-    One with `remembers = True` is called as `act(positions, ids)`, and may have `forget(ids)`.
+    An agent may also have `probabilities(positions)`, which returns (N, A). Its `act` must then
+    draw from those.
+
+    An agent with `remembers = True` is called as `act(positions, ids)`, with an id for each seat of
+    each game. It may have `forget(ids)`, which is called when those games are over.
     """
 
     def act(self, positions: Array) -> Array:
-        """Return a legal action (N,) for each of N packed positions that await a decision."""
+        """Choose an action in each of some positions.
+
+        Args:
+            positions: (N,) packed, which all await a decision.
+
+        Returns:
+            (N,) integers, a legal action for each.
+        """
 
 
-MakeAgent = Callable[
-    [Any, Game, int], Agent
-]  # From a spec, a game and a seed to an agent, as `agents.make`.
+MakeAgent: TypeAlias = Callable[[Any, Game, int], Agent]
+"""Makes an agent from a spec, a game and a seed, as `agents.make` does."""
 
 
 def is_spec(agent: object) -> bool:
+    """Tell whether something names an agent, as text or as a path, and is not one itself."""
     return isinstance(agent, str | os.PathLike)
 
 
-def _difference(own: Game, other: Game) -> str:
-    first, second = parsing.flatten(own.options), parsing.flatten(other.options)
-    keys = [key for key in first | second if first.get(key) != second.get(key)]
-    if own.name != other.name or not keys:
-        return f"{own.name}, not for {other.name}"
-    made, wanted = (
-        ", ".join(f"{key}={options.get(key)!r}" for key in keys) for options in (first, second)
-    )
-    return f"{own.name} with {made}, not with {wanted}"
+def _difference(made_for: Game, wanted: Game) -> str:
+    """Name the game that an agent was made for, and say how the wanted one differs."""
+    made_options = parsing.flatten(made_for.options)
+    wanted_options = parsing.flatten(wanted.options)
+    all_keys = made_options | wanted_options
+    keys = [key for key in all_keys if made_options.get(key) != wanted_options.get(key)]
+    if made_for.name != wanted.name or not keys:
+        return f"{made_for.name}, not for {wanted.name}"
+
+    def listed(options: dict[str, object]) -> str:
+        return ", ".join(f"{key}={options.get(key)!r}" for key in keys)
+
+    return f"{made_for.name} with {listed(made_options)}, not with {listed(wanted_options)}"
 
 
 def check_agent(agent: object, game: Game) -> Agent:
-    """Return `agent` if it can play `game`."""
+    """Return `agent` if it can play `game`.
+
+    Raises:
+        UsageError: If it has no method `act`, or if its attribute `game` is another game.
+    """
     if isinstance(agent, type) or not callable(getattr(agent, "act", None)):
         raise UsageError(
             f"expected a spec, or an agent with a method act(positions), not {checks.show(agent)}"
         )
-    own = getattr(agent, "game", game)
-    if isinstance(own, Game) and own != game:
-        raise UsageError(f"this agent was made for {_difference(own, game)}")
-    return agent  # type: ignore[return-value]
+    made_for = getattr(agent, "game", game)
+    if isinstance(made_for, Game) and made_for != game:
+        raise UsageError(f"this agent was made for {_difference(made_for, game)}")
+    return cast(Agent, agent)
 
 
 def has_probabilities(agent: object) -> bool:
-    """Those of an agent that remembers do not count, since its play depends on more than the position."""
+    """Tell whether an agent's play is known from its `probabilities` of a position.
+
+    That is not so for one that remembers, since its play depends on more than the position.
+    """
     return callable(getattr(agent, "probabilities", None)) and not memory.remembers(agent)
 
 
-def check_probabilities(given: object, masks: Array) -> Array:
-    """Return an agent's answer as float64 (N, A) whose rows sum to 1 over the legal actions in `masks`."""
-    probs = checks.array(given, "probabilities")
-    if probs.shape != masks.shape or probs.dtype.kind not in "fiub":
+def check_probabilities(answer: object, masks: Array) -> Array:
+    """Return what an agent's `probabilities` gave as float64 (N, A), with rows that sum to 1.
+
+    Raises:
+        UsageError: If the answer is no distribution over the legal actions in `masks` (N, A).
+    """
+    weights = checks.array(answer, "probabilities")
+    if weights.shape != masks.shape or weights.dtype.kind not in "fiub":
         raise UsageError(
-            f"probabilities must be numbers of shape {masks.shape}, not {probs.dtype} {probs.shape}"
+            f"probabilities must be numbers of shape {masks.shape}, "
+            f"not {weights.dtype} {weights.shape}"
         )
-    probs = probs.astype(np.float64, copy=False)
-    if probs.size and not (probs.min() >= 0 and probs.max() < np.inf):
+    weights = weights.astype(np.float64, copy=False)
+    if weights.size and not (weights.min() >= 0 and weights.max() < np.inf):
         raise UsageError("probabilities must be finite and not negative")
-    legal, ones = probs * masks, np.ones(masks.shape[1])
-    total = legal @ ones
-    if (total <= 0.9999 * (probs @ ones)).any():
+
+    legal_weights = weights * masks
+    ones = np.ones(masks.shape[1])  # A product with these sums short rows faster than `sum` does.
+    legal_totals = legal_weights @ ones
+    if (legal_totals <= _LEAST_LEGAL_SHARE * (weights @ ones)).any():
         raise UsageError(
-            "probabilities must be zero for illegal actions, and positive for at least one legal action"
+            "probabilities must be zero for illegal actions, and positive for at least one legal "
+            "action"
         )
-    legal /= total[:, None]
-    return legal
+    legal_weights /= legal_totals[:, None]
+    return legal_weights
 
 
 class Delegating(ABC):
-    """The base of `agents`' Mixture, whose members are each an `Opponent` and so are treated as if they sat alone."""
+    """An agent that hands its turns to members, as a mixture does.
+
+    Each member is an `Opponent`, and so plays just as it would if it held the seat alone.
+    """
 
     @abstractmethod
     def act_in_slots(self, positions: Array, ids: Any, slot_streams: Array, rows: Array) -> Array:
@@ -93,47 +132,72 @@ class Delegating(ABC):
 
 
 class Opponent:
-    """Plays for one agent or spec. `"random"` needs nothing but this package."""
+    """Plays for one agent or spec, so that its random choices follow from the env's seed.
+
+    Args:
+        source: An agent or a spec.
+        game: The game that it plays.
+        make: Turns a spec into an agent.
+        seed: The seed for a spec's agent.
+
+    Attributes:
+        agent: The agent. The spec "random" has None, so that it needs nothing but this package.
+    """
 
     def __init__(self, source: Any, game: Game, make: MakeAgent, seed: int = 0) -> None:
-        self.source, self.game, self._make = source, game, make
+        self.source = source
+        self.game = game
+        self._make = make
         self._seed = seed
         self.agent: Any = None
+        is_random = type(source) is str and source == "random"
         if not is_spec(source):
             self.agent = check_agent(source, game)
-        elif (type(source), source) != (str, "random"):
+        elif not is_random:
             self.remake()
 
     def remake(self) -> None:
+        """Make the spec's agent afresh."""
         self.agent = self._make(self.source, self.game, self._seed)
 
     def reseed(self, seed: int, in_play: bool) -> None:
-        """Make a spec's agent afresh if it draws its own random numbers, unless it remembers games `in_play`."""
+        """Make a spec's agent afresh from `seed`, if it draws its own random numbers.
+
+        Args:
+            seed: The new seed.
+            in_play: Whether games are going on. An agent that remembers is then left as it is.
+        """
         if isinstance(self.agent, Delegating):
-            self.agent.reseed(
-                seed, in_play or not is_spec(self.source)
-            )  # An object may have games elsewhere.
-        elif (
-            self._chooses_itself
-            and is_spec(self.source)
-            and not (in_play and memory.remembers(self.agent))
-        ):
+            # An object that the user has passed may be playing games elsewhere too.
+            self.agent.reseed(seed, in_play or not is_spec(self.source))
+            return
+        would_lose_memory = in_play and memory.remembers(self.agent)
+        if self._chooses_itself and is_spec(self.source) and not would_lose_memory:
             self._seed = seed
             self.remake()
 
     @property
     def _chooses_itself(self) -> bool:
+        """Whether the agent's `act` is called. Otherwise we draw from its probabilities."""
         return self.agent is not None and not has_probabilities(self.agent)
 
     def act(self, positions: Array, ids: Array | None, slot_streams: Array, rows: Array) -> Array:
-        """Choose actions. Known probabilities are sampled from each slot's own stream."""
+        """Choose an action (N,) in each of some positions.
+
+        Args:
+            positions: (N,) packed.
+            ids: (N,), for an agent that remembers.
+            slot_streams: Every slot's random stream, with which known probabilities are sampled.
+            rows: (N,), the slot that each position is in.
+        """
         if isinstance(self.agent, Delegating):
             return self.agent.act_in_slots(positions, ids, slot_streams, rows)
         if self._chooses_itself:
-            return checks.integers(
-                memory.act(self.agent, positions, ids), "an opponent's actions", len(positions)
-            )
-        probs = self.game.arrays.masks(positions)
-        if self.agent is not None:
-            probs = check_probabilities(self.agent.probabilities(positions), probs)
-        return streams.choose(probs, streams.uniforms(slot_streams, rows))
+            answer = memory.act(self.agent, positions, ids)
+            return checks.integers(answer, "an opponent's actions", len(positions))
+        masks = self.game.arrays.masks(positions)
+        if self.agent is None:
+            weights = masks
+        else:
+            weights = check_probabilities(self.agent.probabilities(positions), masks)
+        return streams.choose(weights, streams.uniforms(slot_streams, rows))

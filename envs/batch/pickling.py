@@ -1,77 +1,92 @@
-"""How batches and envs copy and pickle."""
+"""How batches and envs are copied and pickled."""
 
 import copy
 import io
 import pickle
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, Self
+
+import cloudpickle
 
 from envs.batch.opponents import Opponent, is_spec
 from envs.support.errors import PRIVATE
 
-_PROTOCOL = 4  # With 5, an array that was read-only stays so.
+_PROTOCOL = 4  # With protocol 5, an array that was read-only would stay so, and kernels write.
 
 
 class Independent:
-    """Any copy goes on by itself, `copy.copy`'s too: two objects that shared their games would be of no use.
+    """The base of objects that hold games in progress, and whose copies go on by themselves.
 
-    A pickle holds one string of bytes, whatever its protocol. So kernels never get the read-only arrays that
-    out-of-band buffers give, and an opponent may be a lambda or a class of the main script.
+    Even `copy.copy` makes a deep copy, since two objects that shared their games would be useless.
+
+    A pickle holds one string of bytes, which cloudpickle has written. So an opponent may be a
+    lambda, or a class of the main script. It also hides the arrays from Ray and Dask, which would
+    make them read-only.
     """
 
     def __copy__(self) -> Self:
         return copy.deepcopy(self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        memo[id(self)] = twin = object.__new__(type(self))
+        twin = object.__new__(type(self))
+        memo[id(self)] = twin
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return pickle.loads, (_dumps(self),)
+        with io.BytesIO() as file, _users_files_by_value():
+            _Pickler(file, _PROTOCOL).dump(self)
+            return pickle.loads, (file.getvalue(),)
 
 
-def _dumps(root: Independent) -> bytes:
-    import cloudpickle
+class _Pickler(cloudpickle.Pickler):
+    """Writes the bytes inside the pickle of an `Independent`."""
 
-    class Pickler(cloudpickle.Pickler):
-        def reducer_override(self, value: Any) -> Any:
-            if isinstance(value, Independent):
-                return object.__new__, (type(value),), vars(value)
-            if isinstance(value, Opponent) and is_spec(value.source):
-                return _restore_opponent, (vars(value) | {"agent": None}, _agent_bytes(value.agent))
-            return super().reducer_override(value)
-
-    with io.BytesIO() as file, ExitStack() as stack:
-        for name in set(sys.modules) - cloudpickle.list_registry_pickle_by_value():
-            if name.startswith(PRIVATE):
-                cloudpickle.register_pickle_by_value(sys.modules[name])
-                stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
-        Pickler(file, _PROTOCOL).dump(root)
-        return file.getvalue()
+    def reducer_override(self, value: object) -> Any:
+        if isinstance(value, Independent):  # Its `__reduce__` would come back here for ever.
+            return object.__new__, (type(value),), vars(value)
+        if isinstance(value, Opponent) and is_spec(value.source):
+            state = vars(value) | {"agent": None}
+            return _restore_opponent, (state, _pickled_agent(value.agent))
+        return super().reducer_override(value)
 
 
-def _agent_bytes(agent: object) -> bytes | None:
-    """Return the state of a spec's agent, or None if it does not pickle and has to be made afresh."""
+@contextmanager
+def _users_files_by_value() -> Iterator[None]:
+    """Let cloudpickle include the code of the user's files, which no other process can import."""
+    by_reference = set(sys.modules) - cloudpickle.list_registry_pickle_by_value()
+    modules = [sys.modules[name] for name in by_reference if name.startswith(PRIVATE)]
+    for module in modules:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in modules:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _pickled_agent(agent: object) -> bytes | None:
+    """Return the pickle of a spec's agent, or None if it has none and must be made afresh."""
     try:
         return pickle.dumps(agent, _PROTOCOL)
     except (pickle.PicklingError, AttributeError, TypeError):
         return None
 
 
-def _restore_opponent(state: dict[str, Any], agent: bytes | None) -> Opponent:
+def _restore_opponent(state: dict[str, Any], pickled_agent: bytes | None) -> Opponent:
+    """Unpickle the opponent of a spec. Where its agent does not unpickle, it gets a new one."""
     opponent = object.__new__(Opponent)
     vars(opponent).update(state)
-
-    def loaded() -> bool:
-        try:
-            opponent.agent = opponent.agent if agent is None else pickle.loads(agent)
-        except ImportError:
-            return False
-        return agent is not None
-
-    if not loaded():
-        opponent.remake()  # This loads the user's file, after which its classes are found, unless it was edited.
-        loaded()
+    if pickled_agent is None:
+        opponent.remake()
+        return opponent
+    try:
+        opponent.agent = pickle.loads(pickled_agent)
+    except ImportError:
+        # Making the agent loads the user's file. Its classes are then found, unless it was edited.
+        opponent.remake()
+        with suppress(ImportError):
+            opponent.agent = pickle.loads(pickled_agent)
     return opponent

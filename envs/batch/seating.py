@@ -16,8 +16,10 @@ from envs.engine.streams import Purpose
 from envs.support import Array, UsageError, checks, prefixed
 
 LEARNER = -1
+"""Stands for the learner among the numbers of the members."""
+_TOP_BIT = np.uint64(1 << 63)
 _MAX_DEALS = 1000
-_SAVED = ("seats", "owners", "seat_streams", "opponent_streams")
+_SAVED_ARRAYS = ("seats", "owners", "seat_streams", "opponent_streams")
 
 
 class Seating:
@@ -67,6 +69,7 @@ class Seating:
     def _members_for(
         self, make: MakeAgent, opponents: Any, pool: Sequence[Any] | None
     ) -> list[Opponent | None]:
+        """Check the arguments `opponents` and `pool`, and return the members that they name."""
         game = self.slots.game
         if pool is not None:
             if opponents is not None:
@@ -101,14 +104,17 @@ class Seating:
         self._sit_in_order = isinstance(opponents, list | tuple)
         self.weights = np.ones(len(members))
         if self.slots.started:
-            # The draws come from a copy, so that the learner's later seats do not depend on them.
+            # The draws come from other streams, so that they leave the learner's later seats alone.
+            other_streams = self.seat_streams ^ _TOP_BIT
             rows = np.arange(self.slots.size)
-            self._draw_owners(rows, self._draws(self.seat_streams ^ np.uint64(1 << 63), rows))
+            self._draw_owners(rows, self._draws(other_streams, rows))
 
         # An object that keeps a seat keeps its memory of that game.
         for agent, held in held_before:
             numbers = [index for index, member in self._opponents() if member.agent is agent]
             self._ids.take_back(agent, held & ~np.isin(self.owners, numbers))
+
+        # Once games have been dealt, the new opponents' seed also depends on how many.
         key, counter = self.seat_streams[0].tolist()
         if counter:
             self.reseed_members(streams.derive_seed(key, counter))
@@ -117,7 +123,13 @@ class Seating:
         self.slots.settled = was_settled
 
     def seed(self, seed: object, where: Array, ending: bool = False) -> None:
-        """Reseed the dice, the seating and the opponents in `where`. With `ending`, games end."""
+        """Reseed the dice, the seating and the opponents.
+
+        Args:
+            seed: As `make_streams` takes it.
+            where: (N,) bool, the slots to reseed.
+            ending: Whether the games in those slots are given up, so that opponents forget them.
+        """
         size = self.slots.size
         self.slots.seed(seed, where)
         if ending:
@@ -128,13 +140,14 @@ class Seating:
 
     def reseed_members(self, seed: int) -> None:
         """Make the random choices of the opponents that draw their own follow from `seed`."""
-        in_play = bool(self._ids.given.any())
+        in_play = self._ids.any_remembered
         for index, member in self._opponents():
+            # Many libraries take only seeds of 32 bits.
             member.reseed(streams.derive_seed(seed, index) >> 32, in_play)
 
     def end(self, where: Array) -> None:
         """Tell the opponents that remember that the games in `where` are over."""
-        if self._ids.given.any():
+        if self._ids.any_remembered:
             for index, member in self._opponents():
                 self._ids.take_back(member.agent, where[:, None] & (self.owners == index))
 
@@ -174,11 +187,13 @@ class Seating:
         self.end(endings.ended)
         return endings
 
-    def _draws(self, source: Array, rows: Array) -> Array:
+    def _draws(self, slot_streams: Array, rows: Array) -> Array:
         """Return (rows, players): a draw for the learner's seat, then one for each other seat."""
-        return streams.uniforms(source, rows.repeat(self._players)).reshape(-1, self._players)
+        draws = streams.uniforms(slot_streams, rows.repeat(self._players))
+        return draws.reshape(-1, self._players)
 
     def _draw_seats(self, rows: Array) -> None:
+        """Seat the learner and the opponents for new games in some slots."""
         draws = self._draws(self.seat_streams, rows)
         if self._seat is None:
             self.seats[rows] = (draws[:, 0] * self._players).astype(np.int64)
@@ -188,23 +203,24 @@ class Seating:
         self._number_games(rows)
 
     def _draw_owners(self, rows: Array, draws: Array) -> None:
+        """Give each seat after the learner's to a member, in order or by the weights."""
         if self._sit_in_order:
             drawn = np.arange(self._players - 1)
         else:
             tickets = draws[:, 1:] * self.weights.sum()
             drawn = np.searchsorted(np.cumsum(self.weights), tickets, side="right")
-        codes = [LEARNER if member is None else index for index, member in enumerate(self.members)]
+        owners = [LEARNER if member is None else index for index, member in enumerate(self.members)]
         seats = self.seats[rows]
         other_seats = (seats[:, None] + np.arange(1, self._players)) % self._players
         self.owners[rows, seats] = LEARNER
-        self.owners[rows[:, None], other_seats] = np.array(codes)[drawn]
+        self.owners[rows[:, None], other_seats] = np.array(owners)[drawn]
 
     def _number_games(self, rows: Array) -> None:
-        """Give games their ids. A stream moves on once a game, so a resumed run finds them again."""
+        """Give games their ids. They come from the streams, so a resumed run has the same."""
         self._ids.keys[rows] = self.seat_streams[rows, 0] + self.seat_streams[rows, 1]
 
     def _play_opponents(self, where: Array, endings: Endings) -> None:
-        """Let the opponents move in `where`, until each game is over or is the learner's to play."""
+        """Let the opponents move in `where`, until each game is over or awaits the learner."""
         slots = self.slots
         rows = np.flatnonzero(where)
         actions = np.empty(slots.size, np.int64)
@@ -235,12 +251,12 @@ class Seating:
 
     def state_dict(self) -> dict[str, Array]:
         """Return who sits where, and the random streams. What opponents remember is left out."""
-        return {name: getattr(self, name) for name in _SAVED}
+        return {name: getattr(self, name) for name in _SAVED_ARRAYS}
 
     def load_state_dict(self, state: Mapping[str, Array]) -> None:
         """Go on from what `state_dict` gave."""
         self.end(self.slots.everywhere)
-        for name in _SAVED:
+        for name in _SAVED_ARRAYS:
             if state[name].shape != getattr(self, name).shape:
                 raise UsageError(f"the {name} of its games do not fit the configuration")
             getattr(self, name)[...] = state[name]

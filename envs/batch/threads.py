@@ -1,9 +1,13 @@
-"""Shares a batch among threads, and keeps all others out. Its kernels release the GIL, so those would corrupt it.
+"""Shares a batch's games among threads, and keeps all other threads out of it.
 
-numba's own `parallel=True` kills forked children and changes torch's thread count, so this uses a plain pool.
+Kernels release the GIL, so a second thread that called the same batch would corrupt its games.
+
+The threads are a plain pool, since numba's `parallel=True` kills forked children and changes the
+number of torch's threads.
 """
 
 import functools
+import itertools
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,14 +17,15 @@ from typing import Any, TypeVar, cast
 from envs.support import UsageError
 
 MAX_THREADS = 256
-_MIN_SLICE = 4096  # Below this, waking a thread costs more than it saves.
-# The calling thread takes this many more games. It starts first, and if it also ends last it never has to sleep.
+_MIN_SLICE = 4096
+"""With fewer games than this, waking a thread costs more than it saves."""
 _HEAD_START = 3072
+"""The calling thread takes this many more games. If it ends last, it never has to sleep."""
 
 
 @functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, because a forked child inherits the object but none of its threads."""
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """Return this process's pool. A forked child would inherit a pool, but none of its threads."""
     return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="flyflea")
 
 
@@ -33,8 +38,10 @@ def share(work: Callable[[int, int], None], size: int, threads: int) -> None:
         work(0, size)
         return
     threads = min(threads, size // _MIN_SLICE)
-    edges = [_HEAD_START + (size - _HEAD_START) * k // threads for k in range(1, threads + 1)]
-    gates = [Lock() for _ in edges[1:]]
+    shared_games = size - _HEAD_START
+    ends = [_HEAD_START + shared_games * thread // threads for thread in range(1, threads + 1)]
+    # A helper holds its gate while it works, and does nothing if the gate is already taken.
+    gates = [Lock() for _ in range(threads - 1)]
 
     def help_with(first: int, end: int, gate: Lock) -> None:
         if gate.acquire(blocking=False):
@@ -44,11 +51,14 @@ def share(work: Callable[[int, int], None], size: int, threads: int) -> None:
                 gate.release()
 
     try:
-        shares = zip(edges, edges[1:], gates, strict=False)
-        others = [_pool(os.getpid()).submit(help_with, *arguments) for arguments in shares]
-        work(0, edges[0])
-        for other in others:
-            other.result()
+        pool = _pool(os.getpid())
+        helpers = [
+            pool.submit(help_with, first, end, gate)
+            for (first, end), gate in zip(itertools.pairwise(ends), gates, strict=True)
+        ]
+        work(0, ends[0])
+        for helper in helpers:
+            helper.result()
     except BaseException:
         # Wait for the ranges that have begun, and keep the others from beginning.
         for gate in gates:
@@ -58,34 +68,44 @@ def share(work: Callable[[int, int], None], size: int, threads: int) -> None:
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
-_users: dict[int, int] = {}
-"""The thread inside each object, by the object's id. Ctrl-C could leave a lock held against its own thread."""
+_thread_inside: dict[int, int] = {}
+"""The thread that is inside each object, by the object's id.
+
+This is no lock, since Ctrl-C could leave a lock held, and its own thread would then wait for ever.
+"""
 
 
 def exclusive(method: _Method) -> _Method:
-    """Refuse a call while another thread is in an exclusive method of the same object. They must not be nested."""
+    """Make a method refuse a call while another thread is in an exclusive method of its object.
+
+    One exclusive method must not call another of the same object.
+    """
 
     @functools.wraps(method)
     def guarded(self: object, *arguments: Any, **keywords: Any) -> Any:
-        key, thread = id(self), get_ident()
+        key = id(self)
+        thread = get_ident()
         try:
-            if _users.setdefault(key, thread) != thread:
+            if _thread_inside.setdefault(key, thread) != thread:
                 raise _in_use(self)
             return method(self, *arguments, **keywords)
         finally:
-            if _users.get(key) == thread:
-                del _users[key]
+            if _thread_inside.get(key) == thread:
+                del _thread_inside[key]
 
     return cast(_Method, guarded)
 
 
 def require_free(owner: object) -> None:
     """Refuse to read games that another thread is changing."""
-    if _users.get(id(owner), get_ident()) != get_ident():
+    thread = get_ident()
+    if _thread_inside.get(id(owner), thread) != thread:
         raise _in_use(owner)
 
 
 def _in_use(owner: object) -> UsageError:
+    """Return the refusal for a second thread."""
     return UsageError(
-        f"another thread is using this {type(owner).__name__}: give each thread its own, or use a lock"
+        f"another thread is using this {type(owner).__name__}: give each thread its own, or use a "
+        "lock"
     )

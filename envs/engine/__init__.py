@@ -1,4 +1,7 @@
-"""Compiled kernels and what they work on. Nothing here knows a `Game`. Rules are written with the names below."""
+"""Compiled kernels, and what they work on. Nothing here knows a `Game`.
+
+The built-in games' rules are written with the names below.
+"""
 
 from envs.engine import vectors
 from envs.engine.bits import allow, lowest, ones

@@ -1,4 +1,7 @@
-"""Copies packed positions as bytes. numpy copies structured arrays field by field, which is 30 times slower."""
+"""Copies packed positions as bytes.
+
+numpy copies a structured array field by field, which is 30 times slower.
+"""
 
 from collections.abc import Sequence
 
@@ -8,6 +11,7 @@ from envs.support import Array
 
 
 def _opaque(packed: Array) -> Array:
+    """Return a view in which each position is one item without fields."""
     return packed.view(np.dtype((np.void, packed.dtype.itemsize)))
 
 
@@ -27,10 +31,11 @@ def put(packed: Array, rows: Array, values: Array) -> None:
 
 
 def concatenate(parts: Sequence[Array]) -> Array:
+    """Join one or more arrays of the same game's positions."""
     return np.concatenate([_opaque(part) for part in parts]).view(parts[0].dtype)
 
 
 def distinct(packed: Array) -> tuple[Array, Array]:
-    """Return each position once, and how often it came."""
-    found, counts = np.unique(_opaque(packed), return_counts=True)
-    return found.view(packed.dtype), counts
+    """Return each position once, and how often each occurs."""
+    unique, counts = np.unique(_opaque(packed), return_counts=True)
+    return unique.view(packed.dtype), counts

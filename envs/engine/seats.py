@@ -10,44 +10,48 @@ from envs.engine.kernels import rule, wide
 from envs.support import Record, checks
 
 RELATIVE_SEATS = ("me", "+1", "+2", "+3")
+"""The names of the seats in an observation, by the number of turns after the observer."""
+
+# These two return a uint8. The compiler then knows that an index is not negative, and leaves out
+# the code that would count it from the end.
 
 
 @rule
 def seat_after(seat: int, turns: int, players: int) -> int:
     """Return the seat that plays `turns` turns after `seat`, for up to one round."""
-    return np.uint8(seat + turns - players if seat + turns >= players else seat + turns)  # type: ignore[return-value]
+    later = seat + turns
+    return np.uint8(later - players if later >= players else later)  # type: ignore[return-value]
 
 
 @rule
 def turns_until(seat: int, other: int, players: int) -> int:
-    """Return how many turns after `seat` the `other` plays."""
+    """Return how many turns after `seat` the seat `other` plays."""
     turns = wide(np.uint8(other)) - seat
     return np.uint8(turns + players if turns < 0 else turns)  # type: ignore[return-value]
 
 
 def seat_or_none(seat: int) -> int | None:
+    """Return a packed seat as a dict holds it, with None for -1."""
     return None if seat < 0 else int(seat)
 
 
 def read_seat(value: object, what: str, players: int) -> int:
-    """Return a seat, or -1 for None."""
-    return (
-        -1
-        if value is None
-        else checks.whole_number(value, f"{what} (a seat, or null)", 0, players - 1)
-    )
+    """Return a dict's seat as it is packed, with -1 for None."""
+    if value is None:
+        return -1
+    return checks.whole_number(value, f"{what} (a seat, or null)", 0, players - 1)
 
 
 def write_turn(record: Record, phases: type[IntEnum]) -> dict[str, Any]:
+    """Return the `player` and the `phase` of a packed position, for its dict."""
     return {"player": int(record["player"]), "phase": phases(record["phase"]).name.lower()}
 
 
 def read_turn(
     description: Mapping[str, Any], record: Record, phases: type[IntEnum], players: int
 ) -> None:
-    """Pack the `player`, `phase` and `winner` of a dict."""
+    """Pack the `player`, the `phase` and the `winner` of a dict into `record`."""
     record["player"] = checks.whole_number(description["player"], "player", 0, players - 1)
-    record["phase"] = phases[
-        checks.pick(description["phase"], [p.name.lower() for p in phases], "phase").upper()
-    ]
+    phase_by_name = {phase.name.lower(): phase for phase in phases}
+    record["phase"] = phase_by_name[checks.pick(description["phase"], phase_by_name, "phase")]
     record["winner"] = read_seat(description["winner"], "winner", players)

@@ -289,7 +289,7 @@ class BlockPlay:
 
     def _finish(self, ended: Array, positions: Array) -> None:
         bytewise.put(self.finals, ended, positions)
-        if self._ids.given.any():
+        if self._ids.any_remembered:
             has_ended = np.isin(np.arange(len(self.finals)), ended)[:, None]
             for place, agent in enumerate(self._lineup):
                 self._ids.take_back(agent, has_ended & (self._owners == place))

@@ -264,7 +264,7 @@ class LiveGame:
         self.log.append(self._describe(before, move))
         self.moves.append(move)
         self.revision += 1
-        if self._seat_ids.given.any() and self.ending:
+        if self._seat_ids.any_remembered and self.ending:
             self._let_agents_forget()
 
     def _describe(self, before: Position, move: int) -> LoggedMove:
