@@ -1,4 +1,7 @@
-"""flyflea's training and evaluation. Importing this loads no torch."""
+"""flyflea's training and evaluation.
+
+`train` makes a run, and `play_games` scores agents. Importing this loads no torch.
+"""
 
 # ruff: noqa: E402
 import importlib
@@ -7,9 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 # A folder of the user's may hide flyflea's `envs`, so the check for that is loaded by its path.
-runpy.run_path(str(Path(__file__).parents[1] / "envs/support/extras.py"))["require_own_on_import"](
-    "envs", "agents"
-)
+_extras = runpy.run_path(str(Path(__file__).parents[1] / "envs/support/extras.py"))
+_extras["require_own_on_import"]("envs", "agents")
 
 from training.evaluation.analysis import analyse
 from training.evaluation.crossplay import crossplay
@@ -32,28 +34,49 @@ if TYPE_CHECKING:
     from training.sweep.command import Sweep, run_sweep
     from training.td.td import TD
 
-_ON_FIRST_USE = {
-    "alphazero.alphazero": ["AlphaZero"],
-    "arena.command": ["run_arena"],
-    "benchmark.command": ["run_benchmark"],
-    "ppo.ppo": ["PPO"],
-    "sweep.command": ["Sweep", "run_sweep"],
-    "td.td": ["TD"],
+_IMPORTED_ON_FIRST_USE = {
+    "AlphaZero": "training.alphazero.alphazero",
+    "PPO": "training.ppo.ppo",
+    "Sweep": "training.sweep.command",
+    "TD": "training.td.td",
+    "run_arena": "training.arena.command",
+    "run_benchmark": "training.benchmark.command",
+    "run_sweep": "training.sweep.command",
 }
-"""The names whose modules would slow every import, or load torch."""
+"""The module of each name that would slow every import, or would load torch."""
 
-__all__ = ["PPO", "TD", "AlphaZero", "Learner", "advantages", "setting"]
-__all__ += ["Run", "Sweep", "load_run", "resume", "run_benchmark", "run_sweep", "train"]
-__all__ += ["analyse", "crossplay", "exact_scores", "exploitability", "measure_regret"]
-__all__ += ["load_records", "play_games", "run_arena"]
+__all__ = [
+    "PPO",
+    "TD",
+    "AlphaZero",
+    "Learner",
+    "Run",
+    "Sweep",
+    "advantages",
+    "analyse",
+    "crossplay",
+    "exact_scores",
+    "exploitability",
+    "load_records",
+    "load_run",
+    "measure_regret",
+    "play_games",
+    "resume",
+    "run_arena",
+    "run_benchmark",
+    "run_sweep",
+    "setting",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:
-    for module, names in _ON_FIRST_USE.items():
-        if name in names:
-            return getattr(importlib.import_module(f"training.{module}"), name)
-    raise AttributeError(f"module 'training' has no attribute {name!r}")
+    """Import one of the slow names. Python calls this for a name that the module lacks."""
+    if name not in _IMPORTED_ON_FIRST_USE:
+        raise AttributeError(f"module 'training' has no attribute {name!r}")
+    return getattr(importlib.import_module(_IMPORTED_ON_FIRST_USE[name]), name)
 
 
 def __dir__() -> list[str]:
+    """List the slow names too, for completion and for `help`."""
     return sorted({*globals(), *__all__})

@@ -1,9 +1,9 @@
-"""AlphaZero (Silver et al., 2018) with chance and a value for each seat, by default with Gumbel search.
+"""AlphaZero (Silver et al., 2018), with chance and with a value for each seat.
 
 A run calls `collect` and then `update`, over and over:
 
 1. `collect` plays a rollout, with a search at every decision. The network guides that search, which
-   is in `agents/search/tree.py` and runs on the CPU.
+   is in `agents/search/tree.py` and runs on the CPU. By default it is Gumbel search.
 2. It works out lambda-returns of what the searches expected.
 3. In `update`, the policy learns what the searches chose, and the values learn those returns.
 """
@@ -22,13 +22,14 @@ from agents.networks.weights import POLICY_VALUE
 from agents.scores import scores_of, turned
 from agents.search.tree import METHODS, require_memory
 from envs import Game, Step
+from envs.batch.devices import ArrayOrTensor
 from envs.engine import bytewise
 from envs.support import Array
 from training.runs.network_learner import Fitter, Losses, NetworkLearner
 from training.runs.network_settings import MUON, NetworkSettings
 from training.settings import setting
 
-_ILLEGAL = -1e9  # With minus infinity as the logit, the loss of a chance position would be NaN.
+_ILLEGAL_LOGIT = -1e9  # With minus infinity, the loss of a chance position would be NaN.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +42,7 @@ class AlphaZeroSettings(NetworkSettings):
     rollout: int = 16
     optimizer: str = MUON
 
-    simulations: int = setting(8, "of the search for each decision", high=10**6)
+    simulations: int = setting(8, "the search's simulations for each decision", high=10**6)
     method: str = setting("gumbel", "the search", choices=METHODS)
     td_lambda: float = setting(
         None,
@@ -82,14 +83,23 @@ class Rollout(NamedTuple):
         scores: (M, players), each seat's expected score, counted from the player to move.
     """
 
-    inputs: Any
-    masks: Any
-    policies: Any
-    scores: Any
+    inputs: ArrayOrTensor
+    masks: ArrayOrTensor
+    policies: ArrayOrTensor
+    scores: ArrayOrTensor
 
 
 class _Move(NamedTuple):
-    """One step of all games: where they stood, what the searches found, and what came of it."""
+    """One step of N games: where they stood, what the searches found, and what came of it.
+
+    Attributes:
+        roots: (N,) packed, the positions that were searched.
+        actions: (N,), what was played.
+        policies: (N, A), the searches' improved policies.
+        root_values: (N, players), each seat's expected score at the root.
+        action_values: (N, players), the same after the action that was played.
+        step: What the games showed after it.
+    """
 
     roots: Array
     actions: Array
@@ -130,7 +140,8 @@ class AlphaZero(NetworkLearner):
     def update(self, rng: np.random.Generator, rollout: Rollout) -> Losses:
         """Take a gradient step on the `loss` of each minibatch, and count the rollout's steps."""
         losses = self.__fitter.fit(rng, *rollout)
-        self.steps += int((rollout.masks.sum(axis=1) > 1).sum())
+        has_choice = rollout.masks.sum(axis=1) > 1
+        self.steps += int(has_choice.sum())
         return losses
 
     def loss(self, batch: Rollout) -> tuple[Tensor, Losses]:
@@ -144,7 +155,8 @@ class AlphaZero(NetworkLearner):
         """
         heads = [self.game.num_actions, self.game.num_players]
         action_logits, seat_logits = self.forward(batch.inputs).split(heads, dim=1)
-        policy_loss = cross_entropy(action_logits.where(batch.masks, _ILLEGAL), batch.policies)
+        legal_logits = action_logits.where(batch.masks, _ILLEGAL_LOGIT)
+        policy_loss = cross_entropy(legal_logits, batch.policies)
         value_loss = cross_entropy(seat_logits, batch.scores)
         with torch.no_grad():
             error = (seat_logits.softmax(dim=1) - batch.scores).abs().mean()
@@ -167,10 +179,11 @@ class Actor:
         moves = [self._move(rng) for _ in range(self._learner.rollout_length)]
         scores_before, scores_after = self._lambda_returns(moves)
 
-        # The search judges a position before a draw without drawing, so those are learned too.
+        # The search asks the network about positions that await chance, so it learns those too.
         arrays = self._game.arrays
         decisions = bytewise.concatenate([move.roots for move in moves])
-        children = arrays.children(decisions, np.concatenate([move.actions for move in moves]))
+        actions = np.concatenate([move.actions for move in moves])
+        children = arrays.children(decisions, actions)
         is_chance = arrays.status(children).is_chance
         positions = bytewise.concatenate([decisions, children.compress(is_chance)])
         scores = np.concatenate([scores_before, scores_after[is_chance]])
@@ -184,7 +197,8 @@ class Actor:
         )
 
     def _evaluate(self, positions: Array) -> tuple[Array, Array]:
-        # torch plans a product anew for each shape, so the rows of finished games are filled in.
+        """Return the network's logits (N, A) and each seat's expected score (N, players)."""
+        # torch plans a matrix product anew for each shape, so every batch is padded to one size.
         padded = positions.take(np.arange(self._learner.games.size), mode="wrap")
         logits, values = self._evaluator(padded)
         return logits[: len(positions)], values[: len(positions)]
@@ -205,13 +219,14 @@ class Actor:
         """
         before = []
         after = []
-        _, onward = self._evaluate(self._learner.games.positions)
+        _, returns = self._evaluate(self._learner.games.positions)
         for move in reversed(moves):
             step = move.step
-            outcome = np.where(step.terminated[:, None], scores_of(step.rewards), onward)
+            outcome = np.where(step.terminated[:, None], scores_of(step.rewards), returns)
+            # A game that was cut off has no result, so the search's own value stands in for it.
             outcome = np.where(step.truncated[:, None], move.action_values, outcome)
             surprise = outcome - move.action_values
-            onward = move.root_values + self._learner.settings.td_lambda * surprise
-            before.append(onward)
+            returns = move.root_values + self._learner.settings.td_lambda * surprise
+            before.append(returns)
             after.append(outcome)
         return np.concatenate(before[::-1]), np.concatenate(after[::-1])

@@ -1,4 +1,7 @@
-"""Reads a command's flags, and ends a mistake in a short message and exit status 2. A fault of ours is not caught."""
+"""Reads a command's flags, and ends a user's mistake in a short message and exit status 2.
+
+A fault of flyflea's is not caught, so it keeps its traceback.
+"""
 
 import argparse
 import dataclasses
@@ -6,94 +9,143 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 from envs.support import UsageError, checks, extras, say
 from envs.support.errors import users_failure, users_place
 from training.cli.terminal import report
 from training.runs.signals import handling_signals
-from training.settings import checked, field_rules, field_types, flag
+from training.settings import Rules, checked, field_rules, field_types, flag
+
+Main: TypeAlias = Callable[[Sequence[str]], int | None]
+"""A command. It takes the arguments, and returns its exit status, or None for success."""
+
+_REFUSED = 2
+_SIGNALLED = 128
+"""As in a shell, a command that a signal has ended exits with this plus the signal's number."""
+
+
+# Reading the flags
 
 
 class _Parser(argparse.ArgumentParser):
+    """A parser that raises its refusals, so that they are reported like all others."""
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See --help.")
 
 
+def _help_text(rules: Rules, repeats: bool) -> str:
+    """Return what --help says about a setting."""
+    text = rules["doc"]
+    if repeats and "positional" not in rules:
+        text += "; may be repeated"
+    default = rules["default"]
+    if isinstance(default, tuple):
+        default = ",".join(map(str, default))
+    if default is not None and default is not False and default != "":
+        text += f" (default: {default})"
+    return text.replace("%", "%%")  # argparse takes the text for a format.
+
+
+def _placeholder(rules: Rules, kind: object) -> str:
+    """Return what stands for a setting's value in --help."""
+    if rules.get("shown"):
+        return rules["shown"]
+    if rules.get("choices"):
+        return "|".join(rules["choices"])
+    return "X" if kind is float else "N"
+
+
+def _add_setting(parser: _Parser, name: str, rules: Rules, kind: object) -> None:
+    """Let a parser take one setting, as text. `checked` converts that."""
+    repeats = kind == tuple[str, ...]
+    text = _help_text(rules, repeats)
+    placeholder = _placeholder(rules, kind)
+    if "positional" in rules:
+        parser.add_argument(name, nargs="*", metavar=placeholder, help=text, default=[])
+    elif kind is bool:
+        parser.add_argument(flag(name), action="store_true", help=text)
+    else:
+        action = "append" if repeats else "store"
+        parser.add_argument(flag(name), action=action, metavar=placeholder, help=text)
+
+
+def _respelled(argument: str, flags: Sequence[str]) -> str:
+    """Return a flag such as --max_steps=9 as the parser spells it, and other words as they are."""
+    if not argument.startswith("--"):
+        return argument
+    name, equals, value = argument.partition("=")
+    return checks.pick(name, flags, "flag") + equals + value
+
+
 def parse_flags(cls: type, program: str, arguments: Sequence[str]) -> dict[str, Any]:
-    """Return the checked settings that `arguments` give, and no defaults."""
+    """Read a command's arguments. With --help, print the help and exit.
+
+    Args:
+        cls: The command's dataclass of settings. Each field that `setting` declares is a flag.
+        program: The command as the user types it.
+        arguments: The words that follow it.
+
+    Returns:
+        The checked settings that the arguments give, without defaults for the others.
+
+    Raises:
+        UsageError: If a flag is unknown, or a value is wrong.
+    """
     parser = _Parser(
         program, description=cls.__doc__, argument_default=argparse.SUPPRESS, allow_abbrev=False
     )
-    kinds, declared, flags = field_types(cls), field_rules(cls), ["--help"]
-    for field in (each for each in dataclasses.fields(cls) if "doc" in declared.get(each.name, ())):
-        rules, kind = declared[field.name], kinds[field.name]
-        repeats = kind == tuple[str, ...]
-        default = (
-            ",".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
-        )
-        doc = rules["doc"] + ("; may be repeated" if repeats and "positional" not in rules else "")
-        doc += (
-            "" if default is None or default is False or default == "" else f" (default: {default})"
-        )
-        doc = doc.replace("%", "%%")
-        shown = (
-            rules.get("shown")
-            or "|".join(rules.get("choices", ()))
-            or ("X" if kind is float else "N")
-        )
-        if "positional" in rules:
-            parser.add_argument(field.name, nargs="*", metavar=shown, help=doc, default=[])
+    kinds = field_types(cls)
+    rules_by_name = field_rules(cls)
+    flags = ["--help"]
+    for field in dataclasses.fields(cls):
+        rules = rules_by_name.get(field.name, {})
+        if "doc" not in rules:
             continue
-        flags.append(flag(field.name))
-        if kind is bool:
-            parser.add_argument(flags[-1], action="store_true", help=doc)
-        else:
-            parser.add_argument(
-                flags[-1], action="append" if repeats else "store", metavar=shown, help=doc
-            )
+        _add_setting(parser, field.name, rules, kinds[field.name])
+        if "positional" not in rules:
+            flags.append(flag(field.name))
 
-    spelled = []
-    for argument in arguments:
-        name, equals, rest = argument.partition("=")
-        spelled.append(
-            checks.pick(name, flags, "flag") + equals + rest if name.startswith("--") else argument
-        )
-    given = vars(parser.parse_intermixed_args(spelled))
-    return checked(cls, {key: value for key, value in given.items() if value != []})
+    parsed = parser.parse_intermixed_args([_respelled(argument, flags) for argument in arguments])
+    return checked(cls, {name: value for name, value in vars(parsed).items() if value != []})
 
 
-Main = Callable[[Sequence[str]], int | None]
+# Running and ending
 
 
-class _Signalled(KeyboardInterrupt):
-    """Ctrl-C or SIGTERM. Both unwind the command, so that it cleans up."""
+class _SignalReceived(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM, with its number. Both unwind the command, so that it cleans up."""
 
 
-def _raise(number: int, frame: object) -> None:
-    raise _Signalled(number)
+def _raise_signal_received(number: int, frame: object) -> NoReturn:
+    """Handle a signal by unwinding the command."""
+    raise _SignalReceived(number)
 
 
 def status_of(main: Main, arguments: Sequence[str]) -> int:
-    """Call `main` and return its exit status."""
+    """Call a command, report what the user has to mend, and return the exit status."""
     try:
-        with handling_signals(_raise):
+        with handling_signals(_raise_signal_received):
             return main(arguments) or 0
-    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+    except BrokenPipeError:
+        # A reader such as `head` has seen enough. Python's last flush must not fail on it again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (UsageError, OSError, extras.MissingExtraError) as error:
         report(error)
-        return 2
+        return _REFUSED
     except Exception as error:
         if not users_place(error):
             raise
         report(users_failure("your code raised", error))
-        return 2
+        return _REFUSED
     except KeyboardInterrupt as stop:
         say("interrupted")
-        return 128 + (stop.args[0] if isinstance(stop, _Signalled) else signal.SIGINT)
+        number = stop.args[0] if isinstance(stop, _SignalReceived) else signal.SIGINT
+        return _SIGNALLED + number
 
 
 def run(main: Main) -> NoReturn:
+    """Call a command with this process's arguments, and exit with its status."""
     sys.exit(status_of(main, sys.argv[1:]))

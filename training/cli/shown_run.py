@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from agents.messages import command_line, title
-from envs.support import Progress, progress_bar, say
+from envs.support import Progress, progress_bar, quiet, say
 from training.runs.config import RunConfig
 from training.runs.folder import SCORE, RunFolder
 from training.runs.listener import Callback, Listener
@@ -20,7 +20,7 @@ class _Terminal(Listener):
         self._verbose = verbose
         self._saved_steps: int | None = None
         self.has_started = False
-        self.bar: Progress = lambda steps: None
+        self.bar: Progress = quiet
 
     def opened(self, path: Path) -> None:
         self._path = path
@@ -54,12 +54,14 @@ class _Terminal(Listener):
         say(text)
 
     def _resume_command(self, path: Path) -> str:
+        """Return the command that resumes the run, or the call if it was started from Python."""
         if not self._verbose:
             return f"training.resume({str(path)!r})"
-        module = "" if "trainer" in self._config.programs else self._config.name
+        is_users_learner = "trainer" in self._config.programs
+        module = "" if is_users_learner else self._config.name
         return command_line(module, "--resume", path)
 
-    def way_on(self) -> str:
+    def how_to_go_on(self) -> str:
         """Say what has been saved, and how to go on."""
         if self._path is None or not RunFolder(self._path).config.exists():
             return "Nothing was saved."
@@ -74,22 +76,31 @@ class _Terminal(Listener):
 def shown_run(
     config: RunConfig, path: Path | None, resume: bool, callback: Callback | None, verbose: bool
 ) -> RunFolder:
-    """Train as `launch.train` does. `verbose` is for a command, and not for a call from Python."""
+    """Train as `launch.train` does, with a progress bar.
+
+    Args:
+        config: The run's configuration.
+        path: Its folder, or None for a new one under runs/.
+        resume: Whether it goes on with what is in that folder.
+        callback: Is called after each update.
+        verbose: Whether to print its start and its evaluations, as a command does.
+    """
     from training.runs.launch import train  # It loads torch.
 
     terminal = _Terminal(config, path, resume, verbose)
     try:
-        with progress_bar("training", config.settings.steps) as terminal.bar:
+        with progress_bar("training", config.settings.steps) as bar:
+            terminal.bar = bar
             return train(config, path, resume, terminal, callback)
     except KeyboardInterrupt:
-        say(f"Stopped. {terminal.way_on()}")
+        say(f"Stopped. {terminal.how_to_go_on()}")
         raise
     except OSError as error:
-        error.add_note(terminal.way_on())
+        error.add_note(terminal.how_to_go_on())
         raise
     except Exception as error:
         if config.programs and terminal.has_started:
-            error.add_note(terminal.way_on())
+            error.add_note(terminal.how_to_go_on())
             error.add_note(
                 "It resumes from its own copy of your code. To use a mended file, name the "
                 f"{' and '.join(config.programs)} again."

@@ -12,15 +12,16 @@ from envs.support import plain, say
 
 def report(error: Exception, heading: str = "error") -> None:
     """Print a refusal, after the traceback if the user's own code raised."""
-    say(
-        *f"{getattr(error, 'trace', '')}{heading}: {error}".split("\n"),
-        *getattr(error, "__notes__", ()),
-    )
+    trace = getattr(error, "trace", "")
+    lines = f"{trace}{heading}: {error}".split("\n")
+    notes = getattr(error, "__notes__", ())
+    say(*lines, *notes)
 
 
 def print_table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Print a table that is never cut or wrapped."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    # As `Text`, a user's label is never taken for rich's markup.
     for header in headers:
         table.add_column(Text(plain(header)))
     for row in rows:
@@ -32,4 +33,5 @@ def print_table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> Non
 
 
 def interval(low: float, high: float, places: int = 3) -> str:
+    """Return text such as "0.482 to 0.518". A bound that rounds to zero gets no minus sign."""
     return f"{low:z.{places}f} to {high:z.{places}f}"

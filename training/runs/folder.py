@@ -17,6 +17,7 @@ CONFIG_FILE = "config.toml"
 SCORE = "score_"
 """How the name of each column of scores begins."""
 _LOCK = ".lock"
+_CONFIG_KEYS = ("format", "trainer", "game", "options")
 _SUMMARY_KEYS = ("game", "steps", "seconds", "steps_per_second", "scores", "intervals", "games")
 
 
@@ -55,8 +56,13 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
+def _is_table_of(kind: type, table: object) -> bool:
+    """Tell whether something is a table whose values are all of one type."""
+    return isinstance(table, dict) and all(type(value) is kind for value in table.values())
+
+
 class RunFolder:
-    """The paths of a run's files. `docs/formats.md` says what each holds."""
+    """A run's files, of which any may be missing. `docs/formats.md` says what each holds."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -71,6 +77,7 @@ class RunFolder:
         self.checkpoints = path / "checkpoints"
 
     def checkpoint(self, steps: int) -> Path:
+        """Return the file for the weights after so many steps. The names sort by steps."""
         return self.checkpoints / f"{steps:012}.safetensors"
 
     def write_config(self, config: RunConfig) -> None:
@@ -86,21 +93,22 @@ class RunFolder:
         if not self.config.is_file():
             raise UsageError(f"{self.path} is no run folder: it has no {CONFIG_FILE}")
         table = read_toml(self.config)
-        missing = [key for key in ("format", "trainer", "game", "options") if key not in table]
+        missing = [key for key in _CONFIG_KEYS if key not in table]
         if missing:
             raise UsageError(
                 f"{self.config} is cut off or is not a run's: it lacks {', '.join(missing)}"
             )
         for name, kind in (("code", str), ("inputs", list)):
             entries = table.setdefault(name, {})
-            if not isinstance(entries, dict) or any(type(v) is not kind for v in entries.values()):
+            if not _is_table_of(kind, entries):
                 raise UsageError(f"{self.config} is damaged in its table [{name}]")
         return table
 
     def require_resumable(self) -> None:
         """Refuse to start again over a run that has lost a file."""
-        # A kill in the first save leaves one checkpoint without a state.
-        has_trained = self.summary.exists() or len(list(self.checkpoints.glob("[0-9]*"))) > 1
+        # One checkpoint proves nothing, since a kill in the first save leaves one without a state.
+        checkpoints = list(self.checkpoints.glob("[0-9]*"))
+        has_trained = self.summary.exists() or len(checkpoints) > 1
         if has_trained and not self.state.exists():
             raise UsageError(
                 f"{self.state} is missing, so the run cannot go on. Start a new one from it, by "
@@ -118,6 +126,7 @@ class RunFolder:
                 partial.unlink()
 
     def read_evaluations(self) -> CsvTable:
+        """Return the evaluations. A run without their file has them in its progress."""
         table = CsvTable.read(self.evaluations)
         if table.columns:
             return table

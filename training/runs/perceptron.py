@@ -1,4 +1,4 @@
-"""The built-in trainers' network, in torch. `agents.networks.weights` runs the same one in numpy."""
+"""The built-in trainers' network, in torch. `agents.networks.weights` runs it in numpy."""
 
 import itertools
 import math
@@ -16,8 +16,10 @@ from envs.support import Array, UsageError
 
 _SAMPLED_GAMES = 64
 _SAMPLED_STEPS = 256
-_DEVIATION = 0.5  # That of an input once it is scaled.
-_FLOOR = 0.05  # An input that hardly varies in random play may vary in good play.
+_SCALED_DEVIATION = 0.5
+"""The standard deviation of an input once it is scaled."""
+_ADDED_DEVIATION = 0.05
+"""This limits the scale, since an input that hardly varies in random play may vary in good play."""
 
 
 class Perceptron(nn.Module):
@@ -42,22 +44,28 @@ class Perceptron(nn.Module):
         scale: torch.Tensor | None = None,
     ) -> None:
         super().__init__()
-        self.weights = nn.ParameterList(torch.empty(n, m) for m, n in itertools.pairwise(sizes))
+        self.weights = nn.ParameterList(
+            torch.empty(outputs, inputs) for inputs, outputs in itertools.pairwise(sizes)
+        )
         self.biases = nn.ParameterList(torch.zeros(size) for size in sizes[1:])
         self.register_buffer("mean", mean)
         self.register_buffer("scale", scale)
         generator = torch.Generator().manual_seed(seed)
         for weight in self.weights:
-            is_last = weight is self.weights[-1]
-            nn.init.orthogonal_(weight, 0.01 if is_last else math.sqrt(2), generator)
+            # A small last layer makes the first policy nearly uniform, and the first values even.
+            gain = 0.01 if weight is self.weights[-1] else math.sqrt(2)
+            nn.init.orthogonal_(weight, gain, generator)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
+        """Return the outputs (N, outputs) for some inputs (N, inputs)."""
+        # TorchScript must be able to compile this. So it tests local names for None, and its `zip`
+        # has no `strict`.
         mean = self.mean
         scale = self.scale
         if mean is not None and scale is not None:
             x = (x - mean).mul_(scale)
         is_first = True
-        for weight, bias in zip(self.weights, self.biases):  # noqa: B905  (TorchScript lacks strict)
+        for weight, bias in zip(self.weights, self.biases):  # noqa: B905
             x = nn.functional.linear(x if is_first else x.relu_(), weight, bias)
             is_first = False
         return x
@@ -69,6 +77,7 @@ class Perceptron(nn.Module):
             tensors[f"layers.{depth}.weight"] = to_numpy(weight)
             tensors[f"layers.{depth}.bias"] = to_numpy(bias)
         if self.mean is not None and self.scale is not None:
+            # W((x - mean) * scale) + b is the same as (W * scale) x + (b - (W * scale) mean).
             tensors["layers.0.weight"] *= to_numpy(self.scale)
             tensors["layers.0.bias"] -= (tensors["layers.0.weight"] * to_numpy(self.mean)).sum(1)
         return tensors
@@ -88,6 +97,7 @@ class Perceptron(nn.Module):
             state[f"biases.{depth}"] = bias
         load_state(self, state)
         if self.mean is not None and self.scale is not None:
+            # This undoes what `export` does to the first layer.
             self.biases[0].add_((self.weights[0] * self.mean).sum(dim=1))
             self.weights[0].div_(self.scale)
 
@@ -106,12 +116,13 @@ def _statistics(game: Game) -> tuple[torch.Tensor, torch.Tensor]:
 def standardising_perceptron(sizes: Sequence[int], seed: int, game: Game) -> Perceptron:
     """Return a perceptron that learns as fast from the observation's small entries as from large.
 
-    Inputs that are at least as many as the observation's entries are taken to begin with those.
+    Each entry is standardised by its mean and its deviation in random play. The inputs are taken to
+    begin with the observation, unless they are too few for that. Other inputs stay as they are.
     """
     mean = torch.zeros(sizes[0])
     scale = torch.ones(sizes[0])
     (entries,) = game.observation_shape
     if sizes[0] >= entries:
         mean[:entries], deviation = _statistics(game)
-        scale[:entries] = _DEVIATION / (deviation + _FLOOR)
+        scale[:entries] = _SCALED_DEVIATION / (deviation + _ADDED_DEVIATION)
     return Perceptron(sizes, seed, mean, scale)

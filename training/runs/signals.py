@@ -5,41 +5,41 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_PATIENCE = 2  # A terminal and a parent such as make may each send the same Ctrl-C.
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_MAX_DEFERRED = 2
+"""Another signal stops a run at once. A terminal and make may each send the same Ctrl-C."""
 
 
 @contextmanager
 def handling_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
     """Let `handler` take Ctrl-C and SIGTERM for a while. Only the main thread gets signals."""
-    numbers = (
-        (signal.SIGINT, signal.SIGTERM)
-        if threading.current_thread() is threading.main_thread()
-        else ()
-    )
-    before = {
-        n: signal.signal(n, handler) for n in numbers if signal.getsignal(n) is not None
-    }  # None is not ours.
+    earlier_handlers = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in _STOP_SIGNALS:
+            # A handler that was not set from Python shows as None, and could not be put back.
+            if signal.getsignal(number) is not None:
+                earlier_handlers[number] = signal.signal(number, handler)
     try:
         yield
     finally:
-        for number, earlier in before.items():
+        for number, earlier in earlier_handlers.items():
             signal.signal(number, earlier)
 
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Note signals in the yielded list, so that the run can stop between two updates. Then raise the first."""
+    """Put off Ctrl-C and SIGTERM until the block ends, so that a run can stop between two updates.
+
+    Yields:
+        A list, which gains each signal that arrives. The first is raised again after the block.
+    """
     received: list[int] = []
-    ignored = [
-        number
-        for number in (signal.SIGINT, signal.SIGTERM)
-        if signal.getsignal(number) == signal.SIG_IGN
-    ]
+    ignored = [number for number in _STOP_SIGNALS if signal.getsignal(number) == signal.SIG_IGN]
 
     def note(number: int, frame: object) -> None:
         if number not in ignored:
             received.append(number)
-        if len(received) > _PATIENCE:
+        if len(received) > _MAX_DEFERRED:
             raise KeyboardInterrupt
 
     try:

@@ -6,21 +6,24 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from envs.support import Array, UsageError, formats, parsing
 
 COUNTS = ("steps", "games")
-Row = dict[str, float]
+"""The columns that hold whole numbers."""
+Row: TypeAlias = dict[str, float]
+"""The figures of one update or evaluation, by column."""
+_FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
 def csv_text(lines: Iterable[Sequence[object]]) -> str:
     """Return CSV in which no user's text can be taken for a formula by a spreadsheet."""
 
     def as_text(cell: object) -> object:
-        looks_like_formula = isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@"))
+        looks_like_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_SIGNS)
         return f"'{cell}" if looks_like_formula else cell
 
     text = io.StringIO()
@@ -29,6 +32,7 @@ def csv_text(lines: Iterable[Sequence[object]]) -> str:
 
 
 def _spare(path: Path) -> Path:
+    """Return where a table is written while another program has its file open."""
     return path.with_suffix(".new.csv")
 
 
@@ -45,11 +49,20 @@ def write_table(path: Path, content: str | bytes) -> str | None:
     with suppress(PermissionError):
         formats.write_whole(_spare(path), content)
         return f"{path} is open in another program, so the whole table is in {_spare(path)}"
-    return f"{path} and {_spare(path).name} are open in another program, so both lack their latest rows"
+    return (
+        f"{path} and {_spare(path).name} are open in another program, so both lack their latest "
+        "rows"
+    )
 
 
 class CsvTable:
-    """Rows of numbers, and their file. A row may lack a column, or bring a new one."""
+    """Rows of numbers, and their file. A row may lack a column, or bring a new one.
+
+    Attributes:
+        path: The file. Making a table does not write it.
+        rows: Each row's figures, by column.
+        columns: The names of all columns, in the file's order.
+    """
 
     def __init__(
         self, path: Path, columns: Iterable[str], rows: Iterable[Mapping[str, float]] = ()
@@ -71,7 +84,11 @@ class CsvTable:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        """Read the file, if there is one. A line that a kill has cut off is left out."""
+        """Read the file, if there is one. A line that a kill has cut off is left out.
+
+        Raises:
+            UsageError: If it is not a run's table.
+        """
         files = [file for file in (path, _spare(path)) if file.exists()]
         if not files:
             return cls(path, ())
@@ -95,25 +112,29 @@ class CsvTable:
         return np.array(cells, np.float64).reshape(len(self.rows), len(self.columns))
 
     def by_column(self) -> dict[str, Array]:
+        """Return each column as an array (rows,)."""
         columns = zip(self.columns, self.array().T, strict=True)
         return {
             name: cells.astype(np.int64) if name in COUNTS else cells for name, cells in columns
         }
 
     def _line(self, row: Row) -> str:
+        """Return a row as the file holds it."""
         cells = []
         for name in self.columns:
             value = row.get(name, math.nan)
-            cells.append(
-                "" if math.isnan(value) else format(value, ".0f" if name in COUNTS else ".7g")
-            )
+            if math.isnan(value):
+                cells.append("")
+            elif name in COUNTS:
+                cells.append(f"{value:.0f}")
+            else:
+                cells.append(f"{value:.7g}")
         return ",".join(cells) + "\n"
 
     def rewrite(self) -> str | None:
         """Write the file anew, and return what the user should be told, if anything."""
-        note = write_table(
-            self.path, csv_text([self.columns]) + "".join(map(self._line, self.rows))
-        )
+        header = csv_text([self.columns])
+        note = write_table(self.path, header + "".join(map(self._line, self.rows)))
         self._is_file_behind = note is not None
         return note
 

@@ -5,6 +5,7 @@ actions. Here a target is the expectation over one turn, by the probabilities of
 opponent, so it holds no luck. The searches run on the CPU.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -24,10 +25,10 @@ from training.runs.games import Games
 from training.runs.network_learner import NetworkLearner
 from training.td.lookahead import Rollout, search_by
 
-_CLOSE = 0.05
+_TEMPERATURE = 0.05
 """An action that looks this much worse than the best one is learned 1/e times as often."""
 _CHANCE_SHARE = 0.5
-"""Chance positions are learned less often, since their targets need a choice after every outcome."""
+"""Chance positions are learned less often, since a target needs a search after every outcome."""
 _CRITIC_SHARE = 0.25
 """A critic learns from this many positions for each step. Its targets cost the most."""
 
@@ -46,6 +47,7 @@ class Lines(NamedTuple):
     positions: Array
 
     def where(self, wanted: Array) -> "Lines":
+        """Return the lines for which `wanted` (M,) is true."""
         return Lines(*(column.compress(wanted) for column in self))
 
     def add_expectation(self, totals: Array, values: Array) -> None:
@@ -54,6 +56,7 @@ class Lines(NamedTuple):
 
 
 def _joined(parts: Sequence[Lines]) -> Lines:
+    """Return the lines of all parts, one after another."""
     origins, probabilities, positions = zip(*parts, strict=True)
     return Lines(
         np.concatenate(origins), np.concatenate(probabilities), bytewise.concatenate(positions)
@@ -65,9 +68,10 @@ def after_chance(game: Game, positions: Array) -> Lines:
     at_chance = game.arrays.status(positions).is_chance
     parent, _, probability, children = game.arrays.expand(positions.compress(at_chance))
     observations = game.arrays.observe(children).view(np.int32)
-    looks = np.column_stack([parent, children["player"], children["winner"], observations])
-    # Hashes are far quicker to sort than rows.
-    hashes = looks @ np.random.default_rng(0).integers(2**63, size=looks.shape[1])
+    appearances = np.column_stack([parent, children["player"], children["winner"], observations])
+    # Equal rows are found by their hashes, which are far quicker to sort.
+    multipliers = np.random.default_rng(0).integers(2**63, size=appearances.shape[1])
+    hashes = appearances @ multipliers
     _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
     drawn = Lines(
         origin=np.flatnonzero(at_chance)[parent[first]],
@@ -95,6 +99,8 @@ def to_end_of_turn(game: Game, lines: Lines, movers: Array, agent: Agent) -> Lin
 
 
 class _ExpectedBackup:
+    """What the two ways to collect share: play by the learner's search, and a rollout's form."""
+
     def __init__(self, learner: NetworkLearner, games: Games) -> None:
         self._learner = learner
         self._game = learner.game
@@ -102,12 +108,15 @@ class _ExpectedBackup:
         self._search = search_by(learner, learner.settings.depth)
 
     def _play_epsilon_greedy(self, rng: np.random.Generator, choices: Choices) -> None:
-        counts = np.diff(choices.first, append=len(choices.mover_values))
-        explores = rng.random(len(counts)) < self._learner.settings.exploration
-        played = np.where(explores, choices.first + rng.integers(counts), choices.first_best())
+        """Play each game's best action, or now and then a random one."""
+        action_counts = np.diff(choices.first, append=len(choices.mover_values))
+        explores = rng.random(len(action_counts)) < self._learner.settings.exploration
+        random_choices = choices.first + rng.integers(action_counts)
+        played = np.where(explores, random_choices, choices.first_best())
         self._games.step(choices.expansion.move[played])
 
     def _rollout(self, positions: Array, scores: Array, decisions: int) -> Rollout:
+        """Return positions with their targets (N, players), as TD's update takes them."""
         inputs = torch.from_numpy(value_inputs(self._game, positions))
         targets = torch.from_numpy(turned(scores, positions["player"]).astype(np.float32))
         return Rollout(inputs.to(self._learner.device), targets.to(self._learner.device), decisions)
@@ -128,12 +137,11 @@ class ExpectedSelfPlay(_ExpectedBackup):
             choices = self._search.choices(self._games.positions)
             children = choices.expansion.positions
             status = self._game.arrays.status(children)
-            best = np.maximum.reduceat(choices.mover_values, choices.first)[
-                choices.expansion.parent
-            ]
-            share = np.exp((choices.mover_values - best) / _CLOSE)
-            share *= np.where(status.is_chance, _CHANCE_SHARE, 1)
-            is_sampled = rng.random(len(children)) < share
+            best_values = np.maximum.reduceat(choices.mover_values, choices.first)
+            shortfalls = best_values[choices.expansion.parent] - choices.mover_values
+            sampling_rates = np.exp(-shortfalls / _TEMPERATURE)
+            sampling_rates *= np.where(status.is_chance, _CHANCE_SHARE, 1)
+            is_sampled = rng.random(len(children)) < sampling_rates
             afterstates.append(children.compress(is_sampled & ~status.is_terminal))
             self._play_epsilon_greedy(rng, choices)
 
@@ -149,8 +157,11 @@ class ExpectedResponse(_ExpectedBackup):
 
     A value network sees a position from the player to move, so it cannot know which seat is the
     learner's. The learner's network therefore judges only the positions after the learner's turn,
-    which are all that its search asks about. For the positions after each other seat's turn there is
-    a critic, a second learner that serves only in training.
+    which are all that its search asks about. For the positions after each other seat's turn there
+    is a critic, which is a second learner that serves only in training.
+
+    The learner and the critics are called judges. Judge k takes the positions after the turn of the
+    seat that plays k turns after the learner, so the learner is judge 0.
     """
 
     def __init__(
@@ -163,43 +174,61 @@ class ExpectedResponse(_ExpectedBackup):
 
     def collect(self, rng: np.random.Generator) -> Rollout:
         """Fit each critic, and return a rollout for the learner's own network."""
-        players = self._game.num_players
         size = self._learner.rollout_length * self._games.size
         decisions_before = self._games.steps
         positions, seats = self._ends_of_turns(rng)
         decisions = self._games.steps - decisions_before
         rows = rng.permutation(len(positions))[:size]
-        positions = positions.take(rows)
-        seats = seats[rows]
-        judges = np.zeros(len(rows), np.int64)
+        critic_size = math.ceil(size * _CRITIC_SHARE)
+        positions, targets, judges = self._examples(
+            rng, positions.take(rows), seats[rows], critic_size
+        )
 
-        # Each round goes one turn on, by a sample of the lines of the round before, until the
-        # learner's turn has come again.
+        def rollout_for(judge: int) -> Rollout:
+            is_its = judges == judge
+            return self._rollout(positions.compress(is_its), targets[is_its], decisions)
+
+        for judge, critic in enumerate(self._critics, start=1):
+            critic.steps = self._learner.steps  # Its learning rate falls with the run's.
+            critic.update(rng, rollout_for(judge))
+        return rollout_for(0)
+
+    def _examples(
+        self, rng: np.random.Generator, positions: Array, seats: Array, critic_size: int
+    ) -> tuple[Array, Array, Array]:
+        """Return positions (M,) to learn from, their targets (M, players) and their judges (M,).
+
+        It begins with positions after the learner's turn. Each round goes one turn on, by a sample
+        of the lines of the round before, until the learner's turn has come again.
+
+        Args:
+            rng: Draws those samples.
+            positions: (N,) packed, the first round.
+            seats: (N,), the learner's seat in each.
+            critic_size: The most positions in a later round.
+        """
+        judges = np.zeros(len(positions), np.int64)
         rounds = []
         for _ in range(self._learner.settings.max_steps):
-            turns = (positions["player"] - seats) % players
+            turns = (positions["player"] - seats) % self._game.num_players
             targets, lines = self._back_up(positions, turns)
             rounds.append((positions, targets, judges))
-            total = lines.probability.sum()
-            count = int(min(np.ceil(size * _CRITIC_SHARE), total.round()))
+            expected_lines = lines.probability.sum()
+            count = min(critic_size, int(expected_lines.round()))
             if not count:
                 break
-            rows = rng.choice(len(lines.origin), count, replace=False, p=lines.probability / total)
+            shares = lines.probability / expected_lines
+            rows = rng.choice(len(shares), count, replace=False, p=shares)
             positions = lines.positions.take(rows)
             seats = seats[lines.origin[rows]]
             judges = turns[lines.origin[rows]]
 
         all_positions, all_targets, all_judges = zip(*rounds, strict=True)
-        positions = bytewise.concatenate(all_positions)
-        targets = np.concatenate(all_targets)
-        rollouts = []
-        for judge in range(players):
-            is_its = np.concatenate(all_judges) == judge
-            rollouts.append(self._rollout(positions.compress(is_its), targets[is_its], decisions))
-        for critic, rollout in zip(self._critics, rollouts[1:], strict=True):
-            critic.steps = self._learner.steps  # Its learning rate falls with the run's.
-            critic.update(rng, rollout)
-        return rollouts[0]
+        return (
+            bytewise.concatenate(all_positions),
+            np.concatenate(all_targets),
+            np.concatenate(all_judges),
+        )
 
     def _ends_of_turns(self, rng: np.random.Generator) -> tuple[Array, Array]:
         """Play. Return where the learner could have ended its turns, and its seat in each."""
