@@ -8,20 +8,25 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 import agents
 import envs
+from benchmarks.common import with_a_choice
 from benchmarks.speed import peers
 from benchmarks.speed.timing import Row, Work, alone, interleaved, rate
 from envs.support import Array
 
-FLIES, FLEAS = envs.make_game("fliegenschmaus"), envs.make_game("floh_am_po")
+FLIES = envs.make_game("fliegenschmaus")
+FLEAS = envs.make_game("floh_am_po")
 GAMES = {"Fliegenschmaus": FLIES, "Floh am Po": FLEAS}
-_PGX, _STEPS = "Pgx connect_four", "steps/s"
+_PGX = "Pgx connect_four"
+_STEPS = "steps/s"
+_THREADED_SIZE = 65_536
 
 
-def _mixed(game: envs.Game, size: int, threads: int = 1) -> envs.Batch:
-    """Return a batch whose games are at all stages, as in a long run."""
+def mixed_batch(game: envs.Game, size: int, threads: int = 1) -> envs.Batch:
+    """Return a batch whose random games are at all stages, as in a long run."""
     small = envs.Batch(game, min(size, 4096))
     small.reset()
     for _ in range(500):
@@ -32,131 +37,170 @@ def _mixed(game: envs.Game, size: int, threads: int = 1) -> envs.Batch:
 
 
 def _random_play(batch: envs.Batch) -> Work:
+    """Return the work of one random step of every game."""
     return lambda: len(batch.step(batch.random_actions()).player)
 
 
 def _writing_outputs(batch: envs.Batch) -> Work:
+    """Return the work of only filling new arrays like a step's, which no engine can avoid."""
     step = batch.step(batch.random_actions())
-    return lambda: min(len(np.ones_like(array)) for array in step)
+
+    def work() -> float:
+        for array in step:
+            np.ones_like(array)
+        return batch.size
+
+    return work
 
 
 def _self_play(spec: str) -> Work:
-    agent, batch = agents.make(spec, FLIES), _mixed(FLIES, 4096)
+    """Return the work of one step of every game, chosen by an agent."""
+    agent = agents.make(spec, FLIES)
+    batch = mixed_batch(FLIES, 4096)
     return lambda: len(batch.step(agent.act(batch.positions)).player)
 
 
 def batch() -> list[Row]:
-    works = {name: _random_play(_mixed(game, 4096)) for name, game in GAMES.items()}
-    works |= {
-        f"writing {name}": _writing_outputs(_mixed(game, 4096)) for name, game in GAMES.items()
-    }
-    r = interleaved(
-        works | {"heuristic": _self_play("heuristic"), _PGX: peers.pgx_connect_four(4096)}
-    )
-    return [
-        Row(
-            "Batch of 4,096, Fliegenschmaus",
-            _PGX,
-            _STEPS,
-            r["Fliegenschmaus"],
-            r[_PGX],
-            at_least=5.6,
-        ),
-        Row("Batch of 4,096, Floh am Po", _PGX, _STEPS, r["Floh am Po"], r[_PGX], at_least=8.4),
-        Row("heuristic against itself", _PGX, _STEPS, r["heuristic"], r[_PGX], at_least=0.1),
-        *(
-            Row(f"Batch, {name}", "only writing its outputs", _STEPS, r[name], r[f"writing {name}"])
-            for name in GAMES
-        ),
+    """Measure `Batch` beside Pgx."""
+    works = {name: _random_play(mixed_batch(game, 4096)) for name, game in GAMES.items()}
+    for name, game in GAMES.items():
+        works[f"writing {name}"] = _writing_outputs(mixed_batch(game, 4096))
+    works["heuristic"] = _self_play("heuristic")
+    works[_PGX] = peers.pgx_connect_four(4096)
+    rates = interleaved(works)
+
+    def beside_pgx(work: str, name: str, at_least: float) -> Row:
+        return Row(work, _PGX, _STEPS, rates[name], rates[_PGX], at_least=at_least)
+
+    rows = [
+        beside_pgx("Batch of 4,096, Fliegenschmaus", "Fliegenschmaus", at_least=5.6),
+        beside_pgx("Batch of 4,096, Floh am Po", "Floh am Po", at_least=8.4),
+        beside_pgx("heuristic against itself", "heuristic", at_least=0.1),
     ]
+    for name in GAMES:
+        writing = rates[f"writing {name}"]
+        rows.append(Row(f"Batch, {name}", "only writing its outputs", _STEPS, rates[name], writing))
+    return rows
 
 
 @functools.cache
-def _half(name: str) -> Work:
-    return _random_play(_mixed(GAMES[name], 65_536 // 2))
+def _playing_half(name: str) -> Work:
+    """Return the work on half of the games. A process keeps its batch from round to round."""
+    return _random_play(mixed_batch(GAMES[name], _THREADED_SIZE // 2))
 
 
 def _rate_of_half(name: str, seconds: float) -> float:
-    return rate(_half(name), seconds)
+    """Return one process's rate on half of the games."""
+    return rate(_playing_half(name), seconds)
+
+
+def _require_same_games(one_thread: envs.Batch, two_threads: envs.Batch) -> None:
+    """Refuse to time threads that change the result."""
+    for _ in range(50):
+        expected = one_thread.step(one_thread.random_actions())
+        actual = two_threads.step(two_threads.random_actions())
+        if not all(map(np.array_equal, expected, actual)):
+            raise AssertionError("two threads played other games than one")
+
+
+def _threads_rows(name: str, processes: list[ProcessPoolExecutor]) -> list[Row]:
+    """Time one game on two processes, on one thread and on two threads, in turn."""
+    one_thread = mixed_batch(GAMES[name], _THREADED_SIZE, threads=1)
+    two_threads = mixed_batch(GAMES[name], _THREADED_SIZE, threads=2)
+    _require_same_games(one_thread, two_threads)
+
+    on_processes = []
+    on_one = []
+    on_two = []
+    for _ in range(32):
+        halves = [process.submit(_rate_of_half, name, 0.1) for process in processes]
+        on_processes.append(sum(half.result() for half in halves))
+        on_one.append(rate(_random_play(one_thread), 0.1))
+        on_two.append(rate(_random_play(two_threads), 0.1))
+
+    # The first round only warms up.
+    work = f"two threads at {_THREADED_SIZE:,}, {name}"
+    return [
+        Row(work, "two processes", _STEPS, on_two[1:], on_processes[1:], at_least=0.8),
+        Row(work, "one thread", _STEPS, on_two[1:], on_one[1:]),
+    ]
 
 
 def threads() -> list[Row]:
-    """Two processes with half of the games each show what the host allows, which is often less than twice one core."""
-    rows, processes = (
-        [],
-        [ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for _ in range(2)],
-    )
-    for name, game in GAMES.items():
-        one, two = (_mixed(game, 65_536, count) for count in (1, 2))
-        for _ in range(50):
-            steps = [each.step(each.random_actions()) for each in (one, two)]
-            if not all(map(np.array_equal, *steps)):
-                raise AssertionError("two threads played other games than one")
-        rounds = []
-        for _ in range(32):  # The first warms up.
-            halves = [process.submit(_rate_of_half, name, 0.1) for process in processes]
-            rounds.append(
-                [
-                    sum(half.result() for half in halves),
-                    *(rate(_random_play(b), 0.1) for b in (one, two)),
-                ]
-            )
-        apart, single, shared = map(list, zip(*rounds[1:], strict=True))
-        work = f"two threads at 65,536, {name}"
-        rows += [
-            Row(work, "two processes", _STEPS, shared, apart, at_least=0.8),
-            Row(work, "one thread", _STEPS, shared, single),
-        ]
-    for process in processes:
-        process.shutdown()
-    return rows
+    """Measure two threads beside two processes that have half of the games each.
+
+    The processes show what the host allows, which is often less than twice one core.
+    """
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context) as first, ProcessPoolExecutor(1, context) as second:
+        return [row for name in GAMES for row in _threads_rows(name, [first, second])]
+
+
+def _bytes_a_game(game: envs.Game, size: int) -> float:
+    """Return the peak memory of a step for each game, without the actions and the results."""
+    tracemalloc.start()
+    games = envs.Batch(game, size)
+    games.reset()
+    tracemalloc.reset_peak()
+    actions = games.random_actions()
+    step = games.step(actions)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    results = sum(array.nbytes for array in (*step, actions))
+    return (peak - results) / size
 
 
 def scale() -> list[Row]:
+    """Measure what a game costs in time and memory when there are a million."""
     rows = []
     for name, game in GAMES.items():
-        r = interleaved(
-            {str(size): _random_play(_mixed(game, size)) for size in (100_000, 1_000_000)}, rounds=5
-        )
-        large, small = ([1e9 / each for each in r[size]] for size in ("1000000", "100000"))
-        tracemalloc.start()
-        (games := envs.Batch(game, 1_000_000)).reset()
-        tracemalloc.reset_peak()
-        step = games.step(actions := games.random_actions())
-        own = tracemalloc.get_traced_memory()[1] - sum(array.nbytes for array in (*step, actions))
-        tracemalloc.stop()
+        works = {
+            "small": _random_play(mixed_batch(game, 100_000)),
+            "large": _random_play(mixed_batch(game, 1_000_000)),
+        }
+        rates = interleaved(works, rounds=5)
+        small = [1e9 / steps_a_second for steps_a_second in rates["small"]]
+        large = [1e9 / steps_a_second for steps_a_second in rates["large"]]
+        memory = _bytes_a_game(game, 1_000_000)
         rows += [
             Row(f"a step at 1M games, {name}", "at 100,000", "ns a game", large, small, at_most=2),
-            alone(f"memory beyond the results, {name}", "bytes a game", [own / 1e6], at_most=300),
+            alone(f"memory beyond the results, {name}", "bytes a game", [memory], at_most=300),
         ]
     return rows
 
 
-def _turns(env: Any) -> Work:
+def _random_episode(env: Any) -> Work:
+    """Return the work of one random game in a PettingZoo env, counted in actions."""
+
     def work() -> float:
         env.reset()
         steps = 0
         for agent in env.agent_iter():
             observation, _, terminated, truncated, _ = env.last()
-            playing = not (terminated or truncated)
-            env.step(
-                env.action_space(agent).sample(observation["action_mask"]) if playing else None
-            )
-            steps += playing
+            if terminated or truncated:
+                env.step(None)
+            else:
+                env.step(env.action_space(agent).sample(observation["action_mask"]))
+                steps += 1
         return steps
 
     return work
 
 
-def _vector_play(step: Callable[[Array], object], masks: Callable[[], Any]) -> Work:
+def _vector_play(step: Callable[[Array], object], masks: Callable[[], ArrayLike]) -> Work:
+    """Return the work of one step of a vector env, in which each game takes its lowest action."""
+
     def work() -> float:
-        step(actions := np.asarray(masks()).argmax(axis=1))
+        actions = np.asarray(masks()).argmax(axis=1)
+        step(actions)
         return len(actions)
 
     return work
 
 
 def adapters() -> list[Row]:
+    """Measure the adapters beside PettingZoo's own game and SB3's own vector env."""
+    # The other groups in this file are measured without torch in their process.
     import gymnasium
     import pettingzoo
     from sb3_contrib.common.maskable.utils import get_action_masks
@@ -164,56 +208,43 @@ def adapters() -> list[Row]:
 
     from envs.adapters.sb3 import make_vec_env
 
-    works = {
-        name: _turns(pettingzoo.make("aec", f"flyflea/{game.name}-v0"))
-        for name, game in GAMES.items()
-    }
-    works["connect"] = _turns(pettingzoo.make("aec", "classic/connect_four-v3"))
-    name = "flyflea/Fliegenschmaus-v0"
-    dummy, sb3, gym = (
-        DummyVecEnv([lambda: gymnasium.make(name)] * 1024),
-        make_vec_env(FLIES, 1024),
-        gymnasium.make_vec(name, 1024),
-    )
-    for env in (dummy, sb3, gym):
+    works = {}
+    for name, game in GAMES.items():
+        works[name] = _random_episode(pettingzoo.make("aec", f"flyflea/{game.name}-v0"))
+    works["connect_four"] = _random_episode(pettingzoo.make("aec", "classic/connect_four-v3"))
+
+    env_id = "flyflea/Fliegenschmaus-v0"
+    dummy_env = DummyVecEnv([lambda: gymnasium.make(env_id)] * 1024)
+    sb3_env = make_vec_env(FLIES, 1024)
+    gymnasium_env: Any = gymnasium.make_vec(env_id, 1024)
+    for env in (dummy_env, sb3_env, gymnasium_env):
         env.reset()
-    works["dummy"] = _vector_play(dummy.step, lambda: get_action_masks(dummy))
-    works["SB3"] = _vector_play(sb3.step, lambda: get_action_masks(sb3))
-    works["Gymnasium"] = _vector_play(gym.step, gym.action_masks)  # type: ignore[attr-defined]
-    r = interleaved(works)
-    return [
-        *(
-            Row(
-                f"PettingZoo env(), {k}",
-                "PettingZoo connect_four_v3",
-                _STEPS,
-                r[k],
-                r["connect"],
-                at_least=2,
-            )
-            for k in GAMES
-        ),
-        *(
-            Row(f"{k} vector env of 1,024", "DummyVecEnv", _STEPS, r[k], r["dummy"], at_least=10)
-            for k in ("SB3", "Gymnasium")
-        ),
-    ]
+    works["dummy"] = _vector_play(dummy_env.step, lambda: get_action_masks(dummy_env))
+    works["SB3"] = _vector_play(sb3_env.step, lambda: get_action_masks(sb3_env))
+    works["Gymnasium"] = _vector_play(gymnasium_env.step, gymnasium_env.action_masks)
+    rates = interleaved(works)
+
+    rows = []
+    for name in GAMES:
+        work = f"PettingZoo env(), {name}"
+        peer = "PettingZoo connect_four_v3"
+        rows.append(Row(work, peer, _STEPS, rates[name], rates["connect_four"], at_least=2))
+    for name in ("SB3", "Gymnasium"):
+        work = f"{name} vector env of 1,024"
+        rows.append(Row(work, "DummyVecEnv", _STEPS, rates[name], rates["dummy"], at_least=10))
+    return rows
 
 
 def mcts() -> list[Row]:
-    agent, positions = agents.make("mcts:simulations=1000", FLIES), _mixed(FLIES, 200).positions
-    choices = positions[FLIES.action_masks(positions).sum(axis=1) > 1][:100]
-    r = interleaved(
-        {"ours": lambda: 1000 * len(agent.act(choices)), "theirs": peers.open_spiel_mcts(1000)},
-        rounds=5,
-    )
-    return [
-        Row(
-            "mcts, Fliegenschmaus",
-            "OpenSpiel C++ MCTS on maedn",
-            "simulations/s",
-            r["ours"],
-            r["theirs"],
-            at_least=3,
-        )
-    ]
+    """Measure the agent `mcts` beside OpenSpiel's search in C++."""
+    simulations = 1000
+    agent = agents.make(f"mcts:simulations={simulations}", FLIES)
+    positions = with_a_choice(FLIES, mixed_batch(FLIES, 200).positions, 100)
+    works = {
+        "ours": lambda: simulations * len(agent.act(positions)),
+        "theirs": peers.open_spiel_mcts(simulations),
+    }
+    rates = interleaved(works, rounds=5)
+    work = "mcts, Fliegenschmaus"
+    peer = "OpenSpiel C++ MCTS on maedn"
+    return [Row(work, peer, "simulations/s", rates["ours"], rates["theirs"], at_least=3)]

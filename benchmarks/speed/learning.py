@@ -21,136 +21,136 @@ from training.runs.new_runs import new_config
 from training.runs.training import Training
 from training.trainers import TRAINERS
 
-_PATIENCE = 900
+_MAX_RACE_SECONDS = 900
 
 
-def _training(**settings: Any) -> Training:
-    training, _ = new_training(new_config(TRAINERS["ppo"], settings))
-    warm_up(training)
-    return training
+def _new_run(**settings: Any) -> Training:
+    """Return a PPO run without a folder, whose kernels are compiled."""
+    run, _ = new_training(new_config(TRAINERS["ppo"], settings))
+    warm_up(run)
+    return run
 
 
-def iterations(training: Training) -> Work:
+def _iteration(run: Training) -> Work:
     """Return the work of one iteration, counted in steps."""
 
     def work() -> float:
-        before = training.learner.steps
-        training.iterate()
-        return training.learner.steps - before
+        steps_before = run.learner.steps
+        run.iterate()
+        return run.learner.steps - steps_before
 
     return work
 
 
-def _stock(config: PPOSettings) -> Work:
+def _stock_iteration(settings: PPOSettings) -> Work:
+    """Return the work of one iteration of `MaskablePPO` with the same sizes, counted in steps."""
     model = MaskablePPO(
         "MlpPolicy",
-        make_vec_env(FLIES, config.games, opponents="random"),
-        n_steps=config.rollout,
-        batch_size=config.minibatch,
-        n_epochs=config.epochs,
-        policy_kwargs={"net_arch": list(config.widths), "activation_fn": torch.nn.ReLU},
+        make_vec_env(FLIES, settings.games, opponents="random"),
+        n_steps=settings.rollout,
+        batch_size=settings.minibatch,
+        n_epochs=settings.epochs,
+        policy_kwargs={"net_arch": list(settings.widths), "activation_fn": torch.nn.ReLU},
         device="cpu",
     )
 
     def work() -> float:
-        before = model.num_timesteps
-        return model.learn(1, reset_num_timesteps=False).num_timesteps - before
+        steps_before = model.num_timesteps
+        model.learn(1, reset_num_timesteps=False)
+        return model.num_timesteps - steps_before
 
     return work
 
 
-def _products(config: PPOSettings) -> Work:
-    """Only the matrix products: forward in the rollout, then forward and both gradients in the update."""
-    rows, sizes = (
-        config.minibatch,
-        (*FLIES.observation_shape, *config.widths, FLIES.num_actions + 1),
-    )
+def _matrix_products(settings: PPOSettings) -> Work:
+    """Return the work of only the matrix products that one minibatch of steps needs."""
+    steps = settings.minibatch
+    sizes = (*FLIES.observation_shape, *settings.widths, FLIES.num_actions + 1)
     layers = [
-        (torch.rand(rows, m), torch.rand(n, m), torch.rand(rows, n))
-        for m, n in itertools.pairwise(sizes)
+        (torch.rand(steps, fan_in), torch.rand(fan_out, fan_in), torch.rand(steps, fan_out))
+        for fan_in, fan_out in itertools.pairwise(sizes)
     ]
 
     def work() -> float:
         for depth, (inputs, weight, gradient) in enumerate(layers):
-            for left, right in (
-                [(inputs, weight.T)] * 2
-                + [(gradient.T, inputs)]
-                + [(gradient, weight)] * (depth > 0)
-            ):
-                torch.mm(left, right)
-        return rows
+            torch.mm(inputs, weight.T)  # The forward pass in the rollout.
+            torch.mm(inputs, weight.T)  # The forward pass in the update.
+            torch.mm(gradient.T, inputs)  # The gradient of the weights.
+            if depth > 0:
+                torch.mm(gradient, weight)  # The gradient for the layer before.
+        return steps
 
     return work
 
 
-def ppo() -> list[Row]:
-    config = PPOSettings(dtype="float32")
-    r = interleaved(
-        {
-            "ours": iterations(_training(dtype="float32")),
-            "auto": iterations(_training()),
-            "stock": _stock(config),
-            "mm": _products(config),
-        }
-    )
-    run = _training(dtype="float32")
-    while run.learner.steps < config.steps:
+def _final_score(settings: PPOSettings) -> float:
+    """Train for all steps, and return the score against the heuristic."""
+    run = _new_run(dtype=settings.dtype)
+    while run.learner.steps < settings.steps:
         run.iterate()
-    score = training.play_games(
-        FLIES, [from_weights(run.weights(), FLIES), "heuristic"], 20_000
-    ).score[0]
+    agent = from_weights(run.weights(), FLIES)
+    return float(training.play_games(FLIES, [agent, "heuristic"], 20_000).score[0])
+
+
+def ppo() -> list[Row]:
+    """Measure PPO's pace, and check that it still learns."""
+    settings = PPOSettings(dtype="float32")
+    works = {
+        "float32": _iteration(_new_run(dtype="float32")),
+        "auto": _iteration(_new_run()),
+        "stock": _stock_iteration(settings),
+        "products": _matrix_products(settings),
+    }
+    rates = interleaved(works)
+    score = _final_score(settings)
+
+    work = "training.ppo in float32"
+    ours = rates["float32"]
     return [
-        Row(
-            "training.ppo in float32",
-            "stock MaskablePPO, same sizes",
-            "steps/s",
-            r["ours"],
-            r["stock"],
-            at_least=1.5,
-        ),
-        alone(
-            "its score against heuristic after 10M steps", "score", [float(score)], at_least=0.72
-        ),
-        Row("training.ppo in float32", "only its matrix products", "steps/s", r["ours"], r["mm"]),
-        Row("training.ppo with --dtype auto", "float32", "steps/s", r["auto"], r["ours"]),
+        Row(work, "stock MaskablePPO, same sizes", "steps/s", ours, rates["stock"], at_least=1.5),
+        alone("its score against heuristic after 10M steps", "score", [score], at_least=0.72),
+        Row(work, "only its matrix products", "steps/s", ours, rates["products"]),
+        Row("training.ppo with --dtype auto", "float32", "steps/s", rates["auto"], ours),
     ]
 
 
-def _seconds_to_level(train: Callable[[], object], agent: Callable[[], agents.Agent]) -> float:
-    """Return the training time, evaluation left out, until the agent scores 0.5 against greedy."""
-    seconds, seeds = 0.0, itertools.count()
-    while seconds < _PATIENCE:
+def _seconds_to_match_greedy(
+    iterate: Callable[[], object], current_agent: Callable[[], agents.Agent]
+) -> float:
+    """Return the training time, without evaluations, until an agent scores 0.5 against greedy."""
+    seconds = 0.0
+    seeds = itertools.count()
+    while seconds < _MAX_RACE_SECONDS:
         began = time.perf_counter()
-        train()
+        iterate()
         seconds += time.perf_counter() - began
-        if training.play_games(FLIES, [agent(), "greedy"], 1000, next(seeds)).score[0] >= 0.5:
+        result = training.play_games(FLIES, [current_agent(), "greedy"], 1000, next(seeds))
+        if result.score[0] >= 0.5:
             break
     return seconds
 
 
-def _race(seed: int) -> tuple[float, float]:
-    run = _training(seed=seed)
-    ours = _seconds_to_level(run.iterate, lambda: from_weights(run.weights(), FLIES))
-    model = MaskablePPO(
-        "MlpPolicy",
-        gymnasium.make("flyflea/Fliegenschmaus-v0", opponents="greedy"),
-        seed=seed,
-        device="cpu",
-    )
-    return ours, _seconds_to_level(
+def _our_race(seed: int) -> float:
+    """Return the seconds that PPO needs with its defaults."""
+    run = _new_run(seed=seed)
+    return _seconds_to_match_greedy(run.iterate, lambda: from_weights(run.weights(), FLIES))
+
+
+def _stock_race(seed: int) -> float:
+    """Return the seconds that `MaskablePPO` needs with its defaults."""
+    env = gymnasium.make("flyflea/Fliegenschmaus-v0", opponents="greedy")
+    model = MaskablePPO("MlpPolicy", env, seed=seed, device="cpu")
+    return _seconds_to_match_greedy(
         lambda: model.learn(1, reset_num_timesteps=False), lambda: agents.from_sb3(model, FLIES)
     )
 
 
 def race() -> list[Row]:
-    ours, theirs = zip(*map(_race, range(3)), strict=True)
-    return [
-        Row(
-            "training time to score 0.5 against greedy",
-            "MaskablePPO as it comes",
-            "s",
-            [*ours],
-            [*theirs],
-            at_most=0.2,
-        )
-    ]
+    """Measure how long each side trains until it is level with the yardstick greedy."""
+    ours = []
+    theirs = []
+    for seed in range(3):
+        ours.append(_our_race(seed))
+        theirs.append(_stock_race(seed))
+    work = "training time to score 0.5 against greedy"
+    return [Row(work, "MaskablePPO as it comes", "s", ours, theirs, at_most=0.2)]

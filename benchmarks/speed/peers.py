@@ -1,4 +1,7 @@
-"""Other suites' nearest work. None of them has flyflea's games."""
+"""Other suites' nearest work. None of them has flyflea's games.
+
+Each function imports its own peer, so that a process loads only what it measures.
+"""
 
 import random
 import time
@@ -10,7 +13,7 @@ from envs import UsageError
 
 
 def _pgx_steps(size: int, steps: int) -> Callable[[], Any]:
-    """Return one jitted call that plays at random, with observations, masks and automatic reset."""
+    """Return one jitted call that plays at random, with observations, masks and resets."""
     import jax
     import pgx
     from pgx.experimental import act_randomly, auto_reset
@@ -22,14 +25,16 @@ def _pgx_steps(size: int, steps: int) -> Callable[[], Any]:
         state, key = carry
         key, for_actions, for_resets = jax.random.split(key, 3)
         actions = act_randomly(for_actions, state.legal_action_mask)
-        return (step_all(state, actions, jax.random.split(for_resets, size)), key), None
+        state = step_all(state, actions, jax.random.split(for_resets, size))
+        return (state, key), None
 
     def scan(carry: Any) -> tuple[Any, None]:
         return jax.lax.scan(advance, carry, None, steps)
 
     play = jax.jit(advance if steps == 1 else scan)
     key = jax.random.PRNGKey(0)
-    carry = (jax.jit(jax.vmap(env.init))(jax.random.split(key, size)), key)
+    init_all = jax.jit(jax.vmap(env.init))
+    carry = (init_all(jax.random.split(key, size)), key)
 
     def call() -> Any:
         nonlocal carry
@@ -44,12 +49,13 @@ def pgx_connect_four(size: int) -> Work:
     import jax
 
     step = _pgx_steps(size, 1)
+    calls = 20
 
     def work() -> float:
-        for _ in range(19):
+        for _ in range(calls - 1):
             step()
-        jax.block_until_ready(step())
-        return 20 * size
+        jax.block_until_ready(step())  # JAX works in the background, so the timer must wait for it.
+        return calls * size
 
     return work
 
@@ -76,15 +82,16 @@ def require_jax_on_gpu() -> None:
 
 
 def _resolve_chance(state: Any, rng: random.Random) -> None:
+    """Play OpenSpiel's chance moves until a player is to move."""
     while state.is_chance_node():
-        state.apply_action(rng.choices(*zip(*state.chance_outcomes(), strict=True))[0])
+        outcomes, probabilities = zip(*state.chance_outcomes(), strict=True)
+        state.apply_action(rng.choices(outcomes, probabilities)[0])
 
 
-def open_spiel_mcts(simulations: int) -> Work:
-    """The C++ search, with one rollout for each simulation, at ten choices spread over a random game of maedn."""
-    import pyspiel
-
-    game, rng, choices = pyspiel.load_game("maedn(players=2)"), random.Random(0), []
+def _choices_in_random_game(game: Any) -> list[Any]:
+    """Return the states of one random game of OpenSpiel's in which there was a choice."""
+    rng = random.Random(0)
+    choices = []
     state = game.new_initial_state()
     _resolve_chance(state, rng)
     while not state.is_terminal():
@@ -92,28 +99,46 @@ def open_spiel_mcts(simulations: int) -> Work:
             choices.append(state.clone())
         state.apply_action(rng.choice(state.legal_actions()))
         _resolve_chance(state, rng)
+    return choices
+
+
+def open_spiel_mcts(simulations: int) -> Work:
+    """Return the work of the C++ search at ten choices of maedn, counted in simulations."""
+    import pyspiel
+
+    game = pyspiel.load_game("maedn(players=2)")
+    choices = _choices_in_random_game(game)
+    roots = [choices[tenth * len(choices) // 10] for tenth in range(10)]
     bot = pyspiel.MCTSBot(
-        game, pyspiel.RandomRolloutEvaluator(1, 0), 2.0, simulations, 1000, False, 0, False
+        game,
+        pyspiel.RandomRolloutEvaluator(n_rollouts=1, seed=0),
+        uct_c=2.0,
+        max_simulations=simulations,
+        max_memory_mb=1000,
+        solve=False,
+        seed=0,
+        verbose=False,
     )
-
-    def work() -> float:
-        return float(
-            sum(bot.mcts_search(choices[k * len(choices) // 10]).explore_count for k in range(10))
-        )
-
-    return work
+    return lambda: sum(bot.mcts_search(root).explore_count for root in roots)
 
 
 def open_spiel_pig(seconds: float) -> tuple[int, float, float]:
-    """Return the largest target, in tens, that value iteration solves in `seconds`, its time, and seat 0's score."""
+    """Solve Pig by OpenSpiel's value iteration, to the targets 10, 20 and so on.
+
+    Returns:
+        The largest target that it solves within `seconds`, the time for that, and seat 0's score.
+    """
     import pyspiel
     from open_spiel.python.algorithms.value_iteration import value_iteration
 
-    found = 0, 0.0, 0.0
+    largest = (0, 0.0, 0.0)
     for target in range(10, 101, 10):
-        began, game = time.perf_counter(), pyspiel.load_game(f"pig(winscore={target})")
+        began = time.perf_counter()
+        game = pyspiel.load_game(f"pig(winscore={target})")
         values = value_iteration(game, depth_limit=-1, threshold=1e-6, cyclic_game=True)
-        if (taken := time.perf_counter() - began) > seconds:
+        elapsed = time.perf_counter() - began
+        if elapsed > seconds:
             break
-        found = target, taken, (1 + values[str(game.new_initial_state())]) / 2
-    return found
+        score = (1 + values[str(game.new_initial_state())]) / 2
+        largest = (target, elapsed, score)
+    return largest
