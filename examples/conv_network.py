@@ -8,17 +8,32 @@ from torch import nn
 
 import envs
 
+PADS = 7
+FULL_SPOT = 4
+"""The observation has the number of flies on a spot divided by this."""
+
 
 class ConvNetwork(nn.Module):
+    """A convolution along the row of pads, and a perceptron over its results and all inputs.
+
+    Args:
+        game: The game to learn. A trainer passes this, `inputs` and `outputs`.
+        inputs: The length of an input, which begins with the observation.
+        outputs: The number of outputs that the trainer needs.
+        channels: The number of the convolution's filters.
+        width: The width of the hidden layers.
+    """
+
     def __init__(
         self, game: envs.Game, inputs: int, outputs: int, channels: int = 16, width: int = 128
     ) -> None:
         super().__init__()
         self.game = game
-        # Each pad has the players that it carries, a swatter or not, and each player's flies.
-        self.convolution = nn.Conv1d(2 * game.num_players + 1, channels, kernel_size=3, padding=1)
+        # A pad shows which players it carries, whether it is a swatter, and each player's flies.
+        pad_features = game.num_players + 1 + game.num_players
+        self.convolution = nn.Conv1d(pad_features, channels, kernel_size=3, padding=1)
         self.head = nn.Sequential(
-            nn.Linear(7 * channels + inputs, width),
+            nn.Linear(PADS * channels + inputs, width),
             nn.ReLU(),
             nn.Linear(width, width),
             nn.ReLU(),
@@ -26,9 +41,11 @@ class ConvNetwork(nn.Module):
         )
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
+        """Return the outputs (N, outputs) for some inputs (N, inputs)."""
         views = self.game.split_observation(x)
-        flies = (
-            views["flies"][:, :, 1:8] * 4
-        )  # Spot 0 is the start, and spot 8 the feast. One fly is a quarter.
-        pads = torch.cat([views["pads"].transpose(1, 2), flies], dim=1)
-        return self.head(torch.cat([self.convolution(pads).relu().flatten(1), x], dim=1))
+        cards = views["pads"].transpose(1, 2)  # (N, players + 1, PADS)
+        # The flies' first spot is the start and their last is the feast. The pads lie between.
+        flies = views["flies"][:, :, 1:-1] * FULL_SPOT  # (N, players, PADS)
+        pads = torch.cat([cards, flies], dim=1)
+        features = self.convolution(pads).relu().flatten(1)
+        return self.head(torch.cat([features, x], dim=1))

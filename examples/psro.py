@@ -1,7 +1,10 @@
 """Policy-space response oracles (PSRO; Lanctot et al., 2017) in Fliegenschmaus.
 
-Each round fills in the population's payoffs, solves that small game, and trains a response to its solution.
-It writes runs/psro/mixture.json, which is a spec for any command:  python examples/psro.py --players 3
+    python examples/psro.py --players 3
+
+It grows a population of agents, and keeps a mixture of them. Each round trains a response to the
+mixture, adds that to the population, measures the payoffs of all lineups, and solves that small
+game for the next mixture. It writes runs/psro/mixture.json, which any command takes as an agent.
 """
 
 import argparse
@@ -15,65 +18,88 @@ import envs
 import training
 
 
-def solve(scores: np.ndarray, rounds: int = 2000) -> np.ndarray:
-    """Return one mixture for all seats by fictitious play, which need not converge with more than two players."""
+def symmetric_payoffs(scores: np.ndarray) -> np.ndarray:
+    """Return an agent's score against each lineup of rivals, averaged over its seat.
+
+    Args:
+        scores: As from `training.crossplay`, with an axis for the agent in each seat, and a last
+            axis for the seat whose score it is.
+
+    Returns:
+        An array whose first axis is the agent, and whose other axes are its rivals in turn order.
+    """
     players = scores.shape[-1]
-    # The first axis is an agent, and the others are its rivals in turn order. Its seat is averaged out.
-    payoffs = np.mean(
-        [scores[..., seat].transpose(np.roll(range(players), -seat)) for seat in range(players)],
-        axis=0,
-    )
+    by_seat = []
+    for seat in range(players):
+        turn_order = np.roll(range(players), -seat)
+        by_seat.append(scores[..., seat].transpose(turn_order))
+    return np.mean(by_seat, axis=0)
+
+
+def fictitious_play(payoffs: np.ndarray, iterations: int = 2000) -> np.ndarray:
+    """Return a weight for each agent: how often it was the best response to the weights so far.
+
+    With more than two players, this need not converge to an equilibrium.
+    """
+    rivals = payoffs.ndim - 1
     counts = np.ones(len(payoffs))
-    for _ in range(rounds):
+    for _ in range(iterations):
+        weights = counts / counts.sum()
         values = payoffs
-        for _ in range(players - 1):
-            values = values @ (counts / counts.sum())
+        for _ in range(rivals):  # Each product averages over one rival.
+            values = values @ weights
         counts[values.argmax()] += 1
     return counts / counts.sum()
 
 
-def main() -> None:
+def save_mixture(path: Path, specs: list[str], weights: np.ndarray) -> None:
+    """Write a mixture's file, and print it. A run's folder is named relative to that file."""
+    members = [
+        {"spec": spec, "weight": weight}
+        for spec, weight in zip(specs, weights.tolist(), strict=True)
+    ]
+    path.write_text(json.dumps({"members": members}, indent=2))
+    shares = [f"{member['weight']:.2f} {member['spec']}" for member in members]
+    print("  the next mixture:", ", ".join(shares))
+
+
+def main(players: int, rounds: int, steps: str, games: int, out: Path) -> None:
+    """Grow the population from the random agent, by one response in each round."""
+    game = envs.make_game("fliegenschmaus", players=players)
+    population = ["random"]
+    specs = ["random"]
+    weights = np.ones(1)
+    response = None
+    for number in range(1, rounds + 1):
+        mixture = agents.mixture(population, game, weights)
+        name = f"response-{number}"
+        response = training.train(
+            game,
+            "ppo",
+            opponent=mixture,
+            init=response,  # Each response starts from the weights of the one before.
+            steps=steps,
+            seed=number,
+            evaluations=0,
+            final_games=games,
+            out=out / name,
+        )
+        rivals = [mixture] * (players - 1)
+        result = training.play_games(game, [response, *rivals], games)
+        print(f"{name} scores {result.score[0]:.3f} ({result.low[0]:.3f} to {result.high[0]:.3f})")
+
+        population.append(response)
+        specs.append(name)
+        scores = training.crossplay(game, population, games).scores
+        weights = fictitious_play(symmetric_payoffs(scores))
+        save_mixture(out / "mixture.json", specs, weights)
+
+
+if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--players", type=int, default=3)
     parser.add_argument("--rounds", type=int, default=3, help="responses to train")
     parser.add_argument("--steps", default="1M", help="for each response")
-    parser.add_argument(
-        "--games", type=int, default=500, help="for each seating, and each response's score"
-    )
+    parser.add_argument("--games", type=int, default=500, help="for each score that is measured")
     parser.add_argument("--out", type=Path, default=Path("runs/psro"))
-    flags = parser.parse_args()
-
-    game = envs.make_game("fliegenschmaus", players=flags.players)
-    population, names, weights, run = ["random"], ["random"], np.ones(1), None
-    for number in range(1, flags.rounds + 1):
-        mixture = agents.mixture(population, game, weights)
-        settings = {
-            "steps": flags.steps,
-            "seed": number,
-            "evaluations": 0,
-            "final_games": flags.games,
-        }
-        settings |= {"init": run} if run else {}  # Each response goes on from the one before.
-        run = training.train(
-            game, "ppo", opponent=mixture, out=flags.out / f"response-{number}", **settings
-        )
-        result = training.play_games(game, [run, *[mixture] * (flags.players - 1)], flags.games)
-        print(
-            f"{run.path.name} scores {result.score[0]:.3f} ({result.low[0]:.3f} to {result.high[0]:.3f})"
-        )
-
-        population, names = [*population, run], [*names, run.path.name]
-        weights = solve(training.crossplay(game, population, flags.games).scores)
-        members = [
-            {"spec": name, "weight": weight}
-            for name, weight in zip(names, weights.tolist(), strict=True)
-        ]
-        (flags.out / "mixture.json").write_text(json.dumps({"members": members}, indent=2))
-        print(
-            "  the next mixture:",
-            ", ".join(f"{each['weight']:.2f} {each['spec']}" for each in members),
-        )
-
-
-if __name__ == "__main__":
-    main()
+    main(**vars(parser.parse_args()))
