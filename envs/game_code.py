@@ -3,10 +3,9 @@
 import functools
 import importlib
 import sys
-import zlib
 from collections.abc import Collection
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
@@ -14,10 +13,15 @@ from envs.engine.kernels import rule
 from envs.support import UsageError
 from envs.support.code import Code, short_hash
 from envs.support.errors import PRIVATE, users_code
-from envs.support.fingerprint import Walk
+from envs.support.fingerprint import Namespace, Walk
 from envs.support.ownership import is_own
 
+if TYPE_CHECKING:
+    from envs.game import Game
+
 SCRIPT = "__main__"
+"""The module of all that a script or a notebook defines."""
+
 _PLAYING = {
     "rules": "is_chance is_over legal_actions act count_tickets ticket_outcome resolve fault",
     "observation": "observe layout",
@@ -29,101 +33,125 @@ _PLAYING = {
 """The parts that decide how a game is played and learned, each with the names that it may hold."""
 
 _codes: dict[type, Code] = {}
-loaded: dict[str, Any] = {}  # The class that was loaded last under each name.
+"""The code of each game's class that is the user's."""
+loaded: dict[str, type["Game"]] = {}
+"""The class that was loaded last under each game's name."""
 
 
 def functions_of(
-    cls: Any, parts: Collection[str] = tuple(_PLAYING)
-) -> list[tuple[dict[str, Any], str]]:
-    """Return each function of the playing parts, as its namespace and its name."""
-    spaces = {
-        part: vars(importlib.import_module(module))
-        for part, module in cls.parts.items()
-        if part in parts
-    }
-    return [
-        (space, name)
-        for part, space in spaces.items()
-        for name in _PLAYING[part].split()
-        if name in space
-    ]
+    game: "Game | type[Game]", parts: Collection[str] = tuple(_PLAYING)
+) -> list[tuple[Namespace, str]]:
+    """Return each function of some of a game's parts, as its module's namespace and its name."""
+    functions = []
+    for part, module in game.parts.items():
+        if part in parts:
+            namespace = vars(importlib.import_module(module))
+            functions += [(namespace, name) for name in _PLAYING[part].split() if name in namespace]
+    return functions
 
 
-def playing_functions(game: Any) -> list[Any]:
+def playing_functions(game: "Game") -> list[Any]:
     """Return the functions that decide how a game is played and learned."""
-    return [space[name] for space, name in functions_of(game)]
+    return [namespace[name] for namespace, name in functions_of(game)]
 
 
-def _left_out(cls: Any) -> list[str]:
-    """Return the user's modules that a class only names as its parts. A copy of its files would not play by itself."""
-    modules = {cls.parts[part] for part in _PLAYING if part in cls.parts} - {
-        base.__module__ for base in cls.__mro__
-    }
-    return [
-        module for module in sorted(modules) if is_own(module) and not module.startswith(PRIVATE)
-    ]
+def _modules_named_by_text(cls: type["Game"]) -> list[str]:
+    """Return the user's modules that a class names as its parts, but that do not come with it.
+
+    A copy of the class's files could not be played without them.
+    """
+    part_modules = {module for part, module in cls.parts.items() if part in _PLAYING}
+    class_modules = {base.__module__ for base in cls.__mro__}
+    others = sorted(part_modules - class_modules)
+    return [module for module in others if is_own(module) and not module.startswith(PRIVATE)]
 
 
-def code_of(cls: Any) -> Code | None:
+def code_of(cls: type["Game"]) -> Code | None:
     """Return the code of a game's class. One that is built in or installed has none."""
     if cls not in _codes and is_own(cls.__module__):
-        code = Code(cls.__name__, value=cls) if _left_out(cls) else Code.of(cls)
-        _codes[cls] = (
-            _Script(cls.__name__, value=cls)
-            if cls.__module__ == SCRIPT and not code.files
-            else code
-        )
+        code = Code(cls.__name__, value=cls) if _modules_named_by_text(cls) else Code.of(cls)
+        if cls.__module__ == SCRIPT and not code.files:
+            code = _ScriptCode(cls.__name__, value=cls)
+        _codes[cls] = code
     return _codes.get(cls)
 
 
-def load(code: Code) -> Any:
+def load(code: Code) -> type["Game"]:
+    """Run the user's code, and return its game's class.
+
+    Raises:
+        UsageError: If it is no game, or if a copy of its files would lack one of its parts.
+    """
     cls: Any = code.load()
-    if not all(hasattr(cls, key) for key in ("_flyflea_reaches", "name", "parts")):
+    # `Game` imports this module, so a subclass is known here by an attribute that only `Game` has.
+    if not all(hasattr(cls, name) for name in ("_flyflea_reaches", "name", "parts")):
         raise UsageError(
             f"a game must be a subclass of envs.Game with a name and parts, and {code.name} is none"
         )
-    if code.files and (modules := _left_out(cls)):
+    missing_modules = _modules_named_by_text(cls) if code.files else []
+    if missing_modules:
         raise UsageError(
-            f"{code.path} names the part {modules[0]!r} by text. Import it, and give its __name__."
+            f"{code.path} names the part {missing_modules[0]!r} by text. Import it, and give its "
+            "__name__."
         )
-    _codes[cls], loaded[cls.name] = code, cls
+    _codes[cls] = code
+    loaded[cls.name] = cls
     return cls
 
 
-def remake(code: Code, is_script: bool, options: dict[str, Any]) -> Any:
+def remake(code: Code, is_script: bool, options: dict[str, Any]) -> "Game":
     """Unpickle a game. A process that runs the script itself has its class already."""
-    return ((is_script and getattr(sys.modules[SCRIPT], code.name, None)) or load(code))(**options)
+    cls = getattr(sys.modules[SCRIPT], code.name, None) if is_script else None
+    if cls is None:
+        cls = load(code)
+    return cls(**options)
 
 
-class _Script(Code):
-    """A class of a notebook, or of a script that importing would run. It travels by value, with all that it reaches."""
+class _ScriptCode(Code):
+    """A game's class from a notebook, or from a script that an import would run again.
 
-    sent = b""
+    No other process can import it, so its pickle holds the class and all that this reaches.
+    """
+
+    pickled_class = b""
+    """In a process that has received the class, the bytes that it came in."""
 
     def load(self) -> Any:
-        return self.value or _receive(self.sent)
+        return self.value or _unpickle_class(self.pickled_class)
 
     def __getstate__(self) -> dict[str, Any]:
-        reached = {
-            name: space[name]
-            for space, name in Walk(self.value).globals
-            if space.get("__name__") == SCRIPT
+        pickled_class = self.pickled_class or self._pickle_class()
+        return vars(self) | {"value": None, "pickled_class": pickled_class}
+
+    def _pickle_class(self) -> bytes:
+        script_globals = {
+            name: namespace[name]
+            for namespace, name in Walk(self.value).globals
+            if namespace.get("__name__") == SCRIPT
         }
         with users_code(
-            f"{self.name} cannot go to another process, so give it as FILE.py:CLASS. Pickling it raised"
+            f"{self.name} cannot go to another process, so give it as FILE.py:CLASS. Pickling it "
+            "raised"
         ):
-            # Compressing also hides the name __main__, by which `require_sendable` tells what cannot be sent.
-            sent = self.sent or zlib.compress(cloudpickle.dumps((self.value, reached)))
-        return vars(self) | {"value": None, "sent": sent}
+            return cloudpickle.dumps((self.value, script_globals))
 
 
 @functools.cache
-def _receive(sent: bytes) -> Any:
-    cls, reached = cloudpickle.loads(zlib.decompress(sent))
-    name = f"{PRIVATE}{short_hash(sent)}"
-    space = vars(sys.modules.setdefault(name, ModuleType(name)))
-    space.update({k: rule(v) if isinstance(v, FunctionType) else v for k, v in reached.items()})
-    cls.parts = {
-        k: name if v == SCRIPT else v for k, v in cls.parts.items() if k in _PLAYING or v != SCRIPT
-    }
+def _unpickle_class(pickled_class: bytes) -> type["Game"]:
+    """Return a script's class in another process. A new module stands in for the script."""
+    cls, script_globals = cloudpickle.loads(pickled_class)
+    module_name = f"{PRIVATE}{short_hash(pickled_class)}"
+    module = sys.modules.setdefault(module_name, ModuleType(module_name))
+    for name, value in script_globals.items():
+        # This process's numba has not seen the script's `@rule`, so that is applied again.
+        setattr(module, name, rule(value) if isinstance(value, FunctionType) else value)
+
+    # The script's other parts, such as a drawing, have not come along.
+    parts = {}
+    for part, part_module in cls.parts.items():
+        if part_module != SCRIPT:
+            parts[part] = part_module
+        elif part in _PLAYING:
+            parts[part] = module_name
+    cls.parts = parts
     return cls

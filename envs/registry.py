@@ -1,4 +1,4 @@
-"""Games by name: the built-in ones, those registered in this process, those of installed plug-ins, and files."""
+"""Finds a game: a built-in one, one that was registered, an installed plug-in, or a file."""
 
 import os
 import pkgutil
@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import gymnasium
 import pettingzoo
@@ -15,6 +15,9 @@ from envs import game_code
 from envs.game import Game
 from envs.support import UsageError, checks, parsing, prefixed
 from envs.support.code import Code, is_trusted
+
+Factory: TypeAlias = Callable[..., Game]
+"""Makes a game from its options. It is usually a subclass of `Game`."""
 
 _ENTRY_POINTS = "flyflea.games"
 _NAME_THE_FILE = (
@@ -25,25 +28,28 @@ _NAME_THE_FILE = (
 def _register_ids(name: str, version: int) -> None:
     """Register `flyflea/some_game-v0` with PettingZoo and `flyflea/SomeGame-v0` with Gymnasium."""
     words = re.findall(r"[^\W_]+", name)
-    camel = f"flyflea/{''.join(word[0].upper() + word[1:] for word in words)}-v{version}"
-    if camel in gymnasium.registry:
+    camel_case = "".join(word[0].upper() + word[1:] for word in words)
+    gymnasium_id = f"flyflea/{camel_case}-v{version}"
+    if gymnasium_id in gymnasium.registry:
         return
     gymnasium.register(
-        camel,
+        gymnasium_id,
         entry_point="envs.adapters.single_agent:SingleAgentEnv",
         vector_entry_point="envs.adapters.vector:GameVectorEnv",
         kwargs={"game": name},
-        order_enforce=False,  # The env does both itself, and without wrappers its attributes are in reach.
+        # The env makes both checks itself, and without wrappers its attributes are in reach.
+        order_enforce=False,
         disable_env_checker=True,
     )
-    snake = f"flyflea/{'_'.join(words)}-v{version}"
-    pettingzoo.register("aec", snake, "envs.adapters.aec:TurnEnv", kwargs={"game": name})
+    pettingzoo_id = f"flyflea/{'_'.join(words)}-v{version}"
+    pettingzoo.register("aec", pettingzoo_id, "envs.adapters.aec:TurnEnv", kwargs={"game": name})
     pettingzoo.register(
-        "parallel", snake, "envs.adapters.parallel:ParallelTurnEnv", kwargs={"game": name}
+        "parallel", pettingzoo_id, "envs.adapters.parallel:ParallelTurnEnv", kwargs={"game": name}
     )
 
 
-_factories: dict[str, Callable[..., Game] | str] = {
+# A factory may be `MODULE:NAME`, which is imported only when its game is made.
+_factories: dict[str, Factory | str] = {
     "fliegenschmaus": "envs.fliegenschmaus.game:Fliegenschmaus",
     "floh_am_po": "envs.floh_am_po.game:FlohAmPo",
 }
@@ -51,8 +57,18 @@ for _name in _factories:
     _register_ids(_name, 0)
 
 
-def register_game(name: str, factory: Callable[..., Game]) -> None:
-    """Let `make_game(name, **options)` call `factory(**options)`, usually a subclass of `Game`."""
+def register_game(name: str, factory: Factory) -> None:
+    """Add a game, so that `make_game`, Gymnasium and PettingZoo know it in this process.
+
+    Args:
+        name: The game's name. For "some_game", Gymnasium's id is `flyflea/SomeGame-v0`, and
+            PettingZoo's is `flyflea/some_game-v0`.
+        factory: Usually a subclass of `Game`. `make_game(name, **options)` calls it with the
+            options.
+
+    Raises:
+        UsageError: If another game has that name, or if the factory is not callable.
+    """
     if not isinstance(name, str) or not any(map(str.isalnum, name)):
         raise UsageError(f"a game's name must be a word, not {checks.show(name)}")
     if not callable(factory):
@@ -64,19 +80,22 @@ def register_game(name: str, factory: Callable[..., Game]) -> None:
     _factories[name] = factory
 
 
-def _origin(factory: Callable[..., Game] | str) -> object:
-    """A user's class goes by its name alone, since a notebook's cell may run again and a file be loaded twice."""
-    place = f"{factory.__module__}:{factory.__qualname__}" if isinstance(factory, type) else factory
-    return (
-        place.rpartition(":")[2]
-        if isinstance(place, str) and not place.startswith("envs.")
-        else place
-    )
+def _origin(factory: Factory | str) -> object:
+    """Return a value that is equal for two factories of the same game.
+
+    A user's class goes by its name alone, since a notebook's cell may be run again, and a file may
+    be loaded twice.
+    """
+    if isinstance(factory, type):
+        factory = f"{factory.__module__}:{factory.__qualname__}"
+    if isinstance(factory, str) and not factory.startswith("envs."):
+        return factory.rpartition(":")[2]
+    return factory
 
 
 def game_names() -> list[str]:
-    """Return the names that `make_game` knows."""
-    from importlib.metadata import entry_points  # Slow to import and to scan, and rarely needed.
+    """Return the names that `make_game` knows, with those of installed plug-ins."""
+    from importlib.metadata import entry_points  # It is slow to import, and rarely needed.
 
     for entry in entry_points(group=_ENTRY_POINTS):
         _factories.setdefault(entry.name, entry.value)
@@ -86,50 +105,71 @@ def game_names() -> list[str]:
 
 
 def is_file(name: object) -> bool:
-    return (
-        isinstance(name, str)
-        and name not in _factories
-        and (".py:" in name or name.endswith(".py"))
-    )
+    """Tell whether a game is named by its file, as in `FILE.py:CLASS`."""
+    if not isinstance(name, str) or name in _factories:
+        return False
+    return ".py:" in name or name.endswith(".py")
 
 
-def _find(name: str | Code) -> tuple[str, Callable[..., Game]]:
+def _load_file(text: str) -> type[Game]:
+    """Run `FILE.py:CLASS`, and register that game."""
+    file, _, class_name = text.rpartition(":")
+    path = parsing.path(file)
+    if not os.path.isfile(path):
+        if file.endswith(".py"):
+            raise UsageError(f"there is no file {file}")
+        raise UsageError(f"name the class: {text}:CLASS")
+    cls = game_code.load(Code.read(path, class_name))
+    register_game(cls.name, cls)
+    return cls
+
+
+def _find(name: str | Code) -> tuple[str, Factory]:
     """Return a game's registered name and its factory."""
-    if isinstance(
-        name, Code
-    ):  # It may be a run's old copy, which must not replace a game that the user has named.
-        before = dict(_factories)
+    if isinstance(name, Code):
+        # It may be a run's old copy, which must not replace a game that the user has named.
+        factories_before = dict(_factories)
         cls = game_code.load(name)
-        _factories.update(before)
+        _factories.update(factories_before)
         return cls.name, cls
     if is_file(name):
-        file, _, wanted = name.rpartition(":")
-        if not os.path.isfile(path := parsing.path(file)):
-            raise UsageError(
-                f"there is no file {file}"
-                if file.endswith(".py")
-                else f"name the class: {name}:CLASS"
-            )
-        register_game((cls := game_code.load(Code.read(path, wanted))).name, cls)
+        cls = _load_file(name)
         return cls.name, cls
     if not isinstance(name, str) or name not in _factories:
         with prefixed("", " Or give your own as FILE.py:CLASS."):
             name = checks.pick(name, game_names(), "game")
-    return name, pkgutil.resolve_name(factory) if isinstance(
-        factory := _factories[name], str
-    ) else factory
+    factory = _factories[name]
+    if isinstance(factory, str):
+        return name, pkgutil.resolve_name(factory)
+    return name, factory
 
 
 def find_code(name: str) -> Code | None:
-    """Return the user's code that a game's name or file stands for."""
-    return game_code.code_of(factory) if hasattr(factory := _find(name)[1], "parts") else None
+    """Return the user's code that a game's name or file stands for, if there is any."""
+    _, factory = _find(name)
+    if isinstance(factory, type) and issubclass(factory, Game):
+        return game_code.code_of(factory)
+    return None
 
 
 def make_game(name: str | Code, **options: Any) -> Game:
-    """Return the game `name`, or that of `FILE.py:CLASS`, with `options`; those not given keep their defaults."""
-    name, make = _find(name)
+    """Return a game, as in `make_game("fliegenschmaus", players=3)`.
+
+    Args:
+        name: One of `game_names()`, or `FILE.py:CLASS` for a game of your own. Names ignore case,
+            spaces, `-` and `_`.
+        **options: The game's options, which its page in the manual lists. Those that are not given
+            keep their defaults.
+
+    Returns:
+        The game, which is immutable.
+
+    Raises:
+        UsageError: If there is no such game, or if it refuses an option.
+    """
+    name, factory = _find(name)
     try:
-        game = make(**checks.keywords_for(make, options, f"{name} option"))
+        game = factory(**checks.keywords_for(factory, options, f"{name} option"))
     except UsageError:
         raise
     except ValueError as error:  # A user's game refuses its options with a plain ValueError.
@@ -140,56 +180,89 @@ def make_game(name: str | Code, **options: Any) -> Game:
     return game
 
 
+# Games that a stored file names
+
+
 def file_of(game: Game) -> str | None:
     """Return a game's `FILE.py:CLASS`, if it has one."""
-    return (
-        f"{code.path}:{code.name}"
-        if (code := game_code.code_of(type(game))) and code.files
-        else None
-    )
+    code = game_code.code_of(type(game))
+    if code is None or not code.files:
+        return None
+    return f"{code.path}:{code.name}"
+
+
+def _read_copy(path: str, class_name: str, folders: Sequence[Path]) -> Code | None:
+    """Read a stored game's file from the first of `folders` that has it."""
+    for folder in folders:
+        if os.path.isfile(folder / path):
+            return Code.read(folder / path, class_name, is_copy=True)
+    return None
+
+
+def _has_same_code(name: str, copy: Code) -> bool:
+    """Tell whether the game that is known under a name does what a stored copy does."""
+    code = find_code(name)
+    return code is not None and code.identity == copy.identity
 
 
 def stored_game(
     name: object, file: object, folders: Sequence[Path], exactly: bool = False
 ) -> str | Code:
-    """Return what `make_game` takes for a stored game, whose `file` starts at one of `folders`. No code is run.
+    """Return what `make_game` takes for a game that a stored file names. No stored code is run.
 
-    A game that the user has named or registered comes first; with `exactly`, only if it has the file's code.
+    Args:
+        name: The stored name. If the user has named or registered such a game, that comes first.
+        file: The stored `FILE.py:CLASS`, if there is one.
+        folders: Where that path may start.
+        exactly: Whether a game of that name comes first only if it has the same code as the file.
+
+    Raises:
+        UsageError: If the game is unknown, or if its file is missing or is not trusted.
     """
     known = isinstance(name, str) and (name in _factories or name in game_names())
-    place, _, cls = str(file).rpartition(":")
-    if place.endswith(".py") and (exactly or not known):
-        code = next(
-            (Code.read(f / place, cls, is_copy=True) for f in folders if os.path.isfile(f / place)),
-            None,
+    path, _, class_name = str(file).rpartition(":")
+    has_file = path.endswith(".py")
+    if known and not (has_file and exactly):
+        return str(name)
+    if not has_file:
+        with prefixed("", f" {_NAME_THE_FILE}"):
+            return checks.pick(name, game_names(), "game")
+
+    copy = _read_copy(path, class_name, folders)
+    if known and (copy is None or _has_same_code(str(name), copy)):
+        return str(name)
+    if copy is None:
+        raise UsageError(f"its game {name} was in {path}, which is missing. {_NAME_THE_FILE}")
+    if not is_trusted(copy.trust_key):
+        raise UsageError(
+            f"its game {name} is code in a file, which runs only if you name it by --game "
+            "FILE.py:CLASS, or in Python by envs.make_game. If you trust that file, add "
+            f"--game {shlex.quote(f'{copy.path}:{class_name}')}"
         )
-        if known and (
-            code is None or ((own := find_code(str(name))) and own.identity == code.identity)
-        ):
-            return str(name)
-        if code is None:
-            raise UsageError(f"its game {name} was in {place}, which is missing. {_NAME_THE_FILE}")
-        if not is_trusted(code.trust_key):
-            raise UsageError(
-                f"its game {name} is code in a file, which runs only if you name it by --game "
-                "FILE.py:CLASS, or in Python by envs.make_game. If you trust that file, add "
-                f"--game {shlex.quote(f'{code.path}:{cls}')}"
-            )
-        return code
-    with prefixed("", f" {_NAME_THE_FILE}"):
-        return str(name) if known else checks.pick(name, game_names(), "game")
+    return copy
 
 
 def restore_game(description: object, file: object = None, folders: Sequence[Path] = ()) -> Game:
-    """Return the game that `Game.describe` described in a saved file."""
-    saved = checks.exact_keys(description, ("name", "version", "options"), "game key")
-    if not isinstance(saved["options"], dict) or "name" in saved["options"]:
+    """Return the game that a stored file describes.
+
+    Args:
+        description: As `Game.describe` gave it.
+        file: The stored `FILE.py:CLASS`, if there is one.
+        folders: Where that path may start.
+
+    Raises:
+        UsageError: If the description is damaged, or the game is unknown or has another version.
+    """
+    stored = checks.exact_keys(description, ("name", "version", "options"), "game key")
+    options = stored["options"]
+    if not isinstance(options, dict) or "name" in options:
         raise UsageError(
-            f"a game's options must be a mapping of options, not {checks.show(saved['options'])}"
+            f"a game's options must be a mapping of options, not {checks.show(options)}"
         )
-    game = make_game(stored_game(saved["name"], file, folders), **saved["options"])
-    if game.version != saved["version"]:
+    game = make_game(stored_game(stored["name"], file, folders), **options)
+    if game.version != stored["version"]:
         raise UsageError(
-            f"{game.name} is version {game.version} here, not version {checks.show(saved['version'])}"
+            f"{game.name} is version {game.version} here, "
+            f"not version {checks.show(stored['version'])}"
         )
     return game

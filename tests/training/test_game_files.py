@@ -137,6 +137,9 @@ game = Pig(target=10)
 assert not training.run_arena(game, ["mine.py:make", "random"], games=2, workers=2)["faults"]
 assert type(pickle.loads(pickle.dumps(game))) is Pig
 require_sendable(agents.make("random", game), "an agent")
+import pytest
+with pytest.raises(envs.UsageError, match="workers cannot import"):
+    require_sendable(Pig, "a class of the notebook")
 print(pickle.dumps(game).hex())
 """
     sent = bytes.fromhex(python(cells).splitlines()[-1])

@@ -5,6 +5,7 @@ import logging
 import multiprocessing
 import os
 import pickle
+import pickletools
 import socket
 import sys
 import threading
@@ -54,7 +55,10 @@ _ONE_CPU = Needs()
 def require_sendable(value: object, what: str) -> None:
     """Refuse a Python object that a worker could not unpickle."""
     try:
-        sendable = not any(name.encode() in pickle.dumps(value) for name in ("__main__", PRIVATE))
+        # A pickle names the module of each class and function that a worker will have to import.
+        opcodes = pickletools.genops(pickle.dumps(value))
+        texts = [argument for _, argument, _ in opcodes if isinstance(argument, str)]
+        sendable = not any(text == "__main__" or text.startswith(PRIVATE) for text in texts)
     except (pickle.PicklingError, AttributeError, TypeError):
         sendable = False
     if not sendable:
