@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from envs import Game
 from envs.batch import memory
+from envs.batch.devices import ArrayOrTensor
 from envs.batch.opponents import check_probabilities
 from envs.engine import bytewise, streams
 from envs.support import Array, UsageError, checks
@@ -16,7 +16,7 @@ from envs.support import Array, UsageError, checks
 MAX_BATCH = 4096
 """Evaluation hands an agent at most this many positions at a time."""
 
-Policy: TypeAlias = Callable[[Array, Array], ArrayLike]
+Policy: TypeAlias = Callable[[Array, Array], ArrayOrTensor]
 """From observations (N, D) and masks (N, A) to probabilities (N, A) or to actions (N,)."""
 
 

@@ -1,10 +1,9 @@
 """Many games at once."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from envs.batch import devices
 from envs.batch.devices import ArrayOrTensor, Device, DeviceArray
@@ -56,7 +55,7 @@ class Batch(Independent):
         self,
         game: Game,
         size: int = 4096,
-        seed: int | ArrayLike | None = 0,
+        seed: int | Sequence[int] | Array | None = 0,
         threads: int = 1,
         max_steps: MaxSteps = AUTO,
         skip_forced: bool = False,
@@ -94,7 +93,7 @@ class Batch(Independent):
     @exclusive
     def reset(
         self,
-        seed: int | ArrayLike | None = None,
+        seed: int | Sequence[int] | Array | None = None,
         where: ArrayOrTensor | None = None,
         positions: object = None,
     ) -> Step:

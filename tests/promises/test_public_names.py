@@ -9,6 +9,7 @@ import importlib
 import inspect
 import json
 import pkgutil
+import pydoc
 import re
 import runpy
 import sys
@@ -133,6 +134,13 @@ def test_names_and_arguments(examples):
             value = examples[owner] if name == "()" else getattr(examples[owner], name)
             if then is not None:
                 _assert_compatible(then, arguments(value), f"{owner}.{name}")
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_help_spells_out_none_of_numpys_types(module):
+    text = pydoc.render_doc(importlib.import_module(module), renderer=pydoc.plaintext)
+    assert "FUNCTIONS" in text or "DATA" in text
+    assert not re.findall(r".*numpy\.(?:_typing|dtype\[|ndarray\[).*", text)
 
 
 def test_flags(monkeypatch, capsys):
