@@ -23,6 +23,8 @@ from training.settings import GameSettings, setting
 class RegretSettings(GameSettings):
     """Measure what each agent's decisions lose against perfect play, in a solved game."""
 
+    _example = "heuristic ppo --option flies=1 --option endless=true"
+
     specs: tuple[str, ...] = setting((), "the agents", shown="[LABEL=]SPEC", positional=True)
     games: int = setting(DEFAULT_GAMES, "games for each agent, against equilibrium", high=MAX_GAMES)
     json: Path | None = setting(None, "write the results as JSON", shown="FILE")

@@ -19,6 +19,8 @@ _FREE = "-"
 class SolveSettings(GameSettings):
     """Solve a game exactly, and print each seat's score. A free seat plays its best."""
 
+    _example = "- heuristic heuristic --game floh_am_po"
+
     specs: tuple[str, ...] = setting(
         (), f"an agent or {_FREE} (free) for each seat", shown="SPEC", positional=True
     )

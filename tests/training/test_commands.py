@@ -1,11 +1,14 @@
-"""A command tells the user's mistake from a fault of flyflea's."""
+"""A command tells the user's mistake from a fault of flyflea's, and its help has an example."""
 
+import pkgutil
+import shlex
 from pathlib import Path
 
 import pytest
 
 import envs
-from tests.tools import TINY, assert_refused
+from tests.tools import ROOT, TINY, assert_refused
+from training.cli.command import parse_flags
 from training.settings import GameSettings
 
 COMMANDS = [["ppo"], ["td"], ["arena"], ["exploit", "greedy"], ["sweep"], ["play", "--terminal"]]
@@ -41,3 +44,58 @@ def test_an_exception_in_the_users_code_prints_its_traceback(command, words):
     ran = command(*words)
     assert ran.status == 2
     assert all(text in ran.err for text in ("Traceback", 'mine.py", line 2, in helper', "error: "))
+
+
+SETTINGS = {
+    "alphazero": "training.alphazero.alphazero:AlphaZeroSettings",
+    "arena": "training.arena.settings:ArenaSettings",
+    "benchmark": "training.benchmark.command:BenchmarkSettings",
+    "exploit": "training.exploit.command:ExploitSettings",
+    "play": "training.play.command:PlaySettings",
+    "ppo": "training.ppo.ppo:PPOSettings",
+    "regret": "training.regret:RegretSettings",
+    "sb3": "training.sb3.sb3:SB3Settings",
+    "solve": "training.solve:SolveSettings",
+    "sweep": "training.sweep.plan:SweepSettings",
+    "td": "training.td.td:TDSettings",
+}
+
+
+def _help(command, capfd, name):
+    with pytest.raises(SystemExit):
+        command(name, "--help")
+    return capfd.readouterr().out
+
+
+def _example_settings(text, program, place):
+    """Return the settings that the example on the last line of a help gives."""
+    last_line = text.splitlines()[-1]
+    assert last_line.startswith(f"example: {program} ")
+    words = shlex.split(last_line.removeprefix(f"example: {program} "))
+    cls = pkgutil.resolve_name(place)
+    values = parse_flags(cls, program, words)
+    assert values
+    return cls(**values)
+
+
+def test_every_command_is_listed():
+    folders = {file.parent.name for file in ROOT.glob("training/*/__main__.py")}
+    files = {file.stem for file in ROOT.glob("training/[!_]*.py") if "__main__" in file.read_text()}
+    assert folders | files == set(SETTINGS)
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_the_help_ends_with_an_example_that_parses(command, capfd, name):
+    text = _help(command, capfd, name)
+    settings = _example_settings(text, f"python -m training.{name}", SETTINGS[name])
+    if isinstance(settings, GameSettings):
+        assert isinstance(settings.make_game(), envs.Game)
+
+
+def test_the_help_of_a_users_learner_has_words_and_an_example(command, capfd):
+    learner = f"{ROOT.resolve()}/examples/a2c.py:A2C"
+    text = _help(command, capfd, learner)
+    assert "Train your own learner." in text
+    assert "Settings(" not in text
+    program = f"python -m training {shlex.quote(learner)}"
+    assert _example_settings(text, program, "examples.a2c:A2C.Settings").steps == 10**6

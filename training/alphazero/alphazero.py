@@ -54,6 +54,7 @@ class AlphaZeroSettings(NetworkSettings):
         0.1, "the weight of the policy's loss; that of the values is 1", low=0, high=100
     )
 
+    _example = "--simulations 16 --steps 1M --out runs/alphazero"
     _kind = POLICY_VALUE
     _sizes: ClassVar = {4 * 10**6: (1024, 1024), 4 * 10**7: (4096, 4096)}
     _muon_rate = 0.008

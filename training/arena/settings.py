@@ -18,6 +18,8 @@ class ArenaSettings(WorkerSettings, GameSettings):
     If no agent is listed, the game's yardsticks play.
     """
 
+    _example = "runs/first ppo heuristic --games 2000 --report arena.html"
+
     specs: tuple[str, ...] = setting(
         (), "an agent, or a run's checkpoints", shown="[LABEL=]SPEC", positional=True
     )

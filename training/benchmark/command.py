@@ -25,6 +25,8 @@ _ENTRY = "[LABEL=]TRAINER[:KEY=VALUE,...]"
 class BenchmarkSettings(WorkerSettings):
     """Train and measure each entry on the tasks of flyflea-1. Running it again finishes only what is missing."""
 
+    _example = "low=ppo:entropy=0.01 --tasks one-fly --seeds 3 --out runs/low"
+
     entries: tuple[str, ...] = setting(
         (),
         "ppo, td, alphazero or FILE.py:CLASS (default: only the baselines)",

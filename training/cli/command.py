@@ -5,6 +5,7 @@ A fault of flyflea's is not caught, so it keeps its traceback.
 
 import argparse
 import dataclasses
+import inspect
 import os
 import signal
 import sys
@@ -71,6 +72,15 @@ def _add_setting(parser: _Parser, name: str, rules: Rules, kind: object) -> None
         parser.add_argument(flag(name), action=action, metavar=placeholder, help=text)
 
 
+def _description(cls: type) -> str:
+    """Return the docstring of a class of settings, or of its nearest base that has one."""
+    for base in cls.__mro__:
+        # A dataclass without a docstring is given its signature as one.
+        if base.__doc__ and not base.__doc__.startswith(f"{base.__name__}("):
+            return inspect.cleandoc(base.__doc__)
+    return ""
+
+
 def _respelled(argument: str, flags: Sequence[str]) -> str:
     """Return a flag such as --max_steps=9 as the parser spells it, and other words as they are."""
     if not argument.startswith("--"):
@@ -79,11 +89,12 @@ def _respelled(argument: str, flags: Sequence[str]) -> str:
     return checks.pick(name, flags, "flag") + equals + value
 
 
-def parse_flags(cls: type, program: str, arguments: Sequence[str]) -> dict[str, Any]:
+def parse_flags(cls: Any, program: str, arguments: Sequence[str]) -> dict[str, Any]:
     """Read a command's arguments. With --help, print the help and exit.
 
     Args:
-        cls: The command's dataclass of settings. Each field that `setting` declares is a flag.
+        cls: The command's dataclass of settings. Each field that `setting` declares is a flag,
+            and its attribute `_example` has the arguments of the example in --help.
         program: The command as the user types it.
         arguments: The words that follow it.
 
@@ -94,7 +105,12 @@ def parse_flags(cls: type, program: str, arguments: Sequence[str]) -> dict[str, 
         UsageError: If a flag is unknown, or a value is wrong.
     """
     parser = _Parser(
-        program, description=cls.__doc__, argument_default=argparse.SUPPRESS, allow_abbrev=False
+        program,
+        description=_description(cls),
+        epilog=f"example: {program} {cls._example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,  # It keeps the example on one line.
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
     )
     kinds = field_types(cls)
     rules_by_name = field_rules(cls)

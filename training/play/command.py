@@ -23,6 +23,8 @@ _SECONDS_BEFORE_EXCUSE = 3
 class PlaySettings(GameSettings):
     """Play against agents, watch them, or analyse a recorded game, in a browser or a terminal."""
 
+    _example = "human heuristic --terminal"
+
     specs: tuple[str, ...] = setting(
         (),
         "an agent or `human` for each seat (default: you and expert)",

@@ -69,6 +69,7 @@ class PPOSettings(NetworkSettings):
     )
     max_grad_norm: float = setting(0.5, "gradients are scaled down to this length", low=0, high=1e9)
 
+    _example = "--opponent past --entropy 0.03 --steps 1M --out runs/first"
     _kind = POLICY
     _sizes: ClassVar = {10**7: (2048, 4096), 10**8: (8192, 16384), 10**9: (32768, 65536)}
     _muon_rate = 0.016

@@ -68,6 +68,8 @@ class RunSettings(GameSettings):
 
     _kind: ClassVar[str] = OWN
     """The kind of weights that it trains."""
+    _example = "--steps 1M --out runs/mine"
+    """The arguments of the example in --help."""
 
     def __post_init__(self) -> None:
         """A subclass checks here what one setting cannot tell."""

@@ -38,6 +38,8 @@ _LOGGED = {
 class SB3Settings(RunSettings):
     """Train a policy with sb3-contrib's stock MaskablePPO, by default against its past."""
 
+    _example = "--opponent heuristic --steps 500k --out runs/sb3"
+
     steps: int = 2_000_000
     games: int = setting(256, "games that are played at once: n_envs", high=MAX_GAMES)
 

@@ -31,6 +31,8 @@ _FOR_EVERY_RUN = (*setting_names(GameSettings), "steps", "network", "against")
 class SweepSettings(WorkerSettings, GameSettings):
     """Train every seed of every cell of a grid. Running it again finishes only what is missing."""
 
+    _example = "--trainer td --steps 300k --seeds 5 --workers 2 --out runs/td"
+
     trainer: str = setting(
         "ppo", "a trainer, or your Learner", shown="|".join([*TRAINERS, "FILE.py:CLASS"]), spec=True
     )

@@ -64,6 +64,7 @@ class TDSettings(NetworkSettings):
         False, "choose actions by a quantised copy of the network, which is quicker than float32"
     )
 
+    _example = "--players 3 --steps 1M --out runs/td"
     _kind = VALUE
     _sizes: ClassVar = {10**7: (512, 1024), 10**8: (8192, 8192), 10**9: (32768, 16384)}
     _muon_rate = 0.006
