@@ -43,8 +43,9 @@ class AgainstRandom(PettingZooEnv):
         self.seat = seat
         self.rng = np.random.default_rng(seed)
         # Unlike `env`, `raw_env` raises on an illegal action.
-        super().__init__(fliegenschmaus_v0.raw_env(players=2))
-        self.reset(seed=seed)
+        env = fliegenschmaus_v0.raw_env(players=2)
+        env.reset(seed=seed)  # This comes first, since Tianshou's constructor begins a game.
+        super().__init__(env)
 
     def is_opponents_turn(self, observation: dict[str, Any]) -> bool:
         """Tell whether an observation is the opponent's."""
