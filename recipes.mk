@@ -13,14 +13,10 @@ PINS_tianshou = tianshou==2.1.0 $(call pinned,gymnasium)
 PINS_rllib = 'ray[rllib]==2.61.0'
 PINS_onnx = onnx==1.24.0 onnxruntime==1.32.0 onnxscript==0.7.2 $(call pinned,gymnasium)
 
-RECIPES := $(addprefix recipe-,third-game a2c conv dqn jax mmd onnx optuna psro torch wandb $(FRAMEWORKS))
+RECIPES := $(addprefix recipe-,a2c conv dqn jax mmd onnx optuna psro torch wandb $(FRAMEWORKS))
 .PHONY: recipes $(RECIPES)
 
 recipes: $(RECIPES)
-
-recipe-third-game: .venvs/sb3/installed
-	$(<D)/bin/python examples/third_game.py
-	$(<D)/bin/python -m training.solve --game examples/ur.py:Ur
 
 recipe-a2c: .venvs/sb3/installed
 	$(<D)/bin/python -m training examples/a2c.py:A2C --steps 1M $(ARGS)

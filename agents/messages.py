@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from envs import Game, make_game
+from envs import Game, UsageError, make_game
 from envs.game_code import code_of
 from envs.registry import file_of
 from envs.support.extras import shell_line
@@ -16,7 +16,10 @@ from envs.support.parsing import flatten
 def changed_options(game: Game) -> dict[str, Any]:
     """Return the options besides `players` that are not at their default, under dotted keys."""
     players = {"players": game.num_players} if "players" in game.options else {}
-    defaults = flatten(make_game(code_of(type(game)) or game.name, **players).options)
+    try:
+        defaults = flatten(make_game(code_of(type(game)) or game.name, **players).options)
+    except (TypeError, UsageError):  # Some option has no default.
+        defaults = players
     return {
         key: value
         for key, value in flatten(game.options).items()

@@ -11,7 +11,7 @@ author = "The flyflea contributors"
 
 CONTENTS = {
     "In an hour": ["training", "envs", "your-own-idea", "benchmark", "adding-a-game"],
-    "Games": ["fliegenschmaus", "floh-am-po"],
+    "Games": ["fliegenschmaus", "floh-am-po", "royal-ur", "pig-dice"],
     "Tools": ["gpu", "agents", "search", "evaluation", "perfect-play", "play", "workers"],
     "Results": ["measures", "ladder", "performance", "recipes"],
     "Look-up": ["install", "reference", "api/envs", "api/agents", "api/training", "formats"],

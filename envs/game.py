@@ -14,7 +14,7 @@ import numpy as np
 
 from envs import game_code
 from envs.checking.first_use import check_once
-from envs.engine import bytewise, digests, kernels, streams
+from envs.engine import absent_parts, bytewise, digests, kernels, streams
 from envs.engine.arrays import Arrays, Expansion, SlipError, Status
 from envs.engine.kernels import Kernel
 from envs.position import Position
@@ -125,7 +125,7 @@ class Game:
             self.bind, self.num_players, self.num_actions, self.num_outcomes, len(observation_names)
         )
 
-        self._kernels: dict[Kernel, functools.partial[Any]] = {}
+        self._kernels: dict[object, functools.partial[Any]] = {}
         self._is_built_in = type(self).__module__.startswith("envs.")
         self._is_checked = self._is_built_in
         if not self._is_built_in:
@@ -461,27 +461,28 @@ class Game:
             )
         return sys.modules.get(self.parts[name]) or importlib.import_module(self.parts[name])
 
-    def bind(self, kernel: Kernel, *parts: str) -> "functools.partial[Any]":
+    def bind(self, kernel: Kernel, *parts: str | None) -> "functools.partial[Any]":
         """Return `kernel(*modules of parts, settings, ...)`, compiled, as a function of the rest.
 
-        All play comes through here, so this is where a user's game is checked.
+        All play comes through here, so this is where a user's game is checked. None stands for a
+        part whose rules change nothing.
         """
         if not self._is_checked:
             check_once(self, self.bind_unchecked)
             self._is_checked = True
-        return self._kernels.get(kernel) or self.bind_unchecked(kernel, *parts)
+        return self._kernels.get((kernel, parts)) or self.bind_unchecked(kernel, *parts)
 
-    def bind_unchecked(self, kernel: Kernel, *parts: str) -> "functools.partial[Any]":
+    def bind_unchecked(self, kernel: Kernel, *parts: str | None) -> "functools.partial[Any]":
         """Do what `bind` does, for the check itself."""
-        if kernel in self._kernels:
-            return self._kernels[kernel]
-        modules = tuple(map(self.part, parts))
+        if (kernel, parts) in self._kernels:
+            return self._kernels[kernel, parts]
+        modules = tuple(self.part(name) if name else absent_parts for name in parts)
         if not self._is_built_in:
             digests.require_constants(game_code.playing_functions(self), self._constants)
         types = f"{self.dtype} {self._settings.dtype} {self.num_actions}"
         wrapper = functools.partial if kernels.are_ours(modules) else _UsersKernel
-        self._kernels[kernel] = wrapper(kernels.bind(kernel, modules, types), self._settings)
-        return self._kernels[kernel]
+        self._kernels[kernel, parts] = wrapper(kernels.bind(kernel, modules, types), self._settings)
+        return self._kernels[kernel, parts]
 
     @functools.cached_property
     def fingerprint(self) -> str:

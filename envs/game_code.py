@@ -26,6 +26,8 @@ _PLAYING = {
     "rules": "is_chance is_over legal_actions act count_tickets ticket_outcome resolve fault",
     "observation": "observe layout",
     "canonical": "canonical",
+    "stages": "stage",
+    "rotation": "rotate",
     "numbering": "shape stages number place odds_class disguise DROPPED",
     "yardsticks": "greedy heuristic",
     "features": "size features follows_action",

@@ -5,6 +5,7 @@ of each format, and `docs/formats.md` describes today's.
 
     config.toml          1: may lack later settings, may have `muon_layers`, and names a shipped
                             network without its version
+    any stored game      may be examples/ur.py or examples/third_game.py
     resume.safetensors   1: arrays with fixed names
                          2: one layout, which names no types
                          3: one layout, with only the attributes that the learner listed
@@ -12,10 +13,12 @@ of each format, and `docs/formats.md` describes today's.
     a value network      without a signature: only its command says whether it had opponents
 """
 
+import hashlib
 import json
 import re
 from collections import deque
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +26,71 @@ import numpy as np
 from envs.support import Array, UsageError
 
 Layout = Any
+
+# Games
+
+
+class _Example(NamedTuple):
+    """A game that 0.3.0 had as a file in examples/, and that is now built in."""
+
+    successor: str
+    file: str
+    copy: str
+    """Where a run kept that very text."""
+    sha256: str
+
+
+_EXAMPLES = {
+    "ur": _Example(
+        successor="royal_ur",
+        file="examples/ur.py:Ur",
+        copy="code/4987f4ef/ur.py:Ur",
+        sha256="d30c57a88aea06619c8661f011bedb83110906745ee97c2db766517fb71df941",
+    ),
+    "pig": _Example(
+        successor="pig_dice",
+        file="examples/third_game.py:Pig",
+        copy="code/8b827299/third_game.py:Pig",
+        sha256="ab9f7150f06426ebd0888d49212eeaba5560afbf2065fdd89e7a66c16136fe60",
+    ),
+}
+
+
+def built_in_successor(name: object, file: object) -> str | None:
+    """Return the built-in game that has taken the place of a stored one, if any has.
+
+    Args:
+        name: The stored game's name.
+        file: Its FILE.py:CLASS, or None. A file that the user has edited is the user's own game.
+    """
+    example = _EXAMPLES.get(name) if isinstance(name, str) else None
+    if example is None:
+        return None
+    if file in (None, example.copy):
+        return example.successor
+    if not str(file).endswith(example.file):
+        return None
+    try:
+        content = Path(str(file).rpartition(":")[0]).read_bytes()
+    except (OSError, ValueError):
+        return example.successor
+    return example.successor if hashlib.sha256(content).hexdigest() == example.sha256 else None
+
+
+def upgrade_config(table: dict[str, Any], known_games: Collection[str]) -> None:
+    """Let a config.toml of format 1 name the built-in successor of its game.
+
+    Args:
+        table: Its content, which this changes.
+        known_games: The registered names. A game that the user has loaded stays as it is.
+    """
+    successor = built_in_successor(table["game"], table["code"].get("game"))
+    if successor and table["format"] == 1 and table["game"] not in known_games:
+        table["game"] = successor
+        table.pop("game_file", None)
+        table["code"].pop("game", None)
+        table["inputs"].pop("game", None)
+
 
 # Settings
 
@@ -231,7 +299,10 @@ def read_old_state(
     attributes[1] += [["iteration", saved["iteration"]], ["steps", saved["steps"]]]
     state["games"] = [_upgrade_games(games, saved["steps"]) for games in saved["games"]]
     attributes = upgrade_layout(attributes, arrays, learner)
-    return OldState(state.pop("settings"), attributes, state, saved.get("modes", []))
+    settings = state.pop("settings")
+    if built_in_successor(settings.get("game"), None) == learner.game.name:
+        settings["game"] = learner.game.name
+    return OldState(settings, attributes, state, saved.get("modes", []))
 
 
 def _read_state_1(

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import gymnasium
 import pettingzoo
 
-from envs import game_code
+from envs import game_code, migrations
 from envs.game import Game
 from envs.support import UsageError, checks, parsing, prefixed
 from envs.support.code import Code, is_trusted
@@ -52,6 +52,8 @@ def _register_ids(name: str, version: int) -> None:
 _factories: dict[str, Factory | str] = {
     "fliegenschmaus": "envs.fliegenschmaus.game:Fliegenschmaus",
     "floh_am_po": "envs.floh_am_po.game:FlohAmPo",
+    "royal_ur": "envs.royal_ur.game:RoyalUr",
+    "pig_dice": "envs.pig_dice.game:PigDice",
 }
 for _name in _factories:
     _register_ids(_name, 0)
@@ -220,6 +222,10 @@ def stored_game(
         UsageError: If the game is unknown, or if its file is missing or is not trusted.
     """
     known = isinstance(name, str) and (name in _factories or name in game_names())
+    successor = None if known or exactly else migrations.built_in_successor(name, file)
+    if successor:
+        return successor
+
     path, _, class_name = str(file).rpartition(":")
     has_file = path.endswith(".py")
     if known and not (has_file and exactly):

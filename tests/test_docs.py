@@ -65,7 +65,7 @@ def test_the_commands_flags_exist():
     known = [
         (SETTINGS.get(module.partition(".")[2]), words)
         for module, *words in commands
-        if "--help" not in words
+        if "--help" not in words and "race.py:Race" not in words  # Its page writes that file.
     ]
     flags = [cls(**parse_flags(cls, "", words)) for cls, words in known if cls]
     assert (

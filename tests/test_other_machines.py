@@ -82,9 +82,9 @@ def test_seeding_touches_the_runs_own_device_and_no_other(monkeypatch):
 def test_without_the_compiler_nothing_of_ours_overflows():
     code = """
 import numpy as np, envs, training
-from examples import third_game
+from tests.envs import outside_pig
 np.seterr(over="raise")
-for game in map(envs.make_game, ("pig", "fliegenschmaus", "floh_am_po")):
+for game in map(envs.make_game, ("pig", "royal_ur", "pig_dice", "fliegenschmaus", "floh_am_po")):
     (batch := envs.Batch(game, 2)).reset()
     for seed in range(40):
         batch.step(batch.random_actions())

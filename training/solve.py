@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import agents
+from agents.exact.solution import TOLERANCE
 from agents.messages import title
 from envs.support import UsageError, formats, parsing
 from training import outputs
@@ -27,10 +28,12 @@ class SolveSettings(GameSettings):
     team: tuple[str, ...] = setting(
         (), "free seats, from 0, that seek the sum of their scores", shown="1,2"
     )
+    tolerance: float = setting(TOLERANCE, "refuse a solution whose gap is larger", low=0)
     json: Path | None = setting(None, "write the results as JSON", shown="FILE")
 
 
 def main(arguments: Sequence[str]) -> None:
+    """Run the command with these flags."""
     flags = SolveSettings(**parse_flags(SolveSettings, "python -m training.solve", arguments))
     game = flags.make_game()
     specs = flags.specs or (_FREE,) * game.num_players
@@ -38,27 +41,30 @@ def main(arguments: Sequence[str]) -> None:
         raise UsageError(
             f"give a SPEC or {_FREE} for each of the {game.num_players} seats, not for {len(specs)}"
         )
+    lineup = [None if spec == _FREE else spec for spec in specs]
     teams = [[parsing.value(seat) for seat in team.split(",")] for team in flags.team]
     outputs.require_writable({"--json": flags.json})
-    solution = agents.solve(game, [None if spec == _FREE else spec for spec in specs], teams)
+    solution = agents.solve(game, lineup, teams, flags.tolerance)
     scores = solution.values(game.pack([game.start()]))[0].tolist()
-    roles = {seat: f"free, in team {'+'.join(map(str, team))}" for team in teams for seat in team}
-    rows = [
-        [k, roles.get(k, "free") if spec == _FREE else spec, f"{scores[k]:z.6f}"]
-        for k, spec in enumerate(specs)
-    ]
+
+    players = [spec or "free" for spec in lineup]
+    for team in teams:
+        for seat in team:
+            players[seat] = f"free, in team {'+'.join(map(str, team))}"
+    rows = [[seat, player, f"{scores[seat]:z.6f}"] for seat, player in enumerate(players)]
     print(f"{title(game)}, solved in {solution.size:,} positions.\n")
     print_table(["seat", "player", "score"], rows)
     print(flush=True)
-    print(f"gap, what the free seats could still gain by best responses: {solution.gap:.1e}")
+    print(f"gap, the most that the free seats could gain by best responses: {solution.gap:.1e}")
     if flags.json:
         results = {
+            "format": formats.FORMAT,
             "game": game.describe(),
             "scores": scores,
             "size": solution.size,
             "gap": solution.gap,
         }
-        outputs.write(flags.json, formats.json_text({"format": formats.FORMAT} | results))
+        outputs.write(flags.json, formats.json_text(results))
 
 
 if __name__ == "__main__":

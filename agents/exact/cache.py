@@ -1,15 +1,13 @@
-"""Solved tables in the user's cache. They are memory-mapped, so that processes share one copy."""
+"""Solutions in the user's cache. They are memory-mapped, so that processes share one copy."""
 
-import functools
 import hashlib
+import itertools
 import json
 import math
 import mmap
-import os
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
 
 import filelock
 import numpy as np
@@ -24,93 +22,111 @@ _ALIGNMENT = 64
 
 
 def _checksum(arrays: Sequence[Array]) -> str:
-    return f"{functools.reduce(lambda crc, array: zlib.crc32(array.data, crc), arrays, 0):08x}"
+    checksum = 0
+    for array in arrays:
+        checksum = zlib.crc32(array.data, checksum)
+    return f"{checksum:08x}"
 
 
-class TableFile:
-    """One game's table: a line of JSON that describes it, and then its arrays, the widest items first.
+class SolutionFile:
+    """A line of JSON that describes a solution, and then its arrays, the widest items first.
 
-    It is outdated once `solver` is another. A game has one file for each `kind`.
+    Args:
+        game: the game that is solved.
+        solver: what solves it. A file that was written with another is outdated.
+        kind: a game has one file for each kind.
     """
 
     def __init__(self, game: Game, solver: int | str, kind: str = "") -> None:
-        self._game, self._about = game, {"game": game.describe(), "solver": solver}
-        digest = hashlib.sha256(
-            (json.dumps(game.describe(), sort_keys=True) + kind).encode()
-        ).hexdigest()[:16]
+        self._game = game
+        self._about = {"game": game.describe(), "solver": solver}
+        name = json.dumps(game.describe(), sort_keys=True) + kind
+        digest = hashlib.sha256(name.encode()).hexdigest()[:16]
         self.path = formats.cache_folder() / "solutions" / f"{game.name}-{digest}.table"
 
-    def _read(self) -> tuple[dict[str, Any], list[Array]] | None:
+    def _read(self) -> tuple[list[Array], object] | None:
+        """Return the arrays and their stored checksum, or None if the file is not the right one."""
         with suppress(OSError, ValueError, TypeError, KeyError), self.path.open("rb") as stream:
-            header, arrays, at = formats.json_object(stream.readline(2**16)), [], stream.tell()
+            header = formats.json_object(stream.readline(2**16))
             formats.check_format(header["format"], _FORMAT)
-            # numba needs no second version of a kernel for arrays that are writable, and a private copy is.
+            layout = header["arrays"] if header["format"] > 1 else [("<f4", header["shape"])]
+            # A private copy is writable, so that numba needs no second version of its kernels.
             data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_COPY)
-            for dtype, shape in (
-                header["arrays"] if header["format"] > 1 else [("<f4", header["shape"])]
-            ):
-                arrays.append(np.frombuffer(data, dtype, math.prod(shape), at).reshape(shape))
-                at += arrays[-1].nbytes
-            if at == len(data) and header | self._about == header:
-                return header, arrays
+            offset = stream.tell()
+            arrays = []
+            for dtype, shape in layout:
+                arrays.append(np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape))
+                offset += arrays[-1].nbytes
+            if offset == len(data) and self._about.items() <= header.items():
+                return arrays, header.get("crc32")
         return None
 
     def exists(self) -> bool:
+        """Tell whether the file is there and up to date, without reading all of it."""
         return self._read() is not None
 
     def open(self) -> list[Array] | None:
         """Return the arrays, or None if they are missing, damaged or outdated."""
-        found = self._read()
-        return found[1] if found and found[0].get("crc32") == _checksum(found[1]) else None
+        arrays, checksum = self._read() or ([], None)
+        return arrays if checksum == _checksum(arrays) else None
 
     def open_or_solve(
         self, solve: Callable[[], Sequence[Array]], progress: Progress
     ) -> Sequence[Array]:
-        """Return the arrays, after solving them if no other process has. If they cannot be kept, a note says so."""
-        if arrays := self.open():
+        """Return the arrays, after solving them if no other process has.
+
+        If they cannot be kept, a note says so. `progress` is called while another process solves.
+        """
+        arrays = self.open()
+        if arrays:
             return arrays
         with self._lock(progress):
-            if arrays := self.open():
+            arrays = self.open()
+            if arrays:
                 return arrays
             solved = [np.ascontiguousarray(array) for array in solve()]
             try:
                 self._write(solved)
             except OSError as error:
                 say(
-                    f"flyflea: cannot keep {self.path}: {error.strerror}. Set XDG_CACHE_HOME to use another folder."
+                    f"flyflea: cannot keep {self.path}: {error.strerror}. "
+                    "Set XDG_CACHE_HOME to use another folder."
                 )
                 return solved
-            del solved  # Else the table would be in memory twice.
+            del solved  # Else the solution would be in memory twice.
             return self.open() or solve()
 
     @contextmanager
     def _lock(self, progress: Progress) -> Iterator[None]:
+        """Wait while another process solves. The lock only saves work, so it may be missing."""
         lock = filelock.FileLock(self.path.with_suffix(".lock"))
-        with suppress(
-            OSError
-        ):  # A timeout is one too. If the folder is at fault, writing will say so.
-            lock.acquire(timeout=1)
         try:
-            if not lock.is_locked and os.access(lock.lock_file, os.W_OK):
-                say(f"flyflea: waiting for another process that is solving {title(self._game)}")
-                while not lock.is_locked:
+            for waited in itertools.count():
+                try:
+                    lock.acquire(timeout=1)
+                except filelock.Timeout:
+                    if not waited:
+                        game = title(self._game)
+                        say(f"flyflea: waiting for another process that is solving {game}")
                     progress(0)
-                    with suppress(filelock.Timeout):
-                        lock.acquire(timeout=1)
+                    continue
+                except (OSError, NotImplementedError):  # Some file systems have no locks.
+                    pass
+                break
             yield
         finally:
-            lock.release()
+            with suppress(OSError):
+                lock.release()
 
     def _write(self, arrays: Sequence[Array]) -> None:
-        for partial in self.path.parent.glob(
-            f".{self.path.name}.*{formats.PARTIAL}"
-        ):  # Left by a killed process.
-            partial.unlink()
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        for partial in self.path.parent.glob(f".{self.path.name}.*{formats.PARTIAL}"):
+            partial.unlink()  # A killed process has left it.
         layout = [(array.dtype.str, array.shape) for array in arrays]
-        line = json.dumps(
-            {"format": _FORMAT, **self._about, "arrays": layout, "crc32": _checksum(arrays)}
-        ).encode()
+        header = {"format": _FORMAT, **self._about, "arrays": layout, "crc32": _checksum(arrays)}
+        line = json.dumps(header).encode()
         with formats.replacing(self.path) as stream:
             stream.write(line + b" " * (-(len(line) + 1) % _ALIGNMENT) + b"\n")
             stream.writelines(array.data for array in arrays)
-        say(f"flyflea: the solution is kept in {self.path} ({gigabytes(self.path.stat().st_size)})")
+        size = gigabytes(self.path.stat().st_size)
+        say(f"flyflea: the solution is kept in {self.path} ({size})")

@@ -1,223 +1,261 @@
 """Solves a game by backward induction, by its rules and its part `numbering`.
 
-The numbering sorts positions into blocks of equal shape, seen from the player to move. A block's chance nodes come
-first and stay inside it; its decision nodes lead to earlier ones, or to the chance node that begins a turn. Only
-chance nodes are stored. Blocks are solved in stages, and a stage leads only to itself and to those solved before.
+The numbering sorts positions into blocks of equal shape, seen from the player to move. A block's
+chance nodes come first and stay inside it. Its decision nodes lead to earlier ones, or to the
+chance node that begins a turn. Only chance nodes are stored. Blocks are solved in stages, and a
+stage leads only to itself and to those solved before.
 """
 
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from agents.exact.iteration import BEST, Edges, Transitions, mix, sweep
-from agents.exact.solver import Solver, Table, Teams, plays_seats_alike
+from agents.exact.iteration import BEST, Blocks, Edges, Space, Transitions, mix, solve_stages
+from agents.exact.solver import (
+    Lineup,
+    Problem,
+    Solver,
+    StoredValues,
+    UnfitPartError,
+    plays_seats_alike,
+)
 from agents.numbering import OVER, look_up, numbers, positions_at
 from envs import Game
 from envs.engine import bind
-from envs.support import Array, Progress, UsageError, quiet
+from envs.support import Array, Progress, quiet
 
-_Ask = Callable[[Array], Array]
-_Askers = Sequence[
-    tuple[_Ask, int]
-]  # What gives an agent's probabilities, and the seat that it is asked for.
 _POSITIONS_A_SECOND = 1_000_000
 _CHUNK_NODES = 30_000
 
 
+class _Policy(NamedTuple):
+    """What gives an agent's probabilities, and the seat for which it is asked."""
+
+    ask: Callable[[Array], Array]
+    seat: int
+
+
 def _transitions(game: Game, blocks: Array, chances: int) -> Transitions:
     """Work out by the rules where chance leads, in one block of each class."""
-    kinds, examples = np.unique(
-        positions_at(game, blocks, np.zeros(1, np.int64))[1], return_index=True
-    )
+    _, classes = positions_at(game, blocks, np.zeros(1, np.int64))
+    kinds, examples = np.unique(classes, return_index=True)
     shape = (kinds.max() + 1, chances, game.num_outcomes)
-    chance = Transitions(np.zeros(shape[:2], np.int64), np.zeros(shape, np.int64), np.zeros(shape))
+    transitions = Transitions(
+        size=np.zeros(shape[:2], np.int64),
+        node=np.zeros(shape, np.int64),
+        probability=np.zeros(shape),
+    )
     for kind, example in zip(kinds, examples, strict=True):
-        expansion = game.arrays.expand(positions_at(game, blocks[[example]], np.arange(chances))[0])
-        targets = numbers(game, expansion.positions)[1]
+        positions, _ = positions_at(game, blocks[[example]], np.arange(chances))
+        expansion = game.arrays.expand(positions)
+        _, targets = numbers(game, expansion.positions)
         for node in range(chances):
-            own = expansion.parent == node
-            distinct, merged = np.unique(targets[own], return_inverse=True)
-            chance.size[kind, node] = size = len(distinct)
-            chance.node[kind, node, :size] = distinct
-            chance.probability[kind, node, :size] = np.bincount(merged, expansion.probability[own])
-    return chance
+            outcomes = expansion.parent == node
+            distinct, merged = np.unique(targets[outcomes], return_inverse=True)
+            size = len(distinct)
+            transitions.size[kind, node] = size
+            transitions.node[kind, node, :size] = distinct
+            probabilities = np.bincount(merged, expansion.probability[outcomes])
+            transitions.probability[kind, node, :size] = probabilities
+    return transitions
 
 
 def _chunks(stage: Array, size: int) -> Iterator[Array]:
-    """Yield the bounds of whole stages, about `size` blocks at a time."""
+    """Yield where whole stages begin and end, about `size` blocks at a time."""
     bounds = np.flatnonzero(np.diff(stage, prepend=-1, append=-1))
     cuts = np.unique([*np.searchsorted(bounds, np.arange(0, len(stage), size)), len(bounds) - 1])
     for low, high in itertools.pairwise(cuts):
         yield bounds[low : high + 1]
 
 
-def _edges(game: Game, blocks: Array, nodes: Array, askers: _Askers) -> tuple[Edges, Array]:
-    """Expand the decision `nodes` of `blocks`, with the probability that each of `askers` gives to each action."""
+def _edges(
+    game: Game, blocks: Array, nodes: Array, policies: Sequence[_Policy]
+) -> tuple[Edges, Array]:
+    """Expand the decision `nodes` of `blocks`. Return their edges, and each block's class."""
     positions, classes = positions_at(game, blocks, nodes)
     parent, move, _, children = game.arrays.expand(positions)
     counts = np.bincount(parent)
-    weight, free = np.ones((len(askers), len(parent))), counts > 1
-    if askers and free.any():
-        open_edges = np.flatnonzero(free[parent])
-        rows = (np.cumsum(free) - 1)[parent[open_edges]]
-        for k, (ask, seat) in enumerate(askers):
+    weight = np.ones((len(policies), len(parent)))
+    is_open = counts > 1
+    if policies and is_open.any():
+        open_edges = np.flatnonzero(is_open[parent])
+        rows = (np.cumsum(is_open) - 1)[parent[open_edges]]
+        for index, (ask, seat) in enumerate(policies):
             seated = positions_at(game, blocks, nodes, seat)[0] if seat else positions
-            weight[k, open_edges] = ask(seated.compress(free))[rows, move[open_edges]]
+            weight[index, open_edges] = ask(seated.compress(is_open))[rows, move[open_edges]]
     block, node = numbers(game, children)
     turns = np.where(block == OVER, 0, children["player"].astype(np.int64))
     return Edges(np.concatenate([[0], np.cumsum(counts)]), block, node, turns, weight), classes
 
 
-class _Table(Table):
-    """The values (blocks, chance nodes, players), and a row for each decision in which the equilibrium mixes unevenly.
+class _NumberedValues(StoredValues):
+    """Its arrays are the values (blocks, chance nodes, players), the mixed decisions, and the gap.
 
-    That row holds the block, the node, and the probabilities of the legal actions.
+    A decision in which the equilibrium mixes unevenly has a row with its block, its node, and the
+    probabilities of its legal actions.
     """
 
     def __init__(
         self, game: Game, arrays: Sequence[Array], is_whole: bool = True, rotates: bool = True
     ) -> None:
-        super().__init__(game, arrays, arrays[0][..., 0].size, is_whole, rotates)
-        self._mixed = {(int(row[0]), int(row[1])): row[2:] for row in arrays[1]}
+        self._values, mixed, gap = arrays
+        self._mixed = {(int(row[0]), int(row[1])): row[2:] for row in mixed}
+        self._mixed_blocks = mixed[:, 0]
+        size = self._values[..., 0].size
+        super().__init__(
+            game, arrays, size=size, is_whole=is_whole, rotates=rotates, gap=float(gap[0])
+        )
 
     def __call__(self, positions: Array) -> Array:
-        return look_up(self.game, self.table, positions)
+        return look_up(self.game, self._values, positions)
 
     def mix(self, positions: Array, parent: Array, first: Array, weights: Array) -> None:
-        if self._mixed:
-            blocks, nodes = numbers(self.game, positions)
-            for row in np.flatnonzero(np.isin(blocks, self.arrays[1][:, 0])):
-                if (mixed := self._mixed.get((blocks[row], nodes[row]))) is not None:
-                    own = weights[first[row] : np.searchsorted(parent, row, "right")]
-                    own[:] = mixed[: len(own)]
+        if not self._mixed:
+            return
+        blocks, nodes = numbers(self.game, positions)
+        for row in np.flatnonzero(np.isin(blocks, self._mixed_blocks)):
+            probabilities = self._mixed.get((blocks[row], nodes[row]))
+            if probabilities is not None:
+                end = np.searchsorted(parent, row, "right")
+                weights[first[row] : end] = probabilities[: end - first[row]]
 
 
 class _Chunk:
     """Some stages in a row, with their actions expanded."""
 
     def __init__(
-        self,
-        game: Game,
-        table: Array,
-        chance: Transitions,
-        blocks: Array,
-        bounds: Array,
-        askers: _Askers,
+        self, game: Game, blocks: Blocks, transitions: Transitions, edges: Edges, stages: Array
     ) -> None:
-        self._game, self._table, self._chance, self._blocks, self._bounds = (
-            game,
-            table,
-            chance,
-            blocks,
-            bounds,
-        )
-        _, self._chances, self._nodes = game.part("numbering").shape(game)
-        self._edges, self._classes = _edges(
-            game, blocks, np.arange(self._chances, self._nodes), askers
-        )
-        rows = int(np.diff(bounds).max()) * self._nodes
-        self._work = np.empty((rows * (1 + game.num_actions), game.num_players))
-        self._links = np.empty(rows * game.num_actions, np.int64)
-        self._scratch = (
-            self._work,
-            self._links,
-            np.empty(rows, np.bool_),
-            np.empty((rows + 1, 2), np.int64),
+        self._game = game
+        self._blocks = blocks
+        self._transitions = transitions
+        self._edges = edges
+        self._stages = stages
+        nodes = int(np.diff(stages).max()) * blocks.nodes
+        rows = nodes * (1 + game.num_actions)
+        self._space = Space(
+            values=np.empty((rows, game.num_players)),
+            bounds=np.empty(rows),
+            links=np.empty(nodes * game.num_actions, np.int64),
+            is_loose=np.empty(nodes, np.bool_),
+            todo=np.empty((nodes + 1, 2), np.int64),
         )
 
-    def _sweep(self, bounds: Array, edges: Edges, policies: Array) -> int:
-        known = self._table, self._blocks, bounds, self._classes, self._nodes, self._chance
-        return bind(sweep)(known, edges, policies, self._scratch)
+    def _sweep(self, stages: Array, edges: Edges, policies: Array, is_free: bool) -> int:
+        return bind(solve_stages)(
+            self._blocks, stages, self._transitions, edges, policies, is_free, self._space
+        )
+
+    def _unsettled(self) -> UnfitPartError:
+        return UnfitPartError(
+            "numbering",
+            f"the values by the part `numbering` do not settle in {self._game.name}. It assumes "
+            "that play soon leaves each stage, whatever the players do.",
+        )
 
     def solve(self, policies: Array) -> Iterator[Array]:
-        """Fill the table, and yield the rows of the decisions that mix."""
-        bounds = self._bounds
-        while (stuck := self._sweep(bounds, self._edges, policies)) >= 0:
+        """Fill in the blocks' values, and yield the rows of the decisions that mix."""
+        stages = self._stages
+        while True:
+            stuck = self._sweep(stages, self._edges, policies, bool(policies[0] == BEST))
+            if stuck < 0:
+                return
             if (policies != BEST).any():
-                raise UsageError(
-                    f"the values of {self._game!r} do not settle: with these agents a game may never end"
-                )
-            yield from self._mix(bounds[stuck : stuck + 2])
-            bounds = bounds[stuck + 1 :]
+                raise self._unsettled()
+            yield from self._mix(stages[stuck : stuck + 2])
+            stages = stages[stuck + 1 :]
 
     def _mix(self, stage: Array) -> Iterator[Array]:
-        choices = self._nodes - self._chances
+        chances = self._blocks.values.shape[1]
+        choices = self._blocks.nodes - chances
         first = self._edges.first[stage[0] * choices : stage[1] * choices + 1]
-        edges, own = (
-            self._edges._replace(weight=np.empty((1, len(self._edges.block)))),
-            slice(first[0], first[-1]),
-        )
+        actions = slice(first[0], first[-1])
+        edges = self._edges._replace(weight=np.empty((1, len(self._edges.block))))
+        all_follow_it = np.zeros(self._game.num_players, np.int64)
 
-        def values_of(probs: Array) -> Array:
-            edges.weight[0, own] = probs
-            self._sweep(stage, edges, np.zeros(self._game.num_players, np.int64))
-            return self._work[self._links[: len(probs)], -edges.turns[own]]
+        def worth_of(policy: Array) -> Array:
+            edges.weight[0, actions] = policy
+            if self._sweep(stage, edges, all_follow_it, is_free=True) >= 0:
+                raise self._unsettled()
+            return self._space.values[self._space.links[: len(policy)], -edges.turns[actions]]
 
-        for k in np.flatnonzero(mix(values_of, first - first[0])[1]).tolist():
-            probs = np.resize(edges.weight[0, first[k] : first[k + 1]], self._game.num_actions)
-            yield np.array(
-                [self._blocks[stage[0] + k // choices], self._chances + k % choices, *probs]
-            )
+        policy, mixes = mix(worth_of, first - first[0])
+        worth_of(policy)  # This stores the values of the policy that was kept.
+        for decision in np.flatnonzero(mixes).tolist():
+            block = self._blocks.numbers[stage[0] + decision // choices]
+            probabilities = edges.weight[0, first[decision] : first[decision + 1]]
+            padded = np.resize(probabilities, self._game.num_actions)
+            yield np.array([block, chances + decision % choices, *padded])
 
 
 class InductionSolver(Solver):
-    assumes = (
-        "the rules treat all seats alike, chance keeps the player and the block, an action that leaves its stage "
-        "leads to chance, and stages lead only to those before them"
-    )
+    """The solver for a game with the part `numbering`."""
 
     def __init__(self, game: Game) -> None:
         super().__init__(game, "numbering")
+        self._numbering = game.part("numbering")
 
     def memory(self, agents: int = 0) -> int:
-        blocks, chances, _ = self.module.shape(self.game)
+        blocks, chances, _ = self._numbering.shape(self.game)
         return blocks * chances * self.game.num_players * 8
 
     def seconds(self, agents: int = 0, progress: Progress = quiet) -> float:
-        blocks, chances, _ = self.module.shape(self.game)
+        blocks, chances, _ = self._numbering.shape(self.game)
         return blocks * chances / _POSITIONS_A_SECOND
 
-    def takes(self, lineup: Sequence[Any], hero: int | None, teams: Teams) -> bool:
-        return super().takes(lineup, hero, teams) and (hero is not None or self._is_whole(lineup))
+    def takes(self, problem: Problem) -> bool:
+        has_one_seat = problem.hero is not None
+        return super().takes(problem) and (has_one_seat or self._is_whole(problem.lineup))
 
-    def _is_whole(self, lineup: Sequence[Any]) -> bool:
+    def _is_whole(self, lineup: Lineup) -> bool:
         return self.serves_rotations(lineup) and all(agent is lineup[0] for agent in lineup)
 
-    def serves_rotations(self, lineup: Sequence[Any]) -> bool:
+    def serves_rotations(self, lineup: Lineup) -> bool:
         return all(agent is None or plays_seats_alike(agent) for agent in lineup)
 
-    def table_of(self, arrays: Sequence[Array]) -> Table:
-        return _Table(self.game, arrays)
+    def from_arrays(self, arrays: Sequence[Array]) -> StoredValues:
+        return _NumberedValues(self.game, arrays)
 
-    def solve(
-        self, lineup: Sequence[Any], hero: int | None, teams: Teams, progress: Progress
-    ) -> Table:
-        game, players, hero = self.game, self.game.num_players, hero or 0
-        askers: dict[tuple[int, int], tuple[_Ask, int]] = {}
-        policies = np.full(players, BEST)
-        for column in range(
-            players
-        ):  # In this column the player to move sits `column` seats before the hero.
-            if (agent := lineup[seat := (hero - column) % players]) is not None:
-                key = (id(agent), 0 if plays_seats_alike(agent) else seat)
-                askers[key] = (functools.partial(self.ask, agent), key[1])
-                policies[column] = list(askers).index(key)
+    def _policies(self, problem: Problem) -> tuple[list[_Policy], Array]:
+        """Return a lineup's distinct policies, and the one (columns,) that each column follows.
 
-        count, chances, nodes = self.module.shape(game)
-        order, stage = self.module.stages(game)
-        table, chance = (
-            np.full((count, chances, players), np.nan),
-            _transitions(game, order, chances),
-        )
+        In column `c`, the player to move sits `c` seats before the hero.
+        """
+        players = self.game.num_players
+        distinct: dict[tuple[int, int], _Policy] = {}
+        by_column = np.full(players, BEST)
+        for column in range(players):
+            seat = ((problem.hero or 0) - column) % players
+            agent = problem.lineup[seat]
+            if agent is not None:
+                asked_for = 0 if plays_seats_alike(agent) else seat
+                key = (id(agent), asked_for)
+                distinct[key] = _Policy(functools.partial(self.ask, agent), asked_for)
+                by_column[column] = list(distinct).index(key)
+        return list(distinct.values()), by_column
+
+    def solve(self, problem: Problem, progress: Progress) -> StoredValues:
+        game = self.game
+        policies, by_column = self._policies(problem)
+        count, chances, nodes = self._numbering.shape(game)
+        order, stage = self._numbering.stages(game)
+        values = np.full((count, chances, game.num_players), np.nan)
+        bounds = np.zeros((count, chances), np.float32)
+        transitions = _transitions(game, order, chances)
         mixed: list[Array] = []
-        for bounds in _chunks(stage, max(1, _CHUNK_NODES // nodes)):
-            blocks = order[bounds[0] : bounds[-1]]
-            mixed += _Chunk(
-                game, table, chance, blocks, bounds - bounds[0], list(askers.values())
-            ).solve(policies)
-            progress(bounds[-1] / count)
-        arrays = [table, np.reshape(mixed, (-1, 2 + game.num_actions))]
-        return _Table(game, arrays, self._is_whole(lineup), self.serves_rotations(lineup))
+        for stages in _chunks(stage, max(1, _CHUNK_NODES // nodes)):
+            chunk = order[stages[0] : stages[-1]]
+            edges, classes = _edges(game, chunk, np.arange(chances, nodes), policies)
+            blocks = Blocks(values, bounds, chunk, classes, nodes)
+            mixed += _Chunk(game, blocks, transitions, edges, stages - stages[0]).solve(by_column)
+            progress(stages[-1] / count)
+
+        start = game.pack([game.start()])
+        bound = bounds[numbers(game, start)][0] if game.start().is_chance else bounds.max()
+        gap = np.array([len(problem.free_sides) * float(bound)])
+        arrays = [values, np.reshape(mixed, (-1, 2 + game.num_actions)), gap]
+        lineup = problem.lineup
+        return _NumberedValues(game, arrays, self._is_whole(lineup), self.serves_rotations(lineup))

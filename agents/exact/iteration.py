@@ -1,175 +1,305 @@
-"""Value iteration (Gauss-Seidel) over the nodes of each stage. This is the solver's inner loop, and knows no game.
+"""Value iteration (Gauss-Seidel) over the stages of a numbered game, for `induction.py`.
 
-A node has one value for each column, and column `c` belongs to the seat `c` turns after the player to move.
+A node has one value for each column, and column `c` belongs to the seat `c` turns after the player
+to move. Beside them it has a *bound* on what any one seat could gain from there, and on the error
+of its values. That is the expected sum of all regrets to come, plus a little for each step, even if
+all players steer towards the most. It settles only where no player can keep a stage from ending.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from agents.exact.solver import TIE
 from agents.numbering import OVER
 from envs.engine import rule
+from envs.engine.kernels import borrowed
 from envs.support import Array
 
-BEST = (
-    -1
-)  # In place of a policy: take the actions that are best for column 0, all with equal probability.
+BEST = -1
+"""In place of a policy: take the actions that are best for column 0, all equally often."""
+
 _SETTLED = 1e-14
+_BOUND_SETTLED = 1e-13
+_BOUND_PER_STEP = 2e-13  # It exceeds what is left in the values and the bounds when both settle.
 _MAX_SWEEPS = 60
-Space = tuple[
-    Array, Array, Array, Array
-]  # What a sweep works in: values, links, loose nodes, and those to do.
+_MIXING_ROUNDS = 80
+_MIXING_REGRET = 1e-8
 
 
 class Transitions(NamedTuple):
-    """For each class of block and chance node, the nodes of the same block that can follow."""
+    """For each class of block and each chance node, the nodes of the same block that can follow."""
 
-    size: Array  # (classes, chance nodes)
-    node: Array  # (classes, chance nodes, outcomes)
-    probability: Array  # likewise
+    size: Array
+    """(classes, chance nodes)"""
+    node: Array
+    """(classes, chance nodes, outcomes)"""
+    probability: Array
+    """(classes, chance nodes, outcomes)"""
 
 
 class Edges(NamedTuple):
     """The actions of every decision node of some blocks, in order."""
 
-    first: Array  # (decision nodes + 1,): where each node's actions begin
-    block: Array  # where the action leads, or OVER
-    node: Array  # the node there; after the end, the winner's column, or -1 for a draw
-    turns: Array  # how many seats on the next player sits
-    weight: Array  # (policies, actions): the probability that each policy takes the action
+    first: Array
+    """(decision nodes + 1,): where each node's actions begin."""
+    block: Array
+    """(actions,): where the action leads, or `OVER`."""
+    node: Array
+    """(actions,): the node there. After the end it is the winner's column, or -1 for a draw."""
+    turns: Array
+    """(actions,): how many seats on the next player sits."""
+    weight: Array
+    """(policies, actions): the probability with which each policy takes the action."""
+
+
+class Blocks(NamedTuple):
+    """The whole game's results so far, and the blocks that are being solved."""
+
+    values: Array
+    """(all blocks, chance nodes, columns)"""
+    bounds: Array
+    """(all blocks, chance nodes)"""
+    numbers: Array
+    """(blocks,)"""
+    classes: Array
+    """(blocks,): their rows of `Transitions`."""
+    nodes: int
+    """The chance nodes and decision nodes of a block."""
+
+
+class Space(NamedTuple):
+    """What a sweep works in. It has a row for each node of a stage, and then one for each exit."""
+
+    values: Array
+    """(rows, columns)"""
+    bounds: Array
+    """(rows,)"""
+    links: Array
+    """(actions,): the row that each action of the stage leads to."""
+    is_loose: Array
+    """(nodes,): whether a node may still change, since it rests on one that may."""
+    todo: Array
+    """(nodes + 1, 2): the block and the node of each loose one."""
 
 
 @rule
-def _link(
-    table: Array, stage: Array, nodes: int, edges: Edges, begin: int, end: int, space: Space
-) -> None:
-    """Point each edge at a row of `work`: a node of this stage, or a new row with a value that is already known."""
-    columns, (work, links, _, _) = table.shape[2], space
+def _link(blocks: Blocks, stage: Array, edges: Edges, begin: int, end: int, space: Space) -> None:
+    """Point each edge at a node of this stage, or at a new row whose values are already known."""
+    _, chances, columns = blocks.values.shape
+    inner_rows = len(stage) * blocks.nodes
     for edge in range(begin, end):
-        block, node, row = edges.block[edge], edges.node[edge], len(stage) * nodes + edge - begin
-        for k in range(len(stage)):
-            if stage[k] == block:
-                row = k * nodes + node
-        links[edge - begin] = row
-        if row >= len(stage) * nodes:
-            for column in range(columns):
-                if block == OVER:
-                    work[row, column] = 1 / columns if node < 0 else 1.0 * (column == node)
-                else:
-                    work[row, column] = (
-                        table[block, node, column] if node < table.shape[1] else np.nan
-                    )
+        block = edges.block[edge]
+        node = edges.node[edge]
+        row = inner_rows + edge - begin
+        for index in range(len(stage)):
+            if stage[index] == block:
+                row = index * blocks.nodes + node
+        space.links[edge - begin] = row
+        if row < inner_rows:
+            continue
+        is_stored = block != OVER and node < chances
+        space.bounds[row] = blocks.bounds[block, node] if is_stored else 0
+        for column in range(columns):
+            if block == OVER:
+                space.values[row, column] = 1 / columns if node < 0 else 1.0 * (column == node)
+            else:
+                space.values[row, column] = (
+                    blocks.values[block, node, column] if is_stored else np.nan
+                )
 
 
 @rule
 def _decide(
-    edges: Edges, low: int, high: int, begin: int, policies: Array, space: Space, row: int
+    edges: Edges, decision: int, begin: int, policies: Array, is_free: bool, space: Space, row: int
 ) -> None:
-    # A negative index counts from the end, which is just how columns wrap round the table.
-    top, ties, (work, links, _, _) = -1.0, 0, space
+    """Update a decision node. A negative column counts from the end, as the seats wrap round."""
+    values, bounds, links, _, _ = space
+    low = edges.first[decision]
+    high = edges.first[decision + 1]
+    best = -1.0
+    bound = 0.0
+    for edge in range(low, high):
+        best = max(best, values[links[edge - begin], -edges.turns[edge]])
+        bound = max(bound, bounds[links[edge - begin]])
+    ties = 0
     if policies[0] == BEST:
         for edge in range(low, high):
-            top = max(top, work[links[edge - begin], -edges.turns[edge]])
-        for edge in range(low, high):
-            ties += work[links[edge - begin], -edges.turns[edge]] >= top - TIE
+            ties += values[links[edge - begin], -edges.turns[edge]] >= best - TIE
     for column in range(len(policies)):
         total = 0.0
         for edge in range(low, high):
-            child, turns = links[edge - begin], edges.turns[edge]
+            child = links[edge - begin]
+            turns = edges.turns[edge]
             if policies[column] != BEST:
-                total += edges.weight[policies[column], edge] * work[child, column - turns]
-            elif work[child, -turns] >= top - TIE:
-                total += work[child, column - turns]
-        work[row, column] = total / ties if policies[column] == BEST else total
+                total += edges.weight[policies[column], edge] * values[child, column - turns]
+            elif values[child, -turns] >= best - TIE:
+                total += values[child, column - turns]
+        values[row, column] = total / ties if policies[column] == BEST else total
+    regret = best - values[row, 0] if is_free else 0.0
+    bounds[row] = bound + regret + _BOUND_PER_STEP
 
 
 @rule
-def sweep(known: Any, edges: Edges, policies: Array, space: Space) -> int:
-    """Fill `table` (blocks, chance nodes, columns) for the stages `blocks[bounds[k]:bounds[k + 1]]`.
+def _throw(transitions: Transitions, kind: int, node: int, first_row: int, space: Space) -> bool:
+    """Update a chance node of the block that begins at `first_row`. Tell whether it has settled."""
+    row = first_row + node
+    size = transitions.size[kind, node]
+    targets = transitions.node[kind, node]
+    chances = transitions.probability[kind, node]
+    change = 0.0
+    for column in range(space.values.shape[1]):
+        total = 0.0
+        for k in range(size):
+            total += chances[k] * space.values[np.uint64(first_row + targets[k]), column]
+        change = max(change, abs(total - space.values[row, column]))
+        space.values[row, column] = total
+    bound = _BOUND_PER_STEP
+    for k in range(size):
+        bound += chances[k] * space.bounds[np.uint64(first_row + targets[k])]
+    bound_change = abs(bound - space.bounds[row])
+    space.bounds[row] = bound
+    return not (change > _SETTLED or bound_change > _BOUND_SETTLED)
 
-    Each column follows its own of `policies`. Stop after a stage that does not settle and return its index, else -1.
-    """
-    (table, blocks, bounds, classes, nodes, transitions), (work, links, loose, todo) = known, space
-    chances, columns = table.shape[1], table.shape[2]
+
+@rule
+def _solve_stage(
+    blocks: Blocks,
+    low: int,
+    high: int,
+    transitions: Transitions,
+    edges: Edges,
+    policies: Array,
+    is_free: bool,
+    space: Space,
+) -> bool:
+    """Solve the stage `blocks.numbers[low:high]`, and tell whether it has settled."""
+    _, chances, columns = blocks.values.shape
+    nodes = blocks.nodes
     choices = nodes - chances
-    for k in range(len(bounds) - 1):
-        stage, offset = blocks[bounds[k] : bounds[k + 1]], bounds[k]
-        begin, rows = edges.first[offset * choices], len(stage) * nodes
-        _link(table, stage, nodes, edges, begin, edges.first[bounds[k + 1] * choices], space)
-        count = 0
-        for b in range(len(stage)):
-            for step in range(nodes):  # Decisions first, since chance leads to them.
-                node = step + chances if step < choices else step - choices
-                todo[count, 0], todo[count, 1], loose[b * nodes + node] = b, node, True
-                for column in range(columns):
-                    work[b * nodes + node, column] = 1 / columns
-                count += 1
+    stage = blocks.numbers[low:high]
+    begin = edges.first[low * choices]
+    _link(blocks, stage, edges, begin, edges.first[high * choices], space)
+    count = 0
+    for block in range(len(stage)):
+        for step in range(nodes):  # Decisions come first, since chance leads to them.
+            node = step + chances if step < choices else step - choices
+            row = block * nodes + node
+            space.todo[count, 0] = block
+            space.todo[count, 1] = node
+            space.is_loose[row] = True
+            space.bounds[row] = 0
+            for column in range(columns):
+                space.values[row, column] = 1 / columns
+            count += 1
 
-        # A node is loose while it rests on a loose one. Only those are swept again.
-        change, sweeps = 1.0, 0
-        while change > _SETTLED and sweeps < _MAX_SWEEPS:
-            change, kept, sweeps = 0.0, 0, sweeps + 1
-            for at in range(count):
-                b, node = todo[at, 0], todo[at, 1]
-                row, rests = b * nodes + node, sweeps > 2
-                if node >= chances:
-                    index = (offset + b) * choices + node - chances
-                    low, high = edges.first[index], edges.first[index + 1]
-                    _decide(edges, low, high, begin, policies, space, row)
-                    for edge in range(low, low if rests else high):
-                        rests |= links[edge - begin] < rows and loose[links[edge - begin]]
-                else:
-                    kind = classes[offset + b]
-                    size, targets = transitions.size[kind, node], transitions.node[kind, node]
-                    chance = transitions.probability[kind, node]
-                    for column in range(columns):
-                        total = 0.0
-                        for j in range(size):
-                            total += chance[j] * work[np.uint64(b * nodes + targets[j]), column]
-                        change = max(change, abs(total - work[row, column]))
-                        work[row, column] = total
-                    for j in range(0 if rests else size):
-                        rests |= loose[b * nodes + targets[j]]
-                loose[row] = rests
-                todo[kept, 0], todo[kept, 1] = b, node
-                kept += rests
-            count = kept
-        for b in range(len(stage)):
-            for node in range(chances):
-                for column in range(columns):
-                    table[stage[b], node, column] = work[b * nodes + node, column]
-        if change > _SETTLED:
-            return k
+    has_settled = False
+    for sweep in range(_MAX_SWEEPS):
+        has_settled = True
+        kept = 0
+        for at in range(count):
+            block = space.todo[at, 0]
+            node = space.todo[at, 1]
+            row = block * nodes + node
+            is_loose = (
+                sweep >= 2
+            )  # By then few nodes are left, and looking costs more than it saves.
+            if node >= chances:
+                decision = (low + block) * choices + node - chances
+                _decide(edges, decision, begin, policies, is_free, space, row)
+                if not is_loose:
+                    for edge in range(edges.first[decision], edges.first[decision + 1]):
+                        child = space.links[edge - begin]
+                        is_loose |= child < len(stage) * nodes and space.is_loose[child]
+            else:
+                kind = blocks.classes[low + block]
+                has_settled &= _throw(transitions, kind, node, block * nodes, space)
+                if not is_loose:
+                    for k in range(transitions.size[kind, node]):
+                        is_loose |= space.is_loose[block * nodes + transitions.node[kind, node, k]]
+            space.is_loose[row] = is_loose
+            space.todo[kept, 0] = block
+            space.todo[kept, 1] = node
+            kept += is_loose
+        count = kept
+        if has_settled:
+            break
+
+    for block in range(len(stage)):
+        for node in range(chances):
+            row = block * nodes + node
+            blocks.bounds[stage[block], node] = space.bounds[row]
+            for column in range(columns):
+                blocks.values[stage[block], node, column] = space.values[row, column]
+    return has_settled
+
+
+@rule
+def solve_stages(
+    blocks: Blocks,
+    stages: Array,
+    transitions: Transitions,
+    edges: Edges,
+    policies: Array,
+    is_free: bool,
+    space: Space,
+) -> int:
+    """Fill in the values and bounds of some stages, until one does not settle.
+
+    Args:
+        stages: (stages + 1,), where each begins in `blocks.numbers`.
+        policies: (columns,), the row of `edges.weight` that each column follows, or `BEST`.
+        is_free: whether the mover of column 0 is meant to play its best, and so has a regret.
+
+    Returns:
+        The index of the stage that did not settle, or -1.
+    """
+    blocks = borrowed(blocks)
+    transitions = borrowed(transitions)
+    edges = borrowed(edges)
+    space = borrowed(space)
+    for index in range(len(stages) - 1):
+        low = stages[index]
+        high = stages[index + 1]
+        if not _solve_stage(blocks, low, high, transitions, edges, policies, is_free, space):
+            return index
     return -1
 
 
-_ROUNDS = 80
-_GOOD_ENOUGH = 1e-8
+def mix(worth_of: Callable[[Array], Array], first: Array) -> tuple[Array, Array]:
+    """Run damped best-response dynamics, for a stage without a pure equilibrium.
 
+    Each node moves towards its best reply, in steps that shrink whenever that reply changes and
+    grow while it stays.
 
-def mix(values_of: Callable[[Array], Array], first: Array) -> tuple[Array, Array]:
-    """Damped best-response dynamics, for a stage without a pure equilibrium. Return its policy, and which nodes mix.
+    Args:
+        worth_of: from the actions' probabilities to what each is worth to its player.
+        first: (nodes + 1,), where each node's actions begin.
 
-    Node `k` has the actions `first[k]:first[k + 1]`. `values_of(probs)` returns each action's value to its player,
-    and was last called with the probabilities that are returned. Each node moves towards its best reply, in steps that
-    shrink whenever that reply changes and grow while it stays.
+    Returns:
+        The probabilities (actions,) that had the least regret, and which nodes (nodes,) then differ
+        from an even choice among their best actions.
     """
     node = np.repeat(np.arange(len(first) - 1), np.diff(first))
-    probs = reply = 1 / np.diff(first)[node]
-    steps, least, kept = np.ones(len(first) - 1), np.inf, (probs, reply)
-    for round_ in range(_ROUNDS):
-        values, before = values_of(probs), reply
-        shortfall = np.maximum.reduceat(values, first[:-1])[node] - values
+    policy = reply = 1 / np.diff(first)[node]
+    best = (policy, reply)
+    least_regret = np.inf
+    steps = np.ones(len(first) - 1)
+    for round_number in range(_MIXING_ROUNDS):
+        worth = worth_of(policy)
+        shortfall = np.maximum.reduceat(worth, first[:-1])[node] - worth
+        last_reply = reply
         reply = (shortfall <= TIE) / np.bincount(node, shortfall <= TIE)[node]
-        if (regret := np.bincount(node, probs * shortfall).max()) < least:
-            least, kept = regret, (probs, reply)
-        if regret < _GOOD_ENOUGH:
+        regret = np.bincount(node, policy * shortfall).max()
+        if regret < least_regret:
+            least_regret = regret
+            best = (policy, reply)
+        if regret < _MIXING_REGRET:
             break
-        turned = (np.bincount(node, reply != before) > 0) & (round_ > 0)
-        steps = np.where(turned, steps / 2, np.minimum(steps * 1.2, 1))
-        distance = np.maximum.reduceat(np.abs(reply - probs), first[:-1])
-        probs = probs + (reply - probs) * (steps / np.maximum(distance, steps))[node]
-    values_of(kept[0])
-    return kept[0], np.bincount(node, np.abs(kept[0] - kept[1]) > TIE) > 0
+        has_turned = (np.bincount(node, reply != last_reply) > 0) & (round_number > 0)
+        steps = np.where(has_turned, steps / 2, np.minimum(steps * 1.2, 1))
+        distance = np.maximum.reduceat(np.abs(reply - policy), first[:-1])
+        policy = policy + (reply - policy) * (steps / np.maximum(distance, steps))[node]
+    policy, reply = best
+    return policy, np.bincount(node, np.abs(policy - reply) > TIE) > 0

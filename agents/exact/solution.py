@@ -1,8 +1,7 @@
-"""Solves a lineup by the quickest solver whose answer agrees with the rules, and keeps what is asked for often."""
+"""A solution as users see it, with its gap, and the solutions that a process keeps."""
 
-import functools
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,161 +10,172 @@ from agents.exact import memory
 from agents.exact.induction import InductionSolver
 from agents.exact.limits import require_exact_agent, solver_for, solvers_for
 from agents.exact.memory import NotExactError
-from agents.exact.solver import Teams, sides_of
-from agents.exact.values import Player, TableValues
+from agents.exact.solver import Problem
+from agents.exact.solvers import Solvers
+from agents.exact.values import ExactValues, Player
+from agents.messages import title
 from agents.scripted import Random
 from envs import Game
+from envs.batch.opponents import Agent
 from envs.engine.streams import check_seed
-from envs.support import Array, Progress, part_of, progress_bar, say
+from envs.support import Array, Progress, part_of, progress_bar
+
+TOLERANCE = 1e-4
+"""The largest gap of a solution that is called an equilibrium."""
 
 
-class Solvers:
-    """A game's solvers. They remember what they have asked the agents, so lineups that share agents share one."""
-
-    def __init__(self, game: Game) -> None:
-        self.game, self.all = game, solvers_for(game)
-
-    def solve(
-        self,
-        lineup: Sequence[Any],
-        hero: int | None = None,
-        teams: Teams = (),
-        progress: Progress | None = None,
-    ) -> TableValues:
-        """Return checked values. With a `hero`, only that seat's score is sure to be right, or its team's sum."""
-        if progress is None:
-            with progress_bar(f"solving {self.game.name}") as show:
-                return self.solve(lineup, hero, teams, show)
-        broken, is_free = "", all(agent is None for agent in lineup)
-        for solver in [each for each in self.all if each.takes(lineup, hero, teams)]:
-            try:
-                solver.require_fit(sum(agent is not None for agent in lineup))
-                table = (
-                    solver.equilibrium(progress, teams)
-                    if is_free
-                    else solver.solve(lineup, hero, teams, progress)
-                )
-            except NotExactError as error:
-                raise NotExactError(
-                    f"{broken} Without it, {error.reason}" if broken else error.reason, ""
-                ) from None
-            if (solved := TableValues(table, lineup, teams)).agrees_with_the_rules(hero):
-                if broken:
-                    say(f"flyflea: {broken} The game was solved without it.")
-                return solved
-            self.all.remove(solver)
-            broken = broken or (
-                f"the solution by the part `{solver.part}` disagrees with the rules of {self.game.name}. "
-                f"It assumes that {solver.assumes}{'' if is_free else ', and that agents always answer alike'}."
+def measure_gap(values: ExactValues) -> float:
+    """Return what the free sides gain by exact best responses to a solution's agent, summed."""
+    game = values.game
+    problem = values.problem
+    player = Player([values] * game.num_players, 0)
+    played = [player if agent is None else agent for agent in problem.lineup]
+    # A solver that cannot take the problem may also drop something that its agent looks at.
+    unfit = [solver.part for solver in solvers_for(game) if not solver.takes(problem)]
+    solvers = Solvers(game, tuple(unfit))
+    scores = values.at_start()
+    gap = 0.0
+    with progress_bar("measuring the gap") as show:
+        for done, side in enumerate(problem.free_sides):
+            seats = np.flatnonzero(side).tolist()
+            response = Problem(
+                lineup=[None if seat in seats else agent for seat, agent in enumerate(played)],
+                teams=(tuple(seats),) if len(seats) > 1 else (),
+                hero=seats[0],
+                needs_policy=False,
             )
-        raise NotExactError(broken, "")
-
-    def rotations(
-        self, lineup: Sequence[Any], index: int, progress: Progress | None = None
-    ) -> list[TableValues]:
-        """Rotate the lineup so that `lineup[index]` has each seat in turn, and solve it with that seat as the hero."""
-        players, solved = len(lineup), dict[int, TableValues]()
-        is_self_play = all(agent is lineup[0] for agent in lineup)
-        parts = 1 if is_self_play or self.all[0].serves_rotations(lineup) else players
-        for done, hero in enumerate(np.roll(range(players), -index).tolist()):
-            rotated = [lineup[(seat - hero + index) % players] for seat in range(players)]
-            if solved and (
-                (table := solved[index].table).rotates or (is_self_play and table.is_whole)
-            ):
-                solved[hero] = TableValues(table, rotated)
-                if (is_self_play and table.is_whole) or solved[hero].agrees_with_the_rules(hero):
-                    continue
-            solved[hero] = self.solve(rotated, hero, (), part_of(progress, done % parts, parts))
-        return [solved[hero] for hero in range(players)]
+            best = solvers.solve(response, part_of(show, done, len(problem.free_sides)))
+            gap += (best.at_start() - scores) @ side
+    return max(float(gap), 0.0)
 
 
 class Solution:
-    """What `agents.solve` returns. Values are expected scores by seat: a win counts 1, and a draw 1/players."""
+    """What `agents.solve` returns.
 
-    def __init__(self, solved: TableValues) -> None:
-        self.game, self._solved = solved.game, solved
-        self.size = solved.table.size  # The number of positions that it holds.
+    Values are expected scores by seat: a win counts 1, and a draw 1/players.
+
+    Attributes:
+        game: the game that was solved.
+        size: the number of positions that it holds. It works out the others from them.
+    """
+
+    def __init__(self, exact: ExactValues) -> None:
+        self.game = exact.game
+        self.size = exact.stored.size
+        self._exact = exact
 
     def values(self, positions: Array) -> Array:
-        """Return the values (N, players) of packed positions: chance, decisions and finished ones alike."""
-        return self._solved.values(positions)
+        """Return each seat's expected score.
+
+        Args:
+            positions: packed positions (N,), which may await chance or a decision, or be over.
+
+        Returns:
+            An array (N, players).
+
+        Raises:
+            NotExactError: possibly, for a position that play cannot reach.
+        """
+        return self._exact.values(positions)
 
     def action_values(self, positions: Array) -> Array:
-        """Return the mover's own score (N, A) after each action of packed decisions, and NaN where it is illegal."""
-        parent, move, _, children = self.game.arrays.expand(
-            positions := decisions(self.game, positions)
-        )
+        """Return the mover's expected score after each action.
+
+        Args:
+            positions: packed positions (N,) that await a decision.
+
+        Returns:
+            An array (N, A), with NaN where the action is illegal.
+        """
+        positions = decisions(self.game, positions)
+        parent, move, _, children = self.game.arrays.expand(positions)
         values = np.full((len(positions), self.game.num_actions), np.nan)
-        values[parent, move] = self.values(children)[
-            np.arange(len(move)), positions["player"][parent]
-        ]
+        movers = positions["player"][parent]
+        values[parent, move] = self.values(children)[np.arange(len(move)), movers]
         return values
 
     def agent(self, seed: int | None = 0) -> Player:
-        """Return the agent that plays the free seats as solved, and the others as their agents do."""
-        return Player([self._solved] * self.game.num_players, check_seed(seed))
+        """Return the agent that plays the free seats as solved, and the others as their agents do.
 
-    @functools.cached_property
+        Args:
+            seed: for its random choices. None takes a fresh one.
+        """
+        return Player([self._exact] * self.game.num_players, check_seed(seed))
+
+    @property
     def gap(self) -> float:
-        """What the free seats and teams could still gain from the start by exact best responses, summed."""
-        lineup, teams, player = self._solved.lineup, self._solved.teams, self.agent()
-        free, played = (
-            np.array([agent is None for agent in lineup]),
-            [player if a is None else a for a in lineup],
+        """What the free seats and teams could still gain by best responses, summed, or a bound."""
+        if self._exact.gap is None:
+            self._exact.gap = measure_gap(self._exact)
+        return self._exact.gap
+
+
+def require_gap(values: ExactValues, tolerance: float) -> None:
+    """Refuse a solution whose gap is larger than `tolerance`.
+
+    The gap is measured only if its bound is too large. A game's own solver gives no bound, and is
+    trusted to keep the default tolerance.
+    """
+    if tolerance >= (TOLERANCE if values.gap is None else values.gap):
+        return
+    if values.gap is None or values.gap == values.stored.gap:
+        values.gap = measure_gap(values)
+    if values.gap > tolerance:
+        raise NotExactError(
+            f"no equilibrium of this game ({title(values.game)}) was found: the best solution has "
+            f"a gap of {values.gap:.2g}, and the tolerance is {tolerance:g}.",
+            "agents.solve and training.solve take a larger tolerance. Exact scores and nash_conv "
+            "need no equilibrium.",
         )
-        parties, solvers = np.unique(sides_of(len(lineup), teams)[free], axis=0), Solvers(self.game)
-        solvers.all = [solver for solver in solvers.all if solver.takes(lineup, None, teams)]
-        with progress_bar("measuring the gap") as show:
-            best, parts = 0.0, len(parties) + (not free.all())
-            for done, party in enumerate(parties):
-                seats = np.flatnonzero(party).tolist()
-                others = [None if seat in seats else agent for seat, agent in enumerate(played)]
-                team = (tuple(seats),) * (len(seats) > 1)
-                best += (
-                    solvers.solve(others, seats[0], team, part_of(show, done, parts)).at_start()
-                    @ party
-                )
-            if free.all() or not free.any():
-                return max(float(best - free.all()), 0.0)
-            own = solvers.solve(played, None, (), part_of(show, len(parties), parts)).at_start()
-        return max(float(best - own[free].sum()), 0.0)
 
 
-_Kept = TypeVar("_Kept")
+_Kept = TypeVar("_Kept", ExactValues, Player)
 
 
 def _kept(game: Game, key: Hashable, agents: int, solve: Callable[[Solvers], _Kept]) -> _Kept:
-    memory.require(game, needed := solver_for(game).memory(agents))
+    needed = solver_for(game).memory(agents)
+    memory.require(game, needed)
     return memory.kept((game, game.fingerprint, key), needed, lambda: solve(Solvers(game)))
 
 
-def perfect_play(game: Game, progress: Progress | None = None) -> TableValues:
-    """Return the values for when every seat maximises its own score in every position."""
-    return _kept(
-        game, None, 0, lambda solvers: solvers.solve([None] * game.num_players, progress=progress)
-    )
+def perfect_play(
+    game: Game, progress: Progress | None = None, tolerance: float = TOLERANCE
+) -> ExactValues:
+    """Return the values for when every seat maximises its score.
+
+    Raises:
+        NotExactError: if the game is too large, or no solution is found within `tolerance`.
+    """
+    problem = Problem([None] * game.num_players)
+    values = _kept(game, None, 0, lambda solvers: solvers.solve(problem, progress))
+    require_gap(values, tolerance)
+    return values
 
 
 def equilibrium(game: Game, seed: int | None = 0) -> Player:
+    """Return the agent that plays by `perfect_play`."""
     return Player([perfect_play(game)] * game.num_players, seed)
 
 
-def luck_values(game: Game) -> TableValues:
+def luck_values(game: Game) -> ExactValues:
     """Return the exact values that take most luck out of a game.
 
-    Where any lineup is quick to solve, these are the values of random play. They lie between those of any two
-    choices, so for agents that are not the equilibrium they leave less noise than its values do.
+    Where any lineup is quick to solve, these are the values of random play. They lie between those
+    of any two choices, so for agents that are not the equilibrium they leave less noise than its
+    values do. Any values keep a score unbiased, so the gap does not matter.
     """
     if not isinstance(solver_for(game), InductionSolver):
-        return perfect_play(game)
-    return _kept(
-        game, "random play", 0, lambda solvers: solvers.solve([Random(game)] * game.num_players)
-    )
+        return perfect_play(game, tolerance=np.inf)
+    problem = Problem([Random(game)] * game.num_players)
+    return _kept(game, "random play", 0, lambda solvers: solvers.solve(problem))
 
 
-def exact_best_response(game: Game, seed: int | None, opponent: object, key: Hashable) -> Player:
-    """Return the agent that scores most against copies of `opponent`, whose tables are kept under `key`."""
+def exact_best_response(game: Game, seed: int | None, opponent: Agent, key: Hashable) -> Player:
+    """Return the agent that scores most against copies of `opponent`, and keep it under `key`."""
     require_exact_agent(game, opponent, "the agent to respond to")
     lineup = [None, *[opponent] * (game.num_players - 1)]
-    kept = _kept(game, ("against", key), 1, lambda solvers: Player(solvers.rotations(lineup, 0), 0))
-    return Player(kept.solved, seed)
+
+    def respond(solvers: Solvers) -> Player:
+        return Player(solvers.rotations(lineup, 0, needs_policy=True), 0)
+
+    return Player(_kept(game, ("against", key), 1, respond).by_seat, seed)

@@ -1,112 +1,162 @@
 """What every way of solving a game offers. `limits.solvers_for` lists those for a game."""
 
-import functools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from agents.agent import MAX_BATCH, probabilities_of
 from agents.exact import memory
-from agents.exact.cache import TableFile
-from agents.exact.graph import random_play
+from agents.exact.cache import SolutionFile
 from agents.exact.memory import NotExactError
 from envs import Game
-from envs.engine import bytewise
+from envs.batch.opponents import Agent
 from envs.support import Array, Progress, between, quiet
 from envs.support.fingerprint import UNKNOWN
 
+Lineup = Sequence[Agent | None]
+"""An agent for each seat, or None for a seat that is free to play its best."""
 Teams = tuple[tuple[int, ...], ...]
-TIE = 1e-10  # Actions whose values are this close count as equal.
-_PROBES, _SAMPLES = 256, 2000
+
+TIE = 1e-10
+"""Actions whose values are this close count as equal."""
+ACCURACY = 1e-6
+"""The most by which a solution's values may differ from the scores of its agent."""
+
+_VERSION = 2  # Raise this when a solver's arrays change, so that cached ones are solved again.
+_PROBES = 256
 
 
 def plays_seats_alike(agent: object) -> bool:
+    """Tell whether an agent promises to play the same from every seat."""
     return getattr(agent, "plays_seats_alike", False) is True
 
 
-def sides_of(players: int, teams: Teams) -> Array:
-    """Return a row for each seat, with 1 for the seats whose scores it seeks."""
-    sides = np.eye(players)
-    for team in teams:
-        sides[np.ix_(team, team)] = 1
-    return sides
+class Problem(NamedTuple):
+    """What a solver is asked for."""
+
+    lineup: Lineup
+    teams: Teams = ()
+    """Free seats that seek the sum of their scores."""
+    hero: int | None = None
+    """If it is a seat, only the score of its side is needed, and no other side is free."""
+    needs_policy: bool = True
+    """Whether an agent will play by the solution. Otherwise only its values are read."""
+
+    @property
+    def agents(self) -> int:
+        """The number of seats that have an agent."""
+        return sum(agent is not None for agent in self.lineup)
+
+    @property
+    def sides(self) -> Array:
+        """A row for each seat (players, players), with 1 for the seats whose scores it seeks."""
+        sides = np.eye(len(self.lineup))
+        for team in self.teams:
+            sides[np.ix_(team, team)] = 1
+        return sides
+
+    @property
+    def free_sides(self) -> Array:
+        """The distinct rows of `sides` that belong to free seats."""
+        return np.unique(self.sides[[agent is None for agent in self.lineup]], axis=0)
 
 
-@functools.lru_cache(16)
-def _samples(game: Game, fingerprint: str) -> Array:
-    played = list(random_play(game, 48, 400))
-    positions = bytewise.distinct(bytewise.concatenate(played))[0]
-    going = np.random.default_rng(0).permutation(
-        np.flatnonzero(~game.arrays.status(positions).is_terminal)
-    )
-    opening = [
-        each[:4] for each in played[:16]
-    ]  # Few positions are early ones, but every game has them.
-    positions = bytewise.concatenate([*opening, positions.take(going[:_SAMPLES])])
-    return positions.compress(~game.arrays.status(positions).is_terminal)
+class UnfitPartError(Exception):
+    """A part of the game cannot give its solution. The message says why, as a whole sentence."""
+
+    def __init__(self, part: str, reason: str) -> None:
+        super().__init__(reason)
+        self.part = part
 
 
-def samples(game: Game) -> Array:
-    """Return positions from random play, of every seat and every stage of the game but the end."""
-    return _samples(game, game.fingerprint)
+class StoredValues(ABC):
+    """What a solver has found.
 
-
-def sampled_decisions(game: Game) -> Array:
-    return samples(game).compress(game.arrays.masks(samples(game)).sum(axis=1) > 1)
-
-
-class Table(ABC):
-    """What a solver has found. It is made of `arrays`, of which `table` is the first, and holds `size` positions.
-
-    Unless it `is_whole`, only the column of the seat that it was solved for is that seat's score. If it `rotates`,
-    each other column is the score of the same player after the lineup has rotated to that seat.
+    Attributes:
+        game: the game that was solved.
+        arrays: all that it is made of.
+        size: the number of positions that it holds.
+        is_whole: whether it has all seats' scores. Otherwise only the hero's column is a score.
+        rotates: whether each other column is then the score of the same player after the lineup has
+            rotated to that seat.
+        gap: a proven bound on what the free sides could still gain, or None if there is none.
     """
 
     holds_decisions: ClassVar = False
+    """Whether it may hold any position. Otherwise it holds exactly those that await chance."""
+    agreement: ClassVar = ACCURACY
+    """The most by which a value may differ from one step of the rules."""
 
     def __init__(
-        self, game: Game, arrays: Sequence[Array], size: int, is_whole: bool, rotates: bool = False
+        self,
+        game: Game,
+        arrays: Sequence[Array],
+        *,
+        size: int,
+        is_whole: bool,
+        rotates: bool,
+        gap: float | None,
     ) -> None:
-        self.game, self.arrays, self.table, self.size = game, arrays, arrays[0], size
-        self.is_whole, self.rotates = is_whole, rotates
+        self.game = game
+        self.arrays = arrays
+        self.size = size
+        self.is_whole = is_whole
+        self.rotates = rotates
+        self.gap = gap
 
     @abstractmethod
     def __call__(self, positions: Array) -> Array:
-        """Return the values (N, players) of chance positions, or of any that it holds. NaN stands for unknown."""
+        """Return the values (N, players) of positions that are not over, and NaN where unknown."""
 
-    def mix(self, positions: Array, parent: Array, first: Array, weights: Array) -> None:  # noqa: B027
-        """Overwrite the `weights` of the actions where the solution does not spread evenly over the best."""
+    def mix(  # noqa: B027
+        self, positions: Array, parent: Array, first: Array, weights: Array
+    ) -> None:
+        """Overwrite the actions' weights where the solution does not spread evenly over the best.
+
+        Args:
+            positions: (N,), which are not over.
+            parent: (M,), the position of each move.
+            first: (N,), where each position's moves begin.
+            weights: (M,), which it changes.
+        """
 
 
 class Solver(ABC):
-    """Solves one game. In a lineup, each seat has an agent, or None if it is free to play its best."""
+    """Solves one game.
 
-    assumes: ClassVar[str]
-    kept_from: ClassVar = (
-        3.0  # An equilibrium that takes so many seconds goes into the user's cache.
-    )
+    Attributes:
+        game: that game.
+        part: the part that it is named after.
+    """
+
+    kept_from: ClassVar = 3.0
+    """An equilibrium that takes so many seconds goes into the user's cache."""
 
     def __init__(self, game: Game, part: str) -> None:
-        self.game, self.part, self.module = game, part, game.part(part)
+        self.game = game
+        self.part = part
 
     @abstractmethod
-    def solve(
-        self, lineup: Sequence[Any], hero: int | None, teams: Teams, progress: Progress
-    ) -> Table:
-        """Solve a lineup that it `takes`. With a `hero`, the other seats' scores are not needed."""
+    def solve(self, problem: Problem, progress: Progress) -> StoredValues:
+        """Solve a problem that it `takes`.
+
+        Raises:
+            NotExactError: if the game is too large, or its values cannot be made exact.
+            UnfitPartError: if another solver should try.
+        """
 
     @abstractmethod
-    def table_of(self, arrays: Sequence[Array]) -> Table:
-        """Return an equilibrium's table from its arrays."""
+    def from_arrays(self, arrays: Sequence[Array]) -> StoredValues:
+        """Return an equilibrium from its arrays."""
 
     @abstractmethod
     def seconds(self, agents: int = 0, progress: Progress = quiet) -> float:
         """Return about how long it takes to solve a lineup with so many quick agents."""
 
     def memory(self, agents: int = 0) -> int:
-        """Return about how many bytes that takes, if it is known beforehand."""
+        """Return about how many bytes that takes, or 0 if it is not known beforehand."""
         return 0
 
     def require_fit(self, agents: int = 0) -> None:
@@ -114,64 +164,71 @@ class Solver(ABC):
         memory.require(self.game, self.memory(agents))
 
     def fits(self, seconds: float, agents: int = 0) -> bool:
-        """Tell within a few seconds whether that surely fits the memory, and is cached or done in `seconds`."""
-        is_cached = not agents and self.is_cached()
-        return self.memory(agents) <= memory.limit() and (
-            is_cached or self.seconds(agents) <= seconds
-        )
+        """Tell soon whether that surely fits the memory, and is cached or done in `seconds`."""
+        if self.memory(agents) > memory.limit():
+            return False
+        return (not agents and self.is_cached()) or self.seconds(agents) <= seconds
 
-    def takes(self, lineup: Sequence[Any], hero: int | None, teams: Teams) -> bool:
-        return not teams and sum(agent is None for agent in lineup) in (0, 1, len(lineup))
+    def takes(self, problem: Problem) -> bool:
+        """Tell whether it can solve this kind of problem."""
+        players = len(problem.lineup)
+        return not problem.teams and players - problem.agents in (0, 1, players)
 
-    def serves_rotations(self, lineup: Sequence[Any]) -> bool:
-        """Tell whether the lineup's table `rotates`."""
+    def suspect(self, problem: Problem) -> str:
+        """Return the part to set aside first, if its solution of a problem is wrong."""
+        return self.part
+
+    def serves_rotations(self, lineup: Lineup) -> bool:
+        """Tell whether the values that it finds for a lineup are such that `rotates` is true."""
         return False
 
-    def _file(self, teams: Teams) -> TableFile:
-        return TableFile(self.game, self.game.fingerprint, f"{self.part}{teams}")
+    def _file(self, teams: Teams) -> SolutionFile:
+        # A solution by a part that is wrong must not be taken for one without that part.
+        kind = self.suspect(Problem([None] * self.game.num_players, teams))
+        return SolutionFile(self.game, f"{_VERSION}-{self.game.fingerprint}", f"{kind}{teams}")
 
     def is_cached(self) -> bool:
         """Tell whether `equilibrium` only has to open a file."""
         return self._file(()).exists()
 
-    def equilibrium(self, progress: Progress = quiet, teams: Teams = ()) -> Table:
-        def solve() -> Table:
-            return self.solve([None] * self.game.num_players, None, teams, progress)
-
+    def equilibrium(self, progress: Progress = quiet, teams: Teams = ()) -> StoredValues:
+        """Solve the game with all seats free, through the user's cache if that takes long."""
+        problem = Problem([None] * self.game.num_players, teams)
         file = self._file(teams)
-        is_known = UNKNOWN not in self.game.fingerprint
-        if not (
-            is_known
-            and (file.exists() or self.seconds(0, between(progress, 0, 0.2)) >= self.kept_from)
-        ):
-            return solve()
-        return self.table_of(file.open_or_solve(lambda: solve().arrays, progress))
-
-    @property
-    def dropped(self) -> str:
-        return self.module.DROPPED
-
-    def probe(self, agent: Any, positions: Array) -> None:
-        """Refuse an agent that is seen to use what this solver drops."""
-        self._require_alike(
-            agent, positions, self.module.disguise(positions, np.random.default_rng(len(positions)))
+        if UNKNOWN in self.game.fingerprint:  # An edit to the rules could go unnoticed.
+            return self.solve(problem, progress)
+        if not file.exists() and self.seconds(0, between(progress, 0, 0.2)) < self.kept_from:
+            return self.solve(problem, progress)
+        return self.from_arrays(
+            file.open_or_solve(lambda: self.solve(problem, progress).arrays, progress)
         )
 
-    def _require_alike(self, agent: Any, *alike: Array) -> None:
-        answers = [probabilities_of(agent, self.game, each) for each in alike if len(each)]
-        if answers and not np.allclose(answers[0], answers[1], atol=1e-6, rtol=0):
-            fault = f"tells {self.dropped} apart, or answers the same position differently"
+    def disguise(self, positions: Array) -> tuple[Array, str]:
+        """Return other positions that it takes for the same, and the name of what differs."""
+        module = self.game.part(self.part)
+        return module.disguise(positions, np.random.default_rng(len(positions))), module.DROPPED
+
+    def probe(self, agent: Agent, positions: Array) -> None:
+        """Refuse an agent that is seen to use what this solver drops."""
+        if not len(positions):
+            return
+        disguised, dropped = self.disguise(positions)
+        first = probabilities_of(agent, self.game, positions)
+        second = probabilities_of(agent, self.game, disguised)
+        if not np.allclose(first, second, atol=1e-6, rtol=0):
             raise NotExactError(
-                f"this agent {fault}, so it has no exact score. Base it on the observation."
+                f"this agent tells {dropped} apart, or answers the same position differently, so "
+                "it has no exact score. Base it on the observation."
             )
 
-    def ask(self, agent: Any, positions: Array) -> Array:
-        """Return an agent's probabilities, after probing it with some of the positions."""
-        self.probe(
-            agent,
-            positions.take(
-                np.random.default_rng(len(positions)).integers(len(positions), size=_PROBES)
-            ),
-        )
-        batches = (positions[at : at + MAX_BATCH] for at in range(0, len(positions), MAX_BATCH))
-        return np.concatenate([probabilities_of(agent, self.game, batch) for batch in batches])
+    def ask(self, agent: Agent, positions: Array) -> Array:
+        """Return an agent's probabilities (N, A), after probing it with some of the positions."""
+        rng = np.random.default_rng(len(positions))
+        self.probe(agent, positions.take(rng.integers(len(positions), size=_PROBES)))
+        return ask_in_batches(agent, self.game, positions)
+
+
+def ask_in_batches(agent: Agent, game: Game, positions: Array) -> Array:
+    """Return an agent's probabilities (N, A) for any number of decisions."""
+    batches = [positions[at : at + MAX_BATCH] for at in range(0, len(positions), MAX_BATCH)]
+    return np.concatenate([probabilities_of(agent, game, batch) for batch in batches])

@@ -1,182 +1,402 @@
-"""Value iteration (Gauss-Seidel) on a listed game, one strongly connected component at a time.
+"""Value iteration (Gauss-Seidel) on a stage, one component at a time, with a bound on its error.
 
-A node has a value in each of a few columns. A free seat takes the moves whose values, weighted by its row of `aims`,
-are highest. Values start at a draw, which is what a game that never ends is worth.
+Values are *leads*: a score less that of a draw, which is what a game that never ends is worth.
+
+That a sweep changes little does not show that the values are near the truth. So after the sweeps,
+one pass measures the *residual*, the most by which a value differs from one step of play. More
+sweeps then bound the *duration*, the expected number of steps in the component, even if the
+players stall with any actions that are nearly the best. Residual times duration bounds the error.
+A component in which that fails is left to `careful.py`.
 """
 
-import math
-from concurrent import futures
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from agents.exact.components import Components, child_of, edges_of
 from agents.exact.graph import Graph
-from agents.exact.solver import TIE
-from envs.engine import bind, rule
-from envs.support import Array, Progress, UsageError
+from envs.engine import rule, wide
+from envs.engine.kernels import borrowed
+from envs.engine.prefetching import prefetch
+from envs.support import Array
 
-_PULL = 1e-9
-"""In a cycle, each move takes this share of a lead away. So a winner finishes, where it could also go round."""
-_PATIENCE = 30  # If the largest change has not halved in so many sweeps, something else is tried.
-_MAX_SWEEPS = 10**6
-_DONE, _STOP = 0, 1
+# The entries of `Work.status`.
+WAITING = 0
+SOLVED = 1
+FAILED = 2
+
+# The columns of `Work.bounds`.
+ERROR = 0
+GAIN = 1
+
+# The entries of `Work.shared`.
+DONE = 0
+STOP = 1
+
+ROUNDING = 1e-15
+"""A bound on what floating-point arithmetic adds to the residual of one step."""
+
+_NEARLY_BEST = 1e-7
+"""An action that is worse than the best by more cannot make up for that in a solved component."""
+_LOOK_AHEAD = 4  # The leads that a node reads are fetched so many nodes before.
+_ROUGH = 1e-2
+_MARGINS = (np.inf, _ROUGH, _NEARLY_BEST, np.inf, _NEARLY_BEST, np.inf, _NEARLY_BEST)
+"""Each round on a component takes the edges that are within this margin of the best.
+
+The first finds rough values, by which the second can leave out most edges. The third measures the
+result. If that is not good enough, further rounds sweep all edges and measure again.
+"""
+
+# What a sweep works out.
+_ONE_LEAD = 0
+_ALL_LEADS = 1
+_DURATIONS = 2
 
 
 class Goals(NamedTuple):
-    free: Array  # (players + 1,): whether each seat chooses. The last entry is for chance.
-    aims: Array  # (players, columns)
-    draw: tuple[
-        float, ...
-    ]  # Each column's value in a draw. As a tuple it gives the compiler the number of columns.
-    is_zero_sum: bool  # There is one column, which every free seat either maximises or minimises.
-    pulls: bool
+    """What the free seats seek, and how exactly."""
+
+    aims: Array
+    """(players, columns): a free seat picks the edges whose leads, so weighted, are highest.
+
+    There is a column for each seat, or else only one, which each seat maximises or minimises.
+    """
+    needs_policy: bool
+    """Whether an agent will play by the result. Otherwise `tie` and `pull` are 0."""
+    tie: float
+    """Edges that are this close to the best are picked equally often."""
+    pull: float
+    """In a cycle, each step takes this share of a lead away, so that a winner does not dawdle."""
+    error_per_node: float
+    """The error that a component should reach, for each of its nodes."""
+
+
+class Work(NamedTuple):
+    """What is known of a stage so far, and the space to work in."""
+
+    status: Array
+    """(components,)"""
+    bounds: Array
+    """(nodes, 2): the most error in a node's leads, and the most that a side can gain there beyond
+    that. They take the leads of later stages as true, and are infinite until the node is solved."""
+    leads: Array
+    """(rows, columns): the leads of the excerpt's nodes, and then those after its exits."""
+    durations: Array
+    """(rows, 1): likewise."""
+    worth: Array
+    """(actions,): what each edge of one branch is worth to its mover."""
+    backed_up: Array
+    """(columns,): one node's leads after a step of play."""
+    shared: Array
+    """(2,): how many nodes are done, and whether another thread says stop."""
 
 
 @rule
-def _sweep(
-    graph: Graph, goals: Goals, values: Array, low: int, high: int, step: float, pull: float
-) -> float:
-    """Move each free choice by `step` towards the best reply, and update its value. Return the largest change."""
-    first, child, weight, mover, _ = graph
-    free, aims, draw, is_zero_sum, _ = goals
+def _lead(graph: Graph, leads: Array, edge: int | np.uint64, column: int, columns: int) -> float:
+    """Return the lead after an edge, with the seats named as they are before it."""
+    row = graph.target[edge] >> np.uint32(graph.turn_bits)
+    turns = wide(graph.target[edge]) & (1 << graph.turn_bits) - 1
+    if columns == 1:
+        return leads[row, 0] * (1 - 2 * turns)
+    return leads[row, column - turns]  # A negative index wraps round, as the seats do.
+
+
+@rule
+def _back_up_branch(
+    graph: Graph, goals: Goals, leads: Array, work: Work, branch: int, columns: int
+) -> tuple[float, float]:
+    """Fill `work.worth`, and add a branch's share of the leads to `work.backed_up`.
+
+    Returns:
+        The worth of the best edge, and the *slack*: what the mover gives away by also picking the
+        edges that only tie with it.
+    """
+    begin = np.uint64(graph.first_edge[branch])
+    width = np.uint64(graph.first_edge[branch + 1] - begin)
+    best = second = -np.inf
+    best_edge = begin
+    for k in range(width):
+        worth = 0.0
+        for column in range(columns):
+            aim = goals.aims[graph.mover[branch], column]
+            worth += aim * _lead(graph, leads, begin + k, column, columns)
+        work.worth[k] = worth
+        second = max(second, min(best, worth))
+        best_edge = begin + k if worth > best else best_edge
+        best = max(best, worth)
+    share = graph.probability[branch]
+    if second < best - goals.tie:
+        for column in range(columns):
+            work.backed_up[column] += share * _lead(graph, leads, best_edge, column, columns)
+        return best, 0.0
+    ties = 0
+    slack = 0.0
+    for k in range(width):
+        if work.worth[k] >= best - goals.tie:
+            ties += 1
+            slack += best - work.worth[k]
+    for column in range(columns):
+        total = 0.0
+        for k in range(width):
+            if work.worth[k] >= best - goals.tie:
+                total += _lead(graph, leads, begin + k, column, columns)
+        work.backed_up[column] += share * (total / ties)
+    return best, share * slack / ties
+
+
+@rule
+def _update(
+    graph: Graph, goals: Goals, leads: Array, work: Work, node: int, pull: float
+) -> tuple[float, float]:
+    """Give a node the leads after one step of play. Return their largest change, and the slack."""
+    columns = leads.shape[1]
+    for column in range(columns):
+        work.backed_up[column] = 0
+    slack = 0.0
+    for branch in range(graph.first_branch[node], graph.first_branch[node + 1]):
+        slack += _back_up_branch(graph, goals, leads, work, branch, columns)[1]
     change = 0.0
-    for node in range(np.uint64(low), np.uint64(high)):
-        seat, begin, end = mover[node], first[node], first[node + np.uint64(1)]
-        if seat < 0:
-            continue
-        top, chooses = -np.inf, free[seat]
-        for edge in range(begin, end if chooses else begin):
-            top = max(top, _worth(aims, seat, values, child[edge], len(draw)))
-        if chooses and step > 0:
-            ties = 0
-            for edge in range(begin, end):
-                ties += _worth(aims, seat, values, child[edge], len(draw)) >= top - TIE
-            for edge in range(begin, end):
-                reply = (_worth(aims, seat, values, child[edge], len(draw)) >= top - TIE) / ties
-                weight[edge] = (1 - step) * weight[edge] + step * reply
-        for column in range(len(draw)):
-            if chooses and is_zero_sum:
-                value = top * aims[seat, 0]
-            else:
-                value, total = 0.0, 0.0
-                for edge in range(begin, end):
-                    value, total = (
-                        value + weight[edge] * values[child[edge], column],
-                        total + weight[edge],
-                    )
-                value /= total
-            value += pull * (draw[column] - value)
-            change = max(change, abs(value - values[node, column]))
-            values[node, column] = value
+    for column in range(columns):
+        lead = work.backed_up[column] * (1 - pull)
+        change = max(change, abs(lead - leads[graph.start + node, column]))
+        leads[graph.start + node, column] = lead
+    return change, slack
+
+
+@rule
+def _sweep_one_column(
+    excerpt: Graph, goals: Goals, values: Array, size: int, counts_steps: bool
+) -> float:
+    """Update each node's one lead, or its duration if it `counts_steps`. Return the largest change.
+
+    It takes the best edge alone, since ties hardly move a single column. Most of the time is spent
+    here, in loops of one or two rounds. As `for` loops they would be unrolled, and so be slower.
+    """
+    one = np.uint64(1)  # numba checks a signed index for being negative.
+    bits = np.uint32(excerpt.turn_bits)
+    branch = edge = np.uint64(0)
+    change = 0.0
+    for node in range(np.uint64(size)):
+        value = 0.0
+        while branch < excerpt.first_branch[node + one]:
+            aim = 1.0 if counts_steps else goals.aims[excerpt.mover[branch], 0]
+            end = excerpt.first_edge[branch + one]
+            best = -np.inf
+            while True:
+                target = excerpt.target[edge]
+                turns = 0 if counts_steps else wide(target & bits)
+                worth = aim * (1 - 2 * turns) * values[target >> bits, 0]
+                best = worth if worth > best else best
+                edge += one
+                if edge == end:
+                    break
+            value += excerpt.probability[branch] * aim * best
+            branch += one
+        value = value + 1 if counts_steps else value * (1 - goals.pull)
+        change = max(change, abs(value - values[node, 0]))
+        values[node, 0] = value
     return change
 
 
 @rule
-def _worth(aims: Array, seat: int, values: Array, node: int, columns: int) -> float:
-    worth = aims[seat, 0] * values[node, 0]
-    for column in range(1, columns):
-        worth += aims[seat, column] * values[node, column]
-    return worth
+def _iterate(excerpt: Graph, goals: Goals, work: Work, size: int, kind: int, enough: float) -> bool:
+    """Sweep until the change is at most `enough`. Give up if it takes too long to halve."""
+    # With several columns the best replies may chase each other, and then no patience helps.
+    patience = (40 if kind == _ALL_LEADS else 100) + 10_000 // size
+    halved = np.inf
+    waited = 0
+    while waited < patience and not work.shared[STOP]:
+        if kind == _ONE_LEAD:
+            change = _sweep_one_column(excerpt, goals, work.leads, size, False)
+        elif kind == _DURATIONS:
+            change = _sweep_one_column(excerpt, goals, work.durations, size, True)
+        else:
+            change = 0.0
+            for node in range(size):
+                change = max(change, _update(excerpt, goals, work.leads, work, node, goals.pull)[0])
+        if change <= enough:
+            return True
+        waited += 1
+        if change < halved / 2:
+            halved = change
+            waited = 0
+    return False
 
 
 @rule
-def _reset_loops(graph: Graph, draw: tuple[float, ...], values: Array, low: int, high: int) -> bool:
-    """Give a draw to the nodes from which play never leaves this component. Tell whether that changed any.
+def _copy_component(
+    graph: Graph,
+    goals: Goals,
+    leads: Array,
+    components: Components,
+    component: int,
+    margin: float,
+    excerpt: Graph,
+    work: Work,
+    columns: int,
+) -> tuple[float, float]:
+    """Copy a component into `excerpt`, with only the edges that are within `margin` of the best.
 
-    Such a loop can keep passing round a value that an exit had only in an earlier sweep.
+    The copy is compact and in the order of a sweep, so that a sweep is several times as quick.
+
+    Returns:
+        The largest residual and the largest slack in the whole component.
     """
-    first, child, weight, _, _ = graph
-    leaves, found, changed = np.zeros(high - low, np.bool_), True, False
-    while found:
-        found = False
-        for node in range(low, high):
-            for edge in range(first[node], first[node if leaves[node - low] else node + 1]):
-                if weight[edge] > 0 and (child[edge] < low or leaves[child[edge] - low]):
-                    leaves[node - low] = found = True
-    for node in range(low, high):
-        for column in range(0 if leaves[node - low] else len(draw)):
-            changed |= abs(values[node, column] - draw[column]) > TIE
-            values[node, column] = draw[column]
-    return changed
-
-
-@rule
-def _focus(graph: Graph, goals: Goals, values: Array, low: int, high: int, pull: float) -> None:
-    """Sweep only the nodes that change most, many times. Where agents stall, a few nodes hold up all the rest."""
-    last = values[low:high].copy()
-    change = _sweep(graph, goals, values, low, high, 0.0, pull)
-    nodes: Any = low + np.flatnonzero(np.abs(values[low:high] - last).sum(axis=1) > change / 2)
-    for _ in range(_PATIENCE * (high - low) // (4 * len(nodes) + 1)):
-        for node in nodes:
-            _sweep(graph, goals, values, node, node + 1, 0.0, pull)
-
-
-@rule
-def _settle(graph: Graph, goals: Goals, values: Array, shared: Array) -> bool:
-    """Sweep each stage until it settles, and tell whether all did. `shared` gets the nodes done, and may say stop.
-
-    With more than two sides, best replies can chase each other for ever. Then they are damped, and at last frozen.
-    """
-    chooses = goals.free.any()
-    for stage in range(len(graph.bounds) - 1):
-        low, high = graph.bounds[stage], graph.bounds[stage + 1]
-        if stage % 2 == 0:
-            _sweep(graph, goals, values, low, high, 1.0, 0.0)
-            continue
-        pull, tolerance = _PULL * goals.pulls, min(1e-8, 1e-13 * (high - low))
-        step, change, halved, waited = 1.0, np.inf, np.inf, 0
-        for sweeps in range(_MAX_SWEEPS + 1):
-            if shared[_STOP] or sweeps == _MAX_SWEEPS:
-                return False
-            waited += 1
-            is_due = waited == _PATIENCE
-            # A zero-sum game needs its choices only at the end, and to look for loops.
-            before, change = (
-                change,
-                _sweep(graph, goals, values, low, high, 0.0 if goals.is_zero_sum else step, pull),
-            )
-            # If changes shrink by a steady ratio, all that are still to come add up to less than the tolerance.
-            is_settled = change <= max(tolerance * (1 - change / before), 1e-15)
-            shared[_DONE] = max(
-                shared[_DONE],
-                low + (high - low) * math.log(change + tolerance) / math.log(tolerance),
-            )
-            if change < halved / 2 or is_due:
-                is_due, halved, waited = change >= halved / 2, change, 0
-            if chooses and (is_settled or is_due) and change < 100 * _PULL:
-                if goals.is_zero_sum:
-                    _sweep(graph, goals, values, low, high, 1.0, pull)
-                if _reset_loops(graph, goals.draw, values, low, high):
-                    change = halved = np.inf
+    low = wide(components.first[component])
+    size = components.first[component + 1] - low
+    rows = size
+    branches = edges = 0
+    residual = most_slack = 0.0
+    for row in range(size):
+        begin, end = edges_of(graph, components.order[low + min(row + _LOOK_AHEAD, size - 1)])
+        for edge in range(begin, end):
+            prefetch(leads, (graph.target[edge] >> graph.turn_bits) * columns)
+        node = components.order[low + row]
+        for column in range(columns):
+            work.backed_up[column] = 0
+        slack = 0.0
+        for branch in range(graph.first_branch[node], graph.first_branch[node + 1]):
+            best, branch_slack = _back_up_branch(graph, goals, leads, work, branch, columns)
+            slack += branch_slack
+            begin = graph.first_edge[branch]
+            for edge in range(begin, graph.first_edge[branch + 1]):
+                if work.worth[edge - begin] < best - margin:
                     continue
-            if is_settled:
+                child = child_of(graph, edge)
+                place = components.place[child] - low if child < len(components.place) else -1
+                if place >= 0:
+                    turns = graph.target[edge] & (1 << graph.turn_bits) - 1
+                    excerpt.target[edges] = place << graph.turn_bits | turns
+                else:
+                    excerpt.target[edges] = rows << graph.turn_bits
+                    for column in range(columns):
+                        work.leads[rows, column] = _lead(graph, leads, edge, column, columns)
+                    rows += 1
+                edges += 1
+            excerpt.probability[branches] = graph.probability[branch]
+            excerpt.mover[branches] = graph.mover[branch]
+            branches += 1
+            excerpt.first_edge[branches] = edges
+        excerpt.first_branch[row + 1] = branches
+        for column in range(columns):
+            lead = leads[graph.start + node, column]
+            residual = max(residual, abs(work.backed_up[column] * (1 - goals.pull) - lead))
+            work.leads[row, column] = lead
+        most_slack = max(most_slack, slack)
+    if margin == _NEARLY_BEST:
+        work.durations[:rows] = 0
+    return residual, most_slack
+
+
+@rule
+def _solve_cycles(
+    graph: Graph,
+    goals: Goals,
+    leads: Array,
+    components: Components,
+    component: int,
+    excerpt: Graph,
+    work: Work,
+) -> tuple[float, float]:
+    """Solve a component with cycles. Return its error and gain, which are infinite if it failed."""
+    nodes = components.order[components.first[component] : components.first[component + 1]]
+    size = len(nodes)
+    kind = _ONE_LEAD if leads.shape[1] == 1 else _ALL_LEADS
+    duration = 32.0  # This is a guess until it is measured.
+    error = gain = np.inf
+    for step, margin in enumerate(_MARGINS):
+        arguments = (graph, goals, leads, components, component, margin, excerpt, work)
+        if leads.shape[1] == 1:  # With a constant, the compiler drops the loops over columns.
+            residual, slack = _copy_component(*arguments, wide(1))
+        else:
+            residual, slack = _copy_component(*arguments, leads.shape[1])
+        if margin == _NEARLY_BEST:
+            if not _iterate(excerpt, goals, work, size, _DURATIONS, 0.5):
+                return np.inf, np.inf
+            # No duration is more than half a step short of its next step, so twice it is a bound.
+            duration = 2 * work.durations[:size].max()
+            error = (residual + goals.pull + ROUNDING) * duration
+            gain = slack * duration
+            if residual <= max(goals.error_per_node * size / duration, ROUNDING):
                 break
-            if is_due and (goals.is_zero_sum or not chooses):
-                _focus(graph, goals, values, low, high, pull)
-                change = np.inf
-            elif is_due:
-                step = step / 2 if step > 0.01 else 0.0
-    return True
+            if residual <= 2 * slack:
+                kind = _ALL_LEADS  # What is left comes from ties.
+            continue
+        enough = max(goals.error_per_node * size / duration, ROUNDING) / 2
+        if not _iterate(excerpt, goals, work, size, kind, enough if step else _ROUGH):
+            if margin == np.inf:
+                return np.inf, np.inf
+            continue
+        for row in range(size):
+            for column in range(leads.shape[1]):
+                leads[graph.start + nodes[row], column] = work.leads[row, column]
+    if error + gain > _NEARLY_BEST:
+        return np.inf, np.inf
+    return error, gain
 
 
-def settle(graph: Graph, goals: Goals, ends: Array, progress: Progress) -> Array:
-    """Return the values (nodes, columns), and leave the free seats' probabilities in `graph.weight`.
+@rule
+def inherit(
+    graph: Graph, components: Components, component: int, bounds: Array
+) -> tuple[float, float, bool]:
+    """Return the largest error and gain after a component's exits, and whether it has a cycle."""
+    low = components.first[component]
+    error = gain = 0.0
+    has_cycle = False
+    for place in range(low, components.first[component + 1]):
+        begin, end = edges_of(graph, components.order[place])
+        for edge in range(begin, end):
+            child = child_of(graph, edge)
+            if child >= len(bounds):
+                continue
+            if components.place[child] >= low:
+                has_cycle = True
+            else:
+                error = max(error, bounds[child, ERROR])
+                gain = max(gain, bounds[child, GAIN])
+        if error == np.inf:
+            break
+    return error, gain, has_cycle
 
-    `ends` (players, columns) holds the values after each seat's win.
-    """
-    starts = np.concatenate([np.tile(goals.draw, (len(ends) + 1, 1)), ends[::-1], [goals.draw]])
-    values, shared = starts[graph.mover], np.zeros(2)
-    with futures.ThreadPoolExecutor(
-        1
-    ) as pool:  # This thread stays free for the progress and for Ctrl-C.
-        job = pool.submit(bind(_settle, (), str(len(goals.draw))), graph, goals, values, shared)
-        try:
-            while not futures.wait([job], 0.2).done:
-                progress(shared[_DONE] / len(values))
-        finally:
-            shared[_STOP] = 1
-    if not job.result():
-        raise UsageError(
-            f"the values do not settle in {_MAX_SWEEPS:,} sweeps: these games go on for too long"
-        )
-    return values
+
+@rule
+def solve_components(
+    graph: Graph,
+    goals: Goals,
+    leads: Array,
+    components: Components,
+    excerpt: Graph,
+    work: Work,
+    goes_on: bool,
+) -> None:
+    """Try each waiting component whose exits are solved. Stop at a failure, unless it `goes_on`."""
+    graph = borrowed(graph)
+    goals = borrowed(goals)
+    components = borrowed(components)
+    excerpt = borrowed(excerpt)
+    work = borrowed(work)
+    (leads,) = borrowed((leads,))
+    for component in range(len(work.status)):
+        if work.status[component] != WAITING or work.shared[STOP]:
+            continue
+        error, gain, has_cycle = inherit(graph, components, component, work.bounds)
+        if error == np.inf:
+            continue
+        nodes = components.order[components.first[component] : components.first[component + 1]]
+        if has_cycle:
+            new_error, new_gain = _solve_cycles(
+                graph, goals, leads, components, component, excerpt, work
+            )
+        else:
+            new_error = 0.0
+            new_gain = _update(graph, goals, leads, work, nodes[0], 0.0)[1]
+        for node in nodes:
+            work.bounds[node, ERROR] = error + new_error
+            work.bounds[node, GAIN] = gain + new_gain
+        if new_error < np.inf:
+            work.status[component] = SOLVED
+            work.shared[DONE] += len(nodes)
+        else:
+            work.status[component] = FAILED
+            if not goes_on:
+                return

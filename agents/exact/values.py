@@ -1,72 +1,78 @@
-"""Exact values and choices in any position: from a solver's table where it holds them, and else from the rules."""
+"""Exact values and choices in any position: from what a solver holds, and else from the rules."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from agents.agent import probabilities_of
 from agents.exact.memory import NotExactError
-from agents.exact.solver import TIE, Table, Teams, samples, sides_of
+from agents.exact.sampling import samples
+from agents.exact.solver import TIE, Problem, StoredValues
 from agents.scores import scores_of
 from agents.search.expectimax import Search, SearchAgent
 from envs.engine.arrays import Expansion
 from envs.support import Array
 
 _CHUNK = 2048
-_MAX_DEPTH, _MAX_WIDTH = (
-    64,
-    500_000,
-)  # How far the rules are followed in search of positions that the table holds.
-_AGREEMENT = (
-    1e-4  # A float32 table is settled to 1e-6, and may keep an agent's probabilities in 16 bits.
-)
+_CHUNK_MOVES = 2**18
+# So far are the rules followed in search of positions that the solver holds.
+_MAX_DEPTH = 64
+_MAX_WIDTH = 500_000
 _NEAR_TIES = 0.003
-"""This share of an agent's answers may change when it is asked again: a network's rounding depends on the batch."""
+"""This share of an agent's answers may change when it is asked again, since a network's rounding
+depends on the batch."""
 
 
 def _chunks(rows: Array, size: int) -> Iterator[Array]:
     return (rows[at : at + size] for at in range(0, len(rows), size))
 
 
-class TableValues(Search):
-    """Values for a `lineup` in which the seats that are None play their best, for themselves or for their team."""
+class ExactValues(Search):
+    """The values of a solved problem, in positions of any kind.
 
-    def __init__(self, table: Table, lineup: Sequence[Any], teams: Teams = ()) -> None:
-        super().__init__(table.game, self._values, depth=0, tolerance=TIE)
-        self.table, self.lineup, self.teams = table, list(lineup), teams
-        self.bytes, self._sides = (
-            sum(array.nbytes for array in table.arrays),
-            sides_of(len(lineup), teams),
-        )
+    Attributes:
+        stored: what the solver found.
+        problem: what it was asked.
+        bytes: the memory that it takes.
+        gap: that of `stored`, until it is measured.
+    """
+
+    def __init__(self, stored: StoredValues, problem: Problem) -> None:
+        super().__init__(stored.game, self._values, depth=0, tolerance=TIE)
+        self.stored = stored
+        self.problem = problem
+        self.bytes = sum(array.nbytes for array in stored.arrays)
+        self.gap = stored.gap
+        self._sides = problem.sides
 
     def values(self, positions: Array) -> Array:
         """Return each seat's expected score (N, players) in packed positions of any kind."""
         return self._values(self.game.check(positions))
 
     def at_start(self) -> Array:
+        """Return each seat's expected score (players,) in the whole game."""
         return self._values(self.game.pack([self.game.start()]))[0]
 
     def _held(self, positions: Array) -> Array:
         status = self.game.arrays.status(positions)
         values = np.full(status.rewards.shape, np.nan)
         values[status.is_terminal] = scores_of(status.rewards[status.is_terminal])
-        if len(
-            rows := np.flatnonzero(
-                ~status.is_terminal & (status.is_chance | self.table.holds_decisions)
-            )
-        ):
-            values[rows] = self.table(positions.take(rows))
+        may_be_held = ~status.is_terminal & (status.is_chance | self.stored.holds_decisions)
+        if may_be_held.any():
+            values[may_be_held] = self.stored(positions.compress(may_be_held))
         return values
 
     def _values(self, positions: Array, depth: int = 0) -> Array:
         values = self._held(positions)
         missing = np.flatnonzero(np.isnan(values[:, 0]))
-        if depth > _MAX_DEPTH or (depth and len(missing) > _MAX_WIDTH):
+        if depth > _MAX_DEPTH or (depth > 1 and len(missing) > _MAX_WIDTH):
             raise NotExactError(
                 "the solution does not hold this position:", "play from the start cannot reach it."
             )
-        for rows in _chunks(missing, _MAX_WIDTH if depth else _CHUNK):
+        size = (
+            _MAX_WIDTH if depth > 1 else max(1, min(_CHUNK, _CHUNK_MOVES // self.game.num_actions))
+        )
+        for rows in _chunks(missing, size):
             values[rows] = self._backed_up(positions.take(rows), depth)
         return values
 
@@ -78,62 +84,71 @@ class TableValues(Search):
         return np.column_stack(sums)
 
     def step(self, positions: Array, depth: int = 0) -> tuple[Expansion, Array, Array]:
-        """Return the moves of positions that are not over, with the probability and the values of each."""
-        parent, move, probability, children = expansion = self.game.arrays.expand(positions)
-        values, status = self._values(children, depth + 1), self.game.arrays.status(positions)
+        """Take one step from positions (N,) that are not over.
+
+        Returns:
+            Their M moves, the probability of each (M,), and the values after it (M, players).
+        """
+        expansion = self.game.arrays.expand(positions)
+        parent = expansion.parent
+        values = self._values(expansion.positions, depth + 1)
+        status = self.game.arrays.status(positions)
         first = np.searchsorted(parent, np.arange(len(positions)))
-        own = np.einsum("ij,ij->i", values, self._sides.take(status.player[parent], axis=0))
-        weights = (own >= np.maximum.reduceat(own, first)[parent] - TIE).astype(np.float64)
-        self.table.mix(positions, parent, first, weights)
+        worth = np.einsum("ij,ij->i", values, self._sides.take(status.player[parent], axis=0))
+        weights = (worth >= np.maximum.reduceat(worth, first)[parent] - TIE).astype(np.float64)
+        self.stored.mix(positions, parent, first, weights)
         is_open = ~status.is_chance & (np.diff(first, append=len(parent)) > 1)
-        for seat, agent in enumerate(self.lineup):
-            if agent is not None and (asked := is_open & (status.player == seat)).any():
-                probs, edges = (
-                    probabilities_of(agent, self.game, positions.compress(asked)),
-                    asked[parent],
-                )
-                weights[edges] = probs[(asked.cumsum() - 1)[parent[edges]], move[edges]]
-        weights = np.where(is_open[parent], weights, probability)
+        for seat, agent in enumerate(self.problem.lineup):
+            is_asked = is_open & (status.player == seat)
+            if agent is not None and is_asked.any():
+                probabilities = probabilities_of(agent, self.game, positions.compress(is_asked))
+                moves = is_asked[parent]
+                rows = (is_asked.cumsum() - 1)[parent[moves]]
+                weights[moves] = probabilities[rows, expansion.move[moves]]
+        weights = np.where(is_open[parent], weights, expansion.probability)
         return expansion, weights / np.add.reduceat(weights, first)[parent], values
 
-    def agrees_with_the_rules(self, hero: int | None) -> bool:
-        """Compare the table with one step of the rules, on sampled positions of every seat."""
+    def agrees_with_the_rules(self) -> bool:
+        """Compare the stored values with one step of the rules, on sampled positions."""
         positions = samples(self.game)
         held = self._held(positions)
-        expected = (
-            ~np.isnan(held[:, 0])
-            if self.table.holds_decisions
-            else self.game.arrays.status(positions).is_chance
-        )
+        is_checked = self.game.arrays.status(positions).is_chance
+        if self.stored.holds_decisions:
+            is_checked = ~np.isnan(held[:, 0])
+        if not is_checked.any():
+            return False
         try:
-            errors = held[expected] - self._backed_up(positions.compress(expected))
+            errors = held[is_checked] - self._backed_up(positions.compress(is_checked))
         except NotExactError:
             return False
-        errors = errors if self.table.is_whole else errors @ self._sides[:, [hero or 0]]
-        wrong = ~(np.abs(errors) <= _AGREEMENT).all(axis=1)
-        return len(wrong) > 0 and wrong.mean() <= _NEAR_TIES * any(
-            agent is not None for agent in self.lineup
-        )
+        if not self.stored.is_whole:
+            errors = errors @ self._sides[:, [self.problem.hero or 0]]
+        is_wrong = ~(np.abs(errors) <= self.stored.agreement).all(axis=1)
+        return bool(is_wrong.mean() <= (_NEAR_TIES if self.problem.agents else 0))
 
 
 class Player(SearchAgent):
-    """Plays each seat by that seat's own of `solved`."""
+    """Plays by exact values.
 
-    def __init__(self, solved: Sequence[TableValues], seed: int | None) -> None:
-        super().__init__(solved[0], seed)
-        self.solved, self.bytes = (
-            solved,
-            sum(each.bytes for each in {id(s.table): s for s in solved}.values()),
-        )
+    Args:
+        by_seat: the values by which each seat plays.
+        seed: for its random choices.
+    """
+
+    def __init__(self, by_seat: Sequence[ExactValues], seed: int | None) -> None:
+        super().__init__(by_seat[0], seed)
+        self.by_seat = by_seat
+        self.bytes = sum({id(values.stored): values.bytes for values in by_seat}.values())
         self.plays_seats_alike = all(
-            each.table.rotates and each.lineup[k] is None for k, each in enumerate(solved)
+            values.stored.rotates and values.problem.lineup[seat] is None
+            for seat, values in enumerate(by_seat)
         )
 
     def _probabilities(self, positions: Array) -> Array:
-        probs = self.game.arrays.masks(positions).astype(np.float64)
-        is_open = probs @ np.ones(self.game.num_actions) > 1
-        for seat, solved in enumerate(self.solved):
+        probabilities = self.game.arrays.masks(positions).astype(np.float64)
+        is_open = probabilities @ np.ones(self.game.num_actions) > 1
+        for seat, values in enumerate(self.by_seat):
             for rows in _chunks(np.flatnonzero(is_open & (positions["player"] == seat)), _CHUNK):
-                expansion, weights, _ = solved.step(positions.take(rows))
-                probs[rows[expansion.parent], expansion.move] = weights
-        return probs
+                expansion, weights, _ = values.step(positions.take(rows))
+                probabilities[rows[expansion.parent], expansion.move] = weights
+        return probabilities

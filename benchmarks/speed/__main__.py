@@ -14,7 +14,8 @@ from envs import UsageError
 
 _MODULES = {
     **dict.fromkeys(("batch", "threads", "scale", "adapters", "mcts"), "games"),
-    **dict.fromkeys(("solver", "flies_solver", "any_solver", "nash_conv"), "solving"),
+    **dict.fromkeys(("solver", "flies_solver", "any_solver", "plain_solver"), "solving"),
+    **dict.fromkeys(("nash_conv", "whole_ur"), "solving"),
     **dict.fromkeys(("ppo", "race"), "learning"),
     **dict.fromkeys(("search", "expert"), "searching"),
     "start": "starting",
@@ -37,8 +38,8 @@ def _measure(group: str, cores: list[int]) -> list[Row]:
 def main() -> int:
     """Measure and report. The exit status is 1 if a target is missed."""
     parser = argparse.ArgumentParser("python -m benchmarks.speed", description=__doc__)
-    on_cpu = [group for group in _MODULES if group != "gpu"]
-    parser.add_argument("--only", nargs="+", choices=list(_MODULES), default=on_cpu)
+    usual = [group for group in _MODULES if group not in ("gpu", "whole_ur")]
+    parser.add_argument("--only", nargs="+", choices=list(_MODULES), default=usual)
     parser.add_argument("--out", type=Path, default=Path("benchmarks/out"))
     flags = parser.parse_args()
     if not hasattr(os, "sched_setaffinity"):

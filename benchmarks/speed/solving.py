@@ -1,4 +1,4 @@
-"""How fast games are solved: by the quicker parts of the built-in games, and from the rules alone."""
+"""How fast games are solved: by the built-in games' quicker parts, and by the general solver."""
 
 import os
 import resource
@@ -6,18 +6,26 @@ import shutil
 import tempfile
 import time
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar
 
 import agents
 import envs
 import training
 from agents.exact import memory
 from agents.exact.limits import solver_for
+from agents.exact.solver import Problem
 from benchmarks.speed import peers
 from benchmarks.speed.timing import Row, alone, interleaved
-from envs.support import formats
+from envs.royal_ur.game import RoyalUr
+from envs.support import formats, quiet
 
 _PGX = "Pgx connect_four"
+_UR_POSITIONS = 25_845_154  # With four pieces.
+# Release 0.3.0 solved so many of those for each step of Pgx, and in so much memory.
+_UR_RATIO = 0.217
+_UR_MEGABYTES = 2810
+_UR_SCORE = 0.515405  # The published score of seat 0 with seven pieces.
 _CACHE = tempfile.TemporaryDirectory()
 os.environ["XDG_CACHE_HOME"] = _CACHE.name
 
@@ -29,9 +37,13 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 def _solving(game: envs.Game) -> tuple[float, int]:
-    """Return the seconds from nothing in memory to a checked solution, its file included, and its size."""
+    """Return the seconds from nothing to a checked solution with its file, and its size."""
     memory.make_room(int(memory.limit()))
     return _seconds(lambda: agents.solve(game)), agents.solve(game).size
+
+
+def _first_score(game: envs.Game) -> float:
+    return float(agents.solve(game).values(game.pack([game.start()]))[0, 0])
 
 
 def _peak() -> float:
@@ -49,7 +61,7 @@ def solver() -> list[Row]:
     game = envs.make_game("floh_am_po", players=4)
 
     def work() -> float:
-        return float(solver_for(game).solve([None] * 4, None, (), lambda share: None).size)
+        return float(solver_for(game).solve(Problem([None] * 4), quiet).size)
 
     work()
     peak = _peak()
@@ -101,23 +113,55 @@ def flies_solver() -> list[Row]:
     ]
 
 
-def any_solver() -> list[Row]:
-    from examples.third_game import Pig
-    from examples.ur import Ur
-
-    _solving(Ur(1)), _solving(Pig(target=10))  # This compiles.
-    (seconds, positions), peak = _solving(Ur(4)), _peak()
-    rows = [
-        _beside_pgx("solving Ur with four pieces from its rules", positions / seconds, 0.12),
-        alone("peak memory while solving Ur", "MB", [peak], at_most=4000),
+def _ur_rows(game: type[RoyalUr], how: str, speed_up: float, memory_share: float) -> list[Row]:
+    """The solver holds few of the positions, so the rate counts all that play can reach."""
+    _solving(game(1))  # This compiles.
+    seconds, _ = _solving(game(4))
+    peak = _peak()
+    return [
+        _beside_pgx(
+            f"solving Ur with four pieces, {how}", _UR_POSITIONS / seconds, speed_up * _UR_RATIO
+        ),
+        alone(f"peak memory for Ur, {how}", "MB", [peak], at_most=memory_share * _UR_MEGABYTES),
     ]
+
+
+class _PlainUr(RoyalUr):
+    parts: ClassVar = {part: RoyalUr.parts[part] for part in ("rules", "observation")}
+
+
+def plain_solver() -> list[Row]:
+    return _ur_rows(_PlainUr, "from its rules alone", speed_up=1, memory_share=1 / 2)
+
+
+def any_solver() -> list[Row]:
+    rows = _ur_rows(RoyalUr, "with stages and rotation", speed_up=3, memory_share=1 / 5)
+    _solving(envs.make_game("pig_dice", target=10))  # This compiles.
     target, theirs, score = peers.open_spiel_pig(seconds=60)
-    ours, _ = _solving(pig := Pig(target=target))
-    difference = abs(score - agents.solve(pig).values(pig.pack([pig.start()]))[0, 0])
+    pig = envs.make_game("pig_dice", target=target)
+    ours, _ = _solving(pig)
+    difference = abs(score - _first_score(pig))
     return [
         *rows,
         Row(f"solving Pig to {target}", "OpenSpiel value_iteration", "s", [ours], [theirs]),
-        alone("the difference between the two scores", "score", [float(difference)], at_most=1e-4),
+        alone("the difference between the two scores", "score", [difference], at_most=1e-4),
+    ]
+
+
+def whole_ur() -> list[Row]:
+    """This takes about a quarter of an hour, so it counts processor time and not the clock."""
+    _solving(RoyalUr(1))  # This compiles.
+    began = time.process_time()
+    score = _first_score(RoyalUr(7))
+    seconds = time.process_time() - began
+    peak = _peak()
+    steps = interleaved({_PGX: peers.pgx_connect_four(4096)})[_PGX]
+    scaled = [seconds * rate / 2.5e6 for rate in steps]
+    return [
+        alone("solving Ur with seven pieces", "s", [seconds]),
+        alone("the same on a core where Pgx makes 2.5M steps a second", "s", scaled, at_most=1600),
+        alone("its peak memory", "MB", [peak], at_most=7000),
+        alone("its score less the published one", "score", [abs(score - _UR_SCORE)], at_most=2e-6),
     ]
 
 
@@ -138,8 +182,7 @@ def nash_conv() -> list[Row]:
             game, "ppo", steps=500_000, seed=seed, out=f"{_CACHE.name}/{seed}", **settings, **quiet
         )
         theirs.append(500_000 / (run.summary or {})["steps_per_second"])
-        agent = run.agent()
-        ours.append(_seconds(lambda: training.exploitability(game, agent, exact=True)))  # noqa: B023
+        ours.append(_seconds(partial(training.exploitability, game, run.agent(), exact=True)))
     return [
         Row(
             "exact nash_conv of PPO with three players",

@@ -83,6 +83,10 @@ class PythonRules:
                     checks.whole_number(move, "an action", 0, game.num_actions - 1)
             self.play(_widened(position), move)
         self.look(s)
+        if "stages" in game.parts:
+            game.part("stages").stage(s, self._options)
+        if "rotation" in game.parts:
+            game.part("rotation").rotate(_widened(position), self._options)
         if "canonical" in game.parts:
             game.part("canonical").canonical(s, self._options)
 

@@ -9,6 +9,7 @@ import numpy as np
 from numba import TypingError
 
 from envs.checking.in_python import PythonRules, refuse_overflows
+from envs.checking.solver_parts import check_rotation, check_stages
 from envs.checking.trail import Trail, random_trail
 from envs.engine import bytewise
 from envs.engine.arrays import Arrays, SlipError
@@ -108,6 +109,13 @@ class Inspector:
         if with_moves and "canonical" in self._game.parts:
             for index in range(0, len(positions), _CANONICAL_SHARE):
                 self._check_canonical(positions[index : index + 1])
+        if with_moves and "stages" in self._game.parts:
+            check_stages(self.arrays, positions)
+        if with_moves and "rotation" in self._game.parts:
+            going_on = positions.compress(~self.arrays.status(positions).is_terminal)
+            rotated = self.arrays.rotated(going_on)
+            self._require_no_fault(rotated, "fault refuses what rotate gives")
+            check_rotation(self._game, self.arrays, going_on, rotated)
 
     def _require_no_fault(self, positions: Array, what: str) -> None:
         if hasattr(self._game.part("rules"), "fault"):

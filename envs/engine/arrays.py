@@ -256,6 +256,18 @@ def _canonical(part: Any, options: Array, positions: Array) -> None:
 
 
 @rule
+def _stages(part: Any, options: Array, positions: Array, out: Array) -> None:
+    for i in range(len(positions)):
+        out[i] = part.stage(positions[i], options[0])
+
+
+@rule
+def _rotate(part: Any, options: Array, positions: Array) -> None:
+    for i in range(len(positions)):
+        part.rotate(positions[i], options[0])
+
+
+@rule
 def _first_fault(rules: Any, options: Array, positions: Array) -> tuple[int, int]:
     for i in range(len(positions)):
         fault = rules.fault(positions[i], options[0])
@@ -377,6 +389,18 @@ class Arrays:
     def make_canonical(self, positions: Array) -> None:
         """Rewrite `positions` in place. The game must have the part."""
         self._bind(_canonical, "canonical")(positions)
+
+    def stages(self, positions: Array) -> Array:
+        """Return what the rule `stage` gives (N,). The game must have the part."""
+        out = np.empty(len(positions), np.int64)
+        self._bind(_stages, "stages")(positions, out)
+        return out
+
+    def rotated(self, positions: Array) -> Array:
+        """Return copies in which seat 1 has become seat 0. The game must have the part."""
+        copies = bytewise.copy(positions)
+        self._bind(_rotate, "rotation")(copies)
+        return copies
 
     def first_fault(self, positions: Array) -> tuple[int, int]:
         """Return the index and the fault of the first unsound position, or (-1, 0).

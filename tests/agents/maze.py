@@ -65,7 +65,10 @@ def observe(s, options, observer, out):
 
 
 class Maze(envs.Game):
-    """A node is `[seat or CHANCE, its children]`, or `[END, the winner or -1]`. `alike` pairs nodes to be merged."""
+    """A node is `[seat or CHANCE, its children]`, or `[END, the winner or -1]`.
+
+    `alike` pairs nodes that are to be merged.
+    """
 
     name = "maze"
     parts: ClassVar = dict.fromkeys(("rules", "observation", "canonical"), __name__)
@@ -135,3 +138,31 @@ def random_maze(seed, players, size=40):
                 [int(rng.integers(players)), rng.integers(node + 1, size, size=3).tolist()]
             )
     return Maze(nodes + [[END, winner] for winner in range(-1, players)], players)
+
+
+def pushing_race(players=3, goal=6, push=1):
+    """In a turn, step on with chance 5/6, or push a rival who has started back with chance 1/2."""
+    states = [("turn", 0, (0,) * players)]
+    numbers = {states[0]: 0}
+
+    def number(*state):
+        if numbers.setdefault(state, len(states)) == len(states):
+            states.append(state)
+        return numbers[state]
+
+    nodes = []
+    for kind, seat, spots in states:
+        if kind == END:
+            nodes.append([END, seat])
+        elif kind == "turn":
+            targets = [seat, *(rival for rival in range(players) if rival != seat and spots[rival])]
+            nodes.append([seat, [number(target, seat, spots) for target in targets]])
+        else:
+            moved = list(spots)
+            moved[kind] = spots[kind] + 1 if kind == seat else max(spots[kind] - push, 0)
+            next_seat = (seat + 1) % players
+            has_won = moved[seat] == goal
+            hit = number(END, seat, ()) if has_won else number("turn", next_seat, tuple(moved))
+            miss = number("turn", next_seat, spots)
+            nodes.append([CHANCE, [hit] * (5 if kind == seat else 1) + [miss]])
+    return Maze(nodes, players)

@@ -8,7 +8,7 @@ import pytest
 import agents
 import envs
 from envs import UsageError
-from examples.third_game import Pig
+from tests.envs.outside_pig import Pig
 from tests.tools import FLEAS, FLIES, SHORT, midgame
 
 PIG = Pig()

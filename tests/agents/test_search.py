@@ -13,7 +13,7 @@ from agents.scores import scores_of
 from agents.search import expectimax
 from agents.search.expectimax import Pruning, Search
 from agents.search.selective import ReplySearch, SelectiveSearch
-from examples.third_game import Pig
+from tests.envs.outside_pig import Pig
 from tests.tools import FLEAS, FLIES, SHORT, midgame, random_weights
 
 

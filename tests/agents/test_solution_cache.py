@@ -1,14 +1,16 @@
-"""A solution is computed once, and whatever happens to it on the way or on disk, the next reader gets it whole."""
+"""A solution is computed once, and whatever happens to it, the next reader gets it whole."""
 
+import errno
 import shutil
 import threading
 from pathlib import Path
 
+import filelock
 import numpy as np
 import pytest
 
 import envs
-from agents.exact.cache import TableFile
+from agents.exact.cache import SolutionFile
 from agents.exact.limits import solver_for
 from tests.envs.variants import only
 
@@ -18,7 +20,7 @@ TABLE = np.linspace(0, 1, 64, dtype=np.float32).reshape(1, 64)
 
 @pytest.fixture
 def file(cache):
-    return TableFile(GAME, 1)
+    return SolutionFile(GAME, 1)
 
 
 def never(*_):
@@ -26,11 +28,11 @@ def never(*_):
 
 
 def test_it_is_solved_once_and_then_mapped(cache, capfd):
-    first = solver_for(GAME).equilibrium().table
+    first = solver_for(GAME).equilibrium().arrays[0]
     (path,) = cache.rglob("*.table")
     told = capfd.readouterr().err
     assert str(path) in told
-    again = solver_for(GAME).equilibrium(never).table
+    again = solver_for(GAME).equilibrium(never).arrays[0]
     assert np.array_equal(first, again)
     assert not again.flags.owndata
     assert capfd.readouterr().err == ""
@@ -94,5 +96,15 @@ def test_a_second_solver_waits_for_the_first(file):
 def test_a_solution_that_cannot_be_kept_is_used_all_the_same(cache, monkeypatch, capfd):
     (cache / "file").touch()
     monkeypatch.setenv("XDG_CACHE_HOME", str(cache / "file"))
-    assert np.array_equal(TableFile(GAME, 1).open_or_solve(lambda: [TABLE], never), [TABLE])
+    assert np.array_equal(SolutionFile(GAME, 1).open_or_solve(lambda: [TABLE], never), [TABLE])
     assert "XDG_CACHE_HOME" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("error", [OSError(errno.ENOLCK, "No locks"), NotImplementedError()])
+def test_a_cache_that_cannot_be_locked_does_not_stop_a_solve(file, monkeypatch, error):
+    def refuse(*arguments, **keywords):
+        raise error
+
+    monkeypatch.setattr(filelock.FileLock, "acquire", refuse)
+    assert np.array_equal(file.open_or_solve(lambda: [TABLE], never), [TABLE])
+    assert file.exists()

@@ -1,4 +1,4 @@
-"""`agents.solve`, for games that have only their rules and for games whose quicker parts may be wrong."""
+"""`agents.solve`, for games with only their rules and for those whose quicker parts are wrong."""
 
 import json
 import subprocess
@@ -10,13 +10,15 @@ import pytest
 import agents
 import envs
 import training
-from agents.exact import memory, sweeps
-from agents.exact.graph import Graph
-from agents.exact.limits import is_solvable, solver_for
-from agents.exact.solution import Solvers
-from agents.exact.solver import samples
-from examples.third_game import Pig
-from examples.ur import Ur
+from agents.exact import memory, stage
+from agents.exact.limits import can_solve_within, is_solvable, solver_for
+from agents.exact.sampling import samples
+from agents.exact.solution import measure_gap
+from agents.exact.solver import Problem
+from agents.exact.solvers import Solvers
+from agents.exact.values import ExactValues
+from envs.pig_dice.game import PigDice
+from envs.royal_ur.game import RoyalUr
 from tests.agents.maze import CHANCE, END, Maze, random_maze, tic_tac_toe
 from tests.agents.race import Race
 from tests.envs.variants import only
@@ -32,14 +34,14 @@ def scores(solution):
 
 
 def test_pig_matches_neller_and_presser():
-    solution = agents.solve(Pig(target=100))
-    assert (solution.size, scores(solution)[0]) == (1_941_390, pytest.approx(0.530593, abs=1e-6))
+    solution = agents.solve(PigDice(target=100))
+    assert (solution.size, scores(solution)[0]) == (490_150, pytest.approx(0.530593, abs=1e-6))
 
 
 def test_ur_and_all_that_follows_from_its_solution(command):
-    game = Ur(2)
+    game = RoyalUr(2)
     solution = agents.solve(game)
-    assert (solution.size, scores(solution)[0]) == (124_960, pytest.approx(0.518573, abs=1e-6))
+    assert (solution.size, scores(solution)[0]) == (12_869, pytest.approx(0.518573, abs=1e-6))
     assert solution.gap < 1e-5
     assert (
         training.measure_regret(game, "expert", 50)["lost"]
@@ -63,7 +65,7 @@ def test_ur_and_all_that_follows_from_its_solution(command):
 
 def test_a_run_on_any_game_has_exact_curves_and_gives_expert_a_network(tmp_path):
     game, short = (
-        Ur(2),
+        RoyalUr(2),
         {"steps": 2000, "games": 32, "eval_games": 20, "final_games": 20, "evaluations": 1},
     )
     run = training.train(game, "td", out=tmp_path / "run", exact_seconds=1000, **short)
@@ -78,7 +80,7 @@ def test_a_run_on_any_game_has_exact_curves_and_gives_expert_a_network(tmp_path)
 
 def test_tic_tac_toe_is_a_draw():
     solution = agents.solve(game := tic_tac_toe())
-    assert (solution.size, scores(solution).tolist()) == (5478, [0.5, 0.5])
+    assert (solution.size, scores(solution).tolist()) == (4520, [0.5, 0.5])
     corner = game.pack([game.start().child(0)])
     assert np.array_equal(
         solution.action_values(corner)[0], [0, 0, 0, 0.5, 0, 0, 0, 0, np.nan], equal_nan=True
@@ -123,36 +125,6 @@ def test_games_with_cycles_match_plain_value_iteration(lineup, team, seed):
     assert solution.gap < 1e-7
 
 
-@pytest.mark.parametrize("free", [False, True])
-def test_a_few_positions_that_are_seldom_left_get_their_value(free):
-    """Nodes 0 and 1 are the seats' wins. Node 2 stays put 9,999 times in 10,000, and a long chain leads back to it."""
-    size, chance = 20_000, 2
-    rows = [
-        [],
-        [],
-        [(0, 1), (1, 3), (size - 1, 1), (2, 49_995)],
-        *([(k - 1, 1)] for k in range(3, size)),
-    ]
-    child, weight = np.array([move for row in rows for move in row]).T
-    first, mover = (
-        np.cumsum([0, *map(len, rows)]),
-        np.array([-2, -3, *[chance] * (size - 3), 0], np.int8),
-    )
-    graph = Graph(
-        first.astype("u4"),
-        child.astype("u4"),
-        weight.astype("f4"),
-        mover,
-        np.array([0, 2, size, size]),
-    )
-    goals = sweeps.Goals(
-        np.array([free, False, False]), np.array([[1.0], [-1.0]]), (0.5,), free, False
-    )
-    assert sweeps.settle(graph, goals, np.array([[1.0], [0.0]]), lambda share: None)[
-        2, 0
-    ] == pytest.approx(0.25, 1e-4)
-
-
 def test_rounding_does_not_choose_between_equal_actions():
     """Seat 0 wins a third either way, and chooses who gets the rest."""
     wins = [[END, seat] for seat in range(3)]
@@ -170,9 +142,12 @@ def test_rounding_does_not_choose_between_equal_actions():
 
 
 def test_the_gap_shows_what_a_seat_could_gain():
-    solution = agents.solve(game := Maze([[0, [1, 2]], *WINS]), [None, "random"])
-    solution.agent = lambda: agents.make("random", game)
-    assert solution.gap == pytest.approx(0.5)
+    game = Maze([[0, [1, 2]], *WINS])
+    problem = Problem([None, None])
+    stored = Solvers(game).solve(problem).stored
+    stored.mix = lambda positions, parent, first, weights: weights.fill(1)
+    stored.arrays[1][0] = 0  # That is the lead of random play at the start.
+    assert measure_gap(ExactValues(stored, problem)) == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("players", [2, 3])
@@ -217,7 +192,7 @@ def test_quicker_parts_give_the_true_values_or_are_set_aside(by, twist, capfd):
 
 
 def test_a_broken_assumption_is_named_if_the_game_is_too_large_without_it(monkeypatch):
-    monkeypatch.setenv("FLYFLEA_SOLVER_GB", "0.000002")
+    monkeypatch.setenv("FLYFLEA_SOLVER_GB", "0.000001")
     with pytest.raises(
         agents.NotExactError, match=r"assumes that the rules treat all seats alike.*too large"
     ):
@@ -240,10 +215,10 @@ def test_a_broken_assumption_is_named_if_the_game_is_too_large_without_it(monkey
 @pytest.mark.parametrize("lineup", [[None, None], [None, "greedy"]], ids=str)
 def test_the_built_in_solvers_agree_with_the_general_one(game, lineup):
     lineup = [spec and agents.make(spec, game) for spec in lineup]
-    general = Solvers(game)
-    assert general.all.pop(0).part in ("numbering", "solver")
-    quick, plain = Solvers(game).solve(lineup, 0), general.solve(lineup, 0)
-    assert type(quick.table) is not type(plain.table)
+    problem = Problem(lineup, hero=0)
+    quick = Solvers(game).solve(problem)
+    plain = Solvers(game, without=("numbering", "solver")).solve(problem)
+    assert type(quick.stored) is not type(plain.stored)
     assert quick.values(samples(game))[:, 0] == pytest.approx(
         plain.values(samples(game))[:, 0], abs=1e-4
     )
@@ -253,7 +228,7 @@ def test_three_players_with_blank_cards():
     assert BLANK.options["deck"] == only(blue=38, swatter=9, brush=9, scent=6)
     solution = agents.solve(BLANK)
     assert (solution.size, scores(solution)) == (
-        250_181,
+        243_029,
         pytest.approx([0.386, 0.318, 0.296], abs=1e-3),
     )
     assert solution.gap < 1e-4
@@ -312,9 +287,9 @@ def test_bad_lineups_and_teams(lineup, teams, reason):
         agents.solve(BLANK, lineup, teams)
 
 
-@pytest.mark.parametrize("game", [Ur(7), Pig(target=90)], ids=str)
+@pytest.mark.parametrize("game", [RoyalUr(7), PigDice(target=90)], ids=str)
 def test_a_game_that_is_too_large_is_refused_with_its_size(game, monkeypatch):
-    monkeypatch.setenv("FLYFLEA_SOLVER_GB", "0.02")
+    monkeypatch.setenv("FLYFLEA_SOLVER_GB", "0.005")
     assert not is_solvable(game)
     with pytest.raises(agents.NotExactError, match=r"at least [\d,]+ positions.*FLYFLEA_SOLVER_GB"):
         agents.solve(game)
@@ -347,14 +322,45 @@ def test_the_cache_follows_the_rules(cache, monkeypatch):
 def test_an_edit_to_a_rule_changes_the_fingerprint(tmp_path):
     def fingerprint(source):
         (tmp_path / "ur.py").write_text(source)
-        command = [sys.executable, "-B", "-c", "import ur; print(ur.Ur().fingerprint)"]
+        command = [sys.executable, "-B", "-c", "import ur; print(ur.RoyalUr().fingerprint)"]
         return subprocess.run(
             command, cwd=tmp_path, capture_output=True, text=True, check=True
         ).stdout
 
-    text = (ROOT / "examples/ur.py").read_text()
+    text = (ROOT / "envs/royal_ur/game.py").read_text()
     assert (
         fingerprint(text)
         == fingerprint(text)
         != fingerprint(text.replace("ROSETTES = 0b01", "ROSETTES = 0b00"))
     )
+
+
+def test_a_cached_solution_is_the_same(monkeypatch):
+    """This one holds its decisions, and how to play some of them."""
+    game = Maze([[0, [1, 4]], [1, [2]], [0, [3, 0]], [0, [2, 0]], [0, [0, 5]], [END, 0]], 3)
+    monkeypatch.setattr(type(solver_for(game)), "kept_from", 0)
+    monkeypatch.setattr(memory, "_kept", {})
+    first = agents.solve(game)
+    monkeypatch.setattr(memory, "_kept", {})
+    monkeypatch.setattr(type(solver_for(game)), "solve", None)
+    again = agents.solve(game)
+    assert (again.size, again.gap) == (first.size, first.gap)
+    assert again.agent().probabilities(game.every[:5])[:, 1].tolist() == [1, 0, 1, 1, 1]
+
+
+def test_what_is_quick_enough_follows_from_the_size_alone():
+    game = RoyalUr(2)
+    answers = [can_solve_within(game, seconds) for seconds in (0.01, 1, 0.01)]
+    assert answers == [False, True, False]
+
+
+def test_an_interruption_ends_the_sweeps_and_leaves_no_solution(monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    game = PigDice(target=21)
+    with monkeypatch.context() as patch:
+        patch.setattr(stage.futures, "wait", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            agents.solve(game)
+    assert training.exploitability(game, "equilibrium")["nash_conv"] < 1e-9

@@ -14,7 +14,7 @@ from agents.exact.solution import equilibrium
 from agents.search import tree
 from agents.search.selection import halving_visits
 from envs import UsageError
-from examples.third_game import Pig
+from tests.envs.outside_pig import Pig
 from tests.envs.variants import assert_same, only
 from tests.envs.wide_game import Wide
 from tests.tools import FLEAS, FLIES, SHORT, midgame

@@ -122,7 +122,7 @@ def test_a_slip_is_named_with_its_position(slip):
 
 
 @pytest.mark.parametrize(
-    "name", ["fliegenschmaus", "floh_am_po", f"{ROOT}/examples/ur.py:Ur", None]
+    "name", ["fliegenschmaus", "floh_am_po", f"{ROOT}/tests/envs/outside_pig.py:Pig", None]
 )
 def test_a_sound_game_passes(name):
     envs.check_game(envs.make_game(name) if name else Counting(), moves=300)

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 import envs
-from tests.envs.variants import make, over
+from tests.envs.variants import make
 
 DOCS = Path(__file__).parents[2] / "docs"
-both_games = over("flies2", "fleas3")
+NAMES = ["fliegenschmaus", "floh_am_po", "pig_dice", "royal_ur"]
+every_game = pytest.mark.parametrize("game", list(map(envs.make_game, NAMES)), ids=NAMES)
 
 
 def table(game, heading):
@@ -33,7 +34,7 @@ def span(cell):
     return range(ends[0], ends[-1] + 1)
 
 
-@both_games
+@every_game
 def test_options_and_position_keys(game):
     assert [quoted(row[0])[0] for row in table(game, "Options")] == list(
         inspect.signature(type(game)).parameters
@@ -45,7 +46,7 @@ def test_options_and_position_keys(game):
     assert keys == list(game.start().to_dict()) == list(game.dtype.names)
 
 
-@both_games
+@every_game
 def test_actions(game):
     rows = table(game, "Actions")
     assert [action for row in rows for action in span(row[0])] == list(range(game.num_actions))
@@ -53,7 +54,7 @@ def test_actions(game):
         assert quoted(first + last) == [game.action_name(span(actions)[end]) for end in (0, -1)]
 
 
-@both_games
+@every_game
 def test_outcomes(game):
     rows = table(game, "Chance outcomes")
     assert rows
@@ -71,7 +72,7 @@ def test_copies_of_each_card():
     assert deck == game.options["deck"]
 
 
-@both_games
+@pytest.mark.parametrize("game", list(map(envs.make_game, NAMES[:3])), ids=NAMES[:3])
 @pytest.mark.parametrize("players", [2, 3, 4])
 def test_observation_entries(game, players):
     names, rows = (

@@ -4,7 +4,7 @@ import pytest
 
 import envs
 from envs import UsageError
-from examples.third_game import Pig
+from tests.envs.outside_pig import Pig
 
 
 def test_options_hold_every_default():

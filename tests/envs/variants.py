@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import envs
-from examples.third_game import Pig
+from tests.envs.outside_pig import Pig
 from tests.twins import fliegenschmaus, floh_am_po
 
 TWINS = {"fliegenschmaus": fliegenschmaus, "floh_am_po": floh_am_po}

@@ -10,7 +10,6 @@ import pytest
 import torch
 
 import training
-from examples import third_game
 from tests.tools import start
 
 ROOT = Path(__file__).parents[2]
@@ -36,11 +35,6 @@ def test_the_learner_in_tensors_learns(command):
     keywords = {"steps": "100k", "evaluations": 0, "final_games": 400}
     run = training.train("fliegenschmaus", f"{ROOT}/examples/a2c.py:A2C", **keywords)
     assert run.summary["intervals"]["random"][0] > 0.7
-
-
-def test_the_third_game_scores_its_agent(capsys):
-    third_game.main()
-    assert low_end(capsys.readouterr().out) > 0.7
 
 
 def test_the_page_names_the_pinned_version_of_each_framework():

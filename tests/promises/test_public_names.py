@@ -84,7 +84,7 @@ def examples(tmp_path_factory):
         }
         | {
             f"{each.name} {part}": each.part(part)
-            for each in (game, flies, solved)
+            for each in (game, flies, solved, envs.make_game("royal_ur"))
             for part in each.parts
         }
         | {"solution": agents.solve(game), "games": learner.games, "running learner": learner}
@@ -193,7 +193,7 @@ HEADINGS = {
     "Positions": "position",
     "Batches": "batch|step",
     "Adapters": r"aec|parallel|gymnasium|vector|sb3|envs\.adapters\.sb3|envs\..*_v0",
-    "Parts": r"(floh_am_po|fliegenschmaus) (?!factory).*",
+    "Parts": r"(floh_am_po|fliegenschmaus|royal_ur) (?!factory).*",
     "Pictures": r"envs\.pictures.*|canvas|box|seat",
     "agents": "agents|agent|tree",
     "Solutions": "solution",

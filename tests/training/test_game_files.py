@@ -10,7 +10,7 @@ import pytest
 import envs
 import training
 from envs import UsageError, game_code, registry
-from examples.third_game import Pig
+from tests.envs.outside_pig import Pig
 from tests.tools import ROOT, TINY_KEYWORDS, assert_refused, contents, outcome, python
 
 HOG = """
@@ -44,7 +44,7 @@ def forget(command, monkeypatch):
 
 def test_a_file_gives_a_game_with_its_own_name(forget):
     Path("hog.py").write_text(
-        HOG.replace("envs.floh_am_po.game import FlohAmPo", "examples.third_game import Pig")
+        HOG.replace("envs.floh_am_po.game import FlohAmPo", "tests.envs.outside_pig import Pig")
     )
     game = envs.make_game("hog.py:Hog", target=20)
     assert game.name == "hog"
@@ -129,7 +129,7 @@ def test_a_stored_file_runs_no_code_that_was_not_named(forget, command, cache):
 def test_a_game_of_a_notebook_goes_to_workers_and_to_an_agents_process(command, monkeypatch):
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # Each process would compile.
     Path("mine.py").write_text(AGENT)
-    cells = (ROOT / "examples/third_game.py").read_text().partition("envs.register_game")[0]
+    cells = (ROOT / "tests/envs/outside_pig.py").read_text().partition("envs.register_game")[0]
     cells += """
 import pickle, agents, training
 from training.workers.pools import require_sendable

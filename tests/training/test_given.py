@@ -16,7 +16,7 @@ import agents
 import envs
 import training
 from envs import UsageError
-from examples import third_game  # noqa: F401
+from tests.envs import outside_pig  # noqa: F401
 from tests.tools import BARE, FLIES, ROOT, SHORT, TINY, midgame
 from tests.training.test_own_code import Counts
 

@@ -13,7 +13,7 @@ import agents
 import envs
 import training
 from envs import UsageError
-from examples.third_game import Pig
+from tests.envs.outside_pig import Pig
 from tests.tools import BARE, FLIES, ROOT, SHORT, midgame, outcome, random_weights
 
 KEYWORDS = BARE | {"steps": 512, "exact_seconds": 0}

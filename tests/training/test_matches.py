@@ -8,7 +8,7 @@ from agents.exact.solution import equilibrium
 from agents.scores import scores_of
 from agents.search.expectimax import Search
 from envs import UsageError
-from examples.third_game import Pig
+from tests.envs.outside_pig import Pig
 from tests.tools import FLEAS, FLIES, SHORT
 from training.evaluation import ratings
 from training.evaluation.luck import Luck

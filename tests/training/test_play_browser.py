@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 import envs
 import training
 from envs.pictures.style import ALARM
-from examples.third_game import Pig
+from tests.envs.outside_pig import Pig
 from tests.envs.variants import only
 from tests.training.browsers import browser  # noqa: F401
 from training.evaluation.records import GameRecord, find_record

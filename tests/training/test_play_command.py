@@ -14,7 +14,7 @@ import pytest
 
 import envs
 import training
-from examples.third_game import Pig
+from tests.envs.outside_pig import Pig
 from training.cli.command import status_of
 from training.evaluation.records import GameRecord
 from training.play.command import main

@@ -15,7 +15,7 @@ import agents
 import envs
 import training
 from envs import UsageError
-from examples.third_game import Pig
+from tests.envs.outside_pig import Pig
 from tests.tools import FLIES, SHORT, SHORT_FLAGS, python
 
 

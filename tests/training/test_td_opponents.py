@@ -62,7 +62,7 @@ def test_the_exact_values_of_a_best_response_are_their_own_expected_targets(oppo
 
 
 def test_a_turn_that_chance_ends_is_judged_as_the_search_judges_it():
-    import examples.third_game  # noqa: F401
+    import tests.envs.outside_pig  # noqa: F401
 
     game = envs.make_game("pig")
     backup = _backup(game, dtype="float32", opponent="random")

@@ -119,7 +119,7 @@ def test_td_comes_close_to_the_exact_values(command):
 
 @pytest.mark.parametrize("trainer", TRAINERS)
 def test_a_game_from_outside_trains_too(command, trainer):
-    import examples.third_game  # noqa: F401
+    import tests.envs.outside_pig  # noqa: F401
 
     flags = (
         "--steps",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from agents.networks.weights import WEIGHTS_FILE
-from envs import migrations
+from envs import game_names, migrations
 from envs.support import UsageError, formats, locks, prefixed
 from training.runs.config import RunConfig
 from training.runs.tables import CsvTable
@@ -102,6 +102,7 @@ class RunFolder:
             entries = table.setdefault(name, {})
             if not _is_table_of(kind, entries):
                 raise UsageError(f"{self.config} is damaged in its table [{name}]")
+        migrations.upgrade_config(table, game_names())
         return table
 
     def require_resumable(self) -> None:

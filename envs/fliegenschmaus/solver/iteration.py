@@ -131,6 +131,11 @@ def _sweeps(
     )
 
 
+def _usable_cores() -> int:
+    """Count the cores that this process may use, which can be far fewer than the host has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def solve(
     game: Game, policies: Sequence[Policy | None], progress: Callable[[float], None]
 ) -> Array:
@@ -156,7 +161,7 @@ def solve(
             _Backup(radices, rests[seat], card, draws(game)[1], card_weights, turns[seat, span]),
         )
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(_usable_cores()) as pool:
         for stage in _stages(layout):
             share = sum(layout.radices[block].prod() for block in stage) / size
             blocks = list(itertools.starmap(backups, itertools.product(stage, range(seats))))

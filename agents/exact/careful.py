@@ -1,0 +1,115 @@
+"""Solves the components that sweeps cannot: those with loops, very long play, or mixed choices.
+
+A method for the number of sides proposes policies. Each is scored by a linear solve and challenged
+by best responses, so what comes back is measured, and does not rest on that method.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from agents.exact.best_response import best_leads, most_for_side
+from agents.exact.chains import Chain
+from agents.exact.many_sides import proposed_policies
+from agents.exact.subgame import CHANCE, Subgame
+from agents.exact.sweeps import ROUNDING, Goals
+from agents.exact.two_sides import optimal_policies
+from envs.support import Array, Progress
+
+_WANTED_ERROR = 1e-11
+_MOST_ERROR = 1e-7
+_MOST_PULLED = 1e-8
+
+# The search ends at these gains. With many sides a large subgame is allowed more, since searching
+# it takes long, and what is left there mostly lies in positions that play hardly ever reaches.
+_TWO_SIDED_GAIN = 5e-9
+_GAIN_PER_VERTEX = 1e-9
+_MIXED_GAIN = 1e-5
+
+
+class Answer(NamedTuple):
+    """How a subgame is played, and what that is worth."""
+
+    policy: Array
+    leads: Array
+    """(vertices, columns)"""
+    error: float
+    """The most by which a lead may differ from that of the policy."""
+    gains: Array
+    """(vertices,): the most that a side can gain beyond `leads`."""
+
+    @property
+    def flaw(self) -> float:
+        """A figure by which answers are compared. No gain is as bad as leads that are wrong."""
+        return float(self.gains.mean()) + (self.error if self.error < _MOST_ERROR else np.inf)
+
+
+def _sides(subgame: Subgame, aims: Array) -> Array:
+    """Return the aim of each side that has a choice, (sides, columns)."""
+    return np.unique(aims[np.unique(subgame.mover[subgame.mover != CHANCE])], axis=0)
+
+
+def _choices(subgame: Subgame, aims: Array, side: Array) -> Array:
+    """Return at which vertices a side is to move."""
+    return (aims == side).all(axis=1)[subgame.mover] & (subgame.mover != CHANCE)
+
+
+def is_zero_sum(subgame: Subgame, aims: Array) -> bool:
+    """Tell whether one side's lead decides all choices in a subgame."""
+    sides = _sides(subgame, aims)
+    # The seats' leads add up to 0, so two aims are opposed if they weigh all seats alike in sum.
+    return len(sides) < 2 or (len(sides) == 2 and np.ptp(sides.sum(axis=0)) == 0)
+
+
+def _measure(
+    subgame: Subgame, goals: Goals, policy: Array, to_beat: float, progress: Progress
+) -> Answer:
+    """Score a policy. Its gains are left infinite if one step shows a flaw above `to_beat`."""
+    chain = Chain(subgame, policy)
+    durations = chain.durations()
+    leads, residual = chain.leads(enough=max(_WANTED_ERROR / (1 + durations.max()), ROUNDING / 2))
+    error = (residual + ROUNDING) * durations.max()
+    regrets = subgame.sum(policy * subgame.shortfall(subgame.worth(leads, goals.aims)))
+    if not error < 1 or regrets.mean() > to_beat:
+        return Answer(policy, np.nan_to_num(leads).clip(-1, 1), np.inf, np.full(len(leads), np.inf))
+    gains = np.zeros(len(leads))
+    for side in _sides(subgame, goals.aims):
+        chooses = _choices(subgame, goals.aims, side)
+        most = most_for_side(subgame, policy, side, chooses, leads, progress)
+        gains = np.maximum(gains, most - leads @ side)
+    # As in a sweep, a slow way to a lead must look a little worse than a quick one.
+    pulled = np.minimum(goals.pull * durations, _MOST_PULLED)
+    return Answer(policy, leads * (1 - pulled[:, None]), error + pulled.max(), gains)
+
+
+def solve_subgame(subgame: Subgame, goals: Goals, progress: Progress) -> Answer:
+    """Return the best of the policies that are proposed, or the first that is good enough.
+
+    If the goals need no policy, the answer's policy may be any.
+    """
+    sides = _sides(subgame, goals.aims)
+    if not len(sides):
+        return _measure(subgame, goals, subgame.probability, np.inf, progress)
+    if not goals.needs_policy and sides.shape == (1, 1):
+        leads, error = best_leads(subgame, sides[0, 0], progress)
+        if error <= _TWO_SIDED_GAIN:
+            return Answer(subgame.probability, leads, error, np.zeros(subgame.size))
+    is_exact = is_zero_sum(subgame, goals.aims)
+    if is_exact:
+        maximises = _choices(subgame, goals.aims, sides[0])
+        policies = optimal_policies(subgame, sides[0], maximises, progress)
+    else:
+        policies = proposed_policies(subgame, goals.aims, progress)
+    best = None
+    for policy in policies:
+        answer = _measure(subgame, goals, policy, best.flaw if best else np.inf, progress)
+        if best is None or (answer.flaw, answer.error) < (best.flaw, best.error):
+            best = answer
+        if best.flaw == np.inf:
+            continue
+        if is_exact and best.gains.max() <= _TWO_SIDED_GAIN:
+            break
+        if not is_exact and best.gains.mean() <= min(_GAIN_PER_VERTEX * subgame.size, _MIXED_GAIN):
+            break
+    assert best is not None
+    return best

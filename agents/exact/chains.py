@@ -1,0 +1,110 @@
+"""The Markov chain that a policy makes of a subgame, solved as a sparse linear system."""
+
+import functools
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph, linalg
+
+from agents.exact.subgame import Subgame
+from agents.exact.subgame_sweeps import solve_lower
+from agents.exact.sweeps import ROUNDING
+from envs.support import Array
+
+# A factorisation is exact however long play lasts, but a large one may take far too much memory.
+_ALWAYS_FACTORISED = 1000
+_LARGEST_FACTORISED = 30_000
+_LEAST_PULL = 1e-15  # It keeps a chain that hardly ever ends from being singular.
+_KRYLOV_STEPS = 2000
+_REFINEMENTS = 6
+_LIKELY = 0.02
+
+
+def _nearest_first(subgame: Subgame, is_used: Array) -> Array:
+    """Return the vertices from which some edges (edges,) lead to an exit, the nearest first."""
+    size = subgame.size
+    reversed_edges = (subgame.child[is_used], subgame.source[is_used])
+    graph = sparse.csr_array((np.ones(is_used.sum()), reversed_edges), (size + 1, size + 1))
+    return csgraph.breadth_first_order(graph, size, return_predecessors=False)[1:]
+
+
+class Chain:
+    """Play by one policy. Play that never reaches an exit is a draw, with leads of 0.
+
+    Args:
+        subgame: where it is played.
+        policy: the probability of each edge.
+        pull: the probability with which each step ends the game in a draw.
+    """
+
+    def __init__(self, subgame: Subgame, policy: Array, pull: float = 0.0) -> None:
+        self._subgame = subgame
+        self._weights = policy * (1 - pull)
+        # Nearest to an exit by likely edges first is the order in which values mostly flow, which
+        # suits a sweep.
+        likely = _nearest_first(subgame, policy > _LIKELY)
+        possible = _nearest_first(subgame, policy > 0)
+        self._ending = np.concatenate([likely, possible[~np.isin(possible, likely, kind="table")]])
+        played = np.flatnonzero(policy)
+        edges = (subgame.source[played], subgame.child[played])
+        steps = sparse.csr_array((self._weights[played], edges), (subgame.size, subgame.size + 1))
+        steps = steps[self._ending][:, self._ending]
+        identity = sparse.eye_array(len(self._ending), format="csr")
+        self._matrix = (identity - steps).tocsr()
+        self._regular = self._matrix + _LEAST_PULL * identity
+        self._is_iterative = len(self._ending) > _ALWAYS_FACTORISED
+
+    @functools.cached_property
+    def _factors(self) -> linalg.SuperLU:
+        return linalg.splu(self._regular.tocsc())
+
+    @functools.cached_property
+    def _sweep(self) -> linalg.LinearOperator:
+        lower = sparse.tril(self._regular, format="csr")
+        solve = functools.partial(solve_lower, lower)
+        return linalg.LinearOperator(lower.shape, solve, dtype=np.float64)
+
+    def _correction(self, residual: Array, enough: float) -> Array:
+        if self._is_iterative:
+            scale = np.abs(residual).max()  # scipy takes tiny numbers for a breakdown.
+            found, status = linalg.bicgstab(
+                self._matrix,
+                residual / scale,
+                rtol=max(enough / scale / 10, 1e-10),
+                maxiter=_KRYLOV_STEPS,
+                M=self._sweep,
+            )
+            if status == 0 or len(residual) > _LARGEST_FACTORISED:
+                return found * scale
+            self._is_iterative = False
+        return self._factors.solve(residual)
+
+    def total(self, rewards: Array, enough: float = ROUNDING / 2) -> tuple[Array, float]:
+        """Return the expected sum of `rewards` (vertices,) along the play, and its residual.
+
+        The sums are refined until that residual is at most `enough`, or a few times.
+        """
+        wanted = rewards[self._ending]
+        found = np.zeros(len(wanted))
+        residual = wanted
+        for _ in range(_REFINEMENTS):
+            if not np.abs(residual).max(initial=0) > enough:
+                break
+            found += self._correction(residual, enough)
+            residual = wanted - self._matrix @ found
+        sums = np.zeros(len(rewards))
+        sums[self._ending] = found
+        return sums, float(np.abs(residual).max(initial=0))
+
+    def leads(self, enough: float = ROUNDING / 2) -> tuple[Array, float]:
+        """Return the expected leads (vertices, columns), and their residual, as `total` does."""
+        rewards = self._subgame.sum(self._weights[:, None] * self._subgame.exits)
+        columns = [self.total(column, enough) for column in rewards.T]
+        residuals = np.array([residual for _, residual in columns])
+        return np.column_stack([sums for sums, _ in columns]), float(residuals.max())
+
+    def durations(self) -> Array:
+        """Return a bound (vertices,) on the expected steps until the game is decided."""
+        steps, residual = self.total(np.ones(self._subgame.size), enough=0.01)
+        residual += ROUNDING * np.abs(steps).max()
+        return steps / (1 - residual) if residual < 1 else np.full(len(steps), np.inf)

@@ -1,0 +1,88 @@
+"""What random play tells of a game: positions on which to check a solution, and its least size."""
+
+import functools
+from collections.abc import Iterator
+
+import numpy as np
+
+from agents.exact.explorer import Explorer
+from envs import Game
+from envs.engine import bytewise, streams
+from envs.support import Array
+
+_SAMPLES = 2000
+_SAMPLED_MOVES = 2**19  # A game with very many outcomes gets fewer samples.
+
+
+def _random_play(game: Game, games: int, moves: int) -> Iterator[tuple[Array, Array]]:
+    """Play independent games at random. One that has no move begins again.
+
+    Yields:
+        Before each move, the positions (games,), and which of them follow chance.
+    """
+    rng = np.random.default_rng(0)
+    dice = streams.make_streams(0, 1, streams.Purpose.DICE)
+    start = game.pack([game.start()])
+    positions = bytewise.repeat(start, games)
+    is_chance = np.zeros(games, np.bool_)
+    for _ in range(moves):
+        yield positions, is_chance
+        is_chance = game.arrays.status(positions).is_chance & (game.arrays.tickets(positions) > 0)
+        masks = game.arrays.masks(positions)
+        move = (masks * (1 + rng.random(masks.shape, np.float32))).argmax(axis=1)
+        throwing = positions.compress(is_chance)
+        move[is_chance] = game.arrays.outcomes(throwing, dice, np.zeros(len(throwing), np.int64))
+        going = np.flatnonzero(is_chance | masks.any(axis=1))
+        children = game.arrays.children(positions.take(going), move[going])
+        positions = bytewise.repeat(start, games)
+        bytewise.put(positions, going, children)
+
+
+@functools.lru_cache(16)
+def _samples(game: Game, fingerprint: str) -> Array:
+    played = [positions for positions, _ in _random_play(game, 48, 400)]
+    anywhere = bytewise.distinct(bytewise.concatenate(played))[0]
+    anywhere = anywhere.take(np.random.default_rng(0).permutation(len(anywhere)))
+    # Few positions are early ones, but every game passes through them.
+    opening = [positions[:4] for positions in played[:16]]
+    positions = bytewise.concatenate([*opening, anywhere])
+    status = game.arrays.status(positions)
+    outcomes = np.minimum(game.arrays.tickets(positions), game.num_outcomes)
+    is_affordable = np.cumsum(outcomes) - outcomes < _SAMPLED_MOVES
+    return positions.compress(~status.is_terminal & (is_affordable | ~status.is_chance))[:_SAMPLES]
+
+
+def samples(game: Game) -> Array:
+    """Return positions from random play, of every seat and every stage of the game but the end."""
+    return _samples(game, game.fingerprint)
+
+
+def sampled_decisions(game: Game) -> Array:
+    """Return those of the `samples` that have more than one legal action."""
+    return samples(game).compress(game.arrays.masks(samples(game)).sum(axis=1) > 1)
+
+
+def least_nodes(explorer: Explorer, enough: float) -> int:
+    """Return a number of nodes that a game has at least. Stop once that is more than `enough`.
+
+    This is the lower bound Chao1, from the nodes that independent random games reach once and twice
+    after the same number of moves. It allows for three standard errors and ten pairs more.
+    """
+    game = explorer.game
+    least = 0
+    for games in (512, 8 * int(enough**0.5) + 2):
+        least = 0
+        for step, (positions, follows_chance) in enumerate(_random_play(game, games, 65)):
+            if step % 8:
+                continue
+            status = game.arrays.status(positions)
+            is_node = ~status.is_terminal & (status.is_chance | ~follows_chance)
+            visits = bytewise.distinct(explorer.represent(positions.compress(is_node))[0])[1]
+            once = np.sum(visits == 1)
+            twice = np.sum(visits == 2)
+            least = max(least, int(once**2 / 2 / (twice + 3 * twice**0.5 + 10)))
+            if least > enough:
+                return least
+        if least < 1000:  # These few games met so often that more would find no large number.
+            break
+    return least

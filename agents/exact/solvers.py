@@ -1,0 +1,115 @@
+"""Solves a problem by the quickest solver whose answer agrees with the rules."""
+
+import numpy as np
+
+from agents.exact.limits import solvers_for
+from agents.exact.memory import NotExactError
+from agents.exact.solver import Lineup, Problem, Solver, UnfitPartError
+from agents.exact.values import ExactValues
+from envs import Game
+from envs.support import Progress, part_of, progress_bar, say
+
+_ASSUMPTIONS = {
+    "solver": (
+        "`solve` and `look_up` follow the rules, and `is_symmetric` is true only if all seats are "
+        "alike"
+    ),
+    "numbering": (
+        "the rules treat all seats alike, chance keeps the player and the block, an action that "
+        "leaves its stage leads to chance, and stages lead only to those before them"
+    ),
+    "canonical": "positions with one canonical form are the same game from there on",
+    "rotation": "the rules treat all seats alike",
+    "rules": "the rules depend on nothing but the position and the options",
+}
+
+
+class Solvers:
+    """A game's solvers. They remember the agents' answers, so problems that share agents share one.
+
+    Args:
+        game: the game to solve.
+        without: parts that are not to be used.
+    """
+
+    def __init__(self, game: Game, without: tuple[str, ...] = ()) -> None:
+        self.game = game
+        self._without = without
+        self._solvers = solvers_for(game, without)
+
+    @property
+    def quickest(self) -> Solver:
+        """The solver that is tried first."""
+        return self._solvers[0]
+
+    def _checked(self, problem: Problem, progress: Progress) -> ExactValues:
+        solver = next(solver for solver in self._solvers if solver.takes(problem))
+        solver.require_fit(problem.agents)
+        if problem.agents:
+            stored = solver.solve(problem, progress)
+        else:
+            stored = solver.equilibrium(progress, problem.teams)
+        values = ExactValues(stored, problem)
+        if not values.agrees_with_the_rules():
+            part = solver.suspect(problem)
+            of_agents = ", and that agents always answer alike" if problem.agents else ""
+            raise UnfitPartError(
+                part,
+                f"the solution by the part `{part}` disagrees with the rules of "
+                f"{self.game.name}. It assumes that {_ASSUMPTIONS[part]}{of_agents}.",
+            )
+        return values
+
+    def solve(self, problem: Problem, progress: Progress | None = None) -> ExactValues:
+        """Return checked values. A part that turns out unfit is named and set aside.
+
+        Raises:
+            NotExactError: if no solver finds them.
+        """
+        if progress is None:
+            with progress_bar(f"solving {self.game.name}") as show:
+                return self.solve(problem, show)
+        reasons: list[str] = []
+        while True:
+            try:
+                values = self._checked(problem, progress)
+                break
+            except UnfitPartError as error:
+                reasons.append(str(error))
+                if error.part == "rules":
+                    raise NotExactError(reasons[-1], "") from None
+                self._without += (error.part,)
+                self._solvers = solvers_for(self.game, self._without)
+            except NotExactError as error:
+                reason = f"{reasons[0]} Without it, {error.reason}" if reasons else error.reason
+                raise NotExactError(reason, "") from None
+        if reasons:  # Earlier suspects may have been innocent.
+            say(f"flyflea: {reasons[-1]} The game was solved without it.")
+        return values
+
+    def rotations(
+        self, lineup: Lineup, index: int, needs_policy: bool, progress: Progress | None = None
+    ) -> list[ExactValues]:
+        """Rotate the lineup so that `lineup[index]` has each seat in turn, and is the hero there.
+
+        Returns:
+            The values for each of those seats.
+        """
+        players = len(lineup)
+        is_self_play = all(agent is lineup[0] for agent in lineup)
+        parts = 1 if is_self_play or self.quickest.serves_rotations(lineup) else players
+        by_seat: dict[int, ExactValues] = {}
+        for done, hero in enumerate(np.roll(range(players), -index).tolist()):
+            rotated = [lineup[(seat - hero + index) % players] for seat in range(players)]
+            problem = Problem(rotated, hero=hero, needs_policy=needs_policy)
+            if by_seat:
+                first = by_seat[index].stored
+                by_seat[hero] = ExactValues(first, problem)
+                if is_self_play and first.is_whole:
+                    continue
+                if first.rotates and by_seat[hero].agrees_with_the_rules():
+                    continue
+            elif is_self_play and self.quickest.takes(problem._replace(hero=None)):
+                problem = problem._replace(hero=None)
+            by_seat[hero] = self.solve(problem, part_of(progress, done % parts, parts))
+        return [by_seat[hero] for hero in range(players)]
