@@ -1,130 +1,186 @@
-"""Makes what flyflea-1 ships. Each job skips what is done, so it can be stopped and started again.
+"""Makes what the benchmark ships. A job can be stopped at any time, and goes on when started again.
 
-python -m benchmarks.baselines protocol          # heuristic's figures and the ceilings
-python -m benchmarks.baselines tune [NAME...]    # the small search for settings
-python -m benchmarks.baselines run [NAME...]     # the missing seeds; start one for each core
-python -m benchmarks.baselines show              # the manual's tables and picture
+python -m benchmarks.baselines protocol [TASK...]    # derives each task's start and ceiling
+python -m benchmarks.baselines tune [NAME...]        # tries the missing points of the searches
+python -m benchmarks.baselines run [NAME...]         # runs the missing or retuned baselines
+python -m benchmarks.baselines show                  # makes the manual's tables and pictures
 """
 
+import csv
 import itertools
 import json
 import sys
+import tempfile
 import tomllib
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import filelock
+import numpy as np
 
 import training
 from benchmarks.speed.report import processor
 from envs.support import formats
 from training import plots
-from training.benchmark import protocol, report
+from training.benchmark import figures, protocol, results, text
+from training.benchmark.entries import Entry
 from training.benchmark.measures import measure
-from training.benchmark.results import BASELINE, SHIPPED_ROWS, SHIPPED_SETTINGS, baselines
+from training.benchmark.protocol import FLYFLEA_1, SUITES, Suite
+from training.benchmark.results import BASELINE
+from training.runs.launch import train
+from training.runs.listener import Listener
+from training.sweep.tables import write_csv
 
 OUT = Path(__file__).with_name("out") / "baselines"
-SEEDS, TUNING_SEED, TUNING_TASKS = range(1000, 1010), 2000, ["two-flies", "three-seats"]
+FIRST_SEED = 1000
+TUNING_SEED = 2000
+TUNING_TASKS = ("two-flies", "three-seats")
+
 ENTRIES: dict[str, dict[str, Any]] = {
     "ppo": {"trainer": "ppo"},
     "td": {"trainer": "td"},
     "alphazero": {"trainer": "alphazero", "agent": {"simulations": 0}},
+    "sb3": {"trainer": "sb3"},
     "plain-ppo": {"trainer": "ppo", "optimizer": "adam", "observations": "raw"},
     "mmd": {"trainer": "examples/mmd.py:MMD"},
     "dqn": {"trainer": "examples/dqn.py:DQN"},
 }
-LOOK_AHEAD = ("td", "alphazero")
-GRIDS = {
-    "plain-ppo": {"learning_rate": [0.001, 0.003, 0.01], "entropy": [0.02, 0.07]},
-    "mmd": {"learning_rate": [0.005, 0.016, 0.05], "entropy": [0.02, 0.07]},
-    "dqn": {"learning_rate": [0.0007, 0.002, 0.006], "exploration": [0.03, 0.1]},
+SEEDS = {
+    "flyflea-1": dict.fromkeys(ENTRIES, 10) | {"sb3": 5},
+    "classics-1": dict.fromkeys(("ppo", "td", "alphazero", "sb3"), 5),
 }
-"""The default rate, a third of it and three times it; and the default exploration, and a third of it."""
-_MORE_GAMES = {"regret": 50, "score": 10, "nash_conv": 0}
+"""The baselines of each suite, with their numbers of seeds."""
+
+_ENTROPIES = [0.035, 0.05, 0.07, 0.1, 0.14]
+SEARCHES: dict[str, list[dict[str, list[float]]]] = {
+    "plain-ppo": [{"learning_rate": [0.005, 0.01, 0.02, 0.04], "entropy": _ENTROPIES}],
+    "mmd": [{"learning_rate": [0.004, 0.008, 0.016, 0.032], "entropy": _ENTROPIES}],
+    "dqn": [
+        {"learning_rate": [0.001, 0.002, 0.004, 0.008], "exploration": [0.05, 0.1, 0.2, 0.4, 0.7]}
+    ],
+}
+"""The grids that are tried for each tuned baseline. The best point must not lie on an edge."""
+
+_TIMES_THE_GAMES = {protocol.REGRET: 50, protocol.SCORE: 10, protocol.NASH_CONV: 0}
 
 
-def derive(tasks: list[str]) -> None:
-    for name in tasks or protocol.TASKS:
-        task = protocol.TASKS[name]
-        games = task.games * _MORE_GAMES[task.measure]
-        heuristic = measure(task, "heuristic", games, 0)
-        ceiling = measure(task, protocol.BEST_KNOWN, games, 0) if task.measure == "score" else 0
-        print(
-            f"{name}: heuristic {heuristic:.5f} ({task.heuristic}), ceiling {ceiling:.5f} ({task.ceiling})"
-        )
+def derive(names: Sequence[str]) -> None:
+    """Measure each task's start and ceiling on many games, and print them beside the protocol's."""
+    tasks = {name: task for suite in SUITES.values() for name, task in suite.tasks.items()}
+    for name in names or tasks:
+        task = tasks[name]
+        games = task.games * _TIMES_THE_GAMES[task.measure]
+        start = measure(task, task.start_agent, games, 0)
+        ceiling = 0.0
+        if task.measure == protocol.SCORE:
+            ceiling = measure(task, protocol.BEST_KNOWN, games, 0)
+        print(f"{name}: start {start:.5f} ({task.start}), ceiling {ceiling:.5f} ({task.ceiling})")
 
 
-def _record(name: str, **changes: Any) -> dict[str, Any]:
-    """Return what baselines.json holds for one baseline, after writing `changes` into it."""
-    with filelock.FileLock(OUT / ".lock"):
-        content = json.loads(SHIPPED_SETTINGS.read_bytes())
-        record = content["baselines"].setdefault(
-            BASELINE + name, {"looks_ahead": name in LOOK_AHEAD}
-        )
-        for key, value in changes.items():
-            record[key] = record.get(key, {}) | value if isinstance(value, dict) else value
-        formats.write_whole(SHIPPED_SETTINGS, formats.json_text(content))
-    return record
+def _read_record(name: str) -> dict[str, Any]:
+    """Return what baselines.json holds of one baseline."""
+    return formats.read_json(results.SHIPPED_SETTINGS)["baselines"].get(BASELINE + name, {})
 
 
-def tune(names: list[str]) -> None:
-    for name in (
-        name for name in names or GRIDS if name in GRIDS and "search" not in _record(name)
-    ):
-        cells = [
-            dict(zip(GRIDS[name], values, strict=True))
-            for values in itertools.product(*GRIDS[name].values())
-        ]
-        entries = {str(k): ENTRIES[name] | cell for k, cell in enumerate(cells)}
-        found = training.run_benchmark(
-            entries, TUNING_TASKS, 1, OUT / f"tune-{name}", seed=TUNING_SEED
-        )["entries"]
-        _record(
-            name,
-            search=[
-                {"settings": cell, "closed": found[str(k)]["iqm"]} for k, cell in enumerate(cells)
-            ],
-        )
+def _write_record(name: str, record: Mapping[str, Any]) -> None:
+    content = formats.read_json(results.SHIPPED_SETTINGS)
+    content["baselines"][BASELINE + name] = record
+    formats.write_whole(results.SHIPPED_SETTINGS, formats.json_text(content))
 
 
-def _run_seed(name: str, seed: int) -> None:
-    search: Any = _record(name)["search"] if name in GRIDS else [{"settings": {}, "closed": 0}]
-    entry, out = (
-        ENTRIES[name] | max(search, key=lambda cell: cell["closed"])["settings"],
-        OUT / f"{name}-{seed}",
+def closed_in_tuning(entry: Mapping[str, Any]) -> float:
+    """Return an entry's mean `closed` on the tuning tasks, with the tuning seed."""
+    closed = []
+    for name in TUNING_TASKS:
+        config = Entry.of(entry).config(FLYFLEA_1.tasks[name]).replace(seed=TUNING_SEED)
+        with tempfile.TemporaryDirectory() as folder:
+            train(config, Path(folder), False, Listener())
+            agent = training.load_run(folder).agent()
+            closed.append(training.benchmark_task(name).measure(agent, TUNING_SEED))
+    return float(np.mean(closed))
+
+
+def tune(names: Sequence[str]) -> None:
+    """Try each point of the searches that baselines.json lacks."""
+    for name in names or SEARCHES:
+        for grid in SEARCHES.get(name, ()):
+            for values in itertools.product(*grid.values()):
+                settings = dict(zip(grid, values, strict=True))
+                record = _read_record(name)
+                search = record.setdefault("search", [])
+                if all(point["settings"] != settings for point in search):
+                    closed = closed_in_tuning(ENTRIES[name] | settings)
+                    search.append({"settings": settings, "closed": round(closed, 4)})
+                    _write_record(name, record)
+
+
+def tuned_entry(name: str) -> dict[str, Any]:
+    """Return a baseline with the best settings of its search, if it has one."""
+    if name not in SEARCHES:
+        return ENTRIES[name]
+    best = max(_read_record(name)["search"], key=lambda point: point["closed"])
+    return ENTRIES[name] | best["settings"]
+
+
+def _ship_rows(source: Path, shipped: Path, label: str, suite: Suite) -> None:
+    """Put the lines of a benchmark folder's table in place of a baseline's lines on a suite."""
+    lines = [
+        line
+        for line in csv.DictReader(shipped.read_text().splitlines())
+        if line["entry"] != label or line["task"] not in suite.tasks
+    ]
+    lines += [line | {"entry": label} for line in csv.DictReader(source.read_text().splitlines())]
+    lines.sort(key=lambda line: (line["entry"], line["task"], int(line["seed"])))
+    # As text, a negative number would be taken for a spreadsheet's formula, and be quoted.
+    write_csv(shipped, [{key: _as_number(cell) for key, cell in line.items()} for line in lines])
+
+
+def _as_number(cell: str) -> object:
+    return float(cell) if cell.startswith("-") else cell
+
+
+def _run_and_ship(name: str, suite: Suite) -> None:
+    entry = tuned_entry(name)
+    seeds = SEEDS[suite.name][name]
+    out = OUT / suite.name / name
+    report = training.run_benchmark(
+        {name: entry}, seeds=seeds, out=out, suite=suite.name, seed=FIRST_SEED
     )
-    training.run_benchmark({name: entry}, None, 1, out, seed=seed)
-    runs = {task: next(out.glob(f"runs/*_task-{task}-*/seed-*")) for task in protocol.TASKS}
-    configs = {task: tomllib.loads((run / "config.toml").read_text()) for task, run in runs.items()}
-    settings = {
-        task: config | {"trainer": entry["trainer"], "seed": None}
-        for task, config in configs.items()
-    }
-    summary = json.loads(next(out.glob("runs/*/*/summary.json")).read_bytes())
-    with filelock.FileLock(OUT / ".lock"):
-        header, *rows = SHIPPED_ROWS.read_text().splitlines(keepends=True)
-        rows += [
-            BASELINE + row
-            for row in (out / "results.csv").read_text().splitlines(keepends=True)[1:]
-        ]
-        formats.write_whole(
-            SHIPPED_ROWS, header + "".join(sorted(rows, key=lambda row: row.split(",")[:3]))
-        )
-    provenance = summary["provenance"] | {"processor": processor()}
-    _record(name, entry=entry, settings=settings, provenance={str(seed): provenance})
+    if report["entries"][name]["failed"]:
+        sys.exit(f"{name} has failed runs, so it is not shipped")
+    _ship_rows(out / "results.csv", results.SHIPPED_RESULTS, BASELINE + name, suite)
+    _ship_rows(out / "costs.csv", results.SHIPPED_COSTS, BASELINE + name, suite)
+
+    record = _read_record(name)
+    if record.get("entry") != entry:  # What was run with other settings must be run again.
+        record |= {"entry": entry, "settings": {}, "provenance": {}}
+    for task in suite.tasks:
+        (run,) = out.glob(f"runs/*_task-{task}-??????/seed-{FIRST_SEED}")
+        config = tomllib.loads((run / "config.toml").read_text())
+        record["settings"][task] = config | {"trainer": entry["trainer"], "seed": None}
+    provenance = json.loads((run / "summary.json").read_text())["provenance"]
+    provenance["processor"] = processor()
+    provenance["seeds"] = list(range(FIRST_SEED, FIRST_SEED + seeds))
+    record["provenance"][suite.name] = provenance
+    _write_record(name, record)
 
 
-def run(names: list[str]) -> None:
-    """Go seed by seed, so that all baselines are timed on the same machines."""
-    for seed, name in itertools.product(SEEDS, names or ENTRIES):
-        with suppress(filelock.Timeout), filelock.FileLock(OUT / f".{name}-{seed}", blocking=False):
-            if str(seed) not in _record(name).get("provenance", ()):
-                _run_seed(name, seed)
+def run(names: Sequence[str]) -> None:
+    """Run and ship the baselines that are missing or retuned, or else those that are named."""
+    for suite in SUITES.values():
+        for name in SEEDS[suite.name]:
+            record = _read_record(name)
+            is_shipped = record.get("entry") == tuned_entry(name)
+            is_shipped = is_shipped and suite.name in record["provenance"]
+            if name in names or not (names or is_shipped):
+                _run_and_ship(name, suite)
 
 
-def _rows() -> list[list[str]]:
-    (rows,) = report.tables(training.run_benchmark()).values()
+def _rows(suite: Suite) -> list[list[str]]:
+    """Return the header and then all baselines, with those that look ahead last."""
+    report = training.run_benchmark(suite=suite.name)
+    (header, *without), (_, *with_looking) = text.tables(suite, report).values()
+    rows = [header, *without, *with_looking]
     return [[cell.removeprefix(BASELINE).replace("*", r"\*") for cell in row] for row in rows]
 
 
@@ -132,22 +188,32 @@ def _markdown(header: list[str], *rows: list[str]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))
 
 
-def full_table() -> str:
-    return _markdown(*_rows())
+def manual_tables(suite: Suite) -> list[str]:
+    """Return the table of the methods that do not look ahead, and that of those that do."""
+    header, *rows = _rows(suite)
+    with_looking = [row for row in rows if row[0].endswith("*")]
+    without = [row for row in rows if row not in with_looking]
+    return [_markdown(header, *without), _markdown(header, *with_looking)]
 
 
 def readme_table() -> str:
-    """Only the IQM keeps its interval."""
-    return _markdown(
-        *([*row[:2], *(cell.partition(" (")[0] for cell in row[2:-1])] for row in _rows())
-    )
+    """Return flyflea-1 in short. Only the IQM keeps its interval."""
+    rows = []
+    for label, iqm, *by_task, seconds, _, _ in _rows(FLYFLEA_1):
+        rows.append([label, iqm, *(cell.partition(" (")[0] for cell in by_task), seconds])
+    return _markdown(*rows)
 
 
-def show(_: list[str]) -> None:
-    print(readme_table(), full_table(), sep="\n\n")
-    plots.save(report.figure(baselines(list(protocol.TASKS))), Path("docs/images/benchmark.png"))
+def show(_: Sequence[str]) -> None:
+    """Print the manual's tables, and draw its pictures."""
+    print(readme_table())
+    for suite in SUITES.values():
+        print("", *manual_tables(suite), sep="\n\n")
+    for name, along in (("benchmark", "steps"), ("benchmark-seconds", "seconds")):
+        figure = figures.learning_curves(FLYFLEA_1, results.baselines(FLYFLEA_1), along)
+        plots.save(figure, Path(f"docs/images/{name}.png"))
 
 
 if __name__ == "__main__":
-    OUT.mkdir(parents=True, exist_ok=True)
-    {"protocol": derive, "tune": tune, "run": run, "show": show}[sys.argv[1]](sys.argv[2:])
+    jobs = {"protocol": derive, "tune": tune, "run": run, "show": show}
+    jobs[sys.argv[1]](sys.argv[2:])

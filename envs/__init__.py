@@ -13,7 +13,7 @@ from envs.position import Position
 from envs.registry import game_names, make_game, register_game
 from envs.support import UsageError
 
-VERSION = "0.3.0"
+VERSION = "0.4.0"
 DISTRIBUTION = "flyflea"
 """Tells this package from those of other distributions that have the same name."""
 

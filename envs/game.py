@@ -18,7 +18,7 @@ from envs.engine import absent_parts, bytewise, digests, kernels, streams
 from envs.engine.arrays import Arrays, Expansion, SlipError, Status
 from envs.engine.kernels import Kernel
 from envs.position import Position
-from envs.support import Array, Record, UsageError, checks, prefixed
+from envs.support import Array, Record, UsageError, checks, metering, prefixed
 from envs.support.errors import PRIVATE
 from envs.support.fingerprint import UNKNOWN
 
@@ -386,6 +386,7 @@ class Game:
         if index >= 0:
             reason = self.unpack(positions[index]).why_not(moves[index])
             raise UsageError(f"position {index}: {reason}")
+        metering.note_look_ahead()
         return self.arrays.children(positions, moves)
 
     def expand(self, positions: Array) -> Expansion:

@@ -11,6 +11,8 @@ of each format, and `docs/formats.md` describes today's.
                          3: one layout, with only the attributes that the learner listed
     a learner's weights  2 and 3: a layout as in the state of the same format
     a value network      without a signature: only its command says whether it had opponents
+    a benchmark folder   may lack benchmark.json
+    measured.json        1: lacks `play`
 """
 
 import hashlib
@@ -162,6 +164,17 @@ def upgrade_weights(metadata: dict[str, Any]) -> dict[str, Any]:
     if isinstance(origin, dict) and _OPPONENT_IN_COMMAND.search(str(origin.get("command"))):
         return metadata | {"search": search | {"response": True}}
     return metadata
+
+
+# Benchmark folders
+
+UNMARKED_BENCHMARK = {"benchmark": "flyflea-1", "game": None}
+"""What benchmark.json would say in a folder from before there was a second suite."""
+
+
+def upgrade_measured(content: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a run's measured.json as today's. In format 1, nobody had watched the agent play."""
+    return {**content, "play": None} if content["format"] == 1 else dict(content)
 
 
 # Layouts

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from envs.support import Array, UsageError
+from envs.support import Array, UsageError, metering
 from envs.support.checks import show, whole_number
 
 if TYPE_CHECKING:
@@ -76,6 +76,7 @@ class Position:
         Raises:
             UsageError: If the move is not legal here.
         """
+        metering.note_look_ahead()
         if isinstance(move, np.ndarray) and move.ndim == 0:  # A model's `predict` returns those.
             move = move.item()
         if (

@@ -1,7 +1,10 @@
-"""Your own algorithm: masked double DQN (van Hasselt et al., 2016) by self-play, as a `training.Learner`.
+"""Your own algorithm: masked double DQN (van Hasselt et al., 2016), as a `training.Learner`.
 
 python examples/dqn.py [STEPS]
 python -m training.sweep --trainer examples/dqn.py:DQN
+
+It learns by self-play, with one network for all seats. A seat's transition runs from one of its
+decisions to its own next one, so the other seats' moves are part of the environment.
 """
 
 import copy
@@ -14,6 +17,8 @@ from torch import nn
 import agents
 import envs
 import training
+
+NO_ACTION = -1
 
 
 class DQN(training.Learner):
@@ -36,25 +41,26 @@ class DQN(training.Learner):
 
     def __init__(self, game: envs.Game, settings: Settings) -> None:
         super().__init__(game, settings)
-        (inputs,), actions, size = game.observation_shape, game.num_actions, settings.buffer
-        self.network = self.make_network(inputs, actions)
+        (inputs,) = game.observation_shape
+        self.network = self.make_network(inputs, game.num_actions)
         self.optimizer = self.make_optimizer(self.network, settings.learning_rate)
         self.games = self.make_games()
+
+        # A ring buffer of transitions. After a game's end, `next_mask` allows no action.
         self.replay = {
-            "seen": np.zeros((size, inputs), np.float32),
-            "action": np.zeros(size, np.int64),
-            "reward": np.zeros(size, np.float32),
-            "next_seen": np.zeros((size, inputs), np.float32),
-            "next_mask": np.zeros(
-                (size, actions), np.bool_
-            ),  # No action is legal once the game is over.
+            "seen": np.zeros((settings.buffer, inputs), np.float32),
+            "action": np.zeros(settings.buffer, np.int64),
+            "reward": np.zeros(settings.buffer, np.float32),
+            "next_seen": np.zeros((settings.buffer, inputs), np.float32),
+            "next_mask": np.zeros((settings.buffer, game.num_actions), np.bool_),
         }
         self.stored = 0
-        # A seat's transition runs from its decision to its own next one, so each seat's last decision waits here.
+        # Each seat's last decision waits here until its transition is complete.
         self.last_seen = np.zeros((settings.games, game.num_players, inputs), np.float32)
-        self.last_action = np.full((settings.games, game.num_players), -1)
+        self.last_action = np.full((settings.games, game.num_players), NO_ACTION)
 
     def best_actions(self, observations: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """Return the legal action (N,) with the highest value."""
         with torch.no_grad():
             values = self.network(torch.from_numpy(observations).to(self.device)).cpu().numpy()
         return np.where(masks, values, -np.inf).argmax(axis=1)
@@ -63,64 +69,59 @@ class DQN(training.Learner):
         return agents.from_policy(self.best_actions, self.game, seed)
 
     def store(self, games: np.ndarray, seats: np.ndarray, **outcome: np.ndarray) -> None:
-        """Complete the transitions that these seats have begun."""
-        begun = self.last_action[games, seats] >= 0
-        rows = (self.stored + np.arange(begun.sum())) % self.settings.buffer
+        """Complete the transitions that these seats have begun. What `outcome` lacks is zero."""
+        has_begun = self.last_action[games, seats] != NO_ACTION
+        rows = (self.stored + np.arange(has_begun.sum())) % self.settings.buffer
         transitions = {
             "seen": self.last_seen[games, seats],
             "action": self.last_action[games, seats],
             **outcome,
         }
         for name, column in self.replay.items():
-            column[rows] = transitions[name][begun] if name in transitions else 0
+            column[rows] = transitions[name][has_begun] if name in transitions else 0
         self.stored += len(rows)
 
     def collect(self, rng: np.random.Generator) -> None:
-        step, games = self.games.look(), np.arange(self.settings.games)
+        """Play epsilon-greedily, and put the transitions into the replay buffer."""
+        games = np.arange(self.settings.games)
+        step = self.games.look()
         for _ in range(self.settings.rollout):
             self.store(games, step.player, next_seen=step.observation, next_mask=step.action_mask)
-            at_random = (rng.random(step.action_mask.shape) + step.action_mask).argmax(axis=1)
+            random_actions = (rng.random(step.action_mask.shape) + step.action_mask).argmax(axis=1)
+            best_actions = self.best_actions(step.observation, step.action_mask)
             explores = rng.random(len(games)) < self.settings.exploration
-            actions = np.where(
-                explores, at_random, self.best_actions(step.observation, step.action_mask)
-            )
-            self.last_seen[games, step.player], self.last_action[games, step.player] = (
-                step.observation,
-                actions,
-            )
+            actions = np.where(explores, random_actions, best_actions)
+            self.last_seen[games, step.player] = step.observation
+            self.last_action[games, step.player] = actions
 
             step = self.games.step(actions)
-            ended, seats = np.nonzero(step.terminated[:, None] & (self.last_action >= 0))
-            self.store(ended, seats, reward=step.rewards[ended, seats])
-            self.last_action[
-                step.terminated | step.truncated
-            ] = -1  # A time-out is no ending, so it teaches nothing.
             self.steps += len(games)
+            ended, seats = np.nonzero(step.terminated[:, None] & (self.last_action != NO_ACTION))
+            self.store(ended, seats, reward=step.rewards[ended, seats])
+            # A game that was cut off has no result, so its open transitions are dropped.
+            self.last_action[step.terminated | step.truncated] = NO_ACTION
 
     def update(self, rng: np.random.Generator, rollout: None) -> dict[str, float]:
-        if self.stored < self.settings.minibatch:
+        """Take gradient steps on minibatches from the buffer, against a frozen target network."""
+        settings = self.settings
+        if self.stored < settings.minibatch:
             return {}
-        self.optimizer.param_groups[0]["lr"] = self.settings.learning_rate * self.remaining
-        target, losses = (
-            copy.deepcopy(self.network).eval(),
-            [],
-        )  # The target network is frozen for one update.
-        for _ in range(self.settings.gradient_steps):
-            rows = rng.integers(
-                min(self.stored, self.settings.buffer), size=self.settings.minibatch
-            )
+        self.optimizer.param_groups[0]["lr"] = settings.learning_rate * self.remaining
+        target_network = copy.deepcopy(self.network).eval()
+        losses = []
+        for _ in range(settings.gradient_steps):
+            rows = rng.integers(min(self.stored, settings.buffer), size=settings.minibatch)
             seen, action, reward, next_seen, next_mask = (
                 torch.from_numpy(column[rows]).to(self.device) for column in self.replay.values()
             )
+            # In double DQN, the network chooses the next action and the target network rates it.
             with torch.no_grad():
-                best = (
-                    self.network(next_seen)
-                    .masked_fill(~next_mask, -torch.inf)
-                    .argmax(dim=1, keepdim=True)
-                )
-                onward = target(next_seen).gather(1, best).flatten() * next_mask.any(dim=1)
-            values = self.network(seen).gather(1, action[:, None]).flatten()
-            loss = nn.functional.smooth_l1_loss(values, reward + self.settings.gamma * onward)
+                next_values = self.network(next_seen).masked_fill(~next_mask, -torch.inf)
+                next_action = next_values.argmax(dim=1, keepdim=True)
+                next_value = target_network(next_seen).gather(1, next_action).flatten()
+                target = reward + settings.gamma * (next_value * next_mask.any(dim=1))
+            value = self.network(seen).gather(1, action[:, None]).flatten()
+            loss = nn.functional.smooth_l1_loss(value, target)
             self.optimizer.zero_grad()
             loss.backward()
             self.optimizer.step()
@@ -129,5 +130,6 @@ class DQN(training.Learner):
 
 
 if __name__ == "__main__":
-    run = training.train("fliegenschmaus", DQN, steps=sys.argv[1] if sys.argv[1:] else None)
+    steps = sys.argv[1] if len(sys.argv) > 1 else None
+    run = training.train("fliegenschmaus", DQN, steps=steps)
     print(run.path, run.summary["scores"])

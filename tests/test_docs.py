@@ -13,7 +13,7 @@ from benchmarks import baselines
 from tests.tools import ROOT
 from training.arena.settings import ArenaSettings
 from training.benchmark.command import BenchmarkSettings
-from training.benchmark.protocol import TASKS
+from training.benchmark.protocol import SUITES
 from training.cli.command import parse_flags
 from training.exploit.command import ExploitSettings
 from training.regret import RegretSettings
@@ -71,7 +71,7 @@ def test_the_commands_flags_exist():
     assert (
         len(
             [
-                each.chosen if isinstance(each, BenchmarkSettings) else each.make_game()
+                each.make_suite() if isinstance(each, BenchmarkSettings) else each.make_game()
                 for each in flags
             ]
         )
@@ -110,10 +110,10 @@ def test_the_benchmarks_tables_show_what_is_shipped():
         (ROOT / name).read_text(encoding="utf-8") for name in ("README.md", "docs/benchmark.md")
     )
     assert baselines.readme_table() in readme
-    assert baselines.full_table() in page
-    for name, task in TASKS.items():
-        cells = (
-            re.search(rf"^\| `{name}` \|.*", page, re.MULTILINE)[0].replace(",", "").split(" | ")
-        )
-        assert [float(cell) for cell in cells[3:5]] == [task.heuristic, task.ceiling]
-        assert cells[5] == f"{task.games or 'exact'} |"
+    for suite in SUITES.values():
+        assert all(table in page for table in baselines.manual_tables(suite))
+        for name, task in suite.tasks.items():
+            line = re.search(rf"^\| `{name}` \|.*", page, re.MULTILINE)[0]
+            cells = line.replace(",", "").split(" | ")
+            assert [float(cell) for cell in cells[3:5]] == [task.start, task.ceiling]
+            assert cells[5] == f"{task.games or 'exact'} |"

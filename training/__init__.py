@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from training.alphazero.alphazero import AlphaZero
     from training.arena.command import run_arena
     from training.benchmark.command import run_benchmark
+    from training.benchmark.tasks import benchmark_task
     from training.ppo.ppo import PPO
     from training.sweep.command import Sweep, run_sweep
     from training.td.td import TD
@@ -39,6 +40,7 @@ _IMPORTED_ON_FIRST_USE = {
     "PPO": "training.ppo.ppo",
     "Sweep": "training.sweep.command",
     "TD": "training.td.td",
+    "benchmark_task": "training.benchmark.tasks",
     "run_arena": "training.arena.command",
     "run_benchmark": "training.benchmark.command",
     "run_sweep": "training.sweep.command",
@@ -54,6 +56,7 @@ __all__ = [
     "Sweep",
     "advantages",
     "analyse",
+    "benchmark_task",
     "crossplay",
     "exact_scores",
     "exploitability",

@@ -12,7 +12,7 @@ from agents.agent import decisions
 from envs import Game
 from envs.engine import bits, rule, streams
 from envs.engine.arrays import draw_outcome, find_legal
-from envs.support import Array, Record, checks
+from envs.support import Array, Record, checks, metering
 
 MAX_SIMULATIONS = 10**7
 _SIMULATIONS_PER_CALL = 100_000  # Compiled code does not hear Ctrl-C, so it returns now and then.
@@ -207,6 +207,7 @@ class MCTS:
         """Return a legal action (N,) for each packed position (N,) that awaits a decision."""
         game = self.game
         positions = decisions(game, positions)
+        metering.note_look_ahead()
         constants = _Constants(game.num_players, self.exploration, game.max_steps)
         tree = np.empty(1 + self.simulations, _NODE)
         scratch = np.empty(1, game.dtype)

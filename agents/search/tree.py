@@ -16,7 +16,7 @@ from agents.search.selection import Constants, most_considered
 from agents.search.simulation import Found, Plan, Work
 from envs import Game
 from envs.engine import bind, streams
-from envs.support import Array, UsageError, checks
+from envs.support import Array, UsageError, checks, metering
 
 METHODS = ("gumbel", "puct")
 MAX_BYTES = 8 * 10**9
@@ -107,6 +107,7 @@ class TreeSearch:
         Returns:
             What was found, and each seat's value (N, players) after the chosen action.
         """
+        metering.note_look_ahead()
         game = self.game
         size = len(positions)
         if size > len(self._work.leaves):

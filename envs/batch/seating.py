@@ -13,7 +13,7 @@ from envs.batch.opponents import MakeAgent, Opponent
 from envs.batch.slots import Endings, Slots
 from envs.engine import streams
 from envs.engine.streams import Purpose
-from envs.support import Array, UsageError, checks, prefixed
+from envs.support import Array, UsageError, checks, metering, prefixed
 
 LEARNER = -1
 """Stands for the learner among the numbers of the members."""
@@ -167,7 +167,8 @@ class Seating:
             try:
                 # A game that ends here must not pass for the learner's last one.
                 self.slots.finals = np.empty_like(finals)
-                self._play_opponents(where, endings)
+                with metering.exempt():
+                    self._play_opponents(where, endings)
             finally:
                 self.slots.finals = finals
             where = endings.ended
@@ -183,7 +184,8 @@ class Seating:
         """Play the learner's legal `actions`, then the opponents'. Games that end are not dealt."""
         endings = self.slots.blank_endings()
         self.slots.advance(actions, where, endings)
-        self._play_opponents(where, endings)
+        with metering.exempt():
+            self._play_opponents(where, endings)
         self.end(endings.ended)
         return endings
 

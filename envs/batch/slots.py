@@ -13,7 +13,7 @@ from envs.engine import bytewise, streams
 from envs.engine.per_game import GameKernel
 from envs.game import Game, require_game
 from envs.position import Position
-from envs.support import Array, UsageError, checks, parsing, prefixed
+from envs.support import Array, UsageError, checks, metering, parsing, prefixed
 from envs.support.reprs import summary
 
 MAX_SIZE = 2**24
@@ -152,6 +152,7 @@ class Slots:
         self.seed(seed, np.ones(self.size, np.bool_))
         if not device.is_host:
             self._last_actions = device.zeros((self.size,), np.int64)
+            self._metered = device.zeros((1,), np.int64)
             self._load_kernels()
 
     def _load_kernels(self) -> None:
@@ -162,6 +163,7 @@ class Slots:
         self._advance(0, 0, actions, self.everywhere, _STAY, self.blank_endings())
         self._look(0, 0, self.blank_view())
         self._pick(0, 0, actions)
+        self._loops[one_game.count_legal](0, 0, self.legal, actions)
 
     # Beginning games
 
@@ -232,6 +234,8 @@ class Slots:
             self._loops[one_game.keep_action](0, self.size, actions, self._last_actions)
             actions = self._last_actions
         self.require_legal(actions, where)
+        if metering.running:
+            self._meter(where)
         view = self.blank_view()
         endings = self.blank_endings()
 
@@ -282,7 +286,14 @@ class Slots:
 
     def advance(self, actions: DeviceArray, where: DeviceArray, endings: Endings) -> None:
         """Play legal `actions` in `where`. A game that ends stays so, and is noted in `endings`."""
+        if metering.running:
+            self._meter(where)
         self._advance(0, self.size, actions, where, _STAY, endings)
+
+    def _meter(self, where: DeviceArray) -> None:
+        """Report the games in `where` that are about to play an action with an alternative."""
+        has_choice = where if self.skip_forced else where & (self.count_legal() > 1)
+        metering.count_decisions(has_choice, None if self.device.is_host else self._metered)
 
     def look(self, view: View) -> None:
         """Write what each player to move sees and may do."""

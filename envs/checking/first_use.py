@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from envs import game_code
 from envs.checking.inspector import Inspector
 from envs.engine.digests import digest
-from envs.support import formats
+from envs.support import formats, metering
 
 if TYPE_CHECKING:
     from envs.game import Game
@@ -43,7 +43,8 @@ def check_once(game: "Game", bind: Callable[..., Any]) -> int:
         with suppress(OSError, ValueError):
             _longest_games[key] = int(path.read_text())
     if key not in _longest_games:
-        trail = Inspector(game, bind).inspect(_POSITIONS, only_harmful_overflows=True)
+        with metering.exempt():
+            trail = Inspector(game, bind).inspect(_POSITIONS, only_harmful_overflows=True)
         _longest_games[key] = int(trail.lengths.max(initial=0))
         if sources.cacheable:
             with suppress(OSError):  # Without a cache, the next process checks again.

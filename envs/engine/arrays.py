@@ -8,7 +8,7 @@ import numpy as np
 from envs.engine import bits, bytewise
 from envs.engine.kernels import Kernel, is_checked, rule, wide
 from envs.engine.streams import peek_below
-from envs.support import Array, Record, UsageError
+from envs.support import Array, Record, UsageError, metering
 from envs.support.reprs import summary
 
 MAX_TICKETS = 2**20
@@ -337,6 +337,7 @@ class Arrays:
 
     def expand(self, positions: Array) -> Expansion:
         """Return every child of each position."""
+        metering.note_look_ahead()
         parent, move, probability = self.moves(positions)
         children = positions.take(parent)
         self.play(children, move)

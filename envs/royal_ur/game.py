@@ -24,6 +24,7 @@ SEAT_NAMES = ("red", "yellow")
 # A piece waits at place 0, runs over the squares 1 to 14, and is then home. An action is the place
 # that a piece leaves. A set of places is a number with one bit for each.
 WAITING = 0
+CENTRAL_ROSETTE = 8
 HOME = 15
 SQUARES = 0b0111_1111_1111_1110
 SHARED = 0b0001_1111_1110_0000
@@ -189,12 +190,16 @@ def greedy(
 def heuristic(
     s: Record, options: Record, action: int, scratch: NDArray[Record], legal: NDArray[np.int64]
 ) -> int:
-    """Prefer a capture, then a rosette, and else the piece that is furthest on."""
+    """Prefer a capture, then a rosette, then a new piece, and else the piece furthest on."""
     target = action + s["throw"]
     if captures(s, target):
-        return 200 + target
+        return 300 + target
     if has(ROSETTES, target):
-        return 100 + target
+        return 200 + target
+    if action == WAITING:
+        return 100
+    if action == CENTRAL_ROSETTE:  # A piece there is safe and blocks the rival, so it moves last.
+        return 0
     return target
 
 

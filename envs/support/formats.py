@@ -71,11 +71,11 @@ def json_object(text: str | bytes) -> dict[str, Any]:
     return content
 
 
-def read_json(path: Path, *keys: str) -> dict[str, Any]:
+def read_json(path: Path, *keys: str, newest: int = FORMAT) -> dict[str, Any]:
     """Return a JSON file's object, if this release reads its format and it has `keys`."""
     with prefixed(f"cannot read {path}: "):
         content = json_object(path.read_bytes())
-        check_format(content.get("format"))
+        check_format(content.get("format"), newest)
         missing = [key for key in keys if key not in content]
         if missing:
             raise UsageError(f"it lacks {', '.join(missing)}")

@@ -87,7 +87,7 @@ def test_observation_entries(game, players):
         )
 
 
-@both_games
+@pytest.mark.parametrize("game", list(map(envs.make_game, NAMES[:2])), ids=NAMES[:2])
 def test_features(game):
     sizes = {}
     for block in ("seat", "last"):

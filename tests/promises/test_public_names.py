@@ -66,6 +66,7 @@ def examples(tmp_path_factory):
         | adapters
         | {name: pkgutil.resolve_name(name) for name in LEARNERS}
         | {"sweep": training.run_sweep(game, **tiny, seeds=1, out=tmp_path_factory.mktemp("sweep"))}
+        | {"task": training.benchmark_task("fleas")}
         | {"game": game, "position": game.start(), "batch": batch, "step": step, "result": result}
         | {"status": game.status(batch.positions), "expansion": game.expand(batch.positions)}
         | {
@@ -198,7 +199,7 @@ HEADINGS = {
     "agents": "agents|agent|tree",
     "Solutions": "solution",
     "training": "training|crossplay",
-    "Results": "run|sweep|result|analysis|decision",
+    "Results": "run|sweep|task|result|analysis|decision",
     "Learners": r"learner|running learner|games|training\..*",
 }
 """Under which heading the members of each owner in `public.json` stand."""

@@ -1,4 +1,7 @@
-"""Runs a sweep and the arena on a two-node Ray cluster, and takes a busy node away. Start it by scripts/loopback.sh."""
+"""Runs a sweep and the arena on a two-node Ray cluster, and takes a busy node away.
+
+Start it by scripts/loopback.sh.
+"""
 
 import os
 import socket

@@ -34,7 +34,7 @@ from tests.tools import (
     start,
 )
 from training.sweep import tasks
-from training.sweep.results import across_seeds
+from training.sweep.tables import across_seeds
 from training.workers.pools import WorkerSettings, open_pool
 
 SWEEP = """
@@ -89,13 +89,15 @@ def test_a_sweep_is_ordinary_runs_and_a_second_call_does_only_what_is_missing(
     assert f"{(float(rows[0]['score']) + float(rows[2]['score'])) / 2:.4f}" in ran.out
     assert Path("a/results.png").stat().st_size > 5000
 
-    last, first = Path("a", rows[-1]["run"]), Path("a", rows[0]["run"])
+    first = Path("a", rows[0]["run"])
+    last = Path("a", rows[-1]["run"])
     command("ppo", "--config", last / "config.toml", "--out", "alone")
     assert (
         Path("alone/policy.safetensors").read_bytes() == (last / "policy.safetensors").read_bytes()
     )
 
-    results, stamp = _results("a"), (first / "policy.safetensors").stat().st_mtime_ns
+    results = _results("a")
+    stamp = (first / "policy.safetensors").stat().st_mtime_ns
     shutil.rmtree(last)
     assert "3 of 4 runs are done" in sweep("--out", "a").err
     assert (_results("a"), (first / "policy.safetensors").stat().st_mtime_ns) == (results, stamp)
@@ -165,10 +167,8 @@ def test_a_sweep_and_the_arena_on_a_ray_cluster_that_loses_a_node(sweep, command
 def test_specs_work_where_the_files_are_not(sweep):
     Path("run").mkdir()
     random_weights("value", FLEAS).save(Path("run/policy.safetensors"))
-    texts, positions = (
-        ["agent/mine.py:make", "run:depth=1", "expectimax:network=run"],
-        midgame(FLEAS),
-    )
+    texts = ["agent/mine.py:make", "run:depth=1", "expectimax:network=run"]
+    positions = midgame(FLEAS)
     expected = [agents.make(text, FLEAS).act(positions).tolist() for text in texts]
     sent = pickle.dumps([resolve(text) for text in texts])
     shutil.rmtree("run")
@@ -179,7 +179,8 @@ def test_specs_work_where_the_files_are_not(sweep):
 
 
 def test_a_lost_workers_task_is_run_again(tmp_path):
-    script = f"[ -e {tmp_path}/seen ] || {{ touch {tmp_path}/seen; kill -{signal.SIGKILL.value} $PPID; }}"
+    seen = tmp_path / "seen"
+    script = f"[ -e {seen} ] || {{ touch {seen}; kill -{signal.SIGKILL.value} $PPID; }}"
     with open_pool(WorkerSettings(workers=2)) as pool:
         assert [status for _, status in pool.map(os.system, [script, "exit 1"])] == [0, 256]
 
@@ -345,7 +346,7 @@ def test_a_worker_without_the_disk_sends_each_checkpoint_and_its_last_rows(comma
     keywords = TINY_KEYWORDS | {"steps": 1536, "checkpoint_every": 512, "fate": "raise"}
     config = new_training("watched.py:Watched", FLEAS, **keywords).config
     mailbox = queue.Queue()
-    task = tasks.Task(config, Path("run"), [], time.perf_counter)
+    task = tasks.Task(config, Path("run"), [])
     assert "ZeroDivisionError" in str(tasks.carry_out_parcel(tasks.pack(task, mailbox)).error)
     board = EventAccumulator("run")
     seen = []
@@ -369,10 +370,12 @@ def test_a_full_disk_stops_the_sweep_and_is_no_runs_failure(command, monkeypatch
 def test_a_damaged_file_is_named_with_a_way_out_that_works(sweep, name):
     Path("sweep.toml").write_text(SWEEP.replace("[false, true]", "[false]"))
     sweep("--seeds", 1, "--out", "a")
-    results, (path,) = _results("a"), Path("a").rglob(name)
-    for damage in ("", "[]", '{"format": 1, "scores": {"x": 1}}')[
-        : 2 if name == "sweep.json" else 3
-    ]:
+    results = _results("a")
+    (path,) = Path("a").rglob(name)
+    damages = ["", "[]"]
+    if name != "sweep.json":
+        damages.append('{"format": 1, "scores": {"x": 1}}')
+    for damage in damages:
         path.write_text(damage)
         assert_refused(sweep("--seeds", 1, "--out", "a"), str(path), "remove")
     path.unlink()

@@ -1,4 +1,4 @@
-"""More seeds of a cell copy its settings. A new cell takes what is given, if that is like the rest."""
+"""More seeds of a cell copy its settings. A new cell takes what is given, or is refused."""
 
 import shutil
 import tomllib

@@ -1,4 +1,4 @@
-"""From what the user enters to the settings of its runs. All that the protocol forbids is refused here."""
+"""From what the user enters to the settings of its runs. What the protocol forbids is refused."""
 
 import time
 from collections.abc import Mapping
@@ -15,15 +15,17 @@ from agents.loading.resolving import resolve
 from agents.loading.spec_text import split
 from envs.batch.opponents import is_spec
 from envs.support import UsageError, checks, parsing, users_code
+from envs.support.metering import Meter
 from training import settings
-from training.benchmark.measures import Job
-from training.benchmark.protocol import MARKS, NAME, STEPS, TASKS
+from training.benchmark.measures import untrained_agent
+from training.benchmark.protocol import MARKS, NASH_CONV, REGRET, STEPS, Task
 from training.runs.config import RunConfig, learner_class
 from training.runs.games import PAST, SELF
+from training.runs.learner import Learner
 from training.runs.new_runs import new_config, require_used, unused_settings
 from training.trainers import find_trainer
 
-# The benchmark measures a run's checkpoints afterwards, so the run's own evaluations are cut to almost nothing.
+# The benchmark measures a run's checkpoints afterwards, so its own evaluations are next to none.
 _FIXED = {
     "steps": STEPS,
     "checkpoint_every": MARKS.step,
@@ -33,112 +35,143 @@ _FIXED = {
 }
 _NOT_FREE = (
     *settings.setting_names(settings.GameSettings),
-    "options",
     *_FIXED,
-    "dtype",
-    "eval_games",
-    "against",
+    *("options", "dtype", "eval_games", "against", "out", "resume", "config"),
 )
-_OPPONENTS = ("random", "greedy", "heuristic", "mcts")
+_SCRIPTED_OPPONENTS = ("random", "greedy", "heuristic", "mcts")
+_AGENT = "agent."
 
 
 class Entry(NamedTuple):
-    trainer: Any
+    """A method that is entered in the benchmark.
+
+    Attributes:
+        trainer: A trainer's name, `FILE.py:CLASS`, or a subclass of `Learner`.
+        settings: The trainer's settings, which are the same for all tasks.
+        agent_settings: The settings of its runs' spec, which say how the agent plays.
+    """
+
+    trainer: str | type[Learner]
     settings: dict[str, Any]
-    agent: dict[str, Any]  # The settings of its runs' spec, which say how the agent plays.
+    agent_settings: dict[str, Any]
 
     @classmethod
-    def of(cls, given: Any) -> "Entry":
-        """Read `TRAINER:KEY=VALUE,...`, a subclass of `Learner`, or a dict with `trainer` and settings."""
-        trainer, table = split(given.strip()) if isinstance(given, str) else (given, {})
-        if isinstance(given, Mapping):
-            trainer = (table := parsing.flatten(dict(given))).pop("trainer", "ppo")
-        agent = {
-            key.removeprefix("agent."): table.pop(key)
-            for key in list(table)
-            if key.startswith("agent.")
-        }
-        for key in table:
-            if checks.fold(key.partition(".")[0]) in map(
-                checks.fold, (*_NOT_FREE, "out", "resume", "config")
-            ):
-                raise UsageError(f"{NAME} fixes {key}, so an entry cannot set it")
-        return cls(trainer, table, agent)
+    def of(cls, source: Any) -> "Entry":
+        """Read `TRAINER:KEY=VALUE,...`, a subclass of `Learner`, or a dict with `trainer`."""
+        trainer = source
+        table: dict[str, Any] = {}
+        if isinstance(source, str):
+            trainer, table = split(source.strip())
+        elif isinstance(source, Mapping):
+            table = parsing.flatten(dict(source))
+            trainer = table.pop("trainer", "ppo")
 
-    def config(self, task: str) -> RunConfig:
+        entry = cls(trainer, {}, {})
+        not_free = [checks.fold(name) for name in _NOT_FREE]
+        for key, value in table.items():
+            if key.startswith(_AGENT):
+                entry.agent_settings[key.removeprefix(_AGENT)] = value
+            elif checks.fold(key.partition(".")[0]) in not_free:
+                raise UsageError(f"the benchmark fixes {key}, so an entry cannot set it")
+            else:
+                entry.settings[key] = value
+        return entry
+
+    def config(self, task: Task, device: str = "cpu") -> RunConfig:
+        """Return the configuration of its runs on a task. Its own `device` wins over this one."""
         from training.runs.network_settings import NetworkSettings  # It loads torch.
 
         trainer = find_trainer(self.trainer)
         cls = learner_class(trainer).Settings
-        fixed = {"game": TASKS[task].game, "options": TASKS[task].options, **_FIXED}
-        fixed |= {"dtype": "float32"} if issubclass(cls, NetworkSettings) else {}
-        values = settings.checked(cls, self.settings | fixed)
-        for key, item in RunConfig.of(trainer, values).agents():
+        fixed = task.game_settings() | _FIXED
+        if issubclass(cls, NetworkSettings):
+            fixed["dtype"] = "float32"
+        values = {"device": device} | settings.checked(cls, self.settings | fixed)
+        for key, agent in RunConfig.of(trainer, values).agents():
             if key == "init":
-                raise UsageError(f"{NAME} trains from scratch, so an entry cannot have init")
-            if hasattr(item, "act"):
+                raise UsageError("the benchmark trains from scratch, so an entry cannot have init")
+            if hasattr(agent, "act"):
                 raise UsageError(
                     f"give {key} as a spec, since an agent object plays only one of the games"
                 )
-            _require_unaided(item)
+            _require_unaided(agent)
         config = new_config(trainer, values)
         require_used(unused_settings(config))
         return config
 
-    def require_measurable(self, task: str, config: RunConfig) -> None:
-        agent = Job(TASKS[task], config, self.agent, []).agent_of(None, 0)
+    def require_measurable(self, task: Task, config: RunConfig) -> None:
+        """Refuse a task whose measure cannot be had, for this entry's agent or on this machine."""
+        agent = untrained_agent(config, self.agent_settings, seed=0)
         try:
-            if TASKS[task].measure == "nash_conv":
+            if task.measure == NASH_CONV:
                 require_exact_agent(config.make_game(), agent, "its agent")
-            elif TASKS[task].measure == "regret":
+            elif task.measure == REGRET:
                 require_solvable(config.make_game())
         except NotExactError as error:
-            advice = "Leave the task out of --tasks, or play another way, as by agent.simulations=0 for alphazero."
-            raise UsageError(f"it cannot be measured: {error.reason} {advice}") from None
+            raise UsageError(
+                f"it cannot be measured: {error.reason} Leave the task out of --tasks, or play "
+                "another way, as by agent.simulations=0 for alphazero."
+            ) from None
 
 
 def _require_unaided(opponent: Any) -> None:
-    """Refuse a spec that brings a network or a solution. What the user's own code does is the user's to report."""
+    """Refuse a spec that brings a network or a solution. The user's own code is taken on trust."""
     if not is_spec(opponent) or checks.fold(str(opponent)) in (SELF, PAST):
         return
     spec = resolve(opponent)
-    if not isinstance(spec, Program | MixtureFile) and not (
-        isinstance(spec, BuiltIn) and spec.name in _OPPONENTS
-    ):
+    is_scripted = isinstance(spec, BuiltIn) and spec.name in _SCRIPTED_OPPONENTS
+    if not is_scripted and not isinstance(spec, Program | MixtureFile):
+        allowed = ", ".join((SELF, PAST, *_SCRIPTED_OPPONENTS))
         raise UsageError(
-            f"{NAME} allows no help from a trained network or a solution, so {spec.label} cannot be an opponent. "
-            f"Choose from: {SELF}, {PAST}, {', '.join(_OPPONENTS)}, your own code."
+            f"the benchmark allows no help from a trained network or a solution, so {spec.label} "
+            f"cannot be an opponent. Choose from: {allowed}, your own code."
         )
-    for inner in spec.inner:
-        _require_unaided(inner)
+    for member in spec.inner:
+        _require_unaided(member)
 
 
-def seconds_to_train(config: RunConfig) -> float:
-    """Estimate a run's processor seconds from its first update, and refuse opponents that its code names."""
+class Trial(NamedTuple):
+    """What one update on the processor has shown.
+
+    Attributes:
+        seconds: An estimate of a whole run's time in training, or 0 if there is none.
+        looks_ahead: Whether the learner did so.
+    """
+
+    seconds: float
+    looks_ahead: bool
+
+
+def try_one_update(config: RunConfig) -> Trial:
+    """Make a learner and let it update once. Opponents that its code names are checked too."""
     from agents.torch_globals import torch_threads
     from training.runs.launch import new_training, warm_up
 
-    training, _ = new_training(config)
-    learner = training.learner
-    for opponent in (each for games in learner._flyflea_games for each in games.opponents):
-        _require_unaided(opponent)
-    with (
-        suppress(UsageError),
-        users_code("it raised"),
-        torch_threads(config.settings.threads),
-    ):  # The run itself will tell.
+    training, _ = new_training(config.replace(device="cpu"))
+    for games in training.learner._flyflea_games:
+        for opponent in games.opponents:
+            _require_unaided(opponent)
+
+    meter = Meter()
+    seconds = 0.0
+    # If the update raises, so will the run, which is then reported as failed.
+    with suppress(UsageError), users_code("it raised"), torch_threads(config.settings.threads):
         warm_up(training)
         began = time.process_time()
-        training.iterate()
-        return STEPS * (time.process_time() - began) / max(learner.steps, 1) * bool(learner.steps)
-    return 0
+        with meter:
+            training.iterate()
+        steps = max(training.learner.steps, meter.decisions)
+        if steps:
+            seconds = (time.process_time() - began) * STEPS / steps
+    return Trial(seconds, meter.looks_ahead)
 
 
-def by_label(entries: Any) -> dict[str, Any]:
+def by_label(entries: object) -> dict[str, Any]:
     """Return the entries by their labels. One without a label is named after its trainer."""
     found = {}
-    for label, entry, is_own in labelled(entries):
-        label = getattr(entry, "__name__", label.rpartition("/")[2]) if is_own else label
+    for label, entry, is_named_after_itself in labelled(entries):
+        if is_named_after_itself:
+            label = getattr(entry, "__name__", label.rpartition("/")[2])
         if "/" in label:
             raise UsageError(f"a label cannot hold a /, which marks the baselines: {label}")
         if label in found:

@@ -1,5 +1,7 @@
-"""The three measures, and a run's six evaluations by them."""
+"""The three measures, and a run's evaluations by them."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from agents.loading.making import make
@@ -8,11 +10,15 @@ from agents.loading.resolving import load_weights
 from agents.networks.learned import agent_of, value_search
 from agents.networks.weights import Weights
 from agents.scores import scores_of
-from envs import Game, make_game
+from envs import Game
 from envs.batch.opponents import Agent
 from envs.engine.streams import derive_seed
-from envs.support import UsageError, users_code
-from training.benchmark.protocol import EARLY_SHARE, EVALUATION_SEED, MARKS, OPPONENT, STEPS, Task
+from envs.support import UsageError, prefixed, users_code
+from envs.support.metering import Meter
+from training import outputs
+from training.benchmark import protocol
+from training.benchmark.protocol import MARKS, Task
+from training.benchmark.referee import Play, watch_play
 from training.benchmark.results import Point
 from training.evaluation.exact import nash_conv
 from training.evaluation.luck import Luck
@@ -20,68 +26,135 @@ from training.evaluation.matches import blocks, play_block
 from training.evaluation.regret import measure_regret
 from training.runs.config import RunConfig
 
+LAST = len(MARKS) - 1
+"""The number of a run's last evaluation."""
 
-def _score(game: Game, agent: Any, games: int, seed: int) -> float:
-    lineup = [agent, *[make(OPPONENT, game)] * (game.num_players - 1)]
-    judge, tallies = value_search(load_weights(OPPONENT, game), game, 0, quantised=True), []
+
+def measure(task: Task, agent: Agent | str, games: int, seed: int) -> float:
+    """Return the task's measure of an agent or a spec, from so many games unless it is exact."""
+    game = task.make_game()
+    player = make(agent, game)
+    if task.measure == protocol.NASH_CONV:
+        return nash_conv(game, player)
+    if task.measure == protocol.REGRET:
+        return measure_regret(game, player, games, seed)["lost"]
+    return _score(game, player, games, seed)
+
+
+def _score(game: Game, agent: Agent, games: int, seed: int) -> float:
+    """Return the score against copies of the protocol's opponent, with luck taken out."""
+    opponents = [make(protocol.OPPONENT, game)] * (game.num_players - 1)
+    judge = value_search(load_weights(protocol.OPPONENT, game), game, depth=0, quantised=True)
+    tallies = []
     for block in blocks(games, game.num_players, seed):
-        played = play_block(game, lineup, block, listeners=[luck := Luck(judge, block.size)])
+        luck = Luck(judge, block.size)
+        played = play_block(game, [agent, *opponents], block, listeners=[luck])
         tallies.append(played.tally(0, scores_of(played.rewards) - luck.total))
     return sum(tallies[1:], tallies[0]).score
 
 
-def measure(task: Task, agent: Any, games: int, seed: int) -> float:
-    """Return the task's measure of an agent or spec."""
-    agent = make(agent, game := make_game(task.game, **task.options))
-    if task.measure == "nash_conv":
-        return nash_conv(game, agent)
-    if task.measure == "regret":
-        return measure_regret(game, agent, games, seed)["lost"]
-    return _score(game, agent, games, seed)
+def evaluation_seed(run_seed: int, number: int) -> int:
+    """Return the seed of one of a run's evaluations."""
+    return derive_seed(protocol.EVALUATION_SEED, run_seed, number) >> 32
+
+
+def untrained_agent(config: RunConfig, agent_settings: Mapping[str, Any], seed: int) -> Agent:
+    """Return the agent of a run that has yet to make its first update."""
+    from training.runs.launch import new_training  # It loads torch.
+
+    training, _ = new_training(config.replace(device="cpu"))
+    return agent_of(training.weights(), training.game, seed, agent_settings)
+
+
+class Checkpoint(NamedTuple):
+    """A run's weights, after so many steps and seconds of training."""
+
+    steps: int
+    seconds: float
+    weights: Weights
+
+
+class Measured(NamedTuple):
+    """What measuring a run has found.
+
+    Attributes:
+        points: Its evaluations, up to the first that failed or lacked a checkpoint.
+        play: How its final agent plays, if that is known.
+        error: Why an evaluation failed, if one did.
+    """
+
+    points: list[Point]
+    play: Play | None = None
+    error: UsageError | None = None
 
 
 class Job(NamedTuple):
-    """A run's evaluations, with all that a worker needs for them."""
+    """A run to measure, with all that a worker needs for that.
 
+    Attributes:
+        name: What errors call the run.
+        task: Its task.
+        config: Its configuration.
+        agent_settings: The settings of its spec, which say how its agent plays.
+        checkpoints: One for each evaluation after step 0, as far as the run came.
+        known: The evaluations that are stored, which are not made again.
+    """
+
+    name: str
     task: Task
     config: RunConfig
-    agent: dict[str, Any]  # The settings of the run's spec.
-    checkpoints: list[tuple[int, float, Weights]]  # Each with its steps and seconds.
+    agent_settings: Mapping[str, Any]
+    checkpoints: list[Checkpoint]
+    known: list[Point]
 
-    def agent_of(self, weights: Weights | None, seed: int) -> Agent:
-        """None stands for the untrained weights."""
-        from training.runs.launch import new_training
+    def carry_out(self) -> Measured:
+        """Measure the untrained agent and each checkpoint, and then watch the final agent play.
 
-        if weights is None:
-            training, _ = new_training(self.config.replace(device="cpu"))
-            weights = training.weights()
-        return agent_of(
-            with_code(weights, self.config.programs), self.config.make_game(), seed, self.agent
-        )
+        Raises:
+            UsageError: If the untrained agent fails, since a failed run would count as that.
+        """
+        points = list(self.known)
+        # A learner or an agent might also look ahead while it is made, as by solving the game.
+        making = Meter()
+        if not points:
+            with prefixed(f"{self.name}, before training: "):
+                points.append(self._evaluate(0, making))
+        try:
+            while len(points) <= len(self.checkpoints):
+                points.append(self._evaluate(len(points), making))
+            if len(self.checkpoints) < LAST:
+                return Measured(points)
+            with self._guarded(LAST) as seed:
+                play = watch_play(self.config.make_game(), self._agent(LAST, seed, making), seed)
+        except UsageError as error:
+            return Measured(points[:LAST], error=error)
+        return Measured(points, play._replace(looks_ahead=play.looks_ahead or making.looks_ahead))
 
-    def measure(self) -> tuple[list[Point], UsageError | None]:
-        """Measure the untrained agent and then each checkpoint, up to the first that fails."""
+    def _evaluate(self, number: int, making: Meter) -> Point:
+        games = self.task.games if number == LAST else self.task.games // protocol.EARLY_SHARE
+        with self._guarded(number) as seed:
+            value = measure(self.task, self._agent(number, seed, making), games, seed)
+        if number == 0:
+            return Point(steps=0, seconds=0.0, value=value)
+        checkpoint = self.checkpoints[number - 1]
+        return Point(checkpoint.steps, checkpoint.seconds, value)
+
+    def _agent(self, number: int, seed: int, making: Meter) -> Agent:
+        with making:
+            if number == 0:
+                return untrained_agent(self.config, self.agent_settings, seed)
+            weights = with_code(self.checkpoints[number - 1].weights, self.config.programs)
+            return agent_of(weights, self.config.make_game(), seed, self.agent_settings)
+
+    @contextmanager
+    def _guarded(self, number: int) -> Iterator[int]:
+        """Give an evaluation its seed and one thread, and turn what it raises into a UsageError."""
         from agents.torch_globals import seeded, torch_threads
 
-        points: list[Point] = []
-        for number, (steps, seconds, weights) in enumerate([(0, 0.0, None), *self.checkpoints]):
-            seed = derive_seed(EVALUATION_SEED, self.config.settings.seed, number) >> 32
-            games = self.task.games // (1 if MARKS[number] == STEPS else EARLY_SHARE)
-            try:
-                with (
-                    users_code("measuring it raised", keep=UsageError),
-                    torch_threads(1),
-                    seeded(seed),
-                ):
-                    points.append(
-                        (
-                            steps,
-                            seconds,
-                            measure(self.task, self.agent_of(weights, seed), games, seed),
-                        )
-                    )
-            except UsageError as error:
-                if not points:
-                    raise
-                return points, error
-        return points, None
+        seed = evaluation_seed(self.config.settings.seed, number)
+        try:
+            with users_code("measuring it raised", keep=UsageError), torch_threads(1), seeded(seed):
+                yield seed
+        except UsageError as error:
+            outputs.raise_if_disk_failed(error, f"a file while measuring {self.name}")
+            raise

@@ -1,140 +1,100 @@
-"""The benchmark's report: its figures, its tables and its plot."""
+"""The benchmark's statistics, as report.json holds them. They follow Agarwal et al. (2021)."""
 
-import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from envs.support import Array, formats, plain
-from training import plots
-from training.benchmark.protocol import NAME, TASKS
-from training.benchmark.results import BASELINE, Results, Scored, baseline_settings
+from envs.support import Array, formats
+from training.benchmark.protocol import SCORE, Suite, Task
+from training.benchmark.results import BASELINE, Results, ScoredRun
 from training.evaluation import statistics
-from training.sweep.results import across_seeds
+from training.sweep.tables import across_seeds
 
 Report = dict[str, Any]
+"""The content of report.json, which `docs/formats.md` describes."""
+Interval = tuple[float, float] | None
 
 
-def _closed(tasks: dict[str, list[Scored]]) -> Array:
-    """Return (evaluations, tasks, seeds)."""
-    by_task = [[TASKS[task].closed(run.values) for run in runs] for task, runs in tasks.items()]
-    return np.array(by_task).transpose(2, 0, 1)
+def _ends(interval: Interval, closed: Array, has_failures: bool) -> dict[str, float | None]:
+    """Return the `low` and `high` of an interval around the runs' `closed`.
+
+    The intervals suppose noise of about the same size in both directions. A failed run lies far
+    below the others, and would stretch an interval upwards too, to where no run has been. So with
+    failures, an interval ends at the best and at the worst run.
+    """
+    if interval is None:
+        return {"low": None, "high": None}
+    low, high = np.clip(interval, closed.min(), closed.max()) if has_failures else interval
+    return {"low": float(low), "high": float(high)}
 
 
-def _ends(interval: tuple[float, float] | None) -> dict[str, float | None]:
-    return dict(zip(("low", "high"), interval or (None, None), strict=True))
+def mean_of_task(task: Task, runs: list[ScoredRun], evaluation: int = -1) -> dict[str, Any]:
+    """Return the `mean` of `closed` over some runs at one evaluation, with `low` and `high`."""
+    closed = task.closed(np.array([run.values[evaluation] for run in runs]))
+    has_failures = any(np.isnan(run.seconds[evaluation]) for run in runs)
+    most = np.inf if task.measure == SCORE else 1  # Nothing beats perfect play.
+    interval = across_seeds(closed.tolist(), None, -np.inf, most)
+    return {"mean": float(closed.mean()), **_ends(interval, closed, has_failures)}
 
 
-def _of_task(scores: Array) -> dict[str, Any]:
-    return {
-        "mean": float(scores.mean()),
-        **_ends(across_seeds(scores.tolist(), None, -np.inf, np.inf)),
-    }
-
-
-def _of_all(scores: Array) -> dict[str, Any]:
-    return {
-        "iqm": float(statistics.interquartile_mean(scores)),
-        **_ends(statistics.bootstrap_interval(scores)),
-    }
-
-
-def summarise(results: Results) -> Report:
-    last, entries = {label: _closed(tasks)[-1] for label, tasks in results.items()}, {}
-    for label, tasks in results.items():
-        seconds = np.array([[run.seconds for run in runs] for runs in tasks.values()])
-        rivals = [other for other in results if other.startswith(BASELINE) and other != label]
-        entries[label] = _of_all(scores := last[label]) | {
-            "seeds": scores.shape[1],
-            "tasks": dict(zip(tasks, map(_of_task, scores), strict=True)),
-            "beats": {
-                other: statistics.probability_of_improvement(scores, last[other])
-                for other in rivals
-            },
-            "seconds": float(np.nanmax(seconds, axis=2).mean()),
-            "failed": int(np.isnan(seconds[..., -1]).sum()),
-        }
-    return {"format": formats.FORMAT, "benchmark": NAME, "entries": entries}
-
-
-def _title(tasks: list[str]) -> str:
-    return (
-        NAME if len(tasks) == len(TASKS) else f"{NAME}, only {len(tasks)} of its {len(TASKS)} tasks"
+def _final_closed(suite: Suite, by_task: Mapping[str, list[ScoredRun]]) -> Array:
+    """Return each run's last `closed`, as an array (tasks, seeds)."""
+    return np.array(
+        [[task.closed(run.values[-1]) for run in by_task[k]] for k, task in suite.tasks.items()]
     )
 
 
-def _cell(centre: float, low: float | None, high: float | None, **_: object) -> str:
-    return f"{centre:z.2f}" if low is None else f"{centre:z.2f} ({low:z.2f}, {high:z.2f})"
+def _costs(runs: list[ScoredRun]) -> dict[str, Any]:
+    decisions = [run.costs.decisions for run in runs if run.costs.decisions is not None]
+    play_seconds = [run.costs.play_seconds for run in runs if run.costs.play_seconds is not None]
+    return {
+        "seconds": float(np.mean([np.nanmax(run.seconds) for run in runs])),
+        "wall_time": any(run.costs.wall_time for run in runs),
+        "decisions": max(decisions, default=None),
+        "uncounted": sum(run.costs.decisions is None and not run.failure for run in runs),
+        "looks_ahead": any(run.costs.looks_ahead for run in runs),
+        "play_seconds": float(np.mean(play_seconds)) if play_seconds else None,
+    }
 
 
-def tables(report: Report) -> dict[str, list[list[str]]]:
-    """Return each table under its heading, with the names of its columns as the first row."""
-    entries = dict(sorted(report["entries"].items(), key=lambda item: -item[1]["iqm"]))
-    tasks, shipped = list(next(iter(entries.values()))["tasks"]), baseline_settings()
-    scores = [["entry", "IQM", *tasks, "seconds", "seeds"]]
-    for label, own in entries.items():
-        marks = " *" * shipped.get(label, {}).get("looks_ahead", False)
-        failed = f" ({own['failed']} of {own['seeds'] * len(tasks)} runs failed)" * bool(
-            own["failed"]
-        )
-        cells = [
-            _cell(own["iqm"], **own),
-            *(_cell(each["mean"], **each) for each in own["tasks"].values()),
-        ]
-        scores.append([label + marks, *cells, f"{own['seconds']:,.0f}", f"{own['seeds']}{failed}"])
-    found = {f"{_title(tasks)}: the share closed, from heuristic (0) to the ceiling (1)": scores}
-    if users := {label: own["beats"] for label, own in entries.items() if label not in shipped}:
-        rivals = [label for label in entries if label in shipped]
-        rows = [
-            [label, *(f"{beats[rival]:.2f}" for rival in rivals)] for label, beats in users.items()
-        ]
-        found[f"{_title(tasks)}: the probability that a run beats a baseline's"] = [
-            ["entry", *rivals],
-            *rows,
-        ]
-    return found
-
-
-def notes(report: Report) -> list[str]:
-    entries = report["entries"].values()
-    return [
-        "IQM is the interquartile mean over tasks and seeds. In brackets are 95% intervals across seeds.",
-        "seconds is a run's processor time in training; the baselines' are from another machine.",
-        "* marks a baseline that uses the rules to look ahead.",
-        *["A failed run counts as its untrained agent."] * any(own["failed"] for own in entries),
-        *["Report five seeds or more, as fewer give rough intervals."]
-        * any(own["seeds"] < 5 for own in entries),
+def _entry(suite: Suite, by_task: Mapping[str, list[ScoredRun]]) -> dict[str, Any]:
+    closed = _final_closed(suite, by_task)
+    failures = [
+        {"task": name, "seed": run.seed, "reason": run.failure}
+        for name, runs in by_task.items()
+        for run in runs
+        if run.failure
     ]
+    return {
+        "iqm": float(statistics.interquartile_mean(closed)),
+        **_ends(statistics.bootstrap_interval(closed), closed, bool(failures)),
+        "seeds": closed.shape[1],
+        "tasks": {name: mean_of_task(task, by_task[name]) for name, task in suite.tasks.items()},
+        **_costs([run for runs in by_task.values() for run in runs]),
+        "failed": len(failures),
+        "failures": failures,
+    }
 
 
-def markdown(report: Report) -> str:
-    def text(words: str) -> str:
-        return re.sub(r"([\\`*_\[\]<>|&~$#!@:])", r"\\\1", plain(words))
-
-    parts = []
-    for heading, (header, *rows) in tables(report).items():
-        lines = [
-            f"| {' | '.join(map(text, row))} |" for row in (header, ["---"] * len(header), *rows)
-        ]
-        parts += [f"## {heading}", "\n".join(lines)]
-    return "\n\n".join([*parts, " ".join(map(text, notes(report)))]) + "\n"
-
-
-def figure(results: Results) -> Any:
-    """Plot a panel for each task, with each entry's mean and its band. The baselines' lines are the thin ones."""
-    panels: dict[str, dict[str, Any]] = {}
-    users = {label for label in results if not label.startswith(BASELINE)}
-    for label, tasks in sorted(results.items(), key=lambda item: item[0] in users):
-        for (task, runs), scores in zip(tasks.items(), _closed(tasks).swapaxes(0, 1), strict=True):
-            points = np.array([list(_of_task(each).values()) for each in scores], float)
-            line = dict(zip(("mean", "low", "high"), points.T, strict=True))
-            panels.setdefault(task, {})[label] = line | {
-                "steps": np.mean([run.steps for run in runs], axis=0)
-            }
-    heading = f"{_title(list(panels))}: the mean across seeds, with its 95% interval"
-    figure = plots.curves(panels, heading, dict.fromkeys(panels, 0), bold=users)
-    for axes, lines in zip(figure.axes, panels.values(), strict=True):
-        # Untrained agents are far below heuristic, and would squeeze all the rest.
-        means = np.array([line["mean"][1:] for line in lines.values()])
-        axes.set(ylim=(min(means.min(), 0) - 0.1, max(means.max(), 1) + 0.05), ylabel="closed")
-    return figure
+def summarise(suite: Suite, results: Results) -> Report:
+    """Return the report on the entries and the baselines in `results`."""
+    closed = {label: _final_closed(suite, by_task) for label, by_task in results.items()}
+    entries = {label: _entry(suite, by_task) for label, by_task in results.items()}
+    for label, entry in entries.items():
+        entry["beats"] = {
+            rival: statistics.probability_of_improvement(closed[label], closed[rival])
+            for rival in results
+            if rival.startswith(BASELINE) and rival != label
+        }
+    tasks = {
+        name: {
+            "game": task.make_game().describe(),
+            "measure": task.measure,
+            "start_agent": task.start_agent,
+            "start": task.start,
+            "ceiling": task.ceiling,
+        }
+        for name, task in suite.tasks.items()
+    }
+    return {"format": formats.FORMAT, "benchmark": suite.name, "tasks": tasks, "entries": entries}

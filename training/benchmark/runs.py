@@ -1,117 +1,202 @@
 """Trains the entries as a sweep does, and then measures their checkpoints."""
 
 import math
-import time
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from agents.networks.weights import Weights
-from envs.support import UsageError, extras, formats, prefixed, progress_bar, say
-from training.benchmark.entries import Entry, by_label, seconds_to_train
-from training.benchmark.measures import Job
-from training.benchmark.protocol import MARKS, MOST_STEPS, NAME, TASKS
-from training.benchmark.results import Point, Results, Scored
+from envs.support import UsageError, extras, prefixed, progress_bar, say
+from training.benchmark import folder, referee
+from training.benchmark.entries import Entry, Trial, by_label, try_one_update
+from training.benchmark.measures import LAST, Checkpoint, Job, Measured
+from training.benchmark.protocol import MARKS, MOST_STEPS, Suite
+from training.benchmark.results import Costs, Results, ScoredRun
 from training.cli.terminal import report
 from training.runs.config import RunConfig
 from training.runs.stored import Run
+from training.runs.tables import CsvTable, Row
 from training.sweep.plan import PlannedRun, runs_of
 from training.sweep.runner import Runner
 from training.workers.pools import Pool, WorkerSettings
 
-RUNS, _MEASURED = "runs", "measured.json"
-_MEASURING_SECONDS = 15  # For a run, roughly.
+_MEASURING_SECONDS = 6
+"""About what it takes to measure one run, averaged over the tasks."""
+
+
+def _in_words(run: PlannedRun) -> str:
+    return f"{run.cell['entry']} on {run.cell['task']} with seed {run.config.settings.seed}"
 
 
 class Runs:
-    """Making it refuses all that cannot work, and writes nothing."""
+    """The runs of some entries on a suite. Making it refuses what cannot work, and writes nothing.
+
+    Args:
+        entries: As `run_benchmark` takes them.
+        suite: The tasks.
+        seeds: Each entry has a run with each of these on each task.
+        path: The benchmark's folder.
+        workers: Who does the work.
+        device: Where the runs train.
+
+    Attributes:
+        runner: Trains the runs, and keeps their failures.
+    """
 
     def __init__(
-        self, entries: Any, tasks: list[str], seeds: range, path: Path, workers: WorkerSettings
+        self,
+        entries: object,
+        suite: Suite,
+        seeds: range,
+        path: Path,
+        workers: WorkerSettings,
+        device: str,
     ) -> None:
         extras.require("train", "the benchmark's training")
-        self._entries, configs = dict[str, Entry](), dict[tuple[str, str], RunConfig]()
-        for label, given in by_label(entries).items():
+        self._suite = suite
+        self._path = path
+        self._workers = workers.workers or 1
+        self._entries: dict[str, Entry] = {}
+        configs: dict[tuple[str, str], RunConfig] = {}
+        for label, source in by_label(entries).items():
             with prefixed(f"{label}: "):
-                self._entries[label] = entry = Entry.of(given)
-                configs |= {(label, task): entry.config(task) for task in tasks}
-        planned, self._seconds = [], {}
-        for (label, task), config in configs.items():
-            with prefixed(f"{label} on {task}: "):
-                self._entries[label].require_measurable(task, config)
-                self._seconds[label, task] = seconds_to_train(config) + _MEASURING_SECONDS
-            planned += runs_of({"entry": label, "task": task}, config, seeds)
-        self._runner, self._workers = Runner(path / RUNS, planned, workers), workers.workers or 1
+                self._entries[label] = Entry.of(source)
+                for name, task in suite.tasks.items():
+                    configs[label, name] = self._entries[label].config(task, device)
 
-    def _job(self, run: PlannedRun) -> Job:
-        """Each evaluation takes the first checkpoint from its mark on, if that is within the budget."""
-        stored, checkpoints = Run(self._runner.folder(run).path, {}), []
-        progress, files = stored.progress, stored.checkpoints
-        for mark in MARKS[1:]:
-            if steps := min((k for k in files if mark <= k <= MOST_STEPS), default=0):
-                seconds = float(progress["seconds"][progress["steps"] == steps][0])
-                checkpoints.append((steps, seconds, Weights.load(files[steps])))
-        return Job(
-            TASKS[run.cell["task"]], run.config, self._entries[run.cell["entry"]].agent, checkpoints
-        )
+        self._measured: dict[str, Measured] = {}
+        self._trials: dict[str, Trial] = {}
+        planned = []
+        for (label, name), config in configs.items():
+            runs = runs_of({"entry": label, "task": name}, config, seeds)
+            with prefixed(f"{label} on {name}: "):
+                self._prepare(runs)
+            planned += runs
+        self.runner = Runner(path / folder.RUNS, planned, workers)
 
-    def _stored(self, run: PlannedRun) -> list[Point] | None:
-        """Return the run's evaluations, if it has been measured as its entry now plays."""
-        if not (file := self._runner.folder(run).path / _MEASURED).exists():
-            return None
-        with prefixed("", ". If you remove that file, the run is measured again."):
-            stored = formats.read_json(file, "benchmark", "agent", "points")
-        return (
-            stored["points"] if stored["agent"] == self._entries[run.cell["entry"]].agent else None
-        )
+    def _prepare(self, runs: list[PlannedRun]) -> None:
+        """Read what is stored of an entry's runs on one task, and try the entry if need be."""
+        first = runs[0]
+        entry = self._entry_of(first)
+        for run in runs:
+            measured = folder.read_measured(self._path_of(run), entry.agent_settings)
+            if measured:
+                self._measured[run.name] = measured
+        if any(self._needs_measuring(run) or not self._is_counted(run) for run in runs):
+            entry.require_measurable(self._suite.tasks[first.cell["task"]], first.config)
+            self._trials[first.cell_folder] = try_one_update(first.config)
 
-    def _measure(self, pool: Pool, runs: list[PlannedRun]) -> Iterator[tuple[str, list[Point]]]:
-        runs = sorted(
-            runs, key=lambda run: run.cell["task"]
-        )  # A process keeps what it has listed of a game.
-        for run, (job, (points, error)) in zip(
-            runs, pool.map(Job.measure, map(self._job, runs)), strict=True
-        ):
-            if len(points) < len(MARKS):
-                missed = UsageError(
-                    f"it has no checkpoint from step {MARKS[len(points)]:,} to {MOST_STEPS:,}"
-                )
-                self._runner.failures.setdefault(run.name, error or missed)
-            else:
-                content = {
-                    "format": formats.FORMAT,
-                    "benchmark": NAME,
-                    "agent": job.agent,
-                    "points": points,
-                }
-                formats.write_whole(
-                    self._runner.folder(run).path / _MEASURED, formats.json_text(content)
-                )
-            yield run.name, points
+    def _entry_of(self, run: PlannedRun) -> Entry:
+        return self._entries[run.cell["entry"]]
+
+    def _path_of(self, run: PlannedRun) -> Path:
+        return self._path / folder.RUNS / run.name
+
+    def _progress_of(self, run: PlannedRun) -> list[Row]:
+        return CsvTable.read(self._path_of(run) / "progress.csv").rows
+
+    def _needs_measuring(self, run: PlannedRun) -> bool:
+        return run.name not in self._measured or self._measured[run.name].play is None
+
+    def _is_counted(self, run: PlannedRun) -> bool:
+        return any(referee.DECISIONS in row for row in self._progress_of(run)[-1:])
 
     def carry_out(self) -> Results:
-        runner, results = self._runner, Results()
-        points = {run.name: found for run in runner.planned if (found := self._stored(run))}
-        if waiting := [run for run in runner.planned if run.name not in points]:
-            seconds = (
-                sum(self._seconds[run.cell["entry"], run.cell["task"]] for run in waiting)
-                / self._workers
+        """Train and measure whatever is missing, and return the results of all runs."""
+        runner = self.runner
+        with runner.open_pool() as pool:
+            folder.mark(self._path, self._suite)
+            self._tell_time()
+            runner.finish(pool, referee.Referee)
+            self._measure(pool)
+
+        results: Results = {}
+        for run in runner.planned:
+            error = runner.failures.get(run.name)
+            if error:
+                report(error, f"{_in_words(run)} failed, in {self._path_of(run)}")
+            points = self._measured[run.name].points
+            scored = ScoredRun.of(
+                seed=run.config.settings.seed,
+                points=points[:LAST] if error else points,
+                costs=self._costs_of(run),
+                failure=str(error) if error else None,
             )
-            say(
-                f"This will take about {math.ceil(seconds / 60):,} min, with --workers {self._workers}."
-            )
-        with runner.working() as pool:
-            runner.finish(pool, time.process_time)
-            with progress_bar("measuring", len(runner.planned)) as show:
-                for name, own in self._measure(pool, waiting):
-                    points[name] = own
-                    show(len(points))
-        for name, error in runner.failures.items():
-            report(
-                error,
-                f"{runner.path / name} failed, and from there on counts as its untrained agent",
-            )
-        for cell, name, config in runner.planned:
-            runs = results.setdefault(cell["entry"], {}).setdefault(cell["task"], [])
-            runs.append(Scored.of(config.settings.seed, points[name]))
+            by_task = results.setdefault(run.cell["entry"], {})
+            by_task.setdefault(run.cell["task"], []).append(scored)
         return results
+
+    def _tell_time(self) -> None:
+        """A trial on the processor says nothing of a GPU, so runs on one get no estimate."""
+        waiting = [run for run in self.runner.planned if run.name not in self._measured]
+        if not waiting or any(referee.is_on_gpu(run.config) for run in waiting):
+            return
+        seconds = _MEASURING_SECONDS * len(waiting)
+        untrained = [run for run in waiting if self.runner.missing(run)]
+        training = sum(self._trials[run.cell_folder].seconds for run in untrained)
+        minutes = math.ceil((seconds + training) / self._workers / 60)
+        say(f"This will take about {minutes:,} min, with --workers {self._workers}.")
+
+    def _measure(self, pool: Pool) -> None:
+        runs = [run for run in self.runner.planned if self._needs_measuring(run)]
+        # A process keeps what it has listed of a game, so the runs of one task go together.
+        runs.sort(key=lambda run: run.cell["task"])
+        finished_jobs = pool.map(Job.carry_out, map(self._job, runs))
+        with progress_bar("measuring", max(len(runs), 1)) as show:
+            for done, (run, (job, measured)) in enumerate(zip(runs, finished_jobs, strict=True)):
+                self._measured[run.name] = measured
+                if measured.play is None:
+                    failure = measured.error or _missing_checkpoint(MARKS[len(measured.points)])
+                    self.runner.failures.setdefault(run.name, failure)
+                elif not job.known and run.name not in self.runner.failures:
+                    folder.write_measured(
+                        self._path_of(run),
+                        self._suite,
+                        job.agent_settings,
+                        measured.points,
+                        measured.play,
+                    )
+                show(done + 1)
+
+    def _job(self, run: PlannedRun) -> Job:
+        """Each evaluation takes the first checkpoint from its mark on, if that is in the budget."""
+        files = Run(self._path_of(run), {}).checkpoints
+        seconds_at = {row["steps"]: row["seconds"] for row in reversed(self._progress_of(run))}
+        checkpoints = []
+        for mark in MARKS[1:]:
+            fitting = [
+                steps for steps in files if mark <= steps <= MOST_STEPS and steps in seconds_at
+            ]
+            if fitting:
+                steps = min(fitting)
+                checkpoints.append(Checkpoint(steps, seconds_at[steps], Weights.load(files[steps])))
+        known = self._measured[run.name].points if run.name in self._measured else []
+        return Job(
+            name=_in_words(run),
+            task=self._suite.tasks[run.cell["task"]],
+            config=run.config,
+            agent_settings=self._entry_of(run).agent_settings,
+            checkpoints=checkpoints,
+            known=known,
+        )
+
+    def _costs_of(self, run: PlannedRun) -> Costs:
+        rows = self._progress_of(run)
+        last_row = rows[-1] if rows else {}
+        play = self._measured[run.name].play
+        if referee.DECISIONS in last_row:
+            decisions = int(last_row[referee.DECISIONS])
+            looks_ahead = bool(last_row[referee.LOOKS_AHEAD])
+        else:  # No referee has seen the run train, so the trial must tell.
+            decisions = None
+            looks_ahead = self._trials[run.cell_folder].looks_ahead
+        return Costs(
+            decisions=decisions,
+            looks_ahead=looks_ahead or (play is not None and play.looks_ahead),
+            play_seconds=play.seconds if play else None,
+            wall_time=bool(last_row.get(referee.WALL_TIME)),
+        )
+
+
+def _missing_checkpoint(mark: int) -> UsageError:
+    return UsageError(
+        f"none of its updates ended between step {mark:,} and the limit of {MOST_STEPS:,}"
+    )

@@ -1,11 +1,12 @@
 """How a run tells its caller what is going on. The run itself knows no terminal."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from envs.batch.opponents import Agent
+from training.runs.tables import Row
 
 Clock = Callable[[], float]
 Callback = Callable[[dict[str, Any], Agent], object]
@@ -23,6 +24,13 @@ class Listener:
 
     def opened(self, path: Path) -> None:
         """The run is about to train in this folder."""
+
+    def watch_update(self, update: Callable[[], Row], progress: Sequence[Row]) -> Row:
+        """Call `update`, and return its figures for the row that is to follow those of `progress`.
+
+        Figures that a subclass adds are saved and restored with the run.
+        """
+        return update()
 
     def advanced(self, steps: int) -> None:
         """The run has made this many steps."""

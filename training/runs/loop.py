@@ -127,7 +127,7 @@ class Loop:
         learner = self._learner
         steps_before = learner.steps
         began = self._listener.clock()
-        row = self._iterate()
+        row = self._listener.watch_update(self._iterate, self.progress.rows)
         seconds = self.seconds + self._listener.clock() - began
         row |= {"steps": int(learner.steps), "games": self._training.games_finished}
         row["seconds"] = seconds

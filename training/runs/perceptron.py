@@ -12,7 +12,7 @@ from agents.networks.weights import RELU, Weights
 from agents.saving.modules import load_state, to_numpy
 from envs import Batch, Game
 from envs.engine import streams
-from envs.support import Array, UsageError
+from envs.support import Array, UsageError, metering
 
 _SAMPLED_GAMES = 64
 _SAMPLED_STEPS = 256
@@ -107,8 +107,10 @@ def _statistics(game: Game) -> tuple[torch.Tensor, torch.Tensor]:
     batch = Batch(game, _SAMPLED_GAMES, seed=0, skip_forced=True)
     rng = np.random.default_rng(0)
     steps = [batch.reset()]
-    for _ in range(_SAMPLED_STEPS):
-        steps.append(batch.step(streams.choose(steps[-1].action_mask, rng.random(batch.size))))
+    with metering.exempt():  # A learner may make a network in the middle of its training.
+        for _ in range(_SAMPLED_STEPS):
+            actions = streams.choose(steps[-1].action_mask, rng.random(batch.size))
+            steps.append(batch.step(actions))
     observations = torch.from_numpy(np.concatenate([step.observation for step in steps]))
     return observations.mean(dim=0), observations.std(dim=0)
 

@@ -4,13 +4,13 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from envs import Game
-from envs.support import UsageError, checks, parsing
+from envs.support import UsageError, checks, parsing, plain
 
 Cell = dict[str, Any]
 """A value for each key of the grid."""
@@ -20,7 +20,7 @@ UNSET = object()
 _NOT_IN_GRID = ("out", "resume", "config", "seed", "option", "against")
 
 
-def show(value: Any) -> str:
+def show(value: object) -> str:
     """Spell a value of the grid for a table."""
     if value is UNSET:
         return ""
@@ -72,6 +72,26 @@ def read_grid(
             raise UsageError(f"the grid has {name} twice")
         grid[name] = values
     return grid
+
+
+def cell_label(cell: Cell) -> str:
+    """Name a cell in a figure."""
+    parts = [f"{key}={show(value)}" for key, value in cell.items() if value is not UNSET]
+    return plain(", ".join(parts) or "default")
+
+
+def cell_columns(cell: Cell, taken: Container[str]) -> dict[str, object]:
+    """Return a cell's values for a line of a table, whose other columns have the names `taken`."""
+    columns: dict[str, object] = {}
+    for key, value in cell.items():
+        name = f"grid.{key}" if key in taken else key
+        if value is UNSET:
+            columns[name] = None
+        elif type(value) in (int, float):
+            columns[name] = value
+        else:
+            columns[name] = show(value)
+    return columns
 
 
 def folder_name(cell: Mapping[str, Any]) -> str:

@@ -71,6 +71,11 @@ class PlannedRun(NamedTuple):
     name: str
     config: RunConfig
 
+    @property
+    def cell_folder(self) -> str:
+        """The name of the folder that holds all seeds of its cell."""
+        return self.name.partition("/")[0]
+
 
 def runs_of(cell: Cell, config: RunConfig, seeds: range) -> list[PlannedRun]:
     """Return a cell's run for each seed."""
@@ -89,8 +94,8 @@ class _PlannedCell(NamedTuple):
 def plan(keywords: Mapping[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:
     """Return the sweep's own settings and its runs, all checked.
 
-    The `keywords` win over the file that they name. A cell that has runs keeps their settings where
-    neither gives any, and a new cell takes the defaults.
+    The `keywords` win over the file that they name. Where neither gives a setting, a cell that has
+    runs keeps theirs, and a new cell takes the default.
 
     Raises:
         UsageError: If a setting is wrong or no cell uses it, or if a new cell would be unlike the
@@ -169,8 +174,8 @@ def _read_cells(keywords: Mapping[str, Any]) -> tuple[SweepSettings, list[_Plann
     table = plain_settings(table, stored_names)
     table.pop("dtype_chosen_for", None)
     file_flags, file_rest = _split(table, stored_names if is_runs_file else names)
-    own_flags, own_rest = _split(keywords, names)
-    merged = settings.merged(file_flags, own_flags)
+    keyword_flags, keyword_rest = _split(keywords, names)
+    merged = settings.merged(file_flags, keyword_flags)
     flags = SweepSettings(**merged)
     shared = {key: value for key, value in merged.items() if key in _FOR_EVERY_RUN}
 
@@ -184,7 +189,7 @@ def _read_cells(keywords: Mapping[str, Any]) -> tuple[SweepSettings, list[_Plann
 
     cells: dict[str, _PlannedCell] = {}
     for label, trainer in trainers.items():
-        layers = [_checked_for(trainer, rest) for rest in (file_rest, own_rest)]
+        layers = [_checked_for(trainer, rest) for rest in (file_rest, keyword_rest)]
         base = settings.merged(*layers) | shared
         # A run's file spells out every setting, whether the user chose it or not.
         if not is_runs_file:
@@ -242,9 +247,8 @@ def _kept_settings(cell: _PlannedCell, path: Path, seeds: range) -> dict[str, An
     """Return the settings of a cell's runs, if it has any. A folder cannot bring back code."""
     wanted = [f"seed-{seed}" for seed in seeds]
     files = (path / folder_name(cell.cell)).glob(f"seed-*/{CONFIG_FILE}")
-    for run in sorted(
-        (file.parent for file in files), key=lambda run: (run.name not in wanted, run)
-    ):
+    runs = [file.parent for file in files]
+    for run in sorted(runs, key=lambda run: (run.name not in wanted, run)):
         folder = RunFolder(run)
         with suppress(UsageError):  # A damaged run is refused later, if the sweep needs it.
             config = read_stored(cell.trainer, folder, folder.read_config()).config
@@ -257,7 +261,7 @@ def _kept_settings(cell: _PlannedCell, path: Path, seeds: range) -> dict[str, An
     return {}
 
 
-def _is_usable(item: Any) -> bool:
+def _is_usable(item: object) -> bool:
     """Tell whether a stored spec is still there, and runs only a trusted copy of code, if any."""
     if not isinstance(item, Spec):
         return False
@@ -280,12 +284,12 @@ def _config_of(cell: _PlannedCell, kept: dict[str, Any]) -> RunConfig:
 def _is_same_variant(kept: Mapping[str, Any], values: Mapping[str, Any]) -> bool:
     """Tell whether the stored options of a game still fit the game that is now given."""
     merged = settings.merged(kept, values)
-    with suppress(UsageError):
-        GameSettings(
-            **{key: merged[key] for key in ("game", "players", "option") if key in merged}
-        ).make_game()
-        return True
-    return False
+    game_values = {key: merged[key] for key in ("game", "players", "option") if key in merged}
+    try:
+        GameSettings(**game_values).make_game()
+    except UsageError:
+        return False
+    return True
 
 
 def _require_alike(old: _PlannedCell, config: RunConfig, new: _PlannedCell, path: Path) -> None:

@@ -2,11 +2,10 @@
 
 import collections
 import dataclasses
-import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +15,16 @@ from agents.loading.program import ROLES, Program
 from agents.loading.spec_text import object_text
 from agents.scripted import yardsticks
 from envs import migrations
+from envs.batch.devices import find_torch_device
 from envs.support import UsageError, extras, formats, prefixed, progress_bar, say
 from envs.support.fingerprint import UNKNOWN
+from envs.support.locks import LockHeldError
 from training.runs.config import RunConfig
-from training.runs.folder import CONFIG_FILE, RunFolder, locked, require_empty
-from training.runs.listener import Clock
+from training.runs.folder import CONFIG_FILE, RunFolder, require_empty
 from training.runs.resuming import StoredRun, changed_inputs, changed_settings, read_stored
-from training.sweep import tasks
+from training.sweep import sharing, tasks
 from training.sweep.plan import PlannedRun
-from training.sweep.tasks import Outcome, Rival, Task
+from training.sweep.tasks import Outcome, Rival, Task, TaskListener
 from training.workers.pools import (
     RETRIES,
     LostTaskError,
@@ -36,10 +36,9 @@ from training.workers.pools import (
 )
 
 MARKER = "sweep.json"
-_MAIL_SECONDS = 0.2
 
 
-def _rival(label: str, agent: Any, identity: str) -> Rival:
+def _rival(label: str, agent: object, identity: str) -> Rival:
     """An object without an identity is played again by each call."""
     key = agent.removesuffix(":") if isinstance(agent, str) else f"{label}={object_text(agent)}"
     return Rival(label, agent, key, uuid.uuid4().hex if UNKNOWN in identity else identity)
@@ -70,7 +69,9 @@ def _require_sendable(config: RunConfig) -> None:
 
 
 class Runner:
-    """Making one refuses all that cannot work, and writes nothing.
+    """Trains and scores the runs of one folder, which other commands may be filling too.
+
+    Making one refuses all that cannot work, and writes nothing.
 
     Attributes:
         path: The sweep's folder.
@@ -93,12 +94,19 @@ class Runner:
         if workers.uses_workers:
             for config in configs:
                 _require_sendable(config)
+        if not workers.ray_address:  # A cluster's devices are not this machine's.
+            unfinished = [run for run in planned if not self.folder(run).summary.exists()]
+            for device in {run.config.settings.device for run in unfinished}:
+                find_torch_device(device)
         if (path / MARKER).exists():
             with prefixed("", ". If it is damaged, remove it: the sweep writes it again."):
                 formats.read_json(path / MARKER)
         elif not any(path.glob(f"*/seed-*/{CONFIG_FILE}")):
-            require_empty(path, "Choose another --out.")
+            sharing.require_empty_or_marked(path, MARKER)
 
+        for run in planned:
+            sharing.require_unclaimed(self.folder(run).path)
+        self._new_runs = {run.name for run in planned if not self.folder(run).config.exists()}
         self.planned = [run._replace(config=self._continued(run)) for run in planned]
         self._tell_of_objects()
         for run in _one_of_each_cell(self.planned):
@@ -116,6 +124,17 @@ class Runner:
         """Return the rivals that a run has yet to meet. For an unfinished run, that is all."""
         scores = tasks.read_scores(self.folder(run))
         return [rival for rival in self.rivals(run).values() if not rival.has_met(scores)]
+
+    def tell_of_other_seeds(self) -> None:
+        """Say if the planned cells have runs with other seeds, which a report leaves out."""
+        planned = {self.folder(run).path for run in self.planned}
+        cells = {path.parent for path in planned}
+        others = {path.name for cell in cells for path in set(cell.glob("seed-*")) - planned}
+        if others:
+            say(
+                f"The report leaves out {len(others):,} more of the seeds in {self.path}. To "
+                "report on all of them, run this again with --seed and --seeds that cover them."
+            )
 
     # Runs that have begun
 
@@ -164,40 +183,54 @@ class Runner:
     # Working
 
     @contextmanager
-    def working(self) -> Iterator[Pool]:
-        """Start the workers, and be the only process that writes the folder."""
+    def open_pool(self) -> Iterator[Pool]:
+        """Start the workers, and refuse a cluster on which a run would wait for ever."""
         with open_pool(self._workers) as pool:
             for needs in {tasks.needs_of(run.config) for run in self.planned}:
                 pool.require(needs)
-            with locked(self.path):
-                if not (self.path / MARKER).exists():
-                    content = formats.json_text({"format": formats.FORMAT})
-                    formats.write_whole(self.path / MARKER, content)
-                try:
-                    yield pool
-                except KeyboardInterrupt:
-                    say("Stopped. Run the same again to go on from each run's last checkpoint.")
-                    raise
+            try:
+                yield pool
+            except KeyboardInterrupt:
+                say("Stopped. Run the same again to go on from each run's last checkpoint.")
+                raise
 
-    def finish(self, pool: Pool, clock: Clock = time.perf_counter) -> None:
-        """Work until every run has its scores or has failed."""
+    def finish(self, pool: Pool, listener: type[TaskListener] = TaskListener) -> None:
+        """Work until every run has its scores or has failed.
+
+        Args:
+            pool: The workers.
+            listener: Each run is heard by an instance of this class.
+
+        Raises:
+            LockHeldError: If only runs are left that another command is working on.
+        """
+        sharing.mark(self.path / MARKER, {})
         total = len(self.planned)
-        waiting = collections.deque(run for run in self.planned if self.missing(run))
+        waiting = collections.deque(
+            run for run in self.planned if run.name in self._new_runs or self.missing(run)
+        )
         running: dict[Future[Outcome], PlannedRun] = {}
+        claims: dict[str, ExitStack] = {}
         losses = collections.Counter[str]()
         mailbox = pool.mailbox()
+        timeout = None if mailbox is None else sharing.POLL_SECONDS
         say(f"{total - len(waiting)} of {total} runs are done in {self.path}")
-        with progress_bar("runs", total) as show:
+        with progress_bar("runs", total) as show, ExitStack() as all_claims:
             while waiting or running:
                 show(total - len(waiting) - len(running))
-                while waiting and len(running) < pool.size:
-                    run = waiting.popleft()
-                    running[self._submit(run, pool, mailbox, clock)] = run
-                timeout = None if mailbox is None else _MAIL_SECONDS
+                try:
+                    while waiting and len(running) < pool.size:
+                        run, claim = self._claim_next(waiting)
+                        claims[run.name] = all_claims.enter_context(claim)
+                        running[self._submit(run, pool, mailbox, listener)] = run
+                except LockHeldError:
+                    if not running:
+                        raise
                 done = wait(running, timeout, FIRST_COMPLETED).done
                 self._store_mail(mailbox)
                 for future in done:
                     run = running.pop(future)
+                    claims.pop(run.name).close()
                     try:
                         self._note_outcome(run, future.result())
                     except LostTaskError as error:
@@ -208,11 +241,25 @@ class Runner:
                             self.failures[run.name] = UsageError(str(error))
             show(total)
 
+    def _claim_next(self, waiting: collections.deque[PlannedRun]) -> tuple[PlannedRun, ExitStack]:
+        """Take the first of the `waiting` runs that no other command is working on."""
+        for _ in range(len(waiting) - 1):
+            try:
+                claim = sharing.claim(self.folder(waiting[0]).path)
+                return waiting.popleft(), claim
+            except LockHeldError:
+                waiting.rotate(-1)
+        claim = sharing.claim(self.folder(waiting[0]).path)
+        return waiting.popleft(), claim
+
     def _submit(
-        self, run: PlannedRun, pool: Pool, mailbox: Mailbox | None, clock: Clock
+        self, run: PlannedRun, pool: Pool, mailbox: Mailbox | None, listener: type[TaskListener]
     ) -> Future[Outcome]:
         """A run whose worker is lost must go on from its latest files, so no pool may retry it."""
-        task = Task(run.config, self.folder(run).path, self.missing(run), clock)
+        if run.name in self._new_runs:  # Another command may have begun it in the meantime.
+            self._new_runs.remove(run.name)
+            run = run._replace(config=self._continued(run))
+        task = Task(run.config, self.folder(run).path, self.missing(run), listener)
         if mailbox is None:
             return pool.submit(tasks.carry_out, task, task.needs, retries=0)
         return pool.submit(tasks.carry_out_parcel, tasks.pack(task, mailbox), task.needs, retries=0)

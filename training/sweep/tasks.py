@@ -5,7 +5,6 @@ gets the files to go on from, and sends back each checkpoint. Either way a run s
 and is restored only if that is lost.
 """
 
-import errno
 import json
 import tempfile
 from collections.abc import Callable
@@ -14,16 +13,17 @@ from typing import Any, NamedTuple
 
 from envs.support import UsageError, formats, prefixed
 from envs.support.errors import users_failure
+from envs.support.locks import LockHeldError
+from training import outputs
 from training.runs.config import RunConfig
 from training.runs.folder import RunFolder, locked
-from training.runs.listener import Clock, Listener
+from training.runs.listener import Listener
 from training.runs.stored import Run
 from training.runs.tables import CsvTable, write_table
 from training.workers.pools import Mailbox, Needs
 
 SCORES_FILE = "scores.json"
 FIGURES = ("score", "low", "high", "games")
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 Scores = dict[str, dict[str, Any]]
 """For each rival's key, the FIGURES of a run against it."""
@@ -42,12 +42,31 @@ class Rival(NamedTuple):
     """
 
     label: str
-    agent: Any
+    agent: object
     key: str
     version: str
 
     def has_met(self, scores: Scores) -> bool:
         return self.key in scores and scores[self.key].get("version", self.version) == self.version
+
+
+class TaskListener(Listener):
+    """Hears a task's run, and keeps its notes for the command that has started it.
+
+    Args:
+        config: The run's configuration, for a subclass that needs it.
+        on_save: Is called after each checkpoint.
+    """
+
+    def __init__(self, config: RunConfig, on_save: Callable[[], None]) -> None:
+        self.notes: list[str] = []
+        self._on_save = on_save
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+
+    def saved(self, steps: int) -> None:
+        self._on_save()
 
 
 class Task(NamedTuple):
@@ -57,13 +76,13 @@ class Task(NamedTuple):
         config: Its configuration.
         path: Its folder, on the machine that has started the sweep.
         rivals: Those that it has yet to meet.
-        clock: What its seconds are counted by.
+        listener: The class of what hears the run.
     """
 
     config: RunConfig
     path: Path
     rivals: list[Rival]
-    clock: Clock
+    listener: type[TaskListener] = TaskListener
 
     @property
     def needs(self) -> Needs:
@@ -105,38 +124,27 @@ def read_scores(folder: RunFolder) -> Scores:
 
 
 def _is_score(entry: object) -> bool:
-    has_figures = isinstance(entry, dict) and set(FIGURES) <= set(entry)
-    return has_figures and isinstance(entry["score"], float)  # type: ignore[index]
-
-
-class _Notes(Listener):
-    def __init__(self, clock: Clock, on_save: Callable[[], None]) -> None:
-        self.clock = clock
-        self.notes: list[str] = []
-        self._on_save = on_save
-
-    def note(self, text: str) -> None:
-        self.notes.append(text)
-
-    def saved(self, steps: int) -> None:
-        self._on_save()
+    if not isinstance(entry, dict):
+        return False
+    return set(FIGURES) <= set(entry) and isinstance(entry["score"], float)
 
 
 def carry_out(task: Task, on_save: Callable[[], None] = lambda: None) -> Outcome:
-    """Finish a run in its folder. A failure is the run's alone, unless the disk is to blame."""
+    """Finish a run in its folder. Only a fault of the disk or a held lock is raised."""
     from training.runs.launch import train  # It loads torch.
 
-    listener = _Notes(task.clock, on_save)
+    listener = task.listener(task.config, on_save)
     folder = RunFolder(task.path)
     was_finished = folder.summary.exists()
     try:
         train(task.config, task.path, True, listener)
         _score(task, folder, was_finished)
-    except UsageError as error:
-        return Outcome(listener.notes, error)
+    except LockHeldError:
+        raise
     except (Exception, SystemExit) as error:
-        if isinstance(error, OSError) and error.errno in _NO_ROOM:
-            raise
+        outputs.raise_if_disk_failed(error, task.path)
+        if isinstance(error, UsageError):
+            return Outcome(listener.notes, error)
         return Outcome(listener.notes, users_failure("it raised", error))
     return Outcome(listener.notes, None)
 
@@ -183,11 +191,10 @@ def pack(task: Task, mailbox: Mailbox) -> Parcel:
             folder.write_config(task.config)
     if task.needs.gpus:  # Ray shows a task only the GPU that it has been given.
         task = task._replace(config=task.config.replace(device="cuda"))
-    last_word = folder.summary if folder.summary.exists() else folder.state
-    needed = [
-        path for path in (last_word, folder.weights, task.path / SCORES_FILE) if path.exists()
-    ]
-    return Parcel(task, {path.name: path.read_bytes() for path in needed}, mailbox)
+    needed = [folder.weights, task.path / SCORES_FILE]
+    needed.append(folder.summary if folder.summary.exists() else folder.state)
+    files = {path.name: path.read_bytes() for path in needed if path.exists()}
+    return Parcel(task, files, mailbox)
 
 
 def carry_out_parcel(parcel: Parcel) -> Outcome:

@@ -13,7 +13,7 @@ from agents.search.expectimax import Search
 from envs.batch.devices import DeviceArray
 from envs.engine import bits
 from envs.engine.per_game import Column, Read, Row, Whole, Write, per_game
-from envs.support import Array
+from envs.support import Array, metering
 from training.runs.games import Games
 from training.runs.network_learner import NetworkLearner, network_weights
 
@@ -219,6 +219,7 @@ class Lookahead:
         actions = device.empty((size,), np.int64)
         children = device.empty((size,), self._game.dtype)
         arrays = (slots.positions, slots.legal, counts, ends, actions, children)
+        metering.note_look_ahead()
         device.run(_expand, self._game, slots.size, *arrays)
 
         values = device.empty((size, self._game.num_players), np.float32)

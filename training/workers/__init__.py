@@ -1,1 +1,1 @@
-"""Running tasks here, on local processes or on a Ray cluster, and other people's agents in processes of their own."""
+"""Runs tasks here, on local processes or on Ray, and keeps other people's agents apart."""

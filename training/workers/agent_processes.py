@@ -1,4 +1,4 @@
-"""Runs an agent in a process of its own, so that it can raise, exit or hang without taking the match down.
+"""Runs an agent in a process of its own, where it can raise, exit or hang and harm nothing.
 
 This contains accidents. It is no sandbox: the agent's code can do whatever its user can.
 """
@@ -9,7 +9,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pebble
@@ -29,91 +29,135 @@ from envs.support.errors import users_code
 from training.workers.pools import start_processes
 
 _MAX_PROCESSES = 8
-_START_SECONDS = (
-    60  # Added to the timeout while an agent is made, which may compile, solve or load.
-)
+_START_SECONDS = 60
+"""This is added to the timeout while an agent is made, which may compile, solve or load."""
 
 
-class _PerThread(threading.local):
-    """A process holds one agent at a time, so matches on different threads must not share one."""
+class _Traits(NamedTuple):
+    """What a stand-in must know of its agent."""
 
-    def __init__(self) -> None:
-        self.processes: dict[Spec, pebble.ProcessPool] = {}
+    has_probabilities: bool
+    plays_seats_alike: bool
+    remembers: bool
 
 
-_own = _PerThread()
-_agent: Any = None  # Set only inside an agent's process.
+def _answer(agent: Any, method: str, *arguments: Any) -> Array | None:
+    """Call `act`, `probabilities` or `forget`, and turn whatever goes wrong into a UsageError."""
+    with users_code(f"{method}() raised"):
+        if method == "forget":
+            memory.forget(agent, *arguments)
+            return None
+        if method == "act":
+            answer = memory.act(agent, *arguments)
+        else:
+            answer = agent.probabilities(*arguments)
+    array = checks.array(answer, f"the answer of {method}()")
+    if array.dtype.hasobject:
+        raise UsageError(f"{method}() must return an array of numbers")
+    return array
+
+
+# Inside an agent's process
+
+_agent: agents.Agent | None = None
 
 
 @functools.cache
 def _warm_up(spec: Spec, game: Game) -> None:
     """Compile what the agent is likely to call, so that this does not count against its time."""
-    (batch := Batch(game, 1)).reset()
+    batch = Batch(game, 1)
+    batch.reset()
     game.observe(game.expand(batch.positions).positions)
-    for each in (*map(named, yardsticks(game)), *(() if spec.code() else [spec])):
-        memory.act(agents.make(each, game), batch.positions, np.zeros(1, np.int64))
+    players: list[Spec] = [named(name) for name in yardsticks(game)]
+    if not spec.code():  # The user's own code must see no calls but those of the match.
+        players.append(spec)
+    for player in players:
+        memory.act(agents.make(player, game), batch.positions, np.zeros(1, np.int64))
 
 
-def _make(spec: Spec, game: Game, seed: int, timed: bool) -> tuple[bool, bool, bool]:
+def _make(spec: Spec, game: Game, seed: int, is_timed: bool) -> _Traits:
     global _agent
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What an agent prints is no result.
+    # What an agent prints is no result, so it goes to stderr.
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     sys.stdout = sys.stderr
     threadpool_limits(1, "blas")
     _agent = agents.make(spec, game, seed)
-    if timed:
+    if is_timed:
         _warm_up(spec, game)
-    return has_probabilities(_agent), plays_seats_alike(_agent), memory.remembers(_agent)
+    return _Traits(has_probabilities(_agent), plays_seats_alike(_agent), memory.remembers(_agent))
 
 
-def _call(method: str, *arguments: Any) -> Any:
+def _call(method: str, *arguments: Any) -> Array | None:
     return _answer(_agent, method, *arguments)
 
 
-def _answer(agent: Any, method: str, *arguments: Any) -> Any:
-    with users_code(f"{method}() raised"):
-        if method == "forget":
-            return memory.forget(agent, *arguments)
-        answer = (
-            memory.act(agent, *arguments) if method == "act" else agent.probabilities(*arguments)
-        )
-    if (answer := checks.array(answer, f"the answer of {method}()")).dtype.hasobject:
-        raise UsageError(f"{method}() must return an array of numbers")
-    return answer
+# In the process that plays the match
+
+
+class _PerThread(threading.local):
+    """A process holds one agent at a time, so matches on different threads must not share one.
+
+    Attributes:
+        processes: This thread's processes by their agent's spec, with the last used at the end.
+    """
+
+    def __init__(self) -> None:
+        self.processes: dict[Spec, pebble.ProcessPool] = {}
+
+
+_thread = _PerThread()
 
 
 @atexit.register
 def close_agent_processes(keep: int = 0) -> None:
-    while len(_own.processes) > keep:
-        process = _own.processes.pop(next(iter(_own.processes)))
+    """Stop this thread's agent processes, but for the `keep` that were used last."""
+    while len(_thread.processes) > keep:
+        oldest = next(iter(_thread.processes))
+        process = _thread.processes.pop(oldest)
         process.stop()
         process.join()
 
 
 class AgentProcess:
-    """Stands in for an agent in another process. Whatever the agent does wrong there is an AgentError here."""
+    """Stands in for an agent in another process. Whatever that does wrong is an AgentError here.
+
+    Args:
+        spec: The agent.
+        game: The game that it plays.
+        seed: For its random choices.
+        timeout: The seconds that each call may take, or None for no limit.
+    """
 
     def __init__(self, spec: Spec, game: Game, seed: int, timeout: float | None) -> None:
-        self.spec, self._timeout = spec, timeout
-        process = _own.processes.pop(spec, None) or start_processes(1)
-        self._process = _own.processes[spec] = process  # Last, as the most recently used.
+        self.spec = spec
+        self._timeout = timeout
+        if spec in _thread.processes:
+            self._process = _thread.processes.pop(spec)
+        else:
+            self._process = start_processes(1)
+        _thread.processes[spec] = self._process
         close_agent_processes(keep=_MAX_PROCESSES)
-        patience = timeout and timeout + _START_SECONDS
-        traits = self._ask("making it", patience, _make, spec, game, seed, bool(timeout))
-        has_probs, self.plays_seats_alike, self.remembers = traits
-        if has_probs:
-            self.probabilities = functools.partial(
-                self._ask, "probabilities()", timeout, _call, "probabilities"
-            )
+
+        time_to_start = timeout + _START_SECONDS if timeout else None
+        traits = self._ask("making it", time_to_start, _make, spec, game, seed, bool(timeout))
+        self.plays_seats_alike = traits.plays_seats_alike
+        self.remembers = traits.remembers
+        if traits.has_probabilities:
+            self.probabilities = functools.partial(self._call, "probabilities")
 
     def act(self, positions: Array, ids: Array | None = None) -> Array:
-        return self._ask("act()", self._timeout, _call, "act", positions, ids)
+        return self._call("act", positions, ids)
 
     def forget(self, ids: Array) -> None:
-        self._ask("forget()", self._timeout, _call, "forget", ids)
+        self._call("forget", ids)
+
+    def _call(self, method: str, *arguments: Any) -> Any:
+        return self._ask(f"{method}()", self._timeout, _call, method, *arguments)
 
     def _ask(
         self, what: str, timeout: float | None, function: Callable[..., Any], *arguments: Any
     ) -> Any:
+        """Run a function in the agent's process. An error's message calls that `what`."""
         try:
             return self._process.schedule(function, list(arguments), timeout=timeout).result()
         except (UsageError, extras.MissingExtraError) as error:
@@ -121,36 +165,34 @@ class AgentProcess:
         except TimeoutError:
             raise AgentError(self, f"{what} passed the timeout of {timeout:g} s") from None
         except pebble.ProcessExpired as error:
-            raise AgentError(
-                self, f"its process exited with status {error.exitcode} during {what}"
-            ) from None
+            reason = f"its process exited with status {error.exitcode} during {what}"
+            raise AgentError(self, reason) from None
         except RuntimeError:
-            if (
-                self._process.active
-            ):  # A fault of ours, and not a pool that broke when its idle process died.
+            # A pool breaks when its idle process dies. Any other RuntimeError is flyflea's fault.
+            if self._process.active:
                 raise
-            _own.processes.pop(self.spec, None)
+            _thread.processes.pop(self.spec, None)
             raise AgentError(self, f"its process exited before {what}") from None
 
 
 class _GuardedObject:
-    """Stands in for an agent that was given as an object, and so stays here. What it raises is an AgentError."""
+    """Stands in for an agent object, which stays in this process. It raises only AgentError."""
 
     def __init__(self, agent: agents.Agent) -> None:
         self._agent = agent
         if has_probabilities(agent):
-            self.probabilities = functools.partial(self._ask, "probabilities")
+            self.probabilities = functools.partial(self._call, "probabilities")
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._agent, name)
 
     def act(self, positions: Array, ids: Array | None = None) -> Array:
-        return self._ask("act", positions, ids)
+        return self._call("act", positions, ids)
 
     def forget(self, ids: Array) -> None:
-        self._ask("forget", ids)
+        self._call("forget", ids)
 
-    def _ask(self, method: str, *arguments: Any) -> Any:
+    def _call(self, method: str, *arguments: Any) -> Any:
         try:
             return _answer(self._agent, method, *arguments)
         except UsageError as error:
@@ -160,8 +202,13 @@ class _GuardedObject:
 def make_guarded(
     source: Spec | agents.Agent, game: Game, seed: int, timeout: float | None = None
 ) -> agents.Agent:
-    """Make a spec's agent, in a process of its own if it runs users' code or has a time limit; or guard an object."""
+    """Return an agent whose faults are AgentErrors.
+
+    A spec's agent gets a process of its own if it has a `timeout`, or if it runs a file of the
+    user's other than a run's own copy.
+    """
     if not isinstance(source, Spec):
         return _GuardedObject(source)
-    apart = timeout or any(not code.is_copy for code in source.code())
-    return AgentProcess(source, game, seed, timeout) if apart else agents.make(source, game, seed)
+    if timeout or any(not code.is_copy for code in source.code()):
+        return AgentProcess(source, game, seed, timeout)
+    return agents.make(source, game, seed)

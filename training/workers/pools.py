@@ -14,6 +14,7 @@ from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from multiprocessing.context import SpawnContext, SpawnProcess
+from multiprocessing.process import BaseProcess
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -32,6 +33,8 @@ _MAX_LETTERS = 16  # With a full mailbox, tasks wait.
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerSettings:
+    """The settings of every command that can spread its work."""
+
     workers: int | None = setting(
         None, "local processes (default: 1); with Ray, tasks at a time", high=4096
     )
@@ -39,6 +42,7 @@ class WorkerSettings:
 
     @property
     def uses_workers(self) -> bool:
+        """Whether tasks leave this process."""
         return bool(self.ray_address) or (self.workers or 1) > 1
 
 
@@ -58,22 +62,26 @@ def require_sendable(value: object, what: str) -> None:
         # A pickle names the module of each class and function that a worker will have to import.
         opcodes = pickletools.genops(pickle.dumps(value))
         texts = [argument for _, argument, _ in opcodes if isinstance(argument, str)]
-        sendable = not any(text == "__main__" or text.startswith(PRIVATE) for text in texts)
+        is_sendable = not any(text == "__main__" or text.startswith(PRIVATE) for text in texts)
     except (pickle.PicklingError, AttributeError, TypeError):
-        sendable = False
-    if not sendable:
+        is_sendable = False
+    if not is_sendable:
         advice = "Move it to a file, and give it as FILE.py:NAME; or use one worker."
         raise UsageError(f"{what} is a Python object that workers cannot import. {advice}")
 
 
 class _Process(SpawnProcess):
-    """A process that does not run the user's script again, which would repeat a call that has no `__main__` guard."""
+    """A process that does not run the user's script again.
+
+    Python's own does, and so repeats each call that lacks `if __name__ == "__main__"` around it.
+    """
 
     _starting = threading.Lock()
 
     def start(self) -> None:
         with self._starting:
-            script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+            script = sys.modules["__main__"]
+            sys.modules["__main__"] = ModuleType("__main__")
             try:
                 super().start()
             finally:
@@ -87,7 +95,7 @@ class _Context(SpawnContext):
 def _follow_parent() -> None:
     """Make this child process end with its parent, even after kill -9."""
 
-    def watch(parent: Any) -> None:
+    def watch(parent: BaseProcess) -> None:
         parent.join()
         os._exit(1)
 
@@ -100,9 +108,8 @@ def start_processes(count: int) -> pebble.ProcessPool:
 
 
 def _run(function: Callable[[_Task], _Result], task: _Task) -> _Result:
-    with threadpool_limits(
-        1, "blas"
-    ):  # The same arithmetic everywhere, and no fight over the cores.
+    """With one thread, the arithmetic is the same everywhere, and workers share no core."""
+    with threadpool_limits(1, "blas"):
         return function(task)
 
 
@@ -165,6 +172,8 @@ class Pool:
 
 
 class _Processes(Pool):
+    """Runs tasks on local processes."""
+
     def __init__(self, workers: int) -> None:
         self._pool = start_processes(workers)
         self._workers = workers
@@ -208,6 +217,8 @@ class _Processes(Pool):
 
 
 class _Ray(Pool):
+    """Runs tasks on a Ray cluster."""
+
     def __init__(self, address: str, workers: int | None) -> None:
         extras.require("ray", "--ray-address")
         _require_reachable(address)
@@ -262,11 +273,8 @@ class _Ray(Pool):
             return
         for node in self._ray.nodes():
             cpus = node["Resources"].get("CPU", 0)
-            if (
-                node["Alive"]
-                and cpus >= needs.cpus
-                and node["Resources"].get("GPU", 0) >= needs.gpus
-            ):
+            gpus = node["Resources"].get("GPU", 0)
+            if node["Alive"] and cpus >= needs.cpus and gpus >= needs.gpus:
                 return
         raise UsageError(
             f"threads and device ask for {needs.cpus} CPUs and {needs.gpus} GPUs, which no Ray "
@@ -294,11 +302,13 @@ def _require_reachable(address: str) -> None:
 
 @contextmanager
 def open_pool(settings: WorkerSettings) -> Iterator[Pool]:
+    """Start the workers that the settings ask for, and stop them after the `with` block."""
+    pool: Pool
     if settings.ray_address:
-        pool: Pool = _Ray(settings.ray_address, settings.workers)
+        pool = _Ray(settings.ray_address, settings.workers)
+    elif settings.workers and settings.workers > 1:
+        pool = _Processes(settings.workers)
     else:
-        pool = (
-            _Processes(settings.workers) if settings.workers and settings.uses_workers else Pool()
-        )
+        pool = Pool()
     with closing(pool):
         yield pool
