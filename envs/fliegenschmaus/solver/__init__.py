@@ -1,21 +1,37 @@
-"""The part `solver`: exact values for two players with an endless pile."""
+"""The part `solver`: exact values for two players with an endless pile.
+
+`cards` merges the cards that do the same, and `layout` gives each position a place in a table.
+`links` works out where actions lead, and `policies` tabulates how an agent chooses among them.
+`iteration` is value iteration on all that, and `backup` is its inner loop.
+"""
 
 from envs.fliegenschmaus.pieces import PADS, SPOTS
 from envs.fliegenschmaus.solver.cards import disguise, is_symmetric
-from envs.fliegenschmaus.solver.iteration import solve, tabulate
+from envs.fliegenschmaus.solver.iteration import solve
 from envs.fliegenschmaus.solver.layout import decisions, layout_of, look_up
+from envs.fliegenschmaus.solver.policies import tabulate
 from envs.game import Game
 
-__all__ = ["DROPPED", "VERSION", "disguise", "is_symmetric", "look_up", "memory", "seconds", "size"]
-__all__ += ["solve", "tabulate"]
+__all__ = [
+    "DROPPED",
+    "VERSION",
+    "disguise",
+    "is_symmetric",
+    "look_up",
+    "memory",
+    "seconds",
+    "size",
+    "solve",
+    "tabulate",
+]
 
-VERSION = (
-    1  # Raise this when a table's layout or values change, so that cached ones are solved again.
-)
+# Raise this when a table's layout or values change, so that cached ones are solved again.
+VERSION = 1
 DROPPED = "equivalent cards (such as green, blue and an empty pad)"
 
 # These are less than one core of a server does, so that an estimate errs on the slow side.
-_SOLVED_A_SECOND, _TABULATED_A_SECOND = 250_000, 50_000
+_SOLVED_A_SECOND = 250_000
+_TABULATED_A_SECOND = 50_000
 
 
 def size(game: Game) -> int:
@@ -24,16 +40,26 @@ def size(game: Game) -> int:
 
 
 def memory(game: Game, seats: int, policies: int) -> int:
-    """Return about how many bytes it takes to solve for so many `seats`, with so many `policies` tabulated."""
-    layout, moves = (
-        layout_of(game),
-        3 * game.options["flies"],
-    )  # By one spot, by two, and by the scent.
-    actions = int(game.arrays.masks(decisions(game, (0, 0), 0)[1]).sum()) + moves
-    links = layout.starts.size * (actions + moves * SPOTS) * PADS * len(layout.cards)
-    return 4 * seats * (2 * layout.positions + links) + 2 * policies * actions * layout.positions
+    """Return about how many bytes it takes to solve the game.
+
+    Args:
+        game: The game.
+        seats: How many seats need a table of their own.
+        policies: How many agents are tabulated.
+    """
+    layout = layout_of(game)
+    # Each fly can move by one spot, by two, or by the scent.
+    fly_moves = 3 * game.options["flies"]
+    _, card_decisions = decisions(game, (0, 0), 0)
+    actions = int(game.arrays.masks(card_decisions).sum()) + fly_moves
+    links = layout.starts.size * (actions + fly_moves * SPOTS)
+    terms = links * PADS * len(layout.cards)
+    # A seat has two tables of values. A value or a term takes 4 bytes, and a policy's weight 2.
+    bytes_per_seat = 4 * (2 * layout.positions + terms)
+    bytes_per_policy = 2 * actions * layout.positions
+    return seats * bytes_per_seat + policies * bytes_per_policy
 
 
 def seconds(game: Game, seats: int, policies: int) -> float:
-    """Return about how long that takes."""
+    """Return about how long it takes to solve the game. The arguments are those of `memory`."""
     return size(game) * (seats / _SOLVED_A_SECOND + policies / _TABULATED_A_SECOND)

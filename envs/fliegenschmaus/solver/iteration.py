@@ -1,15 +1,14 @@
 """Value iteration, in place (Gauss-Seidel), over the positions at the start of a turn.
 
-A second table holds the positions before the ordinary move, so that the card and the move need not be multiplied.
-Flies never leave the feast, so the game is solved in stages, from the most flies home to none. Within a stage the
-blocks are swept from the front, and only a fly that goes back needs another sweep. Values start at a draw, which is
-what a game that never ends is worth.
+A second table holds the positions before the ordinary move, so that the card and the move need not
+be multiplied. Flies never leave the feast, so the game is solved in stages, from the most flies
+home to none. Within a stage the blocks are swept from the front, and only a fly that goes back
+needs another sweep. Values start at a draw, which is what a game that never ends is worth.
 """
 
-import itertools
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -19,53 +18,29 @@ from envs.engine import bind
 from envs.fliegenschmaus.pieces import FEAST, SPOTS
 from envs.fliegenschmaus.solver.backup import LANES, back_up
 from envs.fliegenschmaus.solver.cards import draws
-from envs.fliegenschmaus.solver.layout import Layout, decisions, layout_of, with_all_pads
+from envs.fliegenschmaus.solver.layout import Block, Layout, decisions, layout_of
 from envs.fliegenschmaus.solver.links import Links, Tables, landings, links_of
+from envs.fliegenschmaus.solver.policies import BlockWeights, Policy
 from envs.game import Game
-from envs.support import Array, UsageError
+from envs.support import Array, Progress, UsageError
 
-Policy = dict[tuple[int, ...], tuple[Array, ...]]
-"""For each block, the `weights` of `back_up`: for the ordinary move, and for the cards."""
-
-_CERTAIN = np.iinfo(np.uint16).max  # Probabilities are kept as whole numbers up to this.
-
-
-def tabulate(
-    game: Game, ask: Callable[[Array], Array], seat: int, progress: Callable[[float], None]
-) -> Policy:
-    """Call `ask(positions)` for the probabilities (N, A) in every decision of `seat`."""
-    layout = layout_of(game)
-
-    def weights(examples: Array, radices: Array) -> Array:
-        rows = []
-        for k, legal in enumerate(game.arrays.masks(examples)):
-            positions = with_all_pads(layout, examples[k : k + 1], radices)
-            chosen = ask(positions)[:, legal] if legal.sum() > 1 else np.ones((len(positions), 1))
-            rows.append(np.rint(chosen.T * _CERTAIN).astype(np.uint16))
-        return np.ascontiguousarray(np.concatenate(rows))
-
-    policy: Policy = {}
-    for block in np.ndindex(layout.starts.shape):
-        policy[block] = tuple(
-            weights(each, layout.radices[block]) for each in decisions(game, block, seat)
-        )
-        progress((layout.starts[block] + layout.radices[block].prod()) / layout.positions)
-    return policy
-
-
-_TOLERANCE = (
-    1e-6  # A stage is solved when a sweep of all its blocks changes no value by more than this.
-)
-_PATIENCE = 200  # The largest change must halve within this many sweeps.
-_WORTH_A_SWEEP, _LONGEST_WAIT = 0.4, 4
-"""A block is skipped until it is expected to change by this share of the largest change, or has waited this long."""
+# A stage is solved when a sweep of all its blocks changes no value by more than this.
+_TOLERANCE = 1e-6
+# The largest change must halve within this many sweeps.
+_PATIENCE = 200
+# A block is skipped until it is expected to change by this share of the largest change, or until
+# it has waited for so many sweeps.
+_WORTH_A_SWEEP = 0.4
+_LONGEST_WAIT = 4
+# A full sweep takes its blocks in so many groups, each on all cores. With fewer groups, blocks
+# would see each other's results later, and more sweeps would be needed.
 _GROUPS = 256
-"""A full sweep takes its blocks in so many groups, each on all cores. With fewer it would need more sweeps."""
-_BEST = np.zeros((0, 0), np.uint16)  # In place of a policy's weights: take the best action.
+# Empty weights tell `back_up` to take the best action.
+_BEST_PLAY = BlockWeights(move=np.zeros((0, 0), np.uint16), card=np.zeros((0, 0), np.uint16))
 
 
 class _Backup(NamedTuple):
-    """The arguments of `back_up` for one block."""
+    """The arguments of `back_up` that differ from block to block."""
 
     radices: Array
     landings: Array
@@ -75,98 +50,169 @@ class _Backup(NamedTuple):
     out: Array
 
 
-def _stages(layout: Layout) -> list[list[tuple[int, ...]]]:
+class _BlockBackups(NamedTuple):
+    """The two backups of a block for one seat. That of the card reads what the move's wrote."""
+
+    move: _Backup
+    card: _Backup
+
+
+def _stages(layout: Layout) -> list[list[Block]]:
     """Return the blocks of each stage, in the order to solve them."""
-    home, progress = layout.flies[:, FEAST], layout.flies @ np.arange(SPOTS)
-    stages: dict[tuple[int, ...], list[tuple[int, ...]]] = {}
-    for block in sorted(
-        np.ndindex(layout.starts.shape), key=lambda ways: -progress[list(ways)].sum()
-    ):
-        stages.setdefault(tuple(sorted(home[list(block)])), []).append(block)
-    return [stages[key] for key in sorted(stages, reverse=True)]
+    flies_home = layout.flies[:, FEAST]
+    distance_flown = layout.flies @ np.arange(SPOTS)
+    blocks = list(np.ndindex(layout.starts.shape))
+    blocks.sort(key=lambda block: -distance_flown[list(block)].sum())
+    stages: dict[tuple[int, ...], list[Block]] = {}
+    for block in blocks:
+        # The players take turns, so it does not matter which of them has more flies home.
+        stage = tuple(sorted(flies_home[list(block)]))
+        stages.setdefault(stage, []).append(block)
+    return [stages[stage] for stage in sorted(stages, reverse=True)]
 
 
-def _together(pool: ThreadPoolExecutor, values: Array, backups: list[_Backup]) -> Array:
-    """Back up blocks in parallel, and return their changes. None sees another's result, so threads change nothing."""
+def _back_up_together(pool: ThreadPoolExecutor, values: Array, backups: list[_Backup]) -> Array:
+    """Back up blocks in parallel, and return the largest change in each.
 
-    def one(backup: _Backup) -> tuple[float, Array]:
-        return bind(back_up)(values, *backup[:-1], out := backup.out.copy()), out
+    No block sees another's result, so the values do not depend on the number of threads.
+    """
 
-    results = list(pool.map(one, backups) if len(backups) > 1 else map(one, backups))
-    for backup, (_, out) in zip(backups, results, strict=True):
-        backup.out[:] = out
+    def back_up_copy(backup: _Backup) -> tuple[float, Array]:
+        scores = backup.out.copy()
+        change = bind(back_up)(
+            values,
+            backup.radices,
+            backup.landings,
+            backup.links,
+            backup.probabilities,
+            backup.weights,
+            scores,
+        )
+        return change, scores
+
+    if len(backups) > 1:
+        results = list(pool.map(back_up_copy, backups))
+    else:
+        results = [back_up_copy(backup) for backup in backups]
+    for backup, (_, scores) in zip(backups, results, strict=True):
+        backup.out[:] = scores
     return np.array([change for change, _ in results])
 
 
-def _sweeps(
-    pool: ThreadPoolExecutor, values: Array, blocks: list[tuple[_Backup, _Backup]]
+def _solve_stage(
+    pool: ThreadPoolExecutor, values: Array, blocks: list[_BlockBackups]
 ) -> Iterator[float]:
-    """Sweep one stage until it settles. Yield the estimated share that is done, after every group of blocks."""
-    changes, waited = (
-        np.ones(len(blocks)),
-        np.ones(len(blocks)),
-    )  # A block's last change, spread over its wait.
-    done, largest, last_halved, patience = 0.0, 1.0, 1.0, _PATIENCE
+    """Sweep one stage until its values settle.
+
+    Yields:
+        The estimated share of the stage that is done, after every group of blocks.
+
+    Raises:
+        UsageError: If the values settle too slowly.
+    """
+    changes = np.ones(len(blocks))  # Each block's last change, spread over the sweeps it waited.
+    waited = np.ones(len(blocks))
+    done = 0.0
+    largest_change = 1.0
+    change_when_halved = 1.0
+    patience = _PATIENCE
     while patience:
-        checking = done == 1  # The values seem to have settled. From here on nothing is skipped.
-        due = checking | (changes * waited >= _WORTH_A_SWEEP * largest) | (waited >= _LONGEST_WAIT)
-        for group in np.array_split(
-            np.flatnonzero(due), math.ceil(min(_GROUPS, len(due)) * due.mean())
-        ):
-            _together(pool, values, [blocks[k][0] for k in group])
-            changes[group] = _together(pool, values, [blocks[k][1] for k in group]) / (
-                1 if checking else waited[group]
-            )
+        # Once the values seem to have settled, no block is skipped any more.
+        is_checking = done == 1
+        is_worth_it = changes * waited >= _WORTH_A_SWEEP * largest_change
+        is_due = is_checking | is_worth_it | (waited >= _LONGEST_WAIT)
+        groups = math.ceil(min(_GROUPS, len(blocks)) * is_due.mean())
+        for group in np.array_split(np.flatnonzero(is_due), groups):
+            _back_up_together(pool, values, [blocks[k].move for k in group])
+            changes[group] = _back_up_together(pool, values, [blocks[k].card for k in group])
+            if not is_checking:
+                changes[group] /= waited[group]
             yield done
-        largest, waited = changes.max(), np.where(due, 1, waited + 1)
-        if checking and largest <= _TOLERANCE:
+
+        largest_change = changes.max()
+        waited = np.where(is_due, 1, waited + 1)
+        if is_checking and largest_change <= _TOLERANCE:
             return
-        done = max(done, math.log(max(largest, _TOLERANCE)) / math.log(_TOLERANCE))
-        last_halved, patience = (
-            (largest, _PATIENCE) if largest < last_halved / 2 else (last_halved, patience - 1)
-        )
+        # The changes shrink geometrically, so their logarithm measures the progress.
+        done = max(done, math.log(max(largest_change, _TOLERANCE)) / math.log(_TOLERANCE))
+        if largest_change < change_when_halved / 2:
+            change_when_halved = largest_change
+            patience = _PATIENCE
+        else:
+            patience -= 1
     raise UsageError(
-        f"the values do not settle: after {_PATIENCE} more sweeps they still change by {largest:.0e}. Games with this "
-        "deck, or with these agents, go on for too long. Try a deck with a smaller share of swatters."
+        f"the values do not settle: after {_PATIENCE} more sweeps they still change by "
+        f"{largest_change:.0e}. Games with this deck, or with these agents, go on for too long. "
+        "Try a deck with a smaller share of swatters."
     )
 
 
 def _usable_cores() -> int:
     """Count the cores that this process may use, which can be far fewer than the host has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
-def solve(
-    game: Game, policies: Sequence[Policy | None], progress: Callable[[float], None]
-) -> Array:
-    """Return the mover's score at the start of each turn, (len(policies), positions), as float32.
+def solve(game: Game, policies: Sequence[Policy | None], progress: Progress) -> Array:
+    """Return the mover's score at the start of each turn.
 
-    `policies` says how each seat plays, with None for its best. A single one serves both seats, if the game and the
-    policy treat them alike.
+    Args:
+        game: The game.
+        policies: How each seat plays, with None for its best. A single one serves both seats, if
+            the game and the policy treat them alike.
+        progress: It is told the share of the work that is done.
+
+    Returns:
+        (len(policies), positions) float32, for `look_up`.
+
+    Raises:
+        UsageError: If games go on for so long that the values do not settle.
     """
-    layout, seats = layout_of(game), len(policies)
-    size, done = layout.positions, 0.0
+    layout = layout_of(game)
+    seats = len(policies)
+    size = layout.positions
+    # All tables share one array, so that a link is a single index.
     values = np.full(2 * seats * size + LANES, 0.5, np.float32)
-    turns, moves = values[:-LANES].reshape(2, seats, size)
-    rests = [landings(game, layout, seat) for seat in range(seats)]
+    turn_values, move_values = values[:-LANES].reshape(2, seats, size)
+    landings_by_seat = [landings(game, layout, seat) for seat in range(seats)]
+    _, card_probabilities = draws(game)
 
-    def backups(block: tuple[int, ...], seat: int) -> tuple[_Backup, _Backup]:
-        tables = Tables((seats + seat) * size, (seat + 1) % seats * size, mirrored=seats == 1)
-        radices, policy = layout.radices[block], policies[seat]
-        span = slice(layout.starts[block], layout.starts[block] + radices.prod())
-        move, card = (links_of(game, layout, tables, each) for each in decisions(game, block, seat))
-        move_weights, card_weights = (_BEST, _BEST) if policy is None else policy[block]
-        return (
-            _Backup(radices, rests[seat], move, np.ones(1), move_weights, moves[seat, span]),
-            _Backup(radices, rests[seat], card, draws(game)[1], card_weights, turns[seat, span]),
+    def backups_of(block: Block, seat: int) -> _BlockBackups:
+        rival = (seat + 1) % seats
+        tables = Tables(
+            own_moves=(seats + seat) * size, rival_turns=rival * size, mirrored=seats == 1
         )
+        radices = layout.radices[block]
+        span = slice(layout.starts[block], layout.starts[block] + radices.prod())
+        move_decision, card_decisions = decisions(game, block, seat)
+        policy = policies[seat]
+        weights = _BEST_PLAY if policy is None else policy[block]
+        move = _Backup(
+            radices=radices,
+            landings=landings_by_seat[seat],
+            links=links_of(game, layout, tables, move_decision),
+            probabilities=np.ones(1),
+            weights=weights.move,
+            out=move_values[seat, span],
+        )
+        card = _Backup(
+            radices=radices,
+            landings=landings_by_seat[seat],
+            links=links_of(game, layout, tables, card_decisions),
+            probabilities=card_probabilities,
+            weights=weights.card,
+            out=turn_values[seat, span],
+        )
+        return _BlockBackups(move, card)
 
+    done = 0.0
     with ThreadPoolExecutor(_usable_cores()) as pool:
         for stage in _stages(layout):
             share = sum(layout.radices[block].prod() for block in stage) / size
-            blocks = list(itertools.starmap(backups, itertools.product(stage, range(seats))))
-            for settled in _sweeps(pool, values, blocks):
+            blocks = [backups_of(block, seat) for block in stage for seat in range(seats)]
+            for settled in _solve_stage(pool, values, blocks):
                 progress(done + settled * share)
             done += share
     progress(1.0)
-    return turns
+    return turn_values

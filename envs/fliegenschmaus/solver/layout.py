@@ -1,8 +1,8 @@
 """Where each position lies in a table of values.
 
-Positions with the same flies make up a block. Within a block the pads are the digits of a number, with pad 1 as
-the lowest. A digit is a class of cards that do the same to both players. The swatter is the highest digit, so a pad
-that holds a fly, and therefore no swatter, simply has one digit fewer.
+Positions with the same flies make up a block. Within a block the pads are the digits of a number,
+with pad 1 as the lowest. A digit is a class of cards that do the same to both players. The swatter
+is the highest digit, so a pad that holds a fly, and therefore no swatter, has one digit fewer.
 """
 
 import functools
@@ -18,58 +18,78 @@ from envs.fliegenschmaus.solver.cards import draws, effect, pad_cards
 from envs.game import Game
 from envs.support import Array, Record
 
+Block = tuple[int, ...]
+"""The numbers of the mover's formation and of the rival's."""
+
 _BINOMIALS = np.array(
     [[math.comb(n, k) for k in range(MAX_FLIES + 1)] for n in range(SPOTS + MAX_FLIES)]
 )
 
 
 class Layout(NamedTuple):
-    """With F ways to spread one player's flies, blocks are indexed by the mover's way and then the rival's."""
+    """The shape of a table. There are F formations, which are ways to spread one player's flies.
 
-    cards: Array  # (classes,): the card that stands for each digit. Digit 0 is the empty pad.
+    Attributes:
+        cards: (classes,), the card that stands for each digit. Digit 0 is the empty pad.
+        digits: (2, KINDS + 1), each card's digit, and its digit if red and yellow change places.
+            The last column serves `NO_CARD`.
+        flies: (F, SPOTS), how many flies each formation has on each spot.
+        radices: (F, F, PADS), how many digits each pad can show in each block.
+        starts: (F, F), where each block begins.
+        positions: The size of the table.
+    """
+
+    cards: Array
     digits: Array
-    """(2, KINDS + 1): each card's digit, and its digit if red and yellow change places. The last serves `NO_CARD`."""
-    flies: Array  # (F, SPOTS): the counts of each way.
-    radices: Array  # (F, F, PADS): how many digits each pad can show.
-    starts: Array  # (F, F): where each block begins.
+    flies: Array
+    radices: Array
+    starts: Array
     positions: int
+
+
+def _formations(flies: int) -> Array:
+    """Return the flies on each spot (F, SPOTS), in the order of `_formation_number`."""
+    formations = list(combinations_with_replacement(range(SPOTS), flies))
+    formations.sort(key=lambda spots: spots[::-1])
+    # The last one has every fly home. That ends the game, so it needs no place in a table.
+    return np.array([np.bincount(spots, minlength=SPOTS) for spots in formations[:-1]])
 
 
 @functools.lru_cache(maxsize=16)
 def layout_of(game: Game) -> Layout:
+    """Return the layout for a game's deck and its number of flies."""
     cards = pad_cards(game.pack([game.start()])[0])
-    classes = {effect(card): card for card in reversed(cards)}
-    effects = sorted(classes)
+    first_card_with = {effect(card): card for card in reversed(cards)}
+    effects = sorted(first_card_with)
     digits = np.zeros((2, KINDS + 1), np.int64)
     for mirrored in (False, True):
         for card in cards:
-            if effect(card, mirrored) in classes:
-                digits[int(mirrored), card] = effects.index(effect(card, mirrored))
+            card_effect = effect(card, mirrored)
+            if card_effect in effects:
+                digits[int(mirrored), card] = effects.index(card_effect)
 
-    # The order is that of `_way`. The last way has every fly home, which ends the game.
-    ways = sorted(
-        combinations_with_replacement(range(SPOTS), game.options["flies"]),
-        key=lambda spots: spots[::-1],
-    )
-    flies = np.array([np.bincount(spots, minlength=SPOTS) for spots in ways[:-1]])
-    occupied = (flies[:, None, 1:FEAST] + flies[None, :, 1:FEAST]) > 0
-    radices = len(effects) - occupied * np.int64(effect(SWATTER) in classes)
+    flies = _formations(game.options["flies"])
+    on_pads = flies[:, 1:FEAST]
+    is_occupied = (on_pads[:, None] + on_pads[None, :]) > 0
+    radices = np.full(is_occupied.shape, len(effects), np.int64)
+    if effect(SWATTER) in effects:
+        radices[is_occupied] -= 1
     sizes = radices.prod(axis=2)
-    starts = sizes.cumsum().reshape(sizes.shape) - sizes
     return Layout(
-        np.array([classes[each] for each in effects]),
-        digits,
-        flies,
-        radices,
-        starts,
-        int(sizes.sum()),
+        cards=np.array([first_card_with[card_effect] for card_effect in effects]),
+        digits=digits,
+        flies=flies,
+        radices=radices,
+        starts=sizes.cumsum().reshape(sizes.shape) - sizes,
+        positions=int(sizes.sum()),
     )
 
 
 @rule
-def _way(counts: Array) -> int:
+def _formation_number(counts: Array) -> int:
     """Number one player's flies by the combinatorial number system."""
-    number, fly = 0, 0
+    number = 0
+    fly = 0
     for spot in range(SPOTS):
         for _ in range(counts[spot]):
             number += _BINOMIALS[spot + fly, fly + 1]
@@ -79,44 +99,65 @@ def _way(counts: Array) -> int:
 
 @rule
 def index(s: Record, layout: Layout, mirrored: bool) -> int:
-    """Return the place of a position that is not over in the table of its mover, or `mirrored` in the rival's."""
+    """Return the place of a position that is not over in the table of its mover.
+
+    If `mirrored`, it is the place in the rival's table, with red and yellow exchanged.
+    """
     seat = wide(s["player"])
-    own, rival, within = _way(s["flies"][seat]), _way(s["flies"][1 - seat]), 0
+    mover = _formation_number(s["flies"][seat])
+    rival = _formation_number(s["flies"][1 - seat])
+    arrangement = 0
     for pad in range(PADS - 1, -1, -1):
-        within = (
-            within * layout.radices[own, rival, pad] + layout.digits[int(mirrored), s["pads"][pad]]
-        )
-    return layout.starts[own, rival] + within
+        digit = layout.digits[int(mirrored), s["pads"][pad]]
+        arrangement = arrangement * layout.radices[mover, rival, pad] + digit
+    return layout.starts[mover, rival] + arrangement
 
 
 def with_all_pads(layout: Layout, position: Array, radices: Array) -> Array:
     """Return a position (1,) once with each arrangement of the pads, in the order of its block."""
     positions = position.repeat(radices.prod())
-    positions["pads"] = layout.cards[np.indices(radices[::-1].tolist()).reshape(PADS, -1)[::-1].T]
+    # numpy counts fastest along the last axis, and a block along the first pad.
+    reversed_digits = np.indices(radices[::-1].tolist()).reshape(PADS, -1)
+    positions["pads"] = layout.cards[reversed_digits[::-1].T]
     return positions
 
 
-def decisions(game: Game, block: tuple[int, ...], seat: int) -> tuple[Array, Array]:
-    """Return a block's decision before the ordinary move, and one after each class of cards, all on empty pads."""
-    cards, position = draws(game)[0], game.pack([game.start()])
+def decisions(game: Game, block: Block, seat: int) -> tuple[Array, Array]:
+    """Return the decisions that `seat` can face in a block, all on empty pads.
+
+    Returns:
+        The position (1,) before the ordinary move, and one after each class of cards is drawn.
+    """
+    cards, _ = draws(game)
+    position = game.pack([game.start()])
     position["player"] = seat
     position["flies"][0, [seat, 1 - seat]] = layout_of(game).flies[list(block)]
-    drawn = game.arrays.children(position.repeat(len(cards)), cards)
+    after_draw = game.arrays.children(position.repeat(len(cards)), cards)
     position["phase"] = Phase.MOVE
-    return position, drawn
+    return position, after_draw
 
 
 @rule
 def _locate(options: Array, layout: Layout, positions: Array, mirrored: Array, out: Array) -> None:
+    """Write the `index` of each position into `out`."""
     for i in range(len(positions)):
         out[i] = index(positions[i], layout, mirrored[i])
 
 
 def look_up(game: Game, table: Array, positions: Array, rotation: int = 0) -> Array:
-    """Return each seat's score (N, 2) at the start of a turn, after the lineup has moved on by `rotation` seats."""
-    mover, places = positions["player"], np.empty(len(positions), np.int64)
+    """Return each seat's score (N, 2).
+
+    Args:
+        game: The game.
+        table: What `solve` returned.
+        positions: (N,), each at the start of a turn.
+        rotation: By how many seats the lineup has moved on since it was solved.
+    """
+    mover = positions["player"]
     row = (mover - rotation) % len(table)
-    game.bind(_locate)(layout_of(game), positions, row != mover, places)
-    own = table[row, places].astype(np.float64)
-    first = np.where(mover == 0, own, 1 - own)
-    return np.column_stack([first, 1 - first])
+    is_mirrored = row != mover
+    places = np.empty(len(positions), np.int64)
+    game.bind(_locate)(layout_of(game), positions, is_mirrored, places)
+    mover_score = table[row, places].astype(np.float64)
+    red_score = np.where(mover == 0, mover_score, 1 - mover_score)
+    return np.column_stack([red_score, 1 - red_score])
