@@ -20,38 +20,65 @@ def _place(
     nodes: Array,
     player: int,
     out: Array,
-    kinds: Array,
+    classes: Array,
 ) -> None:
+    """Do the work of `positions_at`, compiled."""
     for b in range(len(blocks)):
+        first = b * len(nodes)
         for k in range(len(nodes)):
-            numbering.place(out[b * len(nodes) + k], options[0], blocks[b], nodes[k], player)
-        kinds[b] = numbering.odds_class(out[b * len(nodes)], options[0])
+            numbering.place(out[first + k], options[0], blocks[b], nodes[k], player)
+        classes[b] = numbering.odds_class(out[first], options[0])
 
 
 @rule
 def _number(
     rules: Any, numbering: Any, options: Array, positions: Array, blocks: Array, nodes: Array
 ) -> None:
+    """Do the work of `numbers`, compiled."""
     for i in range(len(positions)):
         if rules.is_over(positions[i]):
-            blocks[i], nodes[i] = OVER, positions[i]["winner"]
+            blocks[i] = OVER
+            nodes[i] = positions[i]["winner"]
         else:
             blocks[i], nodes[i] = numbering.number(positions[i], options[0])
 
 
 def positions_at(game: Game, blocks: Array, nodes: Array, player: int = 0) -> tuple[Array, Array]:
-    """Return a position for each of `nodes` in each of `blocks`, and each block's class of chance probabilities."""
-    out, classes = np.empty(len(blocks) * len(nodes), game.dtype), np.empty(len(blocks), np.int64)
-    game.bind(_place, "numbering")(blocks, nodes, player, out, classes)
-    return out, classes
+    """Make a position for each of `nodes` in each of `blocks`.
+
+    Args:
+        game: A game with the part `numbering`.
+        blocks: (B,), the numbers of blocks.
+        nodes: (K,), the numbers of nodes within a block.
+        player: Who is to move.
+
+    Returns:
+        The positions (B * K,), block by block, and each block's `odds_class` (B,).
+    """
+    positions = np.empty(len(blocks) * len(nodes), game.dtype)
+    classes = np.empty(len(blocks), np.int64)
+    game.bind(_place, "numbering")(blocks, nodes, player, positions, classes)
+    return positions, classes
 
 
 def numbers(game: Game, positions: Array) -> tuple[Array, Array]:
-    blocks, nodes = np.empty(len(positions), np.int64), np.empty(len(positions), np.int64)
+    """Return each position's block (N,) and node (N,).
+
+    A game that is over has the block `OVER`, and its winner in place of a node.
+    """
+    blocks = np.empty(len(positions), np.int64)
+    nodes = np.empty(len(positions), np.int64)
     game.bind(_number, "rules", "numbering")(positions, blocks, nodes)
     return blocks, nodes
 
 
 def look_up(game: Game, table: Array, positions: Array) -> Array:
-    """Return a table's values (N, players), by seat, for chance positions."""
-    return turned(table[numbers(game, positions)], -positions["player"])
+    """Return each seat's value (N, players).
+
+    Args:
+        game: A game with the part `numbering`.
+        table: (blocks, chance nodes, players), with the mover's value first.
+        positions: (N,), in which chance is to move.
+    """
+    blocks, nodes = numbers(game, positions)
+    return turned(table[blocks, nodes], -positions["player"])

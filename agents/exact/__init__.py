@@ -1,1 +1,7 @@
-"""Exact solutions, for games that offer the part `numbering` or `solver`. Both stand behind `solver.Solver`."""
+"""Exact solutions of games, for any lineup of agents and free seats.
+
+There are three solvers behind the interface `solver.Solver`. `graph_solver` needs only a game's
+rules. `induction` is quicker for a game with the part `numbering`, and `own_solver` calls a game's
+own part `solver`. `solvers` takes the quickest whose answer agrees with the rules, and `solution`
+has what users see of the result.
+"""

@@ -66,7 +66,8 @@ def _transitions(game: Game, blocks: Array, chances: int) -> Transitions:
 def _chunks(stage: Array, size: int) -> Iterator[Array]:
     """Yield where whole stages begin and end, about `size` blocks at a time."""
     bounds = np.flatnonzero(np.diff(stage, prepend=-1, append=-1))
-    cuts = np.unique([*np.searchsorted(bounds, np.arange(0, len(stage), size)), len(bounds) - 1])
+    first_stages = np.searchsorted(bounds, np.arange(0, len(stage), size))
+    cuts = np.unique([*first_stages, len(bounds) - 1])
     for low, high in itertools.pairwise(cuts):
         yield bounds[low : high + 1]
 
@@ -79,16 +80,18 @@ def _edges(
     parent, move, _, children = game.arrays.expand(positions)
     counts = np.bincount(parent)
     weight = np.ones((len(policies), len(parent)))
-    is_open = counts > 1
+    is_open = counts > 1  # An agent is asked only where it has a choice.
     if policies and is_open.any():
         open_edges = np.flatnonzero(is_open[parent])
         rows = (np.cumsum(is_open) - 1)[parent[open_edges]]
         for index, (ask, seat) in enumerate(policies):
             seated = positions_at(game, blocks, nodes, seat)[0] if seat else positions
-            weight[index, open_edges] = ask(seated.compress(is_open))[rows, move[open_edges]]
+            probabilities = ask(seated.compress(is_open))
+            weight[index, open_edges] = probabilities[rows, move[open_edges]]
     block, node = numbers(game, children)
     turns = np.where(block == OVER, 0, children["player"].astype(np.int64))
-    return Edges(np.concatenate([[0], np.cumsum(counts)]), block, node, turns, weight), classes
+    first_edge = np.concatenate([[0], np.cumsum(counts)])
+    return Edges(first_edge, block, node, turns, weight), classes
 
 
 class _NumberedValues(StoredValues):
@@ -145,6 +148,7 @@ class _Chunk:
         )
 
     def _sweep(self, stages: Array, edges: Edges, policies: Array, is_free: bool) -> int:
+        """Solve stages by value iteration. Return the first that does not settle, or else -1."""
         return bind(solve_stages)(
             self._blocks, stages, self._transitions, edges, policies, is_free, self._space
         )
@@ -169,6 +173,7 @@ class _Chunk:
             stages = stages[stuck + 1 :]
 
     def _mix(self, stage: Array) -> Iterator[Array]:
+        """Solve a stage that needs mixed choices, and yield the rows of those decisions."""
         chances = self._blocks.values.shape[1]
         choices = self._blocks.nodes - chances
         first = self._edges.first[stage[0] * choices : stage[1] * choices + 1]

@@ -202,9 +202,8 @@ def _solve_stage(
             block = space.todo[at, 0]
             node = space.todo[at, 1]
             row = block * nodes + node
-            is_loose = (
-                sweep >= 2
-            )  # By then few nodes are left, and looking costs more than it saves.
+            # After two sweeps few nodes are left, and looking costs more than it saves.
+            is_loose = sweep >= 2
             if node >= chances:
                 decision = (low + block) * choices + node - chances
                 _decide(edges, decision, begin, policies, is_free, space, row)

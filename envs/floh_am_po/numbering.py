@@ -1,10 +1,12 @@
-"""Numbers Floh am Po's positions for the exact solver, with colours dropped and the player to move first.
+"""The part `numbering`, which numbers Floh am Po's positions for the exact solver.
 
-A block is a set of tiles, and a node within it the fleas on each dog and how many must still jump.
+The fleas' colours are dropped, and seats are counted from the player to move. A block is the tiles
+on which the dogs stand. A node within it is the fleas on each dog, and how many must still jump.
 """
 
 import functools
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,27 +20,43 @@ DROPPED = "flea colours"
 _ROLLING = -1  # In place of the number of fleas that jump, before the throw.
 
 
-def _nodes(players: int) -> list[tuple[int, ...]]:
-    """List (jumping, fleas on each dog). After a throw the player holds a flea, and every one that is to jump."""
-    holdings = [
-        counts for counts in product(range(FLEAS + 1), repeat=players) if sum(counts) <= FLEAS
-    ]
-    nodes = [(jumping, *counts) for jumping in range(_ROLLING, MAX_DICE + 1) for counts in holdings]
-    return [node for node in nodes if node[0] == _ROLLING or node[1] >= max(node[0], 1)]
+class _Node(NamedTuple):
+    """A position within a block."""
+
+    jumping: int  # How many fleas must still jump, or _ROLLING.
+    fleas: tuple[int, ...]  # How many each dog has, beginning with the mover's.
+
+
+def _nodes(players: int) -> list[_Node]:
+    """List a block's nodes in the order of their numbers. The chance nodes come first."""
+    all_counts = product(range(FLEAS + 1), repeat=players)
+    holdings = [fleas for fleas in all_counts if sum(fleas) <= FLEAS]
+    nodes = []
+    for jumping in range(_ROLLING, MAX_DICE + 1):
+        for fleas in holdings:
+            # After a throw the mover holds at least one flea, and every one that is to jump.
+            if jumping == _ROLLING or fleas[0] >= max(jumping, 1):
+                nodes.append(_Node(jumping, fleas))
+    return nodes
 
 
 def _tables() -> tuple[Array, Array]:
+    """Return the tables that lead to a node's number and back, for each number of players.
+
+    Returns:
+        The numbers, by `[players, jumping - _ROLLING, key]`, where the digits of the key are the
+        fleas on each dog. And the nodes, by `[players, number]`: each is a row with `jumping`, and
+        then the dog that each flea sits on.
+    """
     numbers = np.full((MAX_PLAYERS + 1, FLEAS + 2, (FLEAS + 1) ** MAX_PLAYERS), -1, np.int16)
     nodes = np.zeros((MAX_PLAYERS + 1, len(_nodes(MAX_PLAYERS)), 1 + FLEAS), np.int8)
     for players in range(2, MAX_PLAYERS + 1):
-        for node, (jumping, *counts) in enumerate(_nodes(players)):
-            numbers[
-                players, jumping - _ROLLING, sum(c * (FLEAS + 1) ** k for k, c in enumerate(counts))
-            ] = node
-            nodes[players, node] = [
-                jumping,
-                *np.repeat([*range(players), CENTRE], [*counts, FLEAS - sum(counts)]),
-            ]
+        for node, (jumping, fleas) in enumerate(_nodes(players)):
+            key = sum(count * (FLEAS + 1) ** dog for dog, count in enumerate(fleas))
+            numbers[players, jumping - _ROLLING, key] = node
+            in_centre = FLEAS - sum(fleas)
+            dogs = np.repeat([*range(players), CENTRE], [*fleas, in_centre])
+            nodes[players, node] = [jumping, *dogs]
     return numbers, nodes
 
 
@@ -48,34 +66,45 @@ _NUMBERS, _NODES = _tables()
 @functools.cache
 def shape(game: Game) -> tuple[int, int, int]:
     """Return the number of blocks, of chance nodes in a block, and of all its nodes."""
-    options = game.options
-    most_dice = game.num_players if options["advanced"] else 2
-    jumping = [node[0] for node in _nodes(game.num_players)]
-    blocks = (options["road_tiles"] + 1) ** game.num_players
-    return blocks, jumping.count(_ROLLING), sum(each <= most_dice for each in jumping)
+    players = game.num_players
+    blocks = (game.options["road_tiles"] + 1) ** players
+    most_dice = players if game.options["advanced"] else 2
+    nodes = [node for node in _nodes(players) if node.jumping <= most_dice]
+    chance_nodes = [node for node in nodes if node.jumping == _ROLLING]
+    return blocks, len(chance_nodes), len(nodes)
 
 
 def stages(game: Game) -> tuple[Array, Array]:
     """Return all blocks in the order to solve them, and the stage of each.
 
-    Dogs never go back, so the order is from the front. A dog without fleas stands still, so the rotations of
-    one set of tiles lead to each other and make one stage.
+    Dogs never go back, so the order is from the front. A dog without fleas stands still, so the
+    rotations of one set of tiles lead to each other and make one stage.
     """
-    players, base = game.num_players, game.options["road_tiles"] + 1
-    blocks = rotated = least = np.arange(base**players)
-    progress = np.zeros_like(blocks)
+    players = game.num_players
+    # The digits of a block's number are the dogs' tiles, with the mover's as the lowest.
+    base = game.options["road_tiles"] + 1
+    blocks = np.arange(base**players)
+    rotated = blocks
+    stage = blocks  # A stage goes by the lowest number among its blocks.
+    distance = np.zeros_like(blocks)
     for _ in range(players):
-        progress += rotated % base
-        rotated = rotated // base + rotated % base * base ** (players - 1)
-        least = np.minimum(least, rotated)
-    order = np.lexsort((least, -progress))
-    return order, least[order]
+        tile = rotated % base
+        distance += tile
+        rotated = rotated // base + tile * base ** (players - 1)
+        stage = np.minimum(stage, rotated)
+    order = np.lexsort((stage, -distance))
+    return order, stage[order]
 
 
 @rule
 def number(s: Record, options: Record) -> tuple[int, int]:
-    """Return the block and node of a position that is not over. The node is -1 if no throw leads there."""
-    players, block, key = len(s["tiles"]), 0, 0
+    """Return the block and the node of a position that is not over.
+
+    The node is -1 if no throw leads there.
+    """
+    players = len(s["tiles"])
+    block = 0
+    key = 0
     for k in range(players - 1, -1, -1):
         seat = wide(seat_after(s["player"], k, players))
         block = block * wide(options["destination"]) + wide(s["tiles"][seat])
@@ -86,14 +115,20 @@ def number(s: Record, options: Record) -> tuple[int, int]:
 
 @rule
 def place(s: Record, options: Record, block: int, node: int, player: int) -> None:
-    """Write into `s` a position that has this number and `player` to move."""
-    players, base = len(s["tiles"]), np.uint32(options["destination"])
-    jumping, rest = _NODES[players, node, 0], np.uint32(block)
-    s["player"], s["winner"] = player, -1
+    """Write into `s` a position that has this block and node, with `player` to move."""
+    players = len(s["tiles"])
+    jumping = _NODES[players, node, 0]
+    s["player"] = player
+    s["winner"] = -1
     s["phase"] = Phase.ROLL.value if jumping == _ROLLING else Phase.ACT.value
+
+    base = np.uint32(options["destination"])
+    digits = np.uint32(block)
     for k in range(players):
-        s["tiles"][seat_after(player, k, players)] = rest % base
-        rest = np.uint32(rest // base)
+        s["tiles"][seat_after(player, k, players)] = digits % base
+        digits = np.uint32(digits // base)
+
+    # The mover's fleas come first, so the first colours are those that jump.
     for colour in range(FLEAS):
         dog = wide(_NODES[players, node, 1 + colour])
         s["fleas"][colour] = CENTRE if dog == CENTRE else wide(seat_after(player, dog, players))
@@ -102,13 +137,17 @@ def place(s: Record, options: Record, block: int, node: int, player: int) -> Non
 
 @rule
 def odds_class(s: Record, options: Record) -> int:
-    """Blocks of one class have the same probabilities of going from each chance node to each other node."""
+    """Return the class of a position's block, which is the number of dice that are thrown.
+
+    Blocks of one class have the same probabilities of going from each chance node to each node.
+    """
     return rules.dice(s, options)
 
 
 def disguise(positions: Array, rng: np.random.Generator) -> Array:
     """Return other positions with the same numbers: the fleas in other colours."""
-    colours = rng.permuted(np.tile(np.arange(FLEAS), (len(positions), 1)), axis=1)
+    in_order = np.tile(np.arange(FLEAS), (len(positions), 1))
+    colours = rng.permuted(in_order, axis=1)
     disguised = positions.copy()
     for field in ("fleas", "jumping"):
         disguised[field] = np.take_along_axis(positions[field], colours, axis=1)
