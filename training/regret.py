@@ -30,10 +30,11 @@ class RegretSettings(GameSettings):
     json: Path | None = setting(None, "write the results as JSON", shown="FILE")
 
 
-def _print(reports: dict[str, dict[str, Any]], game: Game, games: int) -> None:
+def _print_reports(reports: dict[str, dict[str, Any]], game: Game, games: int) -> None:
+    """Print a row for each agent, from its label and what `measure_regret` returned."""
     phases = sorted({phase for report in reports.values() for phase in report["by_phase"]})
     if len(phases) == 1:
-        phases = []
+        phases = []  # A column for the only phase would repeat the total.
     rows = []
     for label, report in reports.items():
         bounds = interval(report["low"], report["high"], 4)
@@ -52,7 +53,7 @@ def _print(reports: dict[str, dict[str, Any]], game: Game, games: int) -> None:
 
 
 def main(arguments: Sequence[str]) -> None:
-    """Run the command."""
+    """Run the command with these flags."""
     flags = RegretSettings(**parse_flags(RegretSettings, "python -m training.regret", arguments))
     if not flags.specs:
         raise UsageError(
@@ -68,6 +69,7 @@ def main(arguments: Sequence[str]) -> None:
         with prefixed(f"{label}: "):
             agents.make(spec, game)
     perfect_play(game)
+
     reports = {}
     with progress_bar("playing", 1) as show:
         show(0)
@@ -78,7 +80,7 @@ def main(arguments: Sequence[str]) -> None:
     if flags.json:
         results = {"format": formats.FORMAT, "game": game.describe(), "agents": reports}
         outputs.write(flags.json, formats.json_text(results))
-    _print(reports, game, flags.games)
+    _print_reports(reports, game, flags.games)
 
 
 if __name__ == "__main__":

@@ -45,12 +45,14 @@ def main(arguments: Sequence[str]) -> None:
     teams = [[parsing.value(seat) for seat in team.split(",")] for team in flags.team]
     outputs.require_writable({"--json": flags.json})
     solution = agents.solve(game, lineup, teams, flags.tolerance)
-    scores = solution.values(game.pack([game.start()]))[0].tolist()
+    start = game.pack([game.start()])
+    scores = solution.values(start)[0].tolist()
 
     players = [spec or "free" for spec in lineup]
     for team in teams:
+        members = "+".join(str(seat) for seat in team)
         for seat in team:
-            players[seat] = f"free, in team {'+'.join(map(str, team))}"
+            players[seat] = f"free, in team {members}"
     rows = [[seat, player, f"{scores[seat]:z.6f}"] for seat, player in enumerate(players)]
     print(f"{title(game)}, solved in {solution.size:,} positions.\n")
     print_table(["seat", "player", "score"], rows)
