@@ -39,11 +39,14 @@ def _seconds(work: Callable[[], object]) -> float:
 def _solving(game: envs.Game) -> tuple[float, int]:
     """Return the seconds from nothing to a checked solution with its file, and its size."""
     memory.make_room(int(memory.limit()))
-    return _seconds(lambda: agents.solve(game)), agents.solve(game).size
+    seconds = _seconds(lambda: agents.solve(game))
+    return seconds, agents.solve(game).size
 
 
 def _first_score(game: envs.Game) -> float:
-    return float(agents.solve(game).values(game.pack([game.start()]))[0, 0])
+    """Return the exact score of seat 0 at the start."""
+    start = game.pack([game.start()])
+    return float(agents.solve(game).values(start)[0, 0])
 
 
 def _peak() -> float:
@@ -52,12 +55,13 @@ def _peak() -> float:
 
 
 def _beside_pgx(work: str, rate: float, at_least: float) -> Row:
-    """A solve that takes minutes runs once, and Pgx is timed after it."""
+    """Compare a rate with Pgx's. A solve of minutes runs only once, so Pgx is timed after it."""
     steps = interleaved({_PGX: peers.pgx_connect_four(4096)})[_PGX]
     return Row(work, _PGX, "positions/s", [rate] * len(steps), steps, at_least=at_least)
 
 
 def solver() -> list[Row]:
+    """Measure the solver for games with the part `numbering`, on Floh am Po."""
     game = envs.make_game("floh_am_po", players=4)
 
     def work() -> float:
@@ -65,14 +69,15 @@ def solver() -> list[Row]:
 
     work()
     peak = _peak()
-    r = interleaved({"solver": work, _PGX: peers.pgx_connect_four(4096)}, rounds=3, seconds=2)
+    contenders = {"solver": work, _PGX: peers.pgx_connect_four(4096)}
+    rates = interleaved(contenders, rounds=3, seconds=2)
     return [
         Row(
             "solving four-player Floh am Po",
             _PGX,
             "positions/s",
-            r["solver"],
-            r[_PGX],
+            rates["solver"],
+            rates[_PGX],
             at_least=0.25,
         ),
         alone("the solving process's peak memory", "MB", [peak], at_most=1000),
@@ -80,6 +85,7 @@ def solver() -> list[Row]:
 
 
 def flies_solver() -> list[Row]:
+    """Measure Fliegenschmaus's own solver, on one core and on two."""
     cores = sorted(os.sched_getaffinity(0))
     os.sched_setaffinity(0, cores[-1:])
 
@@ -87,12 +93,11 @@ def flies_solver() -> list[Row]:
         return _solving(envs.make_game("fliegenschmaus", endless=True, **options))
 
     solving(flies=1, deck={"swatter": 0})  # This compiles.
-    (one, _), (two, positions), (cached, _), peak = (
-        solving(flies=1),
-        solving(flies=2),
-        solving(flies=2),
-        _peak(),
-    )
+    one_fly, _ = solving(flies=1)
+    two_flies, positions = solving(flies=2)
+    cached, _ = solving(flies=2)
+    peak = _peak()
+
     shutil.rmtree(formats.cache_folder())
     os.sched_setaffinity(0, cores[-2:])
     on_two_cores, _ = solving(flies=2)
@@ -103,18 +108,21 @@ def flies_solver() -> list[Row]:
             "one core",
             "solves/s",
             [1 / on_two_cores],
-            [1 / two],
+            [1 / two_flies],
             at_least=1.6,
         ),
-        _beside_pgx("solving two flies", positions / two, 0.1),
+        _beside_pgx("solving two flies", positions / two_flies, 0.1),
         alone("peak memory while solving two flies", "MB", [peak], at_most=1000),
         alone("opening the cached two flies", "s", [cached], at_most=1),
-        alone("solving one fly", "s", [one], at_most=10),
+        alone("solving one fly", "s", [one_fly], at_most=10),
     ]
 
 
 def _ur_rows(game: type[RoyalUr], how: str, speed_up: float, memory_share: float) -> list[Row]:
-    """The solver holds few of the positions, so the rate counts all that play can reach."""
+    """Measure the speed and the memory for Ur with four pieces, against release 0.3.0.
+
+    The solver holds few of the positions, so the rate counts all that play can reach.
+    """
     _solving(game(1))  # This compiles.
     seconds, _ = _solving(game(4))
     peak = _peak()
@@ -127,14 +135,18 @@ def _ur_rows(game: type[RoyalUr], how: str, speed_up: float, memory_share: float
 
 
 class _PlainUr(RoyalUr):
+    """Ur without the parts that help the solver."""
+
     parts: ClassVar = {part: RoyalUr.parts[part] for part in ("rules", "observation")}
 
 
 def plain_solver() -> list[Row]:
+    """Measure the general solver on a game that has none of the parts that help it."""
     return _ur_rows(_PlainUr, "from its rules alone", speed_up=1, memory_share=1 / 2)
 
 
 def any_solver() -> list[Row]:
+    """Measure the general solver on Ur, and on Pig beside OpenSpiel's value iteration."""
     rows = _ur_rows(RoyalUr, "with stages and rotation", speed_up=3, memory_share=1 / 5)
     _solving(envs.make_game("pig_dice", target=10))  # This compiles.
     target, theirs, score = peers.open_spiel_pig(seconds=60)
@@ -149,7 +161,10 @@ def any_solver() -> list[Row]:
 
 
 def whole_ur() -> list[Row]:
-    """This takes about a quarter of an hour, so it counts processor time and not the clock."""
+    """Solve Ur with all seven pieces, and compare the score with the published one.
+
+    This takes about a quarter of an hour, so it counts processor time and not the clock.
+    """
     _solving(RoyalUr(1))  # This compiles.
     began = time.process_time()
     score = _first_score(RoyalUr(7))
@@ -166,30 +181,36 @@ def whole_ur() -> list[Row]:
 
 
 def nash_conv() -> list[Row]:
-    """PPO's settings are spelled out, so that new defaults do not move the yardstick."""
+    """Compare the time for an agent's exact nash_conv with the time that training it took."""
     game = envs.make_game("fliegenschmaus", players=3, flies=1, endless=True, deck="blank")
-    settings: Any = {
+    # PPO's settings are spelled out, so that new defaults do not move the yardstick.
+    settings: dict[str, Any] = {
         "games": 512,
         "rollout": 64,
         "minibatch": 1024,
         "epochs": 1,
         "dtype": "float32",
+        "evaluations": 0,
+        "final_games": 3,
+        "exact_seconds": 0,
     }
-    quiet: Any = {"evaluations": 0, "final_games": 3, "exact_seconds": 0}
-    ours, theirs = [], []
+    steps = 500_000
+    training_seconds = []
+    solving_seconds = []
     for seed in range(4):  # The first round compiles, and lists the graph.
-        run = training.train(
-            game, "ppo", steps=500_000, seed=seed, out=f"{_CACHE.name}/{seed}", **settings, **quiet
-        )
-        theirs.append(500_000 / (run.summary or {})["steps_per_second"])
-        ours.append(_seconds(partial(training.exploitability, game, run.agent(), exact=True)))
+        out = f"{_CACHE.name}/{seed}"
+        run = training.train(game, "ppo", steps=steps, seed=seed, out=out, **settings)
+        summary = run.summary or {}
+        training_seconds.append(steps / summary["steps_per_second"])
+        solve = partial(training.exploitability, game, run.agent(), exact=True)
+        solving_seconds.append(_seconds(solve))
     return [
         Row(
             "exact nash_conv of PPO with three players",
             "500,000 steps of PPO",
             "s",
-            ours[1:],
-            theirs[1:],
+            solving_seconds[1:],
+            training_seconds[1:],
             at_most=1,
         )
     ]
