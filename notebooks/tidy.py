@@ -1,4 +1,7 @@
-"""Drop flyflea's notices and progress bars from a notebook's outputs, and join the printed lines of each cell."""
+"""Tidy a notebook's outputs.
+
+This drops flyflea's notices and progress bars, and joins the printed lines of each cell.
+"""
 
 import re
 import sys
@@ -7,7 +10,9 @@ import nbformat
 from nbconvert.preprocessors import CoalesceStreamsPreprocessor
 
 NOTICE = re.compile(
-    r"flyflea: (compiling|the solution)|(solving \w+|measuring the gap|playing|training|runs):? |\d+ of \d+ runs|\s*$"
+    r"flyflea: (compiling|the solution)"
+    r"|(solving \w+|measuring the gap|playing|training|runs):? "
+    r"|\d+ of \d+ runs|\s*$"
 )
 
 

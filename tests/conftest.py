@@ -42,7 +42,10 @@ def command(capfd, tmp_path, tmp_path_factory, monkeypatch):
 
 @pytest.fixture(scope="session")
 def _solved_one_fly(tmp_path_factory):
-    """Solve the game once for a whole test run. xdist's workers share the folder, and wait for the cache's lock."""
+    """Solve the game once for a whole test run.
+
+    xdist's workers share the folder, and wait for the cache's lock.
+    """
     import envs
     from agents.exact.limits import solver_for
 
@@ -57,7 +60,7 @@ def _solved_one_fly(tmp_path_factory):
 
 @pytest.fixture
 def cache(request, tmp_path_factory, monkeypatch):
-    """Give this test, its commands and its subprocesses an empty user's cache, and return that folder."""
+    """Give this test, its commands and its subprocesses an empty cache, and return that folder."""
     if "command" in request.fixturenames:
         request.getfixturevalue("command")  # It sets a cache too, so it must come first.
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder := tmp_path_factory.mktemp("cache")))
@@ -66,7 +69,7 @@ def cache(request, tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def one_fly(_solved_one_fly, cache):
-    """Return Fliegenschmaus with one fly and an endless pile, with its solution in this test's cache."""
+    """Return Fliegenschmaus with one fly and an endless pile, solved in this test's cache."""
     game, solved = _solved_one_fly
     shutil.copytree(solved, cache, dirs_exist_ok=True, copy_function=os.link)
     return game

@@ -1,4 +1,7 @@
-"""What a release stored must open in every later one. The samples never change; a new format adds a folder."""
+"""What a release stored must open in every later one.
+
+The samples never change. A new format adds a folder.
+"""
 
 import json
 import shutil

@@ -1,4 +1,7 @@
-"""What a wheel holds, and how an installed flyflea behaves in somebody else's project. Nothing is downloaded."""
+"""What a wheel holds, and how an installed flyflea behaves in somebody else's project.
+
+Nothing is downloaded.
+"""
 
 import importlib
 import json
@@ -31,7 +34,8 @@ OPTIONAL += ("resvg_py", "starlette", "uvicorn", "ray")
 
 
 def python(folder, *arguments, path=()):
-    # A copy of the sources has no compiled cache, so rules run as plain Python, where the dice's overflow warns.
+    # A copy of the sources has no compiled cache, so rules run as plain Python, where the dice's
+    # overflow warns.
     env = os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTHONWARNINGS": "ignore:overflow"}
     env["PYTHONPATH"] = os.pathsep.join(map(str, path))
     return subprocess.run(

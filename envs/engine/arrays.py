@@ -112,7 +112,8 @@ def require_end_of_chance(draws: int) -> None:
 
 @rule
 def _is_outcome(rules: Any, s: Record, options: Record, outcome: int) -> bool:
-    for ticket in range(tickets_at(rules, s, options)):  # noqa: SIM110  (numba has no generators)
+    # numba has no generators, so this cannot use `any`.
+    for ticket in range(tickets_at(rules, s, options)):
         if rules.ticket_outcome(s, options, ticket) == outcome:
             return True
     return False

@@ -1,6 +1,7 @@
-"""A dice race with the parts `numbering` and `solver`, and with options that break what those assume.
+"""A dice race with the parts `numbering` and `solver`, and options that break what those assume.
 
-Throw a coin for a stride of 1 or 2. Then go on by the stride, or by one less and set the rival back by one.
+Throw a coin for a stride of 1 or 2. Then go on by the stride, or by one less and set the rival back
+by one.
 """
 
 import itertools

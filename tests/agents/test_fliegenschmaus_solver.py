@@ -1,4 +1,4 @@
-"""The solver of Fliegenschmaus against published figures, one step of the real rules, and sampled play."""
+"""The solver of Fliegenschmaus against published figures, a step of the rules, and sampled play."""
 
 import json
 from pathlib import Path
@@ -32,7 +32,7 @@ UNEVEN = endless(red=1, green=2, blue=1, scent=2)
 
 
 def any_turns(game, size, seed=0):
-    """Return positions at the start of a turn, drawn from the whole table and not only from likely play."""
+    """Return positions at the start of a turn, from the whole table and not only likely play."""
     rng, flies = np.random.default_rng(seed), game.options["flies"]
     positions = game.pack([game.start()]).repeat(size)
     spots = rng.integers(SPOTS, size=(size, 2, flies))
@@ -47,7 +47,7 @@ def any_turns(game, size, seed=0):
 
 
 def one_turn_on(game, table, positions):
-    """Return seat 0's values by the real rules, with the table only for the start of the next turn."""
+    """Return seat 0's values by the real rules, using the table only where the next turn starts."""
     parent, _, probability, children = game.arrays.expand(positions)
     status, after = game.arrays.status(positions), game.arrays.status(children)
     values, going_on = scores_of(after.rewards)[:, 0], ~after.is_terminal & ~after.is_chance
@@ -93,7 +93,7 @@ def test_any_deck_is_solved(game):
 
 
 class _BySeat:
-    """Likes low actions as red and high ones as yellow: an agent for which the seats are not alike."""
+    """An agent for which the seats differ: it likes low actions as red and high ones as yellow."""
 
     def __init__(self, game, seed=0):
         self.game, self.rng = game, np.random.default_rng(seed)

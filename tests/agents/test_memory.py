@@ -1,4 +1,7 @@
-"""Wherever an agent that remembers plays, an id stands for one seat of one game, and is forgotten once."""
+"""Agents that remember.
+
+Wherever such an agent plays, an id stands for one seat of one game, and is forgotten once.
+"""
 
 import copy
 import pickle
@@ -18,7 +21,7 @@ from training.runs.games import Games
 
 
 class Watcher:
-    """Raises if an id changes its seat or game, comes back after its end, or is forgotten unseen."""
+    """Raises if an id changes its seat or game, returns after its end, or is forgotten unseen."""
 
     remembers = True
     made = 0

@@ -34,7 +34,10 @@ def test_the_figures_of_an_independent_solver(options, figures):
 
 @functools.cache
 def graph(game):
-    """Return every reachable position, colours and all, and each edge's parent, child, move and probability."""
+    """Return every reachable position, colours and all, and the edges between them.
+
+    Each edge has a parent, a child, a move and a probability.
+    """
     packed, before = game.pack([game.start()]), 0
     while len(packed) > before:
         before, edges = len(packed), game.expand(packed)

@@ -226,7 +226,10 @@ def test_a_neighbour_with_a_numba_cache_works_after_edits_and_in_the_users_own_s
     Path("fast.py").write_text(
         "import numba, numpy as np\n@numba.njit(cache=True)\ndef one(): return np.ones(1)[0]"
     )
-    source = "import agents, fast\ndef make(game, seed):\n    assert fast.one()\n    return agents.make('random', game)"
+    source = (
+        "import agents, fast\ndef make(game, seed):\n    assert fast.one()\n"
+        "    return agents.make('random', game)"
+    )
     as_spec = "import agents, envs; agents.make('mine.py:make', envs.make_game('fliegenschmaus'))"
     for number, code in enumerate([as_spec, "import fast; fast.one()", as_spec]):
         Path("mine.py").write_text(f"{source}  # {number}")

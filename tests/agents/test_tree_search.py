@@ -28,7 +28,7 @@ def choices_of(game, size):
 
 
 def flat(game, values=None):
-    """Return an evaluator with flat priors, and with flat values unless there is a function for them."""
+    """Return an evaluator with flat priors, and with flat values unless a function gives them."""
 
     def evaluate(positions):
         even = np.full((len(positions), game.num_players), 1 / game.num_players)
@@ -38,7 +38,7 @@ def flat(game, values=None):
 
 
 def arbitrary(game):
-    """Return an evaluator whose answers are a fixed function of each position, whatever the batch."""
+    """Return an evaluator whose answers depend on each position alone, whatever the batch."""
     table = np.random.default_rng(0).integers(
         100, size=(game.dtype.itemsize, game.num_actions + game.num_players)
     )

@@ -1,4 +1,7 @@
-"""One seeded game as text. After a change that is meant, and a new version: python -m tests.envs.playthrough"""
+"""One seeded game as text.
+
+After a change that is meant, and a new version, run `python -m tests.envs.playthrough`.
+"""
 
 import json
 from pathlib import Path
@@ -13,7 +16,7 @@ RECORDED = ("flies2-walls", "flies3-one-fly", "flies4", "fleas3-advanced", "flea
 
 
 def playthrough(variant):
-    """List every action with a checksum of the observation, and every thirtieth position in full."""
+    """List every action with a checksum of the observation, and every 30th position in full."""
     game = make(variant)
     batch = envs.Batch(game, 2, seed=2)
     step, lines, number = batch.reset(), [f"{game!r} version {game.version}"], 0

@@ -1,4 +1,4 @@
-"""The compile cache: it follows all that a kernel is made from, survives damage, and stays small."""
+"""The compile cache follows all that a kernel is made from, survives damage, and stays small."""
 
 import itertools
 import os

@@ -1,4 +1,7 @@
-"""The tables on each game's page against the code. The observations' scales are held in test_observations.py."""
+"""The tables on each game's page against the code.
+
+The observations' scales are held in test_observations.py.
+"""
 
 import inspect
 import re

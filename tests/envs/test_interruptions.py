@@ -27,7 +27,7 @@ FOLDERS = tuple(str(Path(envs.__file__).with_name(name)) for name in ("batch", "
 
 
 def interrupted(original, call):
-    """Yield copies of `original`, in which `call` was interrupted at the first line that it runs, the second, ..."""
+    """Yield copies of `original` in which `call` was interrupted, at each line that it runs."""
     for stop in itertools.count():
         twin, lines = copy.copy(original), itertools.count()
 

@@ -8,7 +8,10 @@ from tests.envs.variants import TWINS, built_in_variants, over
 
 
 def lockstep(game, moves):
-    """Play whole games until `moves` moves are made, comparing every position. Return the last of each."""
+    """Play whole games until `moves` moves are made, comparing every position.
+
+    Return the last position of each game.
+    """
     twin, options, rng, ends = TWINS[game.name], game.options, random.Random(0), []
     while moves > 0:
         position, state = game.start(), twin.start(**options)

@@ -11,7 +11,7 @@ SEATS = ["me", "+1", "+2", "+3"]
 
 
 def turned(game, state, observer):
-    """Return the same position with seats, and their colours, renamed so that `observer` is seat 0."""
+    """Return the position with seats and their colours renamed, so that `observer` is seat 0."""
     players = game.num_players
 
     def seat(old):
@@ -63,7 +63,7 @@ def test_every_seat_sees_what_seat_0_would_see_in_its_place(game):
 
 @every_variant
 def test_positions_that_look_alike_play_alike(game):
-    """The observation settles the legal actions, the reward, and the odds of each next observation."""
+    """An observation settles the legal actions, the reward, and the odds of each next one."""
     packed = game.expand(game.pack(sample(game))).positions
     children, status = game.expand(packed), game.status(packed)
     futures = [{} for _ in packed]

@@ -1,4 +1,7 @@
-"""What games from outside the package rely on: many actions, entry points, and a cache that follows edits."""
+"""What games from outside the package rely on.
+
+That is many actions, entry points, and a cache that follows edits.
+"""
 
 import os
 import subprocess

@@ -56,7 +56,7 @@ def words(position, last=None):
 
 
 def clicks(root, step=""):
-    """Click through the targets as a page would, and return the labels on the way to each action."""
+    """Click through the targets as a page would. Return the labels on the way to each action."""
     ways = []
     for target in root.iterfind(f"{SVG}g[@data-step='{step}']"):
         assert (target.get("display") == "none") == bool(step)

@@ -1,4 +1,4 @@
-"""Each vector operation does the same compiled as in plain Python, and touches nothing beside its array."""
+"""Each vector operation does the same compiled as in Python, and touches only its own array."""
 
 import numba
 import numpy as np

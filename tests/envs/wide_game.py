@@ -1,4 +1,7 @@
-"""A game of one move and 150 actions, which is more than two words of bits. Multiples of 7 are legal; 147 wins."""
+"""A game of one move and 150 actions, which is more than two words of bits.
+
+Multiples of 7 are legal, and 147 wins.
+"""
 
 from typing import ClassVar
 

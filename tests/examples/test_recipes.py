@@ -1,4 +1,7 @@
-"""The recipes that need no further framework learn, in a fraction of their budget. `make recipes` runs them all."""
+"""The recipes that need no further framework learn, in a fraction of their budget.
+
+`make recipes` runs them all.
+"""
 
 import re
 import runpy

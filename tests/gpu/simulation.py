@@ -1,4 +1,7 @@
-"""A GPU on the CPU: it runs the kernels' own wrappers, with a Python thread for each of a block's."""
+"""A GPU on the CPU.
+
+It runs the kernels' own wrappers, with a Python thread for each thread of a block.
+"""
 
 import ctypes
 import functools

@@ -44,7 +44,7 @@ def _flat(game):
 
 @pytest.fixture(scope="module")
 def examples(tmp_path_factory):
-    """Return the public modules, and an example of each kind of object whose members the manual lists."""
+    """Return the public modules, and an object of each kind whose members the manual lists."""
     found = {name: importlib.import_module(name) for name in MODULES}
     game, flies = envs.make_game("floh_am_po", road_tiles=3), envs.make_game("fliegenschmaus")
     solved = envs.make_game("fliegenschmaus", flies=1, endless=True)
@@ -115,7 +115,10 @@ def flags(command, monkeypatch, capsys):
 
 
 def _assert_compatible(then, now, where):
-    """A call that worked still works: old parameters keep their place and default, and new ones are optional."""
+    """A call that worked still works.
+
+    Old parameters keep their place and default, and new ones are optional.
+    """
     required = {name for name, _, default in then if default is None}  # These may gain a default.
     now = [[name, kind, None if name in required else default] for name, kind, default in now]
     by_position = [each for each in then if each[1] in ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")]
@@ -238,7 +241,8 @@ def test_the_reference_lists_what_is_promised_with_its_signature(heading, exampl
         elif name in promised:
             signatures = {_signature(getattr(examples[owner], name)) for owner in promised[name]}
             assert signature.replace("INK", repr(style.INK)) in signatures, name
-        else:  # These are the user's functions, a class that has its own heading, and one of SB3's methods.
+        else:
+            # These are the user's functions, a class with its own heading, and a method of SB3's.
             assert name in ("f", "callback", "default", "Batch", "env_method"), name
 
 

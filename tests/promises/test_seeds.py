@@ -1,4 +1,7 @@
-"""A seed deals the same games as in every release. Only integers are pinned, so this holds on any processor."""
+"""A seed deals the same games as in every release.
+
+Only integers are pinned, so this holds on any processor.
+"""
 
 import hashlib
 import json

@@ -31,7 +31,10 @@ from training.alphazero.alphazero import Actor
 
 pytestmark = pytest.mark.usefixtures("command")
 KEYWORDS = BARE | {"steps": 600, "simulations": 3, "exact_seconds": 0}
-NET = "from torch import nn\ndef Net(game, m, n): return nn.Sequential(nn.Linear(m, 8), nn.Dropout(), nn.Linear(8, n))"
+NET = (
+    "from torch import nn\n"
+    "def Net(game, m, n): return nn.Sequential(nn.Linear(m, 8), nn.Dropout(), nn.Linear(8, n))"
+)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The analysis of one game, against a plain solver of its own, the project's solver, and its identities."""
+"""The analysis of a game, against a plain solver, the project's solver, and its own identities."""
 
 import numpy as np
 import pytest
@@ -50,7 +50,8 @@ def test_start_luck_and_skill_add_up_to_the_result(game, values):
 def test_skill_splits_into_the_mistakes_and_the_estimates_error():
     analysis = training.analyse(FLIES, played(FLIES))
     assert analysis.decided == pytest.approx(analysis.lost[::-1] - analysis.lost, abs=1e-4)
-    # The estimate errs where it judges a position anew: after an action, and again before the next card.
+    # The estimate errs where it judges a position anew: after an action, and again before the next
+    # card.
     jumps = [
         analysis.chances[n + 1, seat] - dict(ranking)[action]
         for n, seat, action, ranking, _ in analysis.decisions

@@ -171,7 +171,9 @@ def test_mistakes_are_refused_as_by_the_command(keywords, complaint):
 
 def test_a_script_without_a_main_guard_can_use_workers():
     Path("script.py").write_text(
-        f"import training\nprint(len(training.run_sweep('fliegenschmaus', seeds=1, workers=2, **{KEYWORDS}).runs))"
+        "import training\n"
+        f"sweep = training.run_sweep('fliegenschmaus', seeds=1, workers=2, **{KEYWORDS})\n"
+        "print(len(sweep.runs))"
     )
     out, err = start("script.py").communicate(timeout=120)
     assert out == "1\n", err

@@ -29,7 +29,7 @@ KEYWORDS = TINY_KEYWORDS | {"steps": 512, "exact_seconds": 0}
 
 @pytest.fixture
 def forget(command, monkeypatch):
-    """Write hog.py, and return a function after which this process knows no more of it than a new one."""
+    """Write hog.py, and return a function that makes this process forget all about it."""
     Path("hog.py").write_text(HOG)
     known = dict(registry._factories)
 

@@ -110,7 +110,8 @@ def test_an_opponent_that_raises_fails_its_own_runs_only(role):
     Path("bad.py").write_text(
         "import agents\n"
         "def make(game, seed):\n"
-        "    return agents.from_policy(lambda seen, masks: 1 / 0 if game.options['advanced'] else masks, game)"
+        "    return agents.from_policy(lambda seen, masks: "
+        "1 / 0 if game.options['advanced'] else masks, game)"
     )
     sweep = training.run_sweep(
         SHORT, **KEYWORDS, seeds=1, grid={"advanced": [True, False]}, **{role: "bad.py:make"}

@@ -1,4 +1,7 @@
-"""A run's inputs have one identity: what it trains with is fixed, and a change is never taken for no change."""
+"""A run's inputs have one identity.
+
+What it trains with is fixed, and a change is never taken for no change.
+"""
 
 import importlib
 import json
@@ -22,7 +25,8 @@ from torch import nn
 SLOPE, OPTIONS, LOG = 0.1, dict(bias=True), []
 def Net(game, inputs, outputs, scale=1.0):
     LOG.append(inputs)
-    return nn.Sequential(nn.Linear(inputs, 8, **OPTIONS), nn.LeakyReLU(SLOPE * scale), nn.Linear(8, outputs))
+    first = nn.Linear(inputs, 8, **OPTIONS)
+    return nn.Sequential(first, nn.LeakyReLU(SLOPE * scale), nn.Linear(8, outputs))
 """
 EDITS = [
     ("0.1", "-5."),
@@ -159,7 +163,10 @@ def _weights(number):
 def _data(number):
     _write(
         {
-            "a.py": "import agents\ndef make(game, seed, name): return agents.make(open(name).read(), game)"
+            "a.py": (
+                "import agents\n"
+                "def make(game, seed, name): return agents.make(open(name).read(), game)"
+            )
         }
     )
     _write({"name.txt": ["greedy", "random"][number]})
@@ -233,7 +240,10 @@ def test_files_that_change_during_a_run_do_not_change_it():
     def write(name):
         _write(
             {
-                "a.py": "import agents\ndef make(game, seed):\n    import late\n    return late.make(game, seed)"
+                "a.py": (
+                    "import agents\ndef make(game, seed):\n"
+                    "    import late\n    return late.make(game, seed)"
+                )
             }
         )
         _write({"late.py": RANDOM.format(name)})

@@ -31,7 +31,10 @@ from training.evaluation.statistics import Estimate, Tally
 
 
 class World:
-    """Each seat's chance follows from its agent's strength, the seat, and how the agent fares against the next."""
+    """A model of each seat's chance.
+
+    That follows from its agent's strength, the seat, and how the agent fares against the next.
+    """
 
     def __init__(self, players, strengths, rivalry=0.3):
         self.game, self.strengths = (
@@ -41,7 +44,7 @@ class World:
         self.rivalry = rivalry * np.random.default_rng(0).standard_normal((len(strengths),) * 2)
 
     def _chances(self, lineup):
-        """Return each agent's chance (turn, agent) as the lineup rotates, and the seat that it holds."""
+        """Return each agent's chance (turn, agent) as the lineup rotates, and its seat."""
         places = np.arange(len(lineup))
         seats = (places + places[:, None]) % len(lineup)
         own = self.strengths[list(lineup)] + self.rivalry[lineup, lineup[1:] + lineup[:1]]
@@ -70,7 +73,7 @@ class World:
         return collect(contest).data
 
     def coverage(self, repeats, **flags):
-        """Return how often the scores' intervals hold, and the ratings', each for the worst served agent."""
+        """Return how often the intervals of scores and of ratings hold, for the worst agent."""
         truth = self.arena(exact=True, tables=flags.get("tables") and 1000)
         elo, held = (
             {row["agent"]: row["elo"] for row in truth["ratings"]},

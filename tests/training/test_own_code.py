@@ -1,4 +1,7 @@
-"""A run with the user's own network or learner has all that a built-in one has, and never runs code unasked."""
+"""Runs with the user's own network or learner.
+
+Such a run has all that a built-in one has, and never runs code unasked.
+"""
 
 import pickle
 import re
@@ -49,7 +52,8 @@ def Net(game, inputs, outputs, width=8):
 """
 BLOCKS = """
 from torch import nn
-def block(m, n): return nn.Sequential(nn.Linear(m, n), nn.BatchNorm1d(n), nn.Dropout(0.3), nn.ReLU())
+def block(m, n):
+    return nn.Sequential(nn.Linear(m, n), nn.BatchNorm1d(n), nn.Dropout(0.3), nn.ReLU())
 """
 
 
@@ -281,7 +285,10 @@ def test_an_exception_in_the_network_keeps_its_traceback_and_the_run_goes_on_onc
     command, capfd
 ):
     failing = "def Net(game, inputs, outputs):\n    net = nn.Linear(inputs, outputs)\n"
-    failing += "    net.register_forward_hook(lambda *_: 1 / 0 if Path('fail').exists() else None)\n    return net"
+    failing += (
+        "    net.register_forward_hook(lambda *_: 1 / 0 if Path('fail').exists() else None)\n"
+        "    return net"
+    )
     Path("net.py").write_text(NET + failing)
     with pytest.raises(ZeroDivisionError) as caught:
         training.train(
@@ -338,7 +345,7 @@ def test_a_sweep_of_an_own_learner_is_the_same_on_workers_and_keeps_to_its_code(
 
 
 class Counts(training.Learner):
-    """Plays each action as often as it has come up at random. It has neither a network nor an optimiser."""
+    """Plays each action as often as it has come up at random, with no network or optimiser."""
 
     class Settings(training.Learner.Settings):
         games: int = 64

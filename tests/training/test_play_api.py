@@ -251,7 +251,8 @@ def test_the_page_may_fetch_nothing_from_elsewhere(client):
 )
 def test_an_agent_that_fails_gets_a_message(tmp_path, act, reason):
     (code := tmp_path / "bad.py").write_text(
-        f"from sys import exit\nclass Bad:\n def __init__(s, *_): pass\n def act(s, p): return {act}"
+        "from sys import exit\nclass Bad:\n def __init__(s, *_): pass\n"
+        f" def act(s, p): return {act}"
     )
     tab = Tab(connect(f"bad={code}:Bad", "human")).do("advance")
     assert refused(response := tab.send("advance"), 400, reason)

@@ -29,7 +29,8 @@ DOGS = envs.make_game("floh_am_po", road_tiles=4)
 RED, GREEN, SWATTER, BRUSH = 0, 2, 10, 11
 OPENING = [GREEN, 6, 29]  # Red puts a green card on pad 7, and flies to pad 2.
 MARKUP = "<img src=x onerror=alert(1)>"
-# Each visit begins with the storage that its address gives. A reload has the same address, and keeps what there is.
+# Each visit begins with the storage that its address gives. A reload has the same address, and
+# keeps what there is.
 STORAGE_FROM_ADDRESS = """if (location.search && sessionStorage.address !== location.search) {
     for (const storage of [sessionStorage, localStorage]) storage.clear();
     Object.assign(localStorage, Object.fromEntries(new URLSearchParams(location.search)));
@@ -72,7 +73,7 @@ def site():
 
 @pytest.fixture(scope="module")
 def tab(browser, site):  # noqa: F811
-    """Open a tab, and collect in `tab.faults` what it raises, and what it asks for from elsewhere."""
+    """Open a tab. `tab.faults` collects what it raises, and what it asks for from elsewhere."""
     has_touch = browser.browser_type.name == "chromium"  # Playwright cannot touch a stock Firefox.
     page = browser.new_context(has_touch=has_touch).new_page()
     faults = []
@@ -113,7 +114,7 @@ def visit(site, tab, cache):
 
 @pytest.fixture
 def slow_solver(monkeypatch):
-    """Replace the solver by one that stays at 25% until it is cancelled, and then sets the event."""
+    """Replace the solver by one that stays at 25% until cancelled, and then sets the event."""
     stopped, test_is_over = threading.Event(), threading.Event()
 
     def solve(game, progress):
@@ -140,7 +141,10 @@ def waits_for_person(page):
 def log(page):
     """Return the moves as the page tells them, the first one first."""
     waits_for_person(page)
-    script = "turns => turns.reverse().flatMap(turn => [...turn.querySelectorAll('p')].map(line => line.textContent))"
+    script = (
+        "turns => turns.reverse().flatMap(turn => [...turn.querySelectorAll('p')]"
+        ".map(line => line.textContent))"
+    )
     return page.locator("#log li").evaluate_all(script)
 
 
@@ -188,11 +192,12 @@ def press(page, *keys):
 
 
 def is_in_view(page, selector):
-    """Tell whether an element lies within the window, with nothing over it, and the page is no wider than that."""
+    """Tell whether an element lies uncovered within the window, and the page is no wider."""
     return page.locator(selector).first.evaluate("""element => {
         const { left, top, right, bottom } = element.getBoundingClientRect();
         const fits = left >= 0 && top >= 0 && right <= innerWidth && bottom <= innerHeight + 1;
-        const isOnTop = element.contains(document.elementFromPoint((left + right) / 2, (top + bottom) / 2));
+        const topmost = document.elementFromPoint((left + right) / 2, (top + bottom) / 2);
+        const isOnTop = element.contains(topmost);
         return fits && isOnTop && document.documentElement.scrollWidth <= innerWidth;
     }""")
 
@@ -323,7 +328,8 @@ def test_a_whole_game_by_clicking_its_ending_and_its_record(visit):
         clicks += 1
         assert clicks < 100, page.text_content("#message")
     page.evaluate(
-        "URL.createObjectURL = (blob) => (window.saved = blob, '#'); HTMLAnchorElement.prototype.click = () => {}"
+        "URL.createObjectURL = (blob) => (window.saved = blob, '#'); "
+        "HTMLAnchorElement.prototype.click = () => {}"
     )
     page.click("#save")
     page.wait_for_function("() => window.saved")
@@ -523,7 +529,8 @@ def test_a_quick_second_click_counts_only_on_the_same_choice(visit):
     page.evaluate("""async () => {  // As if a copy of the tab had moved.
         const path = `api/tables/${JSON.parse(sessionStorage.games)[0].id}`;
         const body = JSON.stringify({ revision: (await (await fetch(path)).json()).revision });
-        await fetch(`${path}/undo`, { method: "POST", headers: { "Content-Type": "application/json" }, body });
+        const headers = { "Content-Type": "application/json" };
+        await fetch(`${path}/undo`, { method: "POST", headers, body });
     }""")
     press(page, "u")
     says(page, "#message", "earlier position")
@@ -546,7 +553,8 @@ def test_an_agent_fails_and_a_game_without_a_drawing_or_a_guide_follows(
 ):
     monkeypatch.setenv("FLYFLEA_SOLVER_GB", "0")
     (code := tmp_path / "bad.py").write_text(
-        f"class Bad:\n def __init__(s, *_): pass\n def act(s, p): raise OSError({MARKUP!r} + 99 * 'x')"
+        "class Bad:\n def __init__(s, *_): pass\n"
+        f" def act(s, p): raise OSError({MARKUP!r} + 99 * 'x')"
     )
     page = visit(FLIES, [f"bad={code}:Bad", "human"], size=PHONE)
     says(page, "#message", f"red (bad) failed with OSError: {MARKUP}")
@@ -929,7 +937,8 @@ def test_after_a_restart_of_the_server_its_closed_games_are_forgotten(visit, sit
 
 
 BROKEN_WORDS = """() => {
-    const [walker, broken] = [document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT), []];
+    const walker = document.createTreeWalker(document.querySelector("main"), NodeFilter.SHOW_TEXT);
+    const broken = [];
     while (walker.nextNode())
         for (const { 0: word, index } of walker.currentNode.data.matchAll(/\\S+/g)) {
             const range = new Range();

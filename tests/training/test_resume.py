@@ -1,4 +1,7 @@
-"""However a run is stopped, it resumes to the same bits. FLYFLEA_KILLS=20 makes the kill test a long one."""
+"""However a run is stopped, it resumes to the same bits.
+
+FLYFLEA_KILLS=20 makes the kill test a long one.
+"""
 
 import errno
 import itertools

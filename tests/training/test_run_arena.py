@@ -156,5 +156,6 @@ def test_calls_on_threads_keep_apart_and_leave_the_process_as_it_was(tmp_path):
 
 def test_the_call_is_loaded_on_first_use_and_brings_nothing_heavy():
     code = """import sys, training
-print("training.arena" in sys.modules, training.run_arena.__name__, {"torch", "matplotlib", "ray"} & {*sys.modules})"""
+heavy = {"torch", "matplotlib", "ray"}
+print("training.arena" in sys.modules, training.run_arena.__name__, heavy & {*sys.modules})"""
     assert python(code) == "False run_arena set()"

@@ -1,4 +1,7 @@
-"""What a learner holds comes back with the same bits and types, and the last good checkpoint is good."""
+"""What a learner holds comes back with the same bits and types.
+
+The last good checkpoint is good indeed.
+"""
 
 import collections
 import copy
@@ -41,7 +44,10 @@ class Pair:
 
 
 def learner(begin=lambda self: None, step=lambda self: None):
-    """Return a learner that calls `begin` when it is made and `step` in each update, and the list of its instances."""
+    """Return a learner's class, and the list of its instances.
+
+    It calls `begin` when it is made, and `step` in each update.
+    """
     made = []
 
     class Holding(training.Learner):
@@ -97,7 +103,7 @@ def form(value):
 
 
 def ends(begin, step, **keywords):
-    """Return the last learner of an unbroken run, and that of one that was stopped halfway and resumed."""
+    """Return the last learner of an unbroken run, and of one stopped halfway and resumed."""
     cls, made = learner(begin, step)
     training.train(SHORT, cls, **KEYWORDS | keywords)
     whole = made[-1]

@@ -18,7 +18,7 @@ from training.runs.training import Training
 SAMPLES = ROOT / "tests/samples"
 LATEST = SAMPLES / "release-b990586"
 PLAYS = json.loads((ROOT / "tests/promises/plays.json").read_text())
-"""The actions of each stored agent in forty positions, as the release that stored it played them."""
+"""Each stored agent's actions in forty positions, as the release that stored it played them."""
 
 
 def _code(folder, name):

@@ -327,7 +327,10 @@ advanced = true
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("steps", ["1e7", "10_000_000", '"10M"'])
 def test_configurations_as_people_type_them(tmp_path, encoding, steps):
-    typed = f'\r\nGame = "Floh am Po"\r\nsteps = {steps}\r\n\r\nlearning-rate = 1e-3\r\nopponent = "Greedy"\r\n'
+    typed = (
+        f'\r\nGame = "Floh am Po"\r\nsteps = {steps}\r\n\r\nlearning-rate = 1e-3\r\n'
+        'opponent = "Greedy"\r\n'
+    )
     assert _table(typed + "[options]\r\nAdvanced = true\r\n", tmp_path, encoding) == _table(
         CLEAN, tmp_path
     )

@@ -1,4 +1,7 @@
-"""Fliegenschmaus in plain Python on position dicts, sharing nothing with the package. Slow on purpose."""
+"""Fliegenschmaus in plain Python on position dicts.
+
+It shares nothing with the package, and is slow on purpose.
+"""
 
 import functools
 import itertools
@@ -125,7 +128,10 @@ def land(pads, seat, spot):
 
 @functools.lru_cache(maxsize=50_000)
 def moves_home(pads, seat, spot):
-    """Breadth first, and through the start too: a swatted fly may find a way that was closed to it before."""
+    """Search breadth first, and through the start too.
+
+    A swatted fly may find a way that was closed to it before.
+    """
     reached = {spot}
     for moves in range(FEAST + 2):
         if FEAST in reached:

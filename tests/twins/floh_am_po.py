@@ -1,4 +1,7 @@
-"""Floh am Po in plain Python on position dicts, sharing nothing with the package. Slow on purpose."""
+"""Floh am Po in plain Python on position dicts.
+
+It shares nothing with the package, and is slow on purpose.
+"""
 
 import collections
 import functools

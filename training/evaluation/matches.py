@@ -32,7 +32,7 @@ class Listener(Protocol):
     """Follows the games of a block."""
 
     def __call__(self, games: Array, positions: Array, moves: Array, agent: Agent | None) -> None:
-        """Hear of `moves` that are about to be made in some `games`. For chance, `agent` is None."""
+        """Hear of `moves` about to be made in some `games`. For chance, `agent` is None."""
 
 
 class Block(NamedTuple):

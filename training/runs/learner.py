@@ -220,7 +220,7 @@ class Learner:
 
     @classmethod
     def _flyflea_for_play(cls, weights: Weights, programs: Mapping[str, Program]) -> "Learner":
-        """Return a learner that plays by `weights`. It is what `agents`' `LearnerClass` asks for."""
+        """Return a learner that plays by `weights`, as `LearnerClass` in `agents` asks."""
         from training.runs.training import Training
 
         return Training.for_play(weights, programs).learner

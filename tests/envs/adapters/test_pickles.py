@@ -1,4 +1,4 @@
-"""Envs and batches pickle with every protocol and every kind of opponent, and go on in another process."""
+"""Envs and batches pickle with every protocol and kind of opponent, and go on in a new process."""
 
 import pickle
 import threading
@@ -84,7 +84,10 @@ def test_every_kind_of_opponent_goes_on_in_another_process(tmp_path, monkeypatch
         env.step(env.action_masks().argmax(axis=1))
         cases.append(([pickle.dumps(env, protocol) for protocol in PROTOCOLS], space["play"](env)))
     (file := tmp_path / "cases").write_bytes(pickle.dumps(cases))
-    check = "print([all(play(pickle.loads(each)) == seen for each in pickles) for pickles, seen in cases])"
+    check = (
+        "print([all(play(pickle.loads(each)) == seen for each in pickles) "
+        "for pickles, seen in cases])"
+    )
     out = python(f"import pickle\ncases = pickle.load(open({str(file)!r}, 'rb'))\n{PLAY}\n{check}")
     assert out == str([True] * len(opponents))
 
