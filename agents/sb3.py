@@ -28,17 +28,17 @@ def from_sb3(
 ) -> PolicyAgent:
     """Make an agent from a `MaskablePPO` model.
 
-    The agent follows the model, and the statistics of its `VecNormalize`, as they go on learning.
-    It changes neither.
+    The agent uses the live model and the live statistics of its `VecNormalize`, so it improves as
+    training goes on. Playing changes neither of them.
 
     Args:
         model: The model.
         game: The game that it was trained on.
         seed: For sampling.
         sample: Whether to sample from the policy. Otherwise it plays the most likely action.
-        vec_normalize: What to do to observations, in place of what the model's env does. That is a
-            `VecNormalize`, the file that its `save` wrote, or False for nothing. Such a file is a
-            pickle, so pass only one that you trust.
+        vec_normalize: How to normalize observations. By default this is done as in the model's
+            env. To override that, pass a `VecNormalize`, the file that its `save` wrote, or False
+            for no normalization. Such a file is a pickle, so pass only one that you trust.
 
     Returns:
         An agent with `probabilities`.
@@ -69,11 +69,14 @@ def from_sb3(
 
 
 class _ModelPolicy:
-    """The model's choice for observations and masks. A copy keeps the model of that moment.
+    """Maps observations and masks to the model's actions or probabilities.
+
+    A copy or a pickle of this object is a snapshot, which further training does not change.
 
     Args:
         model: The model.
-        normalizers: Those to apply. With None, they are whichever the model's env has at the time.
+        normalizers: The wrappers that normalize observations. With None, each call looks them up
+            in the model's env.
         sample: Whether to return probabilities, and not the most likely actions.
     """
 
@@ -87,7 +90,7 @@ class _ModelPolicy:
 
     def _current_normalizers(self) -> "list[VecNormalize]":
         if self._followed_model is not None:
-            # `set_env` may have brought new statistics. An env without any leaves the old ones.
+            # `set_env` may have brought new normalizers. If the env has none, keep the old ones.
             self._normalizers = normalizers_of(self._followed_model.env) or self._normalizers
         return self._normalizers
 
@@ -120,10 +123,10 @@ class _ModelPolicy:
         return softmax(logits) if self._sample else logits.argmax(axis=1)
 
     def __getstate__(self) -> bytes:
-        """Return bytes, since deepcopy refuses the tensors that a policy keeps from an update."""
+        """Pickle the state here, since deepcopy refuses the tensors that an update leaves."""
         import cloudpickle
 
-        # Pickling a VecNormalize deletes these three from its state, and fails if they are gone.
+        # `VecNormalize.__getstate__` deletes these three attributes, and fails if one is missing.
         normalizers = [
             copy_with(normalizer, venv=None, class_attributes={}, returns=None)
             for normalizer in self._current_normalizers()
@@ -145,23 +148,31 @@ def _require_same_spaces(model: "BaseAlgorithm", game: Game) -> None:
         )
 
 
+def _is_in_unit_range(observations: Array) -> bool:
+    return bool(observations.min() >= 0 and observations.max() <= 1)
+
+
 def _require_statistics(model: Any) -> None:
-    """Refuse a model that has lost its `VecNormalize`, which its last observations show."""
-    last = model._last_obs
-    looks_plain = last is not None and last.min() >= 0 and last.max() <= 1
-    if looks_plain:
+    """Refuse a model that was trained with a `VecNormalize` but no longer has its statistics.
+
+    A game's raw observations lie in [0, 1], so stored ones outside that range were normalized.
+    """
+    last_observations = model._last_obs
+    if last_observations is not None and _is_in_unit_range(last_observations):
         return
     normalizers: list[Any] = normalizers_of(model.env)
     if normalizers:
-        is_new = any(wrapper.norm_obs and wrapper.obs_rms.count < 1 for wrapper in normalizers)
-        is_lost = is_new and model.num_timesteps > 0
+        is_untrained = any(
+            wrapper.norm_obs and wrapper.obs_rms.count < 1 for wrapper in normalizers
+        )
+        is_lost = is_untrained and model.num_timesteps > 0
     else:
-        is_lost = last is not None or model._last_original_obs is not None
+        is_lost = last_observations is not None or model._last_original_obs is not None
     if is_lost:
         raise UsageError(
-            "this model was trained on normalized observations, but has come without their "
-            "statistics. Pass vec_normalize=, with the VecNormalize or the file that its save() "
-            "wrote, or False to go without."
+            "this model was trained on normalized observations, but their statistics are missing. "
+            "Pass vec_normalize=, with the VecNormalize or the file that its save() wrote, or "
+            "False to play without normalization."
         )
 
 

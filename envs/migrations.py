@@ -104,7 +104,7 @@ def upgrade_settings(table: Mapping[str, Any], names: Collection[str]) -> dict[s
 
     Args:
         table: The stored settings.
-        names: Those that the run's trainer has today.
+        names: The names of the settings that the run's trainer has today.
     """
     is_users_learner = "muon_by_shape" not in names
     if is_users_learner:
@@ -298,7 +298,7 @@ def read_old_state(
         arrays: The file's arrays. Some may be added.
         metadata: The file's metadata.
         learner: A new learner of the run.
-        columns: Those of its progress.csv, which format 1 does not name.
+        columns: The columns of its progress.csv, which format 1 does not name.
     """
     if metadata["format"] == 1:
         attributes, state = _read_state_1(arrays, metadata, columns)

@@ -145,7 +145,10 @@ def field_types(cls: type) -> dict[str, Any]:
 
 
 def _whole_number(value: Any, rules: Rules, what: str) -> int:
-    """A setting with an upper limit and a positive default is a count, which begins at 1."""
+    """Return a checked whole number.
+
+    A setting with an upper limit and a positive default is a count, which begins at 1.
+    """
     default = 1 if rules["default"] is None else rules["default"]
     low = rules.get("low")
     if low is None:

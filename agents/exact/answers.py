@@ -23,9 +23,9 @@ class _Seat:
 
 
 class Answers:
-    """The answers of the last agent in each seat, so that one which keeps its seat is asked once.
+    """A cache of each seat's action probabilities, which is cleared when the seat's agent changes.
 
-    They belong to one listing, whose batches of moves are always the same.
+    It is keyed by batch, so it serves only one listing, whose batches of moves are always the same.
     """
 
     def __init__(self, game: Game) -> None:
@@ -40,13 +40,14 @@ class Answers:
         positions = distinct.positions[: distinct.count]
         masks = self._game.arrays.masks(positions)
         probabilities = ask_in_batches(agent, self._game, positions).astype(np.float64)
-        probabilities /= (probabilities @ np.ones(self._game.num_actions))[:, None]
+        row_sums = probabilities @ np.ones(self._game.num_actions)
+        probabilities /= row_sums[:, None]
         return probabilities.take(numbers, axis=0)[masks.take(numbers, axis=0)]
 
     def _of_seat(self, seat: int, agent: Agent, batch: int, decisions: Array) -> Array:
         if seat not in self._seats or self._seats[seat].agent is not agent:
-            last = self._seats.get(seat, _Seat(agent))
-            self._bytes -= sum(answer.nbytes for answer in last.by_batch.values())
+            replaced = self._seats.get(seat, _Seat(agent))
+            self._bytes -= sum(answer.nbytes for answer in replaced.by_batch.values())
             self._seats[seat] = _Seat(agent)
         by_batch = self._seats[seat].by_batch
         if batch in by_batch:

@@ -1,9 +1,9 @@
 """A proven bound on what one side can score in a subgame, while all others keep to a policy.
 
-That no single switch helps proves nothing: a side may gain by staying in a loop for ever, or by a
-long series of switches that each gain less than rounding hides. So the loops are merged first,
-after which all play ends. Then the side's problem is solved with a small bonus for every step,
-which gives values that no step can reach. Those are an upper bound.
+It is not enough to show that no single change of action helps. A side may gain by staying in a loop
+for ever, or by many changes whose gains are each smaller than the rounding error. So the loops are
+merged first, which makes all play end. Then the side's problem is solved with a small bonus for
+every step. No real step can improve on the resulting values, so they are an upper bound.
 """
 
 from dataclasses import replace
@@ -43,7 +43,8 @@ def _end_components(subgame: Subgame) -> tuple[Array, Array]:
         stays = inside
     # The labels keep the order of the vertices, which suits a sweep.
     _, leaders, labels = np.unique(labels[:size], return_index=True, return_inverse=True)
-    return leaders.argsort().argsort()[labels], stays
+    rank_of_label = leaders.argsort().argsort()
+    return rank_of_label[labels], stays
 
 
 def _without_loops(subgame: Subgame) -> tuple[Subgame, Array]:
@@ -78,7 +79,7 @@ def _best_step(subgame: Subgame, leads: Array) -> Array:
 
 
 def _bound(subgame: Subgame, leads: Array, bonus: float, progress: Progress) -> Array | None:
-    """Run policy iteration from `leads`. Return None if it proves no bound."""
+    """Run policy iteration from `leads`. Return an upper bound, or None if none is proven."""
     ceiling = subgame.exits.max(initial=0)
     policy = subgame.policy(np.ones(len(subgame.source)))
     sign = (subgame.mover != CHANCE).astype(np.int64)
@@ -90,10 +91,13 @@ def _bound(subgame: Subgame, leads: Array, bonus: float, progress: Progress) -> 
                 break
         leads = swept[:-1]
         # Nothing is worth more than the best exit, however long the side dawdles.
-        if ((_best_step(subgame, leads) + ROUNDING <= leads) | (leads >= ceiling)).all():
+        cannot_improve = _best_step(subgame, leads) + ROUNDING <= leads
+        if (cannot_improve | (leads >= ceiling)).all():
             return leads
-        improved = subgame.improved(policy, subgame.after(leads[:, None])[:, 0], bonus / 8)
-        policy = policy if improved is None else improved
+        worth = subgame.after(leads[:, None])[:, 0]
+        improved = subgame.improved(policy, worth, bonus / 8)
+        if improved is not None:
+            policy = improved
         is_capped = (leads >= ceiling)[subgame.source]
         capped = Subgame(
             mover=subgame.mover,
@@ -113,12 +117,12 @@ def most_for_side(
     """Return an upper bound (vertices,) on a side's lead, if it responds to `policy` at its best.
 
     Args:
-        subgame: where it is played.
+        subgame: the subgame to work on.
         policy: how the others play.
         aim: (columns,), the weight of each column in the side's lead.
         chooses: (vertices,), where the side is to move.
         leads: (vertices, columns), the leads under `policy`.
-        progress: it is called now and then, and may raise.
+        progress: a callback that is called regularly, and may raise to cancel the work.
     """
     possible = (policy > 0) | chooses[subgame.source]
     problem = Subgame(
@@ -142,9 +146,9 @@ def best_leads(subgame: Subgame, sign: float, progress: Progress) -> tuple[Array
     """Solve a subgame with one column and one side, without saying how to play it.
 
     Args:
-        subgame: where it is played.
+        subgame: the subgame to work on.
         sign: 1 if the side maximises the lead, and -1 if it minimises it.
-        progress: it is called now and then, and may raise.
+        progress: a callback that is called regularly, and may raise to cancel the work.
 
     Returns:
         The leads (vertices, 1), and a bound on their error, which may be infinite.
@@ -153,7 +157,9 @@ def best_leads(subgame: Subgame, sign: float, progress: Progress) -> tuple[Array
     leads = _bound(merged, np.zeros(merged.size), _BONUSES[-1], progress)
     if leads is None:
         return np.zeros((subgame.size, 1)), np.inf
-    # The bound is reached, but for the bonus, by picking the edges that it rates highest.
-    policy = merged.policy(merged.shortfall(merged.after(leads[:, None])[:, 0]) == 0)
+    # The policy that is greedy for the bound reaches it, apart from the bonus.
+    worth = merged.after(leads[:, None])[:, 0]
+    policy = merged.policy(merged.shortfall(worth) == 0)
     residual = np.abs(leads - _best_step(merged, leads)).max() + ROUNDING
-    return sign * leads[labels, None], residual * Chain(merged, policy).durations().max()
+    error = residual * Chain(merged, policy).durations().max()
+    return sign * leads[labels, None], error

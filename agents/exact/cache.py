@@ -33,7 +33,7 @@ class SolutionFile:
 
     Args:
         game: the game that is solved.
-        solver: what solves it. A file that was written with another is outdated.
+        solver: the solver's version. A file that was written by another version is outdated.
         kind: a game has one file for each kind.
     """
 
@@ -57,7 +57,8 @@ class SolutionFile:
             for dtype, shape in layout:
                 arrays.append(np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape))
                 offset += arrays[-1].nbytes
-            if offset == len(data) and self._about.items() <= header.items():
+            is_up_to_date = self._about.items() <= header.items()
+            if offset == len(data) and is_up_to_date:
                 return arrays, header.get("crc32")
         return None
 
@@ -126,7 +127,9 @@ class SolutionFile:
         header = {"format": _FORMAT, **self._about, "arrays": layout, "crc32": _checksum(arrays)}
         line = json.dumps(header).encode()
         with formats.replacing(self.path) as stream:
-            stream.write(line + b" " * (-(len(line) + 1) % _ALIGNMENT) + b"\n")
+            # The header and its newline are padded, so that the arrays after them are aligned.
+            padding = -(len(line) + 1) % _ALIGNMENT
+            stream.write(line + b" " * padding + b"\n")
             stream.writelines(array.data for array in arrays)
         size = gigabytes(self.path.stat().st_size)
         say(f"flyflea: the solution is kept in {self.path} ({size})")

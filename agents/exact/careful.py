@@ -1,7 +1,7 @@
 """Solves the components that sweeps cannot: those with loops, very long play, or mixed choices.
 
-A method for the number of sides proposes policies. Each is scored by a linear solve and challenged
-by best responses, so what comes back is measured, and does not rest on that method.
+`two_sides.py` or `many_sides.py` proposes policies. Each policy is evaluated by a linear solve and
+tested against best responses, so the result is right even if the proposing method is not.
 """
 
 from typing import NamedTuple
@@ -40,24 +40,30 @@ class Answer(NamedTuple):
 
     @property
     def flaw(self) -> float:
-        """A figure by which answers are compared. No gain is as bad as leads that are wrong."""
-        return float(self.gains.mean()) + (self.error if self.error < _MOST_ERROR else np.inf)
+        """The mean gain plus the error, by which answers are ranked. Lower is better.
+
+        It is infinite if the error is too large, since wrong leads are worse than any gain.
+        """
+        error = self.error if self.error < _MOST_ERROR else np.inf
+        return float(self.gains.mean()) + error
 
 
 def _sides(subgame: Subgame, aims: Array) -> Array:
     """Return the aim of each side that has a choice, (sides, columns)."""
-    return np.unique(aims[np.unique(subgame.mover[subgame.mover != CHANCE])], axis=0)
+    movers = np.unique(subgame.mover[subgame.mover != CHANCE])
+    return np.unique(aims[movers], axis=0)
 
 
 def _choices(subgame: Subgame, aims: Array, side: Array) -> Array:
     """Return at which vertices a side is to move."""
-    return (aims == side).all(axis=1)[subgame.mover] & (subgame.mover != CHANCE)
+    is_on_side = (aims == side).all(axis=1)
+    return is_on_side[subgame.mover] & (subgame.mover != CHANCE)
 
 
 def is_zero_sum(subgame: Subgame, aims: Array) -> bool:
     """Tell whether one side's lead decides all choices in a subgame."""
     sides = _sides(subgame, aims)
-    # The seats' leads add up to 0, so two aims are opposed if they weigh all seats alike in sum.
+    # The seats' leads add up to 0, so two aims are opposed if their sum is the same for all seats.
     return len(sides) < 2 or (len(sides) == 2 and np.ptp(sides.sum(axis=0)) == 0)
 
 
@@ -67,11 +73,14 @@ def _measure(
     """Score a policy. Its gains are left infinite if one step shows a flaw above `to_beat`."""
     chain = Chain(subgame, policy)
     durations = chain.durations()
-    leads, residual = chain.leads(enough=max(_WANTED_ERROR / (1 + durations.max()), ROUNDING / 2))
+    wanted_residual = max(_WANTED_ERROR / (1 + durations.max()), ROUNDING / 2)
+    leads, residual = chain.leads(enough=wanted_residual)
     error = (residual + ROUNDING) * durations.max()
-    regrets = subgame.sum(policy * subgame.shortfall(subgame.worth(leads, goals.aims)))
+    worth = subgame.worth(leads, goals.aims)
+    regrets = subgame.sum(policy * subgame.shortfall(worth))
     if not error < 1 or regrets.mean() > to_beat:
-        return Answer(policy, np.nan_to_num(leads).clip(-1, 1), np.inf, np.full(len(leads), np.inf))
+        rough_leads = np.nan_to_num(leads).clip(-1, 1)
+        return Answer(policy, rough_leads, error=np.inf, gains=np.full(len(leads), np.inf))
     gains = np.zeros(len(leads))
     for side in _sides(subgame, goals.aims):
         chooses = _choices(subgame, goals.aims, side)
@@ -85,7 +94,7 @@ def _measure(
 def solve_subgame(subgame: Subgame, goals: Goals, progress: Progress) -> Answer:
     """Return the best of the policies that are proposed, or the first that is good enough.
 
-    If the goals need no policy, the answer's policy may be any.
+    If the goals need no policy, the answer's policy is only a placeholder.
     """
     sides = _sides(subgame, goals.aims)
     if not len(sides):

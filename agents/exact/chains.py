@@ -32,7 +32,7 @@ class Chain:
     """Play by one policy. Play that never reaches an exit is a draw, with leads of 0.
 
     Args:
-        subgame: where it is played.
+        subgame: the subgame to work on.
         policy: the probability of each edge.
         pull: the probability with which each step ends the game in a draw.
     """
@@ -40,33 +40,35 @@ class Chain:
     def __init__(self, subgame: Subgame, policy: Array, pull: float = 0.0) -> None:
         self._subgame = subgame
         self._weights = policy * (1 - pull)
-        # Nearest to an exit by likely edges first is the order in which values mostly flow, which
-        # suits a sweep.
+        # Values mostly flow back from the exits along likely edges. So a sweep converges fastest if
+        # the vertices are ordered by their distance from an exit along those edges.
         likely = _nearest_first(subgame, policy > _LIKELY)
         possible = _nearest_first(subgame, policy > 0)
-        self._ending = np.concatenate([likely, possible[~np.isin(possible, likely, kind="table")]])
+        unlikely = possible[~np.isin(possible, likely, kind="table")]
+        self._ending = np.concatenate([likely, unlikely])  # The vertices from which play can end.
         played = np.flatnonzero(policy)
         edges = (subgame.source[played], subgame.child[played])
         steps = sparse.csr_array((self._weights[played], edges), (subgame.size, subgame.size + 1))
         steps = steps[self._ending][:, self._ending]
         identity = sparse.eye_array(len(self._ending), format="csr")
         self._matrix = (identity - steps).tocsr()
-        self._regular = self._matrix + _LEAST_PULL * identity
+        self._regularised = self._matrix + _LEAST_PULL * identity
         self._is_iterative = len(self._ending) > _ALWAYS_FACTORISED
 
     @functools.cached_property
     def _factors(self) -> linalg.SuperLU:
-        return linalg.splu(self._regular.tocsc())
+        return linalg.splu(self._regularised.tocsc())
 
     @functools.cached_property
     def _sweep(self) -> linalg.LinearOperator:
-        lower = sparse.tril(self._regular, format="csr")
+        lower = sparse.tril(self._regularised, format="csr")
         solve = functools.partial(solve_lower, lower)
         return linalg.LinearOperator(lower.shape, solve, dtype=np.float64)
 
     def _correction(self, residual: Array, enough: float) -> Array:
         if self._is_iterative:
-            scale = np.abs(residual).max()  # scipy takes tiny numbers for a breakdown.
+            # The residual is scaled up, since scipy reports a breakdown if it is tiny.
+            scale = np.abs(residual).max()
             found, status = linalg.bicgstab(
                 self._matrix,
                 residual / scale,
@@ -82,7 +84,7 @@ class Chain:
     def total(self, rewards: Array, enough: float = ROUNDING / 2) -> tuple[Array, float]:
         """Return the expected sum of `rewards` (vertices,) along the play, and its residual.
 
-        The sums are refined until that residual is at most `enough`, or a few times.
+        The sums are refined until the residual is at most `enough`, up to `_REFINEMENTS` times.
         """
         wanted = rewards[self._ending]
         found = np.zeros(len(wanted))

@@ -34,7 +34,7 @@ def edges_of(graph: Graph, node: int) -> tuple[int, int]:
 
 @rule
 def child_of(graph: Graph, edge: int) -> int:
-    """Return the node that an edge leads to. Beyond the stage that is too large to be one."""
+    """Return the node that an edge leads to. If it leaves the stage, this is past the last node."""
     return wide(graph.target[edge] >> graph.turn_bits) - graph.start
 
 
@@ -47,13 +47,18 @@ def _label(
     A node's `mark` is first its place on the stack, and then the number of nodes plus its label.
     """
     nodes = len(mark)
-    stacked = rooted = depth = label = 0
+    stacked = 0  # The height of `stack`.
+    rooted = 0  # The height of `roots`.
+    depth = 0  # The length of `path`.
+    label = 0
     for origin in range(nodes - 1, -1, -1):
         entered = origin if mark[origin] == _UNSEEN else _NONE
         while entered != _NONE or depth:
             if entered != _NONE:
-                mark[entered] = roots[rooted] = stacked
-                stack[stacked] = path[depth] = entered
+                mark[entered] = stacked
+                roots[rooted] = stacked
+                stack[stacked] = entered
+                path[depth] = entered
                 cursor[depth] = edges_of(graph, entered)[0]
                 stacked += 1
                 rooted += 1
@@ -102,7 +107,8 @@ def find_components(graph: Graph) -> Components:
     """Return the strongly connected components of a stage."""
     nodes = len(graph.first_branch) - 1
     label = np.full(nodes, _UNSEEN, np.int32)
-    count = bind(_label)(graph, label, *np.empty((4, nodes), np.uint32))
+    stack, roots, path, cursor = np.empty((4, nodes), np.uint32)
+    count = bind(_label)(graph, label, stack, roots, path, cursor)
     first = np.zeros(count + 1, np.uint32)
     order = np.empty(nodes, np.uint32)
     bind(_sort)(label, first, order)

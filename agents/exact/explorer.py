@@ -41,16 +41,16 @@ class Size(NamedTuple):
 
     nodes: int
     expanded: int
-    """The nodes whose moves the next four count."""
+    """The number of nodes whose moves have been followed. The fields below count those moves."""
     branches: int
     edges: int
     outcomes: int
-    """Those that lead to one position are one branch, so there may be many more of these."""
+    """Outcomes that lead to the same position share a branch, so they may outnumber branches."""
     tickets: int
 
     @property
     def effort(self) -> int:
-        """What following the rules takes, as the number of edges that take as long."""
+        """The time that following the rules takes, in units of the time for one edge."""
         return max(self.edges, self.outcomes, self.tickets // 8)
 
 
@@ -69,11 +69,11 @@ class Moves(NamedTuple):
     """The branches and edges of some nodes in a row, as compressed sparse rows."""
 
     first_branch: Array
-    """(nodes + 1,)"""
+    """(nodes + 1,): where each node's branches begin."""
     first_edge: Array
-    """(branches + 1,)"""
+    """(branches + 1,): where each branch's edges begin."""
     probability: Array
-    """(branches,)"""
+    """(branches,): the probability of each branch, given its node."""
     decision: Array
     """(branches,): the position in which the edge is picked."""
     child: Array
@@ -83,14 +83,14 @@ class Moves(NamedTuple):
 
 
 class _Space(NamedTuple):
-    """What the kernel works in. Each array of keys is a view of the positions before it."""
+    """The kernel's scratch arrays. The keys are views of `children` and of `Moves.decision`."""
 
     children: Array
     child_keys: Array
     decision_keys: Array
     legal: Array
-    tickets: Array  # By outcome.
-    outcomes: Array  # Those that have tickets.
+    tickets: Array  # The number of tickets of each outcome.
+    outcomes: Array  # The outcomes that have at least one ticket.
     recent: Array  # A small hash table of branches, by their decisions.
     tally: Array
 
@@ -192,7 +192,9 @@ def _add_nodes(
         The number of nodes in the batch, or 0 if `moves.decision[0]` is a position without a move.
     """
     most_tickets = space.tally[_TICKETS] + _TICKETS_AT_A_TIME
-    node = branches = edges = 0
+    node = 0
+    branches = 0
+    edges = 0
     while node < len(nodes) and edges < _EDGES_AT_A_TIME and space.tally[_TICKETS] < most_tickets:
         s = nodes[node]
         end = branches + 1
@@ -379,7 +381,7 @@ class Walk:
             raise UsageError(f"{self._game.name} has no move in {position}")
 
     def discover(self) -> None:
-        """Expand nodes for a moment, and add the new positions that they lead to to the index."""
+        """Expand a few batches of nodes, and give each new position a number in the index."""
         self._index.reserve(self._index.count + 2 * len(self._space.children))
         self._run(len(self._index.positions), adds=True)
         self._index.count = int(self._tally[_NODES])

@@ -1,4 +1,7 @@
-"""One stage of a game as a graph, with the agents' choices turned into chance."""
+"""One stage of a game as a graph, in which the choices of fixed agents count as chance.
+
+A *free* seat is one without a fixed agent, so the solver chooses its actions.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -11,8 +14,11 @@ from envs import Game
 from envs.support import Array, Progress
 
 Policies = Callable[[int, Moves], Array | None]
-"""Given a batch's first node and its moves, it returns the probability (edges,) with which an agent
-takes each edge, and NaN where a free seat picks it. It returns None if all seats are free."""
+"""A function of a batch's first node and the batch's moves, which says how the fixed agents play.
+
+It returns the probability (edges,) that an agent takes each edge, with NaN for the edges that a
+free seat picks among. It returns None if all seats are free.
+"""
 
 
 class StageOrderError(Exception):
@@ -27,17 +33,18 @@ class Graph(NamedTuple):
     """
 
     first_branch: Array
-    """(nodes + 1,)"""
+    """(nodes + 1,): where each node's branches begin."""
     first_edge: Array
-    """(branches + 1,)"""
+    """(branches + 1,): where each branch's edges begin."""
     probability: Array
-    """(branches,)"""
+    """(branches,): the probability of each branch, given its node."""
     mover: Array
     """(branches,): the seat that picks the edge."""
     target: Array
-    """(edges,): a row of the game's values, and in the lowest `turn_bits` the edge's turns.
+    """(edges,): where each edge leads, packed as `row << turn_bits | turns`.
 
-    The game's nodes come first among the rows, then a draw, and then each seat's win.
+    `row` indexes the game's table of values, which has a row for each node, then one for a draw,
+    and then one for each seat's win. `turns` is how often the seats were rotated on the way there.
     """
     start: int
     turn_bits: int
@@ -49,25 +56,31 @@ def turn_bits(game: Game, reductions: Reductions) -> int:
 
 
 def graph_bytes(nodes: float, branches: float, edges: float) -> float:
-    """Return about what a graph takes, with what solving it needs for each node."""
+    """Estimate the bytes that a graph takes, including the solver's working space for each node."""
     return 26 * nodes + 13 * branches + 4 * edges
 
 
 def _split(moves: Moves, played: Array) -> Moves:
-    """Make a branch of each edge that an agent may take, and drop those that it never takes."""
-    branch_of = np.repeat(np.arange(len(moves.probability)), np.diff(moves.first_edge))
+    """Turn the fixed agents' choices into chance.
+
+    Each edge that an agent may take becomes a branch of its own, and an edge that it never takes is
+    dropped. `played` (edges,) is the result of a `Policies` function.
+    """
+    branch_of_edge = np.repeat(np.arange(len(moves.probability)), np.diff(moves.first_edge))
     is_free = np.isnan(played)
     begins_branch = ~is_free
     begins_branch[moves.first_edge[:-1]] = True
     kept = np.flatnonzero(played != 0)
     first_edge = np.flatnonzero(begins_branch[kept])
-    leading = kept[first_edge]
-    origin = branch_of[leading]
+    # For each new branch, these give its first edge and its branch in the numbering of `moves`.
+    old_edge = kept[first_edge]
+    old_branch = branch_of_edge[old_edge]
+    action_probability = np.where(is_free[old_edge], 1, played[old_edge])
     return Moves(
-        first_branch=np.searchsorted(origin, moves.first_branch),
+        first_branch=np.searchsorted(old_branch, moves.first_branch),
         first_edge=np.append(first_edge, len(kept)),
-        probability=moves.probability[origin] * np.where(is_free[leading], 1, played[leading]),
-        decision=moves.decision.take(origin),
+        probability=moves.probability[old_branch] * action_probability,
+        decision=moves.decision.take(old_branch),
         child=moves.child[kept],
         turns=moves.turns[kept],
     )
@@ -76,13 +89,14 @@ def _split(moves: Moves, played: Array) -> Moves:
 def link(
     explorer: Explorer, listing: Listing, stage: range, policies: Policies, progress: Progress
 ) -> Graph:
-    """Follow the rules from each node of a stage.
+    """Build the graph of a stage, by following the rules from each of its nodes.
 
     Raises:
         StageOrderError: if a move leads to an earlier stage.
     """
     bits = turn_bits(explorer.game, explorer.reductions)
-    # A bytearray grows in place, where joining arrays would need the memory twice.
+    # A bytearray grows in place, whereas joining arrays would need the memory twice.
+    # The two arrays of offsets begin with a zero, which takes four bytes as a uint32.
     first_branch = bytearray(4)
     first_edge = bytearray(4)
     probability = bytearray()
@@ -95,14 +109,18 @@ def link(
         played = policies(first_node, moves)
         if played is not None:
             moves = _split(moves, played)
-        rows = np.where(moves.child <= DRAWN, listing.size.nodes + DRAWN - moves.child, moves.child)
+        is_over = moves.child <= DRAWN
+        result_rows = listing.size.nodes + (DRAWN - moves.child)
+        rows = np.where(is_over, result_rows, moves.child)
         if rows.min() < stage.start:
             raise StageOrderError
-        first_branch += (moves.first_branch[1:] + len(probability) // 8).astype(np.uint32).data
-        first_edge += (moves.first_edge[1:] + len(target) // 4).astype(np.uint32).data
+        branches_so_far = len(probability) // np.dtype(np.float64).itemsize
+        edges_so_far = len(target) // np.dtype(np.uint32).itemsize
+        first_branch += (moves.first_branch[1:] + branches_so_far).astype(np.uint32).data
+        first_edge += (moves.first_edge[1:] + edges_so_far).astype(np.uint32).data
         probability += moves.probability.data
         mover += moves.decision["player"].astype(np.uint8).data
-        target += (rows << bits | moves.turns).astype(np.uint32).data
+        target += ((rows << bits) | moves.turns).astype(np.uint32).data
         progress((walk.node - stage.start) / len(stage))
     return Graph(
         first_branch=np.frombuffer(first_branch, np.uint32),

@@ -21,15 +21,18 @@ from envs.support import Array, Progress, between, quiet
 PARTS = ("canonical", "rotation", "stages")
 """The parts that the general solver can use."""
 
-_QUICK_EDGES = 4e7  # So many are listed in a few seconds.
-_SOLVED_A_SECOND = 2_500_000  # This and the next count edges, and are on the slow side.
-_ASKED_A_SECOND = 2_500_000
+_QUICK_EDGES = 4e7  # Listing this many edges takes a few seconds.
+# These are cautious estimates of the speed of solving, and of asking agents for their policies.
+_EDGES_SOLVED_PER_SECOND = 2_500_000
+_EDGES_ASKED_PER_SECOND = 2_500_000
 _PULL = 1e-12
 
 
 def _side(problem: Problem) -> Array:
     """Return the seats (players,) whose scores a single column of leads adds up."""
-    return problem.sides[0 if len(problem.lineup) == 2 else problem.hero or 0]
+    if len(problem.lineup) == 2 or problem.hero is None:
+        return problem.sides[0]
+    return problem.sides[problem.hero]
 
 
 def _goals(problem: Problem, nodes: int) -> tuple[Goals, Array]:
@@ -82,22 +85,25 @@ class GraphSolver(Solver):
 
     def require_fit(self, agents: int = 0) -> None:
         if agents or not self.is_cached():
-            self._lister(self._reductions(not agents)).require_plausible()
+            self._lister(self._reductions(is_symmetric=not agents)).require_plausible()
 
     def fits(self, seconds: float, agents: int = 0) -> bool:
         if not agents and self.is_cached():
             return True
         copies = self.game.num_players if agents and "rotation" in self._parts else 1
-        most_effort = min(_QUICK_EDGES * copies, seconds * _SOLVED_A_SECOND)
+        most_effort = min(_QUICK_EDGES * copies, seconds * _EDGES_SOLVED_PER_SECOND)
         try:
-            self._lister(self._reductions(not agents)).listing(quiet, most_effort)
+            self._lister(self._reductions(is_symmetric=not agents)).listing(quiet, most_effort)
         except (NotExactError, TooSlowError):
             return False
         return self.seconds(agents) <= seconds
 
     def seconds(self, agents: int = 0, progress: Progress = quiet) -> float:
-        size = self._lister(self._reductions(not agents)).listing(progress).size
-        return size.effort / _SOLVED_A_SECOND + (size.edges / _ASKED_A_SECOND if agents else 0)
+        lister = self._lister(self._reductions(is_symmetric=not agents))
+        size = lister.listing(progress).size
+        solving = size.effort / _EDGES_SOLVED_PER_SECOND
+        asking = size.edges / _EDGES_ASKED_PER_SECOND if agents else 0
+        return solving + asking
 
     def takes(self, problem: Problem) -> bool:
         return True
@@ -136,7 +142,8 @@ class GraphSolver(Solver):
         hides_choices = problem.needs_policy and reductions.skips_decisions
         may_be_careful = not reductions.rotation and not hides_choices
 
-        error = gain = 0.0
+        error = 0.0
+        gain = 0.0
         choices: list[Choices] = []
         for stage in reversed(listing.stages):
             share = between(progress, 1 - 0.8 * stage.stop / nodes, 1 - 0.8 * stage.start / nodes)
@@ -155,7 +162,8 @@ class GraphSolver(Solver):
                 choices += result.choices
 
         # A hero's score is meant to be the best there is, so a possible gain is an error too.
-        if error + (0 if problem.hero is None else gain) > ACCURACY:
+        total_error = error if problem.hero is None else error + gain
+        if total_error > ACCURACY:
             raise NotExactError(
                 f"the values of this game ({title(self.game)}) cannot be found to within "
                 f"{ACCURACY:g}: some of its play goes on for too long."

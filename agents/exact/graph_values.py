@@ -17,7 +17,7 @@ class GraphArrays(NamedTuple):
     """The arrays of a solution, in the order in which its file holds them."""
 
     gap: Array
-    """(1,)"""
+    """(1,): a bound on what the free sides could still gain."""
     leads: Array
     """(rows, columns), as `sweeps.py` describes them."""
     choice_nodes: Array
@@ -36,7 +36,7 @@ class GraphValues(StoredValues):
     Args:
         game: the game that was solved.
         arrays: a `GraphArrays`.
-        side: with one column of leads, the seats (players,) whose scores that adds up.
+        side: (players,), 1 for the seats whose scores are summed if the leads have only one column.
         hero: if the others' scores are unknown, the seat that stands for that side.
     """
 
@@ -45,7 +45,8 @@ class GraphValues(StoredValues):
     def __init__(
         self, game: Game, arrays: Sequence[Array], side: Array, hero: int | None = None
     ) -> None:
-        self._arrays = found = GraphArrays(*arrays)
+        found = GraphArrays(*arrays)
+        self._arrays = found
         positions = found.positions.view(game.dtype)
         self._index = PositionIndex(positions, len(positions), found.slots)
         self._explorer = Explorer(game, Reductions(*found.reductions.tolist()))
@@ -79,6 +80,7 @@ class GraphValues(StoredValues):
             return
         nodes = self._index.numbers(self._explorer.represent(positions)[0])
         begins = np.searchsorted(held, nodes)
-        moves = np.flatnonzero((held.take(begins, mode="clip") == nodes)[parent])
+        has_stored_choice = held.take(begins, mode="clip") == nodes
+        moves = np.flatnonzero(has_stored_choice[parent])
         places = (begins - first)[parent[moves]] + moves
         weights[moves] = self._arrays.choice_probabilities[places]

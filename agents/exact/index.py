@@ -49,7 +49,7 @@ def are_equal(first: Record, second: Record) -> bool:
 
 @rule
 def slot_of(key: Record, slots: int) -> int:
-    """Hash a key to one of so many slots."""
+    """Hash a key to a slot number below `slots`."""
     code = streams.mix(_tail(key))  # type: ignore[arg-type]
     for place in range(len(key["words"])):
         code = streams.mix(code ^ key["words"][place])
@@ -92,7 +92,7 @@ def find(
     before any makes its next, in loops without a branch, and the processor waits for many at once.
 
     Returns:
-        The number of keys in the table, which has grown from `count` if it `adds` the new ones.
+        The number of keys in the table, which is `count` plus any that `adds` has let in.
     """
     row, slot, candidate, is_match = probes
     for k in range(pending):
@@ -189,7 +189,7 @@ class PositionIndex:
         self.slots = self._build_slots()
 
     def numbers(self, positions: Array, adds: bool = False) -> Array:
-        """Return each position's number (N,). A new one is `MISSING`, unless it `adds` that."""
+        """Return each position's number (N,). A new one is added if `adds`, or else `MISSING`."""
         if adds:
             self.reserve(self.count + len(positions))
         numbers = np.empty(len(positions), np.int64)

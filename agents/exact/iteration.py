@@ -49,7 +49,7 @@ class Edges(NamedTuple):
     node: Array
     """(actions,): the node there. After the end it is the winner's column, or -1 for a draw."""
     turns: Array
-    """(actions,): how many seats on the next player sits."""
+    """(actions,): the number of seats from the mover to the next player."""
     weight: Array
     """(policies, actions): the probability with which each policy takes the action."""
 
@@ -202,7 +202,8 @@ def _solve_stage(
             block = space.todo[at, 0]
             node = space.todo[at, 1]
             row = block * nodes + node
-            # After two sweeps few nodes are left, and looking costs more than it saves.
+            # From the third sweep on, all remaining nodes count as loose. Few are left by then, and
+            # checking their children would cost more than it saves.
             is_loose = sweep >= 2
             if node >= chances:
                 decision = (low + block) * choices + node - chances
@@ -281,7 +282,8 @@ def mix(worth_of: Callable[[Array], Array], first: Array) -> tuple[Array, Array]
         from an even choice among their best actions.
     """
     node = np.repeat(np.arange(len(first) - 1), np.diff(first))
-    policy = reply = 1 / np.diff(first)[node]
+    policy = 1 / np.diff(first)[node]
+    reply = policy
     best = (policy, reply)
     least_regret = np.inf
     steps = np.ones(len(first) - 1)
@@ -289,7 +291,8 @@ def mix(worth_of: Callable[[Array], Array], first: Array) -> tuple[Array, Array]
         worth = worth_of(policy)
         shortfall = np.maximum.reduceat(worth, first[:-1])[node] - worth
         last_reply = reply
-        reply = (shortfall <= TIE) / np.bincount(node, shortfall <= TIE)[node]
+        is_best = shortfall <= TIE
+        reply = is_best / np.bincount(node, is_best)[node]
         regret = np.bincount(node, policy * shortfall).max()
         if regret < least_regret:
             least_regret = regret

@@ -35,12 +35,12 @@ def solver_for(game: Game) -> Solver:
 
 
 def require_solvable(game: Game, agents: int = 0) -> None:
-    """Refuse at once a game that is known to be too large to solve with so many agents."""
+    """Refuse at once a game that is known to be too large to solve with `agents` fixed seats."""
     solver_for(game).require_fit(agents)
 
 
 def may_be_solvable(game: Game) -> bool:
-    """Tell at once whether the game is not known to be too large."""
+    """Return False if a quick check shows that the game is too large, and True otherwise."""
     try:
         require_solvable(game)
     except NotExactError:
@@ -62,7 +62,7 @@ def is_solvable(game: Game) -> bool:
 
 
 def can_score_within(game: Game, seconds: float) -> bool:
-    """Tell what `can_solve_within` does of an exact score of one quick agent against another."""
+    """Tell whether one quick agent can be scored exactly against another within `seconds`."""
     return solver_for(game).fits(seconds, agents=2)
 
 

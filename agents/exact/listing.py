@@ -1,5 +1,6 @@
 """Lists the positions that the solver holds, and sorts them into stages."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -60,6 +61,7 @@ def _sort_by_stage(explorer: Explorer, positions: Array) -> tuple[Array, list[ra
     numbers, inverse = np.unique(seen, return_inverse=True)
     counts = np.bincount(inverse, times).astype(np.int64)
     starts = counts.cumsum() - counts
+    # Small stages are joined. A leader is the first of the stages that are joined into one.
     leaders = np.flatnonzero(np.diff(starts // LEAST_STAGE, prepend=-1))
 
     next_place = starts[leaders]
@@ -69,7 +71,7 @@ def _sort_by_stage(explorer: Explorer, positions: Array) -> tuple[Array, list[ra
     for block in blocks:
         stage = np.searchsorted(numbers[leaders], _stage_numbers(explorer, block), "right") - 1
         distribute(as_keys(block), stage, next_place, as_keys(ordered))
-    return ordered, list(map(range, bounds, bounds[1:]))
+    return ordered, [range(start, stop) for start, stop in itertools.pairwise(bounds)]
 
 
 def list_game(explorer: Explorer, is_staged: bool, watch: Callable[[Size], None]) -> Listing:
@@ -78,7 +80,7 @@ def list_game(explorer: Explorer, is_staged: bool, watch: Callable[[Size], None]
     Args:
         explorer: the game's rules. The game must not be over at its start.
         is_staged: whether to use the part `stages`.
-        watch: it is told the size so far, and may raise to end the search.
+        watch: a callback that gets the size so far, and may raise to end the search.
     """
     game = explorer.game
     start, _ = explorer.represent(game.pack([game.start()]))

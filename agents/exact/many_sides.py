@@ -84,7 +84,8 @@ def _newton_move(
     reaches equilibria that the best replies circle round.
     """
     source = subgame.source
-    slack = _barrier_slack(subgame, subgame.shortfall(subgame.worth(leads, aims)), temperature)
+    shortfall = subgame.shortfall(subgame.worth(leads, aims))
+    slack = _barrier_slack(subgame, shortfall, temperature)
     # How far each probability moves when its edge is worth one more than the others.
     mobility = subgame.is_choice / (slack / policy + 1 / step)
     shares = mobility / np.maximum(subgame.sum(mobility), np.finfo(float).tiny)[source]
@@ -131,7 +132,8 @@ def _cooled(
         progress(0)
         pull = min(pull_by_temperature * temperature, 0.1)
         leads, _ = Chain(subgame, policy, pull).leads()
-        regrets = subgame.sum(policy * subgame.shortfall(subgame.worth(leads, aims)))
+        worth = subgame.worth(leads, aims)
+        regrets = subgame.sum(policy * subgame.shortfall(worth))
         waited += 1
         # A smoothed reply gives away at most the temperature for each of its actions.
         if (regrets <= 2 * temperature * np.bincount(subgame.source)).all():
@@ -155,9 +157,9 @@ def proposed_policies(subgame: Subgame, aims: Array, progress: Progress) -> Iter
     """Yield policies that may be equilibria, the cheapest first. They are the same every time.
 
     Args:
-        subgame: where it is played. It has a column for each seat.
+        subgame: the subgame to work on. It has a column for each seat.
         aims: (players, players), the weight of each column in each seat's worth.
-        progress: it is called now and then, and may raise.
+        progress: a callback that is called regularly, and may raise to cancel the work.
     """
     policy = _damped_replies(subgame, aims, subgame.probability, 0.0, progress)
     if Chain(subgame, policy).durations().max() <= _SLOW:

@@ -1,4 +1,4 @@
-"""The limit on what solving may take, and what this process keeps within it."""
+"""The solver's memory limit, and a least-recently-used cache that stays within that limit."""
 
 import os
 from collections.abc import Callable, Hashable
@@ -23,7 +23,7 @@ class _Sized(Protocol):
 
 _Kept = TypeVar("_Kept", bound=_Sized)
 
-_kept: dict[Hashable, _Sized] = {}  # What was used longest ago comes first.
+_kept: dict[Hashable, _Sized] = {}  # The least recently used entry comes first.
 
 
 class NotExactError(UsageError):
@@ -62,7 +62,7 @@ def require(game: Game, needed: int) -> None:
 
 
 def make_room(needed: int) -> None:
-    """Forget what was used longest ago, until `needed` bytes fit beside the rest."""
+    """Evict the least recently used entries, until `needed` bytes fit beside the rest."""
     while _kept and needed + sum(value.bytes for value in list(_kept.values())) > limit():
         _kept.pop(next(iter(_kept)), None)
 
@@ -73,7 +73,7 @@ def holds(key: Hashable) -> bool:
 
 
 def kept(key: Hashable, needed: int, make: Callable[[], _Kept]) -> _Kept:
-    """Return what is kept under `key`, or make it, which takes `needed` bytes, and keep it."""
+    """Return the value cached under `key`. On a miss, free `needed` bytes and cache `make()`."""
     value = _kept.pop(key, None)
     if value is None:
         make_room(needed)

@@ -29,7 +29,9 @@ def _random_play(game: Game, games: int, moves: int) -> Iterator[tuple[Array, Ar
         yield positions, is_chance
         is_chance = game.arrays.status(positions).is_chance & (game.arrays.tickets(positions) > 0)
         masks = game.arrays.masks(positions)
-        move = (masks * (1 + rng.random(masks.shape, np.float32))).argmax(axis=1)
+        # Every legal action gets a random priority of at least 1, and every illegal one gets 0.
+        priorities = masks * (1 + rng.random(masks.shape, np.float32))
+        move = priorities.argmax(axis=1)
         throwing = positions.compress(is_chance)
         move[is_chance] = game.arrays.outcomes(throwing, dice, np.zeros(len(throwing), np.int64))
         going = np.flatnonzero(is_chance | masks.any(axis=1))
@@ -40,7 +42,7 @@ def _random_play(game: Game, games: int, moves: int) -> Iterator[tuple[Array, Ar
 
 @functools.lru_cache(16)
 def _samples(game: Game, fingerprint: str) -> Array:
-    played = [positions for positions, _ in _random_play(game, 48, 400)]
+    played = [positions for positions, _ in _random_play(game, games=48, moves=400)]
     anywhere = bytewise.distinct(bytewise.concatenate(played))[0]
     anywhere = anywhere.take(np.random.default_rng(0).permutation(len(anywhere)))
     # Few positions are early ones, but every game passes through them.
@@ -49,7 +51,8 @@ def _samples(game: Game, fingerprint: str) -> Array:
     status = game.arrays.status(positions)
     outcomes = np.minimum(game.arrays.tickets(positions), game.num_outcomes)
     is_affordable = np.cumsum(outcomes) - outcomes < _SAMPLED_MOVES
-    return positions.compress(~status.is_terminal & (is_affordable | ~status.is_chance))[:_SAMPLES]
+    is_usable = ~status.is_terminal & (is_affordable | ~status.is_chance)
+    return positions.compress(is_usable)[:_SAMPLES]
 
 
 def samples(game: Game) -> Array:
@@ -63,26 +66,29 @@ def sampled_decisions(game: Game) -> Array:
 
 
 def least_nodes(explorer: Explorer, enough: float) -> int:
-    """Return a number of nodes that a game has at least. Stop once that is more than `enough`.
+    """Estimate a lower bound on a game's number of nodes. Stop once it exceeds `enough`.
 
-    This is the lower bound Chao1, from the nodes that independent random games reach once and twice
-    after the same number of moves. It allows for three standard errors and ten pairs more.
+    This is the estimator Chao1, from the nodes that independent random games reach once and twice
+    after the same number of moves. To be safe, the count of those reached twice is raised by three
+    standard errors plus ten.
     """
     game = explorer.game
     least = 0
     for games in (512, 8 * int(enough**0.5) + 2):
         least = 0
-        for step, (positions, follows_chance) in enumerate(_random_play(game, games, 65)):
+        for step, (positions, follows_chance) in enumerate(_random_play(game, games, moves=65)):
             if step % 8:
                 continue
             status = game.arrays.status(positions)
             is_node = ~status.is_terminal & (status.is_chance | ~follows_chance)
-            visits = bytewise.distinct(explorer.represent(positions.compress(is_node))[0])[1]
+            nodes, _ = explorer.represent(positions.compress(is_node))
+            visits = bytewise.distinct(nodes)[1]
             once = np.sum(visits == 1)
             twice = np.sum(visits == 2)
             least = max(least, int(once**2 / 2 / (twice + 3 * twice**0.5 + 10)))
             if least > enough:
                 return least
-        if least < 1000:  # These few games met so often that more would find no large number.
+        # These few games met in the same nodes so often that more games would not find many more.
+        if least < 1000:
             break
     return least

@@ -18,7 +18,7 @@ _MOST_OUTCOMES_BY_EDGE = 50
 _OUTCOME_BYTES = 16
 
 _sizes: dict[object, tuple[Size, int]] = {}
-"""By listing: the size that it is known to have at least, and that of its largest stage."""
+"""For each listing, lower bounds on its size and on the number of nodes in its largest stage."""
 
 
 class TooSlowError(Exception):
@@ -27,7 +27,7 @@ class TooSlowError(Exception):
 
 @functools.lru_cache(64)
 def _least_nodes(game: Game, fingerprint: str, reductions: Reductions, enough: float) -> int:
-    """The estimate is seeded and takes about a second, and the page asks at every move."""
+    """Cache `least_nodes`, which takes about a second. The play page needs it at every move."""
     return least_nodes(Explorer(game, reductions), enough)
 
 
@@ -35,7 +35,7 @@ class Lister:
     """Lists one game under some reductions, and knows what solving it takes.
 
     Args:
-        game: that game.
+        game: the game to solve.
         reductions: which positions are held.
         is_staged: whether to use the part `stages`.
     """
@@ -62,20 +62,19 @@ class Lister:
         )
 
     def require_room(self, size: Size, largest_stage: int, more_bytes: float = 0) -> int:
-        """Return the bytes that solving so much takes.
+        """Return the bytes that it takes to solve a game of this size.
 
         Raises:
-            NotExactError: if that, with `more_bytes`, is over the limit.
+            NotExactError: if those bytes, which include `more_bytes`, exceed the limit.
         """
         share = min(largest_stage / max(size.expanded, 1), 1)
         stage_bytes = graph_bytes(largest_stage, share * size.branches, share * size.edges)
         needed = size.nodes * self._node_bytes + stage_bytes + more_bytes
         if needed >= memory.limit():
             raise self._refusal(size.nodes)
-        # Outcomes that are merged take no memory, so nothing else would end their listing soon.
-        if size.outcomes > max(
-            _MOST_OUTCOMES_BY_EDGE * size.edges, memory.limit() / _OUTCOME_BYTES
-        ):
+        # Merged outcomes take no memory, so without a limit of their own they could take very long.
+        most_outcomes = max(_MOST_OUTCOMES_BY_EDGE * size.edges, memory.limit() / _OUTCOME_BYTES)
+        if size.outcomes > most_outcomes:
             raise NotExactError(
                 f"this game ({title(self._game)}) is too large: its positions have at least "
                 f"{size.outcomes:,} chance outcomes in all, and the limit for those grows with "

@@ -127,12 +127,12 @@ class Solver(ABC):
     """Solves one game.
 
     Attributes:
-        game: that game.
+        game: the game to solve.
         part: the part that it is named after.
     """
 
     kept_from: ClassVar = 3.0
-    """An equilibrium that takes so many seconds goes into the user's cache."""
+    """An equilibrium that takes at least this many seconds to solve goes into the user's cache."""
 
     def __init__(self, game: Game, part: str) -> None:
         self.game = game
@@ -153,10 +153,10 @@ class Solver(ABC):
 
     @abstractmethod
     def seconds(self, agents: int = 0, progress: Progress = quiet) -> float:
-        """Return about how long it takes to solve a lineup with so many quick agents."""
+        """Estimate the time to solve a lineup in which `agents` seats have a quick, fixed agent."""
 
     def memory(self, agents: int = 0) -> int:
-        """Return about how many bytes that takes, or 0 if it is not known beforehand."""
+        """Estimate the bytes to solve a lineup with `agents` fixed seats. 0 means unknown."""
         return 0
 
     def require_fit(self, agents: int = 0) -> None:
@@ -164,7 +164,7 @@ class Solver(ABC):
         memory.require(self.game, self.memory(agents))
 
     def fits(self, seconds: float, agents: int = 0) -> bool:
-        """Tell soon whether that surely fits the memory, and is cached or done in `seconds`."""
+        """Tell quickly whether solving fits the memory, and is cached or done within `seconds`."""
         if self.memory(agents) > memory.limit():
             return False
         return (not agents and self.is_cached()) or self.seconds(agents) <= seconds
@@ -172,18 +172,20 @@ class Solver(ABC):
     def takes(self, problem: Problem) -> bool:
         """Tell whether it can solve this kind of problem."""
         players = len(problem.lineup)
-        return not problem.teams and players - problem.agents in (0, 1, players)
+        free_seats = players - problem.agents
+        return not problem.teams and free_seats in (0, 1, players)
 
     def suspect(self, problem: Problem) -> str:
         """Return the part to set aside first, if its solution of a problem is wrong."""
         return self.part
 
     def serves_rotations(self, lineup: Lineup) -> bool:
-        """Tell whether the values that it finds for a lineup are such that `rotates` is true."""
+        """Tell whether one solve gives the values for all rotations of a lineup (`rotates`)."""
         return False
 
     def _file(self, teams: Teams) -> SolutionFile:
-        # A solution by a part that is wrong must not be taken for one without that part.
+        # The file is named after the part that was used. So if that part turns out to be wrong,
+        # its solution is not read back when the game is solved without it.
         kind = self.suspect(Problem([None] * self.game.num_players, teams))
         return SolutionFile(self.game, f"{_VERSION}-{self.game.fingerprint}", f"{kind}{teams}")
 
@@ -204,7 +206,7 @@ class Solver(ABC):
         )
 
     def disguise(self, positions: Array) -> tuple[Array, str]:
-        """Return other positions that it takes for the same, and the name of what differs."""
+        """Return positions that this solver treats as equal to these, and a name for what differs."""
         module = self.game.part(self.part)
         return module.disguise(positions, np.random.default_rng(len(positions))), module.DROPPED
 

@@ -25,7 +25,7 @@ _ASSUMPTIONS = {
 
 
 class Solvers:
-    """A game's solvers. They remember the agents' answers, so problems that share agents share one.
+    """A game's solvers, which cache the agents' answers. Use one instance for the same agents.
 
     Args:
         game: the game to solve.
@@ -83,7 +83,7 @@ class Solvers:
             except NotExactError as error:
                 reason = f"{reasons[0]} Without it, {error.reason}" if reasons else error.reason
                 raise NotExactError(reason, "") from None
-        if reasons:  # Earlier suspects may have been innocent.
+        if reasons:  # Only the last part is named, since those set aside earlier may be correct.
             say(f"flyflea: {reasons[-1]} The game was solved without it.")
         return values
 

@@ -15,7 +15,7 @@ from envs.engine import bind
 from envs.support import Array, Progress
 
 RequireRoom = Callable[[float], object]
-"""It is told how many bytes are needed beside the stage's graph, and raises if they do not fit."""
+"""A callback that gets the bytes needed beside the stage's graph, and raises if they do not fit."""
 
 _CAREFUL_BYTES = 400  # For each edge of a subgame, with its chains and their factors.
 
@@ -38,7 +38,7 @@ class StageResult(NamedTuple):
 
     error: float
     gain: float
-    """The most from any node, or in the game's first stage that from the start."""
+    """The largest gain from any node. In the game's first stage, the gain from the start."""
     choices: list[Choices]
 
 
@@ -145,14 +145,17 @@ def solve_stage(
         leads: (rows, columns) for the whole game.
         may_be_careful: whether components that sweeps cannot solve go to `careful.py`. The graph
             must then have no turns.
-        require_room: it may refuse the memory for the largest component.
-        progress: it is told the share that is done.
+        require_room: a callback that may refuse the memory for the largest component.
+        progress: a callback that gets the share that is done.
 
     Raises:
-        SweepsFailedError: if there is such a component, and it may not be careful.
+        SweepsFailedError: if sweeps cannot solve a component, and `may_be_careful` is false.
     """
     stage = _Stage(graph, goals, leads, require_room, progress)
-    while len(failed := stage.sweep(goes_on=may_be_careful)):
+    while True:
+        failed = stage.sweep(goes_on=may_be_careful)
+        if not len(failed):
+            break
         if not may_be_careful:
             raise SweepsFailedError
         stage.solve_carefully(failed)

@@ -13,17 +13,23 @@ CHANCE = -1
 
 
 def spans(begins: Array, ends: Array) -> tuple[Array, Array]:
-    """Join the ranges from `begins` to `ends`. Return their entries, and the range of each."""
+    """Concatenate the ranges from `begins` to `ends`.
+
+    Returns:
+        The entries of all ranges, and for each entry the index of the range that it comes from.
+    """
     lengths = ends.astype(np.int64) - begins
     owner = np.repeat(np.arange(len(lengths)), lengths)
-    return np.arange(len(owner)) + (begins - (lengths.cumsum() - lengths))[owner], owner
+    starts_in_result = lengths.cumsum() - lengths
+    entries = np.arange(len(owner)) + (begins - starts_in_result)[owner]
+    return entries, owner
 
 
 @dataclass(frozen=True)
 class Subgame:
     """Vertices at which chance or one seat picks an edge. An edge may be an *exit*, which ends it.
 
-    A *policy* is an array (edges,) of probabilities, in which chance has its own.
+    A *policy* is an array (edges,) of probabilities, which includes those of chance's edges.
 
     Attributes:
         mover: (vertices,), a seat or `CHANCE`.
@@ -56,7 +62,8 @@ class Subgame:
 
     def after(self, leads: Array) -> Array:
         """Return the leads after each edge (edges, columns), from those at each vertex."""
-        return np.vstack([leads, np.zeros(leads.shape[1])]).take(self.child, axis=0) + self.exits
+        with_exit_row = np.vstack([leads, np.zeros(leads.shape[1])])
+        return with_exit_row.take(self.child, axis=0) + self.exits
 
     def worth(self, leads: Array, aims: Array) -> Array:
         """Return what each edge is worth to its mover, by the seats' `aims` (players, columns)."""
@@ -107,13 +114,15 @@ def cut_out(graph: Graph, leads: Array, nodes: Array) -> tuple[Subgame, Array]:
     widths = np.bincount(branch_of)
     is_choice = widths > 1
     is_added = is_choice & (np.bincount(node_of)[node_of] > 1)
-    vertices = np.arange(len(nodes)) + np.bincount(node_of[is_added], minlength=len(nodes)).cumsum()
+    added_by_node = np.bincount(node_of[is_added], minlength=len(nodes))
+    vertices = np.arange(len(nodes)) + added_by_node.cumsum()
     size = vertices[-1] + 1
     picks_at = np.where(is_added, node_of + is_added.cumsum() - 1, vertices[node_of])
     mover = np.full(size, CHANCE)
     mover[picks_at[is_choice]] = graph.mover[branches[is_choice]]
 
     rows = graph.target[edges].astype(np.int64)
+    # Find each edge's target among `nodes` by binary search. An edge that misses them is an exit.
     by_number = np.argsort(nodes)
     nearest = by_number.take(np.searchsorted(nodes[by_number], rows - graph.start), mode="clip")
     reached = np.where(nodes[nearest] == rows - graph.start, vertices[nearest], size)

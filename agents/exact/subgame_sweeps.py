@@ -67,9 +67,9 @@ def sweep_best(
     """Sweep a subgame that has one column, and return the largest change.
 
     Args:
-        subgame: where it is played.
+        subgame: the subgame to work on.
         sign: (vertices,), 1 where the lead is maximised, -1 where minimised, and 0 at chance.
-        leads: (vertices + 1,), which it updates. The last one is 0.
+        leads: (vertices + 1,), updated in place. The last one is 0.
         pull: the share of the lead that each step takes away.
         bonus: what each step adds.
         ceiling: the most that a lead can be.
@@ -142,10 +142,10 @@ def sweep_replies(
     """Move each choice towards its best reply while the leads follow. Return their largest change.
 
     Args:
-        subgame: where it is played.
+        subgame: the subgame to work on.
         aims: (players, columns), the weight of each column in each seat's worth.
-        leads: (vertices + 1, columns), which it updates. The last row is 0.
-        policy: (edges,), which it updates.
+        leads: (vertices + 1, columns), updated in place. The last row is 0.
+        policy: (edges,), updated in place.
         prior: (edges,), the weights by which the reply picks among equally good edges.
         step: the share of the way to the reply.
         pull: the share of the leads that each step takes away.

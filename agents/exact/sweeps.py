@@ -1,6 +1,6 @@
 """Value iteration (Gauss-Seidel) on a stage, one component at a time, with a bound on its error.
 
-Values are *leads*: a score less that of a draw, which is what a game that never ends is worth.
+Values are *leads*: a score minus the score of a draw. A game that never ends has a lead of 0.
 
 That a sweep changes little does not show that the values are near the truth. So after the sweeps,
 one pass measures the *residual*, the most by which a value differs from one step of play. More
@@ -38,7 +38,7 @@ ROUNDING = 1e-15
 
 _NEARLY_BEST = 1e-7
 """An action that is worse than the best by more cannot make up for that in a solved component."""
-_LOOK_AHEAD = 4  # The leads that a node reads are fetched so many nodes before.
+_LOOK_AHEAD = 4  # The leads that a node reads are prefetched this many nodes ahead.
 _ROUGH = 1e-2
 _MARGINS = (np.inf, _ROUGH, _NEARLY_BEST, np.inf, _NEARLY_BEST, np.inf, _NEARLY_BEST)
 """Each round on a component takes the edges that are within this margin of the best.
@@ -82,7 +82,7 @@ class Work(NamedTuple):
     leads: Array
     """(rows, columns): the leads of the excerpt's nodes, and then those after its exits."""
     durations: Array
-    """(rows, 1): likewise."""
+    """(rows, 1): the expected number of steps in the component, for the same rows."""
     worth: Array
     """(actions,): what each edge of one branch is worth to its mover."""
     backed_up: Array
@@ -95,7 +95,7 @@ class Work(NamedTuple):
 def _lead(graph: Graph, leads: Array, edge: int | np.uint64, column: int, columns: int) -> float:
     """Return the lead after an edge, with the seats named as they are before it."""
     row = graph.target[edge] >> np.uint32(graph.turn_bits)
-    turns = wide(graph.target[edge]) & (1 << graph.turn_bits) - 1
+    turns = wide(graph.target[edge]) & ((1 << graph.turn_bits) - 1)
     if columns == 1:
         return leads[row, 0] * (1 - 2 * turns)
     return leads[row, column - turns]  # A negative index wraps round, as the seats do.
@@ -113,7 +113,8 @@ def _back_up_branch(
     """
     begin = np.uint64(graph.first_edge[branch])
     width = np.uint64(graph.first_edge[branch + 1] - begin)
-    best = second = -np.inf
+    best = -np.inf
+    second = -np.inf
     best_edge = begin
     for k in range(width):
         worth = 0.0
@@ -174,7 +175,8 @@ def _sweep_one_column(
     """
     one = np.uint64(1)  # numba checks a signed index for being negative.
     bits = np.uint32(excerpt.turn_bits)
-    branch = edge = np.uint64(0)
+    branch = np.uint64(0)
+    edge = np.uint64(0)
     change = 0.0
     for node in range(np.uint64(size)):
         value = 0.0
@@ -203,7 +205,7 @@ def _iterate(excerpt: Graph, goals: Goals, work: Work, size: int, kind: int, eno
     """Sweep until the change is at most `enough`. Give up if it takes too long to halve."""
     # With several columns the best replies may chase each other, and then no patience helps.
     patience = (40 if kind == _ALL_LEADS else 100) + 10_000 // size
-    halved = np.inf
+    last_halving = np.inf
     waited = 0
     while waited < patience and not work.shared[STOP]:
         if kind == _ONE_LEAD:
@@ -217,8 +219,8 @@ def _iterate(excerpt: Graph, goals: Goals, work: Work, size: int, kind: int, eno
         if change <= enough:
             return True
         waited += 1
-        if change < halved / 2:
-            halved = change
+        if change < last_halving / 2:
+            last_halving = change
             waited = 0
     return False
 
@@ -245,8 +247,10 @@ def _copy_component(
     low = wide(components.first[component])
     size = components.first[component + 1] - low
     rows = size
-    branches = edges = 0
-    residual = most_slack = 0.0
+    branches = 0
+    edges = 0
+    residual = 0.0
+    most_slack = 0.0
     for row in range(size):
         begin, end = edges_of(graph, components.order[low + min(row + _LOOK_AHEAD, size - 1)])
         for edge in range(begin, end):
@@ -265,7 +269,7 @@ def _copy_component(
                 child = child_of(graph, edge)
                 place = components.place[child] - low if child < len(components.place) else -1
                 if place >= 0:
-                    turns = graph.target[edge] & (1 << graph.turn_bits) - 1
+                    turns = graph.target[edge] & ((1 << graph.turn_bits) - 1)
                     excerpt.target[edges] = place << graph.turn_bits | turns
                 else:
                     excerpt.target[edges] = rows << graph.turn_bits
@@ -303,7 +307,8 @@ def _solve_cycles(
     size = len(nodes)
     kind = _ONE_LEAD if leads.shape[1] == 1 else _ALL_LEADS
     duration = 32.0  # This is a guess until it is measured.
-    error = gain = np.inf
+    error = np.inf
+    gain = np.inf
     for step, margin in enumerate(_MARGINS):
         arguments = (graph, goals, leads, components, component, margin, excerpt, work)
         if leads.shape[1] == 1:  # With a constant, the compiler drops the loops over columns.
@@ -341,7 +346,8 @@ def inherit(
 ) -> tuple[float, float, bool]:
     """Return the largest error and gain after a component's exits, and whether it has a cycle."""
     low = components.first[component]
-    error = gain = 0.0
+    error = 0.0
+    gain = 0.0
     has_cycle = False
     for place in range(low, components.first[component + 1]):
         begin, end = edges_of(graph, components.order[place])

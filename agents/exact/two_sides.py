@@ -11,8 +11,11 @@ from agents.exact.subgame_sweeps import sweep_best
 from envs.support import Array, Progress
 
 _PULLS = (1e-10, 1e-4, 1e-6, 1e-8, 1e-10, 0.0)
-"""The first nearly always does. It is too weak to show what a loop is worth to a side that is only
-just ahead or behind, so the others begin again from a strong one, whose choices then stay."""
+"""The pulls to try, in order. The first is nearly always enough.
+
+It is too weak to show what a loop is worth to a side that is only just ahead or behind. So the rest
+begin again from a strong pull, whose choices are kept as the pull weakens.
+"""
 _THRESHOLD = 1e-13  # A smaller gain may be rounding, and switching for it could go on for ever.
 _FIRST_SWEEPS = 100
 _ROUNDS = 500
@@ -40,10 +43,10 @@ def optimal_policies(
     smaller, the policy becomes optimal for the game itself.
 
     Args:
-        subgame: where it is played.
+        subgame: the subgame to work on.
         aim: (columns,), the weight of each column in one side's lead.
         maximises: (vertices,), where that side is to move. The other side minimises its lead.
-        progress: it is called now and then, and may raise.
+        progress: a callback that is called regularly, and may raise to cancel the work.
     """
     subgame = replace(subgame, exits=subgame.exits @ aim[:, None])
     sign = np.where(maximises, 1, -1) * (subgame.mover != CHANCE)

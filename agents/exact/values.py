@@ -15,7 +15,7 @@ from envs.support import Array
 
 _CHUNK = 2048
 _CHUNK_MOVES = 2**18
-# So far are the rules followed in search of positions that the solver holds.
+# These limit the search from a position that the solver lacks to the positions that it holds.
 _MAX_DEPTH = 64
 _MAX_WIDTH = 500_000
 _NEAR_TIES = 0.003
@@ -34,7 +34,7 @@ class ExactValues(Search):
         stored: what the solver found.
         problem: what it was asked.
         bytes: the memory that it takes.
-        gap: that of `stored`, until it is measured.
+        gap: the bound `stored.gap` at first, and the measured gap once that is known.
     """
 
     def __init__(self, stored: StoredValues, problem: Problem) -> None:
@@ -69,9 +69,10 @@ class ExactValues(Search):
             raise NotExactError(
                 "the solution does not hold this position:", "play from the start cannot reach it."
             )
-        size = (
-            _MAX_WIDTH if depth > 1 else max(1, min(_CHUNK, _CHUNK_MOVES // self.game.num_actions))
-        )
+        if depth > 1:
+            size = _MAX_WIDTH
+        else:
+            size = max(1, min(_CHUNK, _CHUNK_MOVES // self.game.num_actions))
         for rows in _chunks(missing, size):
             values[rows] = self._backed_up(positions.take(rows), depth)
         return values
@@ -95,17 +96,18 @@ class ExactValues(Search):
         status = self.game.arrays.status(positions)
         first = np.searchsorted(parent, np.arange(len(positions)))
         worth = np.einsum("ij,ij->i", values, self._sides.take(status.player[parent], axis=0))
-        weights = (worth >= np.maximum.reduceat(worth, first)[parent] - TIE).astype(np.float64)
+        best_worth = np.maximum.reduceat(worth, first)
+        weights = (worth >= best_worth[parent] - TIE).astype(np.float64)
         self.stored.mix(positions, parent, first, weights)
-        is_open = ~status.is_chance & (np.diff(first, append=len(parent)) > 1)
+        has_choice = ~status.is_chance & (np.diff(first, append=len(parent)) > 1)
         for seat, agent in enumerate(self.problem.lineup):
-            is_asked = is_open & (status.player == seat)
+            is_asked = has_choice & (status.player == seat)
             if agent is not None and is_asked.any():
                 probabilities = probabilities_of(agent, self.game, positions.compress(is_asked))
                 moves = is_asked[parent]
                 rows = (is_asked.cumsum() - 1)[parent[moves]]
                 weights[moves] = probabilities[rows, expansion.move[moves]]
-        weights = np.where(is_open[parent], weights, expansion.probability)
+        weights = np.where(has_choice[parent], weights, expansion.probability)
         return expansion, weights / np.add.reduceat(weights, first)[parent], values
 
     def agrees_with_the_rules(self) -> bool:
@@ -138,7 +140,9 @@ class Player(SearchAgent):
     def __init__(self, by_seat: Sequence[ExactValues], seed: int | None) -> None:
         super().__init__(by_seat[0], seed)
         self.by_seat = by_seat
-        self.bytes = sum({id(values.stored): values.bytes for values in by_seat}.values())
+        # Several seats may share one table, which counts only once.
+        bytes_by_table = {id(values.stored): values.bytes for values in by_seat}
+        self.bytes = sum(bytes_by_table.values())
         self.plays_seats_alike = all(
             values.stored.rotates and values.problem.lineup[seat] is None
             for seat, values in enumerate(by_seat)
@@ -146,9 +150,9 @@ class Player(SearchAgent):
 
     def _probabilities(self, positions: Array) -> Array:
         probabilities = self.game.arrays.masks(positions).astype(np.float64)
-        is_open = probabilities @ np.ones(self.game.num_actions) > 1
+        has_choice = probabilities @ np.ones(self.game.num_actions) > 1
         for seat, values in enumerate(self.by_seat):
-            for rows in _chunks(np.flatnonzero(is_open & (positions["player"] == seat)), _CHUNK):
+            for rows in _chunks(np.flatnonzero(has_choice & (positions["player"] == seat)), _CHUNK):
                 expansion, weights, _ = values.step(positions.take(rows))
                 probabilities[rows[expansion.parent], expansion.move] = weights
         return probabilities

@@ -15,7 +15,10 @@ from envs.support import UsageError, checks
 
 
 def _has_label(text: str) -> bool:
-    """An equals sign may also belong to a setting, or to a path such as `lr=0.1/seed=0`."""
+    """Tell whether a text begins with `LABEL=`.
+
+    An equals sign may also belong to a setting, or to a path such as `lr=0.1/seed=0`.
+    """
     if "=" not in text:
         return False
     colons = colons_before_settings(text)

@@ -85,7 +85,7 @@ def split(text: str, base: Path = HERE) -> tuple[str, SpecSettings]:
 
 
 def _spell_setting(key: str, value: object) -> str:
-    """Text is quoted only where it would not be read back as it is."""
+    """Spell a setting for a spec. Text is quoted only if it would otherwise be misread."""
     if isinstance(value, str):
         bare = f"{key}={value}"
         with suppress(UsageError):

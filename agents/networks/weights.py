@@ -111,7 +111,7 @@ class Weights:
             `simulations` and `method`. `response` is true for a value network that was trained
             against others than itself.
         activation: What a perceptron has between its layers.
-        signature: That of the inputs that it was trained on. Older files have none.
+        signature: The signature of the inputs that it was trained on. Older files have none.
     """
 
     kind: str

@@ -37,7 +37,7 @@ from envs.support.ownership import is_own
 Layout: TypeAlias = Any
 
 REST = "#rest"
-"""It holds the bytes of the arrays without a name. A file's header has room for only so many."""
+"""The array that holds the bytes of all unnamed arrays. A file's header limits the named ones."""
 MADE = ["made"]
 SHARED = ("tensor", "array", "state", "dict", "list", "deque", "set", "object")
 """The kinds that can change, so that it matters whether two places hold the same one."""
@@ -99,7 +99,7 @@ _STATEFUL: dict[type, Stateful] = {
 
 
 def _load_state_dict(owner: Any, state: Any) -> None:
-    """A saved state may lack what a later version of its class has added."""
+    """Load a state. Entries that the owner's class has gained since keep their live values."""
     live = owner.state_dict()
     owner.load_state_dict(live | state if isinstance(live, dict) else state)
 

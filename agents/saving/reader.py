@@ -1,7 +1,11 @@
-"""Reads a layout back into the objects of a new owner. No class is imported or called by name.
+"""Restores saved values into a newly made *owner*, such as the learner of a resumed run.
 
-Saved values go inside the owner's *live* objects wherever those fit, since something else may refer
-to them, as an optimiser does to a network's parameters.
+A *layout* is the JSON description of a saved value, which `kinds.py` defines. A class that a layout
+names is looked up among the loaded ones: it is never imported, and its `__init__` is never called.
+
+A *live* object is the one that the new owner already holds in a saved value's place. Where the two
+fit, the value is copied into the live object, since something else may refer to that object, as an
+optimiser does to a network's parameters.
 """
 
 import ast
@@ -45,7 +49,7 @@ def _subclasses(cls: type) -> Iterator[Any]:
 
 
 def _cannot_restore(name: str) -> UsageError:
-    return UsageError(f"it cannot restore a {name}, since __init__ makes nothing like it there")
+    return UsageError(f"cannot restore a {name}, since __init__ does not create one in that place")
 
 
 class Reader:
@@ -55,8 +59,10 @@ class Reader:
         arrays: The file's arrays.
         game: The game that saved positions belong to.
         owner: The object whose attributes are restored. Tensors that were on an accelerator go to
-            its `device`, and its modules are the patterns for those that were added later.
-        is_mended: Whether the owner's code has been changed. It then does without what was lost.
+            its `device`, and a module that was added after `__init__` is restored into a copy of
+            one of the owner's modules.
+        is_mended: Whether the owner's code was edited after the file was saved. A value that could
+            not be saved then keeps its live value, and raises no error.
     """
 
     def __init__(
@@ -66,20 +72,20 @@ class Reader:
         self._arrays = arrays
         self._game = game
         self._device = getattr(owner, "device", "cpu")
-        self._home = type(owner).__module__
+        self._owner_module = type(owner).__module__
         owned = kinds.modules_in(getattr(owner, "__dict__", None))
-        self._patterns = [part for module in owned for part in module.modules()]
+        self._templates = [part for module in owned for part in module.modules()]
         self._shared: list[Any] = []
         self._filled: dict[int, Any] = {}
         self._classes: dict[tuple[str, type], Any] = {}
 
     def read(self, layout: Layout, live: Any = None) -> Any:
-        """Return the value of a layout, in the place of `live`.
+        """Return the value that a layout describes, reusing the object `live` if it fits.
 
-        Two values that were one object are one again, and no others are.
+        Identity is preserved: two values are the same object exactly if they were when saved.
 
         Raises:
-            UsageError: If the value cannot be made from `live` or from nothing.
+            UsageError: If the value fits no live object and cannot be built from scratch.
         """
         if not isinstance(layout, list):
             return layout
@@ -104,22 +110,23 @@ class Reader:
             self._filled[id(live)] = live
         return live
 
-    # What is not there
+    # Values whose content is not in the layout: repeated objects, and those that cannot be saved
 
     def _read_same(self, live: Any, number: int) -> Any:
         return self._shared[number]
 
     def _read_made(self, live: Any) -> Any:
         if live is None and not self._is_mended:
-            raise _cannot_restore("function or the like")
+            raise _cannot_restore("function or similar object")
         return live
 
     def _read_lost(self, live: Any, name: str) -> Any:
         if self._is_mended:
             return live
         raise UsageError(
-            f"the run put a {name} there after __init__, and that cannot be saved. Make it once, "
-            "in __init__, or keep it in a local variable. Then name the mended file to resume."
+            f"this attribute was set to a {name} after __init__, and that cannot be saved. Make it "
+            "once, in __init__, or keep it in a local variable. Then name the mended file to "
+            "resume."
         )
 
     # Arrays
@@ -141,7 +148,8 @@ class Reader:
         array = np.asarray(self._array(place), order="F" if is_fortran else "C")
         if not isinstance(live, np.ndarray) or not live.flags.writeable:
             return array
-        if (live.shape, live.dtype, live.flags.fnc) != (array.shape, array.dtype, array.flags.fnc):
+        has_same_order = live.flags.fnc == array.flags.fnc  # `fnc` is Fortran order but not C.
+        if live.shape != array.shape or live.dtype != array.dtype or not has_same_order:
             return array
         live[...] = array
         return live
@@ -159,9 +167,9 @@ class Reader:
     ) -> torch.Tensor:
         values = torch.from_numpy(self._array(place))
         device = "cpu" if is_cpu else self._device
-        tensor = torch.empty_strided(
-            values.shape, strides, dtype=kinds.torch_constant(dtype), device=device
-        ).copy_(values)
+        torch_dtype = kinds.torch_constant(dtype)
+        tensor = torch.empty_strided(values.shape, strides, dtype=torch_dtype, device=device)
+        tensor.copy_(values)
         if is_sparse:
             return tensor.to_sparse().requires_grad_(requires_grad)
 
@@ -170,8 +178,9 @@ class Reader:
             tensor.requires_grad_(requires_grad)
             return torch.nn.Parameter(tensor, requires_grad) if name == "Parameter" else tensor
         is_laid_out_alike = torch.empty_like(live).stride() == tensor.stride()
-        if live.shape == tensor.shape and is_laid_out_alike and 0 not in live.stride():
-            live.detach().copy_(tensor)  # Views of it then stay views of it.
+        is_broadcast = 0 in live.stride()
+        if live.shape == tensor.shape and is_laid_out_alike and not is_broadcast:
+            live.detach().copy_(tensor)  # Copying in place keeps the views of `live` valid.
         else:
             live.data = tensor.to(live.device)
         return live.requires_grad_(requires_grad)
@@ -195,6 +204,7 @@ class Reader:
         values = {}
         for key_layout, value_layout in items:
             key = self.read(key_layout, next(live_keys, None))
+            # A defaultdict makes a live value for a key that it lacks.
             has_entry = is_mapping and (key in live or getattr(live, "default_factory", None))
             values[key] = self.read(value_layout, live[key] if has_entry else None)
 
@@ -215,7 +225,8 @@ class Reader:
         values = [self.read(item, next(live_items, None)) for item in items]
         if kind == "tuple":
             cls = type(live) if is_alike else self._find_class(name, tuple)
-            if len(getattr(cls, "_fields", ())) == len(values) and hasattr(cls, "_make"):
+            is_named_tuple = hasattr(cls, "_make")
+            if is_named_tuple and len(getattr(cls, "_fields", ())) == len(values):
                 return cls._make(values)
             return torch.Size(values) if name == "Size" else tuple(values)
         if kind == "frozenset" or not is_alike or getattr(live, "maxlen", None) != maxlen:
@@ -230,12 +241,17 @@ class Reader:
     # Objects
 
     def _find_class(self, name: str, base: type) -> Any:
-        """Return the loaded class of this name that is nearest to the owner's, or None."""
+        """Return the loaded subclass of `base` with this name, or None if there is none.
+
+        Among several, prefer one from the owner's package, then one from the owner's module, and
+        then one that a reload has not replaced.
+        """
 
         def nearness(cls: type) -> tuple[bool, ...]:
-            same_package = cls.__module__.partition(".")[0] == self._home.partition(".")[0]
+            package = cls.__module__.partition(".")[0]
+            same_package = package == self._owner_module.partition(".")[0]
             is_current = getattr(sys.modules.get(cls.__module__), name, None) is cls
-            return same_package, cls.__module__ == self._home, is_current
+            return same_package, cls.__module__ == self._owner_module, is_current
 
         if name == base.__name__:
             return base
@@ -245,7 +261,8 @@ class Reader:
         return self._classes[name, base]
 
     def _read_position(self, live: Any, text: str) -> Position:
-        return self._game.unpack(np.frombuffer(bytes.fromhex(text), self._game.dtype)[0])
+        packed = np.frombuffer(bytes.fromhex(text), self._game.dtype)
+        return self._game.unpack(packed[0])
 
     def _read_enum(self, live: Any, member: str, name: str) -> Any:
         cls = type(live) if type(live).__name__ == name else self._find_class(name, enum.Enum)
@@ -270,7 +287,8 @@ class Reader:
     def _read_state(self, live: Any, state: Layout, name: str, extras: Layout = None) -> Any:
         access = kinds.stateful(live)
         if access and extras is None and not isinstance(live, torch.nn.Module):
-            access.set(live, self.read(state, copy.copy(access.get(live))))
+            live_state = copy.copy(access.get(live))
+            access.set(live, self.read(state, live_state))
             return live
         saved = self.read(state)
         generator = kinds.new_generator(name, saved)
@@ -279,10 +297,11 @@ class Reader:
     def _module(self, live: Any, state: Any, name: str, extras: Layout) -> torch.nn.Module:
         """Fill `live`, or else a copy of a module of the owner with the same class and shapes."""
         shapes = modules.shapes_of(state)
-        for candidate in (live, *self._patterns):
+        for candidate in (live, *self._templates):
             is_same_class = type(candidate).__name__ == name
             if is_same_class and modules.shapes_of(candidate.state_dict()) == shapes:
-                live = live if candidate is live else copy.deepcopy(candidate)
+                if candidate is not live:
+                    live = copy.deepcopy(candidate)
                 break
         if not isinstance(live, torch.nn.Module):
             raise _cannot_restore(name)
@@ -294,7 +313,8 @@ class Reader:
     def read_attributes(self, layout: Layout, owner: object) -> dict[str, Any]:
         """Set the attributes of `owner` from the layout of a dict, and return them."""
         values = {}
-        for name, value_layout in layout[1]:
+        items = layout[1]  # The layout is ["dict", items, class].
+        for name, value_layout in items:
             if value_layout != kinds.MADE:
                 with prefixed(f"self.{name}: "):
                     values[name] = self.read(value_layout, getattr(owner, name, None))

@@ -75,8 +75,8 @@ class Pruning(NamedTuple):
     """Which actions a search follows at each decision, by how good they look at once.
 
     Attributes:
-        width: It follows only so many of the best.
-        margin: It follows only those whose value is at most this far below the best one's.
+        width: The search follows at most this many of the best actions.
+        margin: The search follows only actions whose value is within this margin of the best.
     """
 
     width: int | None = None

@@ -147,7 +147,7 @@ class Cuda(Device):
     def _run(
         self, kernel: GameKernel, game: Game | None, first: int, end: int, *arguments: Any
     ) -> int:
-        """With no games, this only loads the kernel."""
+        """Launch a kernel. With no games, it is only loaded."""
         assert first == 0
         passed = arguments
         if game is not None:

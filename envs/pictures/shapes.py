@@ -15,9 +15,9 @@ def rect(box: Box, fill: str, radius: float = 12, **style: object) -> dw.Rectang
     """Return a rectangle with round corners.
 
     Args:
-        box: its place.
+        box: its position and size.
         fill: its colour, or "none".
-        radius: that of its corners.
+        radius: the radius of its corners.
         **style: further SVG attributes, with `_` for `-`, such as `stroke_width`.
     """
     x, y, width, height = (round(number, 1) for number in box)
@@ -25,7 +25,7 @@ def rect(box: Box, fill: str, radius: float = 12, **style: object) -> dw.Rectang
 
 
 def outline(box: Box, colour: str, radius: float = 16) -> dw.Rectangle:
-    """Return a thick frame around `box`, whose corners have this `radius`."""
+    """Return a thick frame around `box`. The frame's corners are rounded by `radius`."""
     return rect(box, "none", radius, stroke=colour, stroke_width=4)
 
 
@@ -35,7 +35,7 @@ def path(
     """Return a line or a filled figure.
 
     Args:
-        d: its course, in SVG's notation for paths.
+        d: the path data, as in SVG's attribute `d`.
         fill: the colour inside it.
         stroke: the colour of the line.
         width: the width of the line.
@@ -55,11 +55,11 @@ def text(
     """Return a line of text.
 
     Args:
-        words: what it says, as `str` writes it.
-        at: its place. Capitals are centred on the height of this point.
+        words: the text, or any object, which is converted by `str`.
+        at: its position. Capital letters are centred vertically on this point.
         size: the font's size.
         fill: its colour.
-        anchor: which part of it is at that point: "start", "middle" or "end".
+        anchor: which part of the text lies at `at`: "start", "middle" or "end".
         bold: whether it is bold.
     """
     x, y = at
@@ -76,10 +76,10 @@ def text(
 
 
 def group(*shapes: Shape, at: Point = (0, 0), scale: float = 1, turn: float = 0) -> dw.Group:
-    """Put shapes that are drawn around (0, 0) in their place.
+    """Group shapes that are drawn around (0, 0), and scale, rotate and move them together.
 
     Args:
-        *shapes: the shapes, from the bottom up.
+        *shapes: the shapes, in drawing order, so that later ones cover earlier ones.
         at: where their origin goes.
         scale: the factor by which they grow.
         turn: the degrees by which they turn clockwise.
@@ -127,7 +127,7 @@ def arrow(
         start: the point that it comes from.
         end: the point that it points at.
         colour: its colour.
-        clearance: how far it keeps from both points, if they are far enough apart.
+        clearance: the gap between each end and its point, at most a quarter of the distance.
         both_ways: give it a head at each end.
     """
     # The arrow is drawn along the x axis, and then turned.

@@ -32,7 +32,7 @@ def require(extra: str, purpose: str, *modules: str) -> None:
     Args:
         extra: The extra of flyflea's that installs them.
         purpose: What needs them. The message begins with this.
-        *modules: Those that are needed. By default they are all of the extra's.
+        *modules: The modules that are needed. By default these are all modules of the extra.
 
     Raises:
         MissingExtraError: With the command that installs the extra.

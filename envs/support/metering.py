@@ -1,6 +1,7 @@
 """Lets the benchmark see how a learner uses a game: what it plays, and whether it looks ahead.
 
-The engine and the searches report here. While no meter runs, that costs them one test of a list.
+The engine and the searches call this module's functions. While no meter is running, they only have
+to check that the list `running` is empty.
 """
 
 import threading
@@ -9,22 +10,22 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 running: list["Meter"] = []
-"""The meters that are running. They hear all threads, since a learner may have several."""
+"""The meters that are running. Each counts in all threads, since a learner may use several."""
 
 
-class _Thread(threading.local):
+class _ThreadState(threading.local):
     is_exempt = False
 
 
-_thread = _Thread()
+_this_thread = _ThreadState()
 _NOTHING_TO_DO = nullcontext()
 
 
 class Meter:
-    """Records the use of games inside its `with` blocks, of which there may be many.
+    """Records how games are used inside a `with` block. Its figures add up over several blocks.
 
     Attributes:
-        decisions: How many actions were passed to a `step` that had an alternative.
+        decisions: How many actions `step` was given in positions with more than one legal action.
         looks_ahead: Whether the rules were asked what a move would lead to.
     """
 
@@ -46,10 +47,10 @@ class Meter:
 def count_decisions(has_choice: Any, gpu_counter: Any = None) -> None:
     """Count the games in which `has_choice` (N,) is true.
 
-    On a GPU they are added to the tensor `gpu_counter` (1,), so that nothing waits for the GPU, and
-    the replays of a CUDA graph count too.
+    On a GPU the count is added to the tensor `gpu_counter` (1,), which a meter reads when its block
+    ends. So the host never waits for the GPU here, and the replays of a CUDA graph are counted too.
     """
-    if _thread.is_exempt:
+    if _this_thread.is_exempt:
         return
     if gpu_counter is not None:
         gpu_counter += has_choice.sum()
@@ -61,8 +62,8 @@ def count_decisions(has_choice: Any, gpu_counter: Any = None) -> None:
 
 
 def note_look_ahead() -> None:
-    """Say that the rules are being asked what a move would lead to."""
-    if running and not _thread.is_exempt:
+    """Tell the running meters that the rules are being asked what a move would lead to."""
+    if running and not _this_thread.is_exempt:
         for meter in running:
             meter.looks_ahead = True
 
@@ -74,9 +75,9 @@ def exempt() -> AbstractContextManager[None]:
 
 @contextmanager
 def _exempting() -> Iterator[None]:
-    was_exempt = _thread.is_exempt
-    _thread.is_exempt = True
+    was_exempt = _this_thread.is_exempt
+    _this_thread.is_exempt = True
     try:
         yield
     finally:
-        _thread.is_exempt = was_exempt
+        _this_thread.is_exempt = was_exempt

@@ -1,4 +1,4 @@
-"""Who meets whom, in which order of seats, and how often. Entrants are known by their numbers."""
+"""Who meets whom, in which order of seats, and how often. Each entrant is given by its index."""
 
 import itertools
 import math
@@ -13,11 +13,14 @@ Lineup = tuple[int, ...]
 """An entrant for each seat. The lineup moves on by one seat after every game."""
 
 MAX_ORDERS = 24
-"""A table plays every order of its agents if they are no more, which holds up to five players."""
+"""A mixed table plays all its seating orders if there are at most this many.
+
+Rotations count as one order, so this limit covers up to five players.
+"""
 
 
 class Match(NamedTuple):
-    """Games that count together, or after a fault not at all.
+    """A group of games that are scored together. If an agent fails in one, none of them counts.
 
     Attributes:
         lineups: one lineup of an agent and copies of another, or the orders of a mixed table.
@@ -49,7 +52,9 @@ class Schedule(NamedTuple):
 
 
 def pairs(settings: ArenaSettings, players: int, listed: int, rivals: list[int]) -> Schedule:
-    """Let each listed agent play against copies of each rival, or else of each other agent.
+    """Let each listed agent play against copies of each rival.
+
+    Without rivals, each listed agent plays against copies of each other listed agent.
 
     Args:
         settings: the arena's flags.
@@ -67,7 +72,8 @@ def pairs(settings: ArenaSettings, players: int, listed: int, rivals: list[int])
     match_numbers: dict[Lineup, int] = {}
     pairings = []
     for agent, opponent in meetings:
-        lineup = (agent, *[opponent] * (players - 1))
+        opponents = [opponent] * (players - 1)
+        lineup = (agent, *opponents)
         if players == 2 and (opponent, agent) in match_numbers:
             # These would be the same games, seen from the other side.
             lineup = (opponent, agent)
@@ -80,7 +86,8 @@ def pairs(settings: ArenaSettings, players: int, listed: int, rivals: list[int])
 def mixed_tables(settings: ArenaSettings, players: int, listed: int) -> Schedule:
     """Seat different agents at each table.
 
-    If fewer tables are possible than `settings.tables`, those share the games of all.
+    If fewer different tables exist than `settings.tables` asks for, the total number of games stays
+    the same and is spread over the tables that do exist.
 
     Args:
         settings: the arena's flags.
@@ -94,7 +101,7 @@ def mixed_tables(settings: ArenaSettings, players: int, listed: int) -> Schedule
     if listed < players:
         raise UsageError(
             f"--tables seats {players} different agents, but only {listed} are listed: "
-            "list one twice"
+            "list more agents, or list one twice"
         )
     if wanted * players < listed:
         raise UsageError(
@@ -107,16 +114,16 @@ def mixed_tables(settings: ArenaSettings, players: int, listed: int) -> Schedule
         orders_by_table = [_every_order(table) for table in tables]
     else:
         repeated = itertools.islice(itertools.cycle(tables), wanted)
-        orders_by_table = [(tuple(rng.permutation(table).tolist()),) for table in repeated]
+        orders_by_table = [_one_random_order(table, rng) for table in repeated]
 
     total_games = settings.games * wanted if settings.games else DEFAULT_GAMES
-    lineups = sum(len(orders) for orders in orders_by_table)
-    games = _whole_rotations(total_games / lineups, players)
+    num_lineups = sum(len(orders) for orders in orders_by_table)
+    games = _whole_rotations(total_games / num_lineups, players)
     return Schedule([Match(orders, games) for orders in orders_by_table], [])
 
 
 def plays_every_order(players: int) -> bool:
-    """Tell whether a mixed table plays all orders of its agents, and not one that is drawn."""
+    """Tell whether a mixed table plays all seating orders, rather than a single random one."""
     return math.factorial(players - 1) <= MAX_ORDERS
 
 
@@ -126,13 +133,22 @@ def _every_order(table: Lineup) -> tuple[Lineup, ...]:
     return tuple((first, *rest) for rest in itertools.permutations(others))
 
 
+def _one_random_order(table: Lineup, rng: np.random.Generator) -> tuple[Lineup, ...]:
+    """Return a tuple that holds one random seating order of a table."""
+    order = tuple(rng.permutation(table).tolist())
+    return (order,)
+
+
 def _whole_rotations(games: float, players: int) -> int:
     """Round a number of games up, so that each agent has each seat equally often."""
     return math.ceil(games / players) * players
 
 
 def _draw_tables(agents: int, players: int, count: int, rng: np.random.Generator) -> list[Lineup]:
-    """Draw `count` different tables, or take all. No agent sits at two tables more than another."""
+    """Draw `count` different tables, or return all tables if there are no more than `count`.
+
+    The numbers of tables at which any two agents sit differ by at most one.
+    """
     if count >= math.comb(agents, players):
         return list(itertools.combinations(range(agents), players))
     tables: list[frozenset[int]] = []
@@ -143,23 +159,24 @@ def _draw_tables(agents: int, players: int, count: int, rng: np.random.Generator
             tables.append(table)
             taken.add(table)
 
-    sittings = np.bincount([agent for table in tables for agent in table], minlength=agents)
+    appearances = np.bincount([agent for table in tables for agent in table], minlength=agents)
     for place in itertools.cycle(range(count)):
-        if sittings.max() - sittings.min() <= 1:
+        if appearances.max() - appearances.min() <= 1:
             break
-        # The busiest agent has more tables than the idlest, so at one of them the idlest can take
-        # its seat without repeating another table.
-        busiest = int(sittings.argmax())
-        idlest = int(sittings.argmin())
+        # The busiest agent sits at more tables than the idlest. So there is a table at which the
+        # idlest can replace the busiest without making a copy of another table.
+        busiest = int(appearances.argmax())
+        idlest = int(appearances.argmin())
         table = tables[place]
         swapped = (table - {busiest}) | {idlest}
         if busiest in table and idlest not in table and swapped not in taken:
             tables[place] = swapped
             taken.remove(table)
             taken.add(swapped)
-            sittings[busiest] -= 1
-            sittings[idlest] += 1
+            appearances[busiest] -= 1
+            appearances[idlest] += 1
 
-    # Ties above went to the first agents. Renaming all at random takes that favour away.
-    renamed = rng.permutation(agents).tolist()
-    return sorted(tuple(sorted(renamed[agent] for agent in table)) for table in tables)
+    # `argmax` and `argmin` break ties towards low indices. A random renumbering removes that bias.
+    new_index = rng.permutation(agents).tolist()
+    renumbered = [tuple(sorted(new_index[agent] for agent in table)) for table in tables]
+    return sorted(renumbered)

@@ -99,12 +99,11 @@ class RunConfig:
     chosen_dtype: ChosenDtype | None = None
 
     def __post_init__(self) -> None:
-        """A run stores the limit that it has played by, since a later release may find another."""
+        """Replace `max_steps=auto` with the game's limit, which a later release may change."""
         if str(self.settings.max_steps) == AUTO:
             limit = self.make_game().max_steps
-            object.__setattr__(
-                self, "settings", dataclasses.replace(self.settings, max_steps=limit)
-            )
+            settings = dataclasses.replace(self.settings, max_steps=limit)
+            object.__setattr__(self, "settings", settings)
 
     @classmethod
     def of(cls, trainer: Trainer, values: Mapping[str, Any]) -> Self:
@@ -114,7 +113,7 @@ class RunConfig:
         return cls(trainer, learner_class(trainer).Settings(**values), chosen_dtype=chosen_dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A class of settings of the user's is found through its learner's source."""
+        """Pickle the settings as a dict, since a user's class is found only through its learner."""
         return _rebuild, (self.trainer, vars(self.settings), self.inputs, self.chosen_dtype)
 
     def replace(self, **changes: Any) -> Self:
@@ -136,7 +135,7 @@ class RunConfig:
 
     @property
     def copies(self) -> dict[str, Program]:
-        """All that the run keeps a copy of: those, and the user's own game."""
+        """The code that the run keeps a copy of: `programs`, and the user's own game."""
         game = self.settings.game
         return self.programs | ({"game": game} if isinstance(game, Program) else {})
 
@@ -249,10 +248,10 @@ class RunConfig:
 
     def fixed_table(self) -> dict[str, Any]:
         """Return the part of `table` that names no file and is the same throughout a run."""
-        loose = ["format", "code", "game_file", *ROLES, *MAY_CHANGE]
-        loose += agent_settings(type(self.settings))
+        left_out = ["format", "code", "game_file", *ROLES, *MAY_CHANGE]
+        left_out += agent_settings(type(self.settings))
         table = dataclasses.replace(self, chosen_dtype=None).table()
-        return {key: value for key, value in table.items() if key not in loose}
+        return {key: value for key, value in table.items() if key not in left_out}
 
     def toml(self) -> str:
         """Return the content of config.toml."""
@@ -297,7 +296,10 @@ def _as_toml(value: Any) -> Any:
 
 
 def _game_table(game: Game) -> dict[str, Any]:
-    """TOML has no null, so an option that holds one is stored as the text of a flag."""
+    """Return the game's entries in config.toml.
+
+    TOML has no null, so an option that holds one is stored as the text of a flag.
+    """
     table: dict[str, Any] = {"game": game.name, "options": {}}
     for key, value in game.options.items():
         text = json.dumps(value)

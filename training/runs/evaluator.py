@@ -36,7 +36,7 @@ class Evaluator:
     Attributes:
         yardsticks: The game's scripted agents, by name.
         against: The agents of `--against`, by label.
-        opponents: Both of those.
+        opponents: The yardsticks and the agents of `--against` together.
     """
 
     def __init__(self, config: RunConfig, game: Game) -> None:
@@ -109,7 +109,7 @@ class Evaluator:
         return None
 
     def _can_afford(self, agent: Agent, solves: int) -> bool:
-        """Tell whether so many exact figures of the agent fit into `--exact-seconds`."""
+        """Tell whether `solves` exact figures of the agent fit into `--exact-seconds`."""
         seconds = self._settings.exact_seconds / solves / _cost_of(agent)
         return has_probabilities(agent) and seconds > 0 and can_score_within(self._game, seconds)
 
@@ -130,7 +130,6 @@ class Evaluator:
                 if name not in opponents:
                     (opponents[name],) = exact_agents(self._game, [self.yardsticks[name]])
                 hero = agent if figure == "scores" else None
-                figures[figure][name] = float(
-                    scores_by_seat(self._game, hero, opponents[name]).mean()
-                )
+                by_seat = scores_by_seat(self._game, hero, opponents[name])
+                figures[figure][name] = float(by_seat.mean())
         return figures if figures["scores"] else {}

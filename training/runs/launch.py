@@ -1,5 +1,6 @@
-"""Carries a run from its configuration to its summary. It is refused before anything is written."""
+"""Carries a run from its configuration to its summary. Bad settings fail before any writing."""
 
+import math
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ _SAMPLED_SCORE = "score in sampled games"
 
 
 def new_training(config: RunConfig, loads_init: bool = True) -> tuple[Training, RunState]:
-    """Make a learner with what saves it, and see that it can play.
+    """Make a learner and the `RunState` that saves it, and check that the learner can play.
 
     Args:
         config: The run's configuration.
@@ -59,10 +60,12 @@ def warm_up(training: Training) -> None:
     cls: Any = next(filter(is_built_in, type(training.learner).__mro__))
     values = {name: getattr(settings, name) for name in setting_names(cls.Settings)}
     values |= {"network": None, "init": None, "against": (), "cuda_graph": "off", "epochs": 1}
-    values |= {name: None for name in ("potential",) if name in values}
-    values |= {name: (SELF,) for name in ("opponent",) if name in values}
+    if "potential" in values:
+        values["potential"] = None
+    if "opponent" in values:
+        values["opponent"] = (SELF,)
     if settings.compile:  # torch.compile works for one shape, so the stand-in needs the real ones.
-        values["rollout"] = -(-settings.minibatch // settings.games)
+        values["rollout"] = math.ceil(settings.minibatch / settings.games)
     else:
         values |= {"games": 2, "rollout": 1}
     stand_in = BuiltInTrainer(cls.__name__, f"{cls.__module__}:{cls.__name__}")
@@ -82,8 +85,8 @@ def train(
         config: The run's configuration.
         path: Its folder. None makes a new one under runs/.
         resume: Whether to go on with what is in the folder. Otherwise that must be empty.
-        listener: Hears how it goes.
-        callback: The user's, which is called after each update.
+        listener: Receives the run's progress and notes.
+        callback: The user's function, which is called after each update.
     """
     has_state = path is not None and RunFolder(path).state.exists()
     if path is not None and not resume:

@@ -14,7 +14,7 @@ Callback = Callable[[dict[str, Any], Agent], object]
 
 
 class Listener:
-    """Hears how a run goes, and ignores it. A subclass shows what it wants to.
+    """The hooks that a run calls as it goes. They do nothing until a subclass overrides them.
 
     Attributes:
         clock: What the run's seconds are counted by.

@@ -38,8 +38,8 @@ class Muon(torch.optim.Optimizer):
     """Muon for some matrices and Adam for all other parameters, at one learning rate.
 
     Args:
-        parameters: All that are to be fitted.
-        hidden: Those among them that Muon fits. They come last in the group, whose key `hidden`
+        parameters: All parameters to fit.
+        hidden: The matrices that Muon fits. They come last in the group, whose key `hidden`
             counts them. With none, this is Adam.
         lr: The learning rate. A CUDA graph needs it as a tensor.
         muon_decay: The weight decay of the hidden matrices.
@@ -118,7 +118,7 @@ class Muon(torch.optim.Optimizer):
         )
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Load a state, perhaps from another device. What suits this one stays as it is."""
+        """Load a state from any device. Keep this device's `bfloat16` and type of `lr`."""
         groups = []
         for live, saved in zip(self.param_groups, state_dict["param_groups"], strict=True):
             rate: Any = float(saved["lr"])

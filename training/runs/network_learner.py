@@ -1,5 +1,6 @@
 """What PPO, TD and AlphaZero share: one network, fitted on minibatches of each rollout."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
@@ -58,7 +59,7 @@ class NetworkLearner(Learner):
     def rollout_length(self) -> int:
         """The steps of each game in the next rollout. The run's last one is shorter."""
         steps_left = self.settings.steps - self.steps
-        return min(self.settings.rollout, -(-steps_left // self.settings.games))
+        return min(self.settings.rollout, math.ceil(steps_left / self.settings.games))
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         """Return the network's float32 outputs (N, outputs), whatever `dtype` its products use."""
@@ -117,7 +118,7 @@ class NetworkLearner(Learner):
         return agent_of(weights, self.game, seed, settings)
 
     def _flyflea_export(self) -> Weights | None:
-        """A subclass that changes only how the network learns leaves it able to play by itself."""
+        """Return weights that play without this learner, or None if a subclass changes the play."""
         changes_play = any(overrides(self, name) for name in ("agent", "forward", "predict"))
         is_replaced = self.network is not self._flyflea_networks[0]
         if changes_play or is_replaced or overrides(self, "make_network"):

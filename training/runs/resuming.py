@@ -51,9 +51,8 @@ def read_stored(trainer: Trainer, folder: RunFolder, table: Mapping[str, Any]) -
         return text
 
     left_out = ("network", "game_file")
-    values = read_settings(
-        trainer, {k: v for k, v in table.items() if k not in left_out}, folder.config
-    )
+    without_code = {key: value for key, value in table.items() if key not in left_out}
+    values = read_settings(trainer, without_code, folder.config)
     with prefixed(f"{folder.config}: "):
         game = stored_game(values["game"], table["code"].get("game"), [folder.path], exactly=True)
     if isinstance(game, Code):
@@ -79,7 +78,7 @@ def read_stored(trainer: Trainer, folder: RunFolder, table: Mapping[str, Any]) -
 
 
 def changed_settings(before: RunConfig, after: RunConfig) -> list[str]:
-    """Return the settings that differ and may not, among those that name no file."""
+    """Return the settings that differ although a run must keep them. Files are not compared."""
 
     def flat(config: RunConfig) -> dict[str, Any]:
         return parsing.flatten(config.fixed_table() | {"options": config.make_game().options})
@@ -91,7 +90,10 @@ def changed_settings(before: RunConfig, after: RunConfig) -> list[str]:
 
 
 def changed_inputs(before: Identities, after: Identities) -> list[str]:
-    """Return the keys whose identities differ. An object without one may be any but the learner."""
+    """Return the keys whose identities differ.
+
+    An object whose identity is unknown matches anything except `self` and `past`.
+    """
 
     def differ(old: str, new: str) -> bool:
         is_learner = old in (SELF, PAST) or new in (SELF, PAST)
@@ -111,7 +113,7 @@ def with_values(config: RunConfig, values: Mapping[str, Any]) -> RunConfig:
     values = dict(values)
     values.pop("chosen_dtype", None)
     if config.chosen_dtype and values.get("dtype") == config.chosen_dtype.dtype:
-        del values["dtype"]  # That is what the file says, and so no change.
+        del values["dtype"]  # The run has already chosen this dtype, so it is no change.
     return config.replace(**settings.merged({"option": config.settings.option}, values))
 
 
@@ -170,7 +172,9 @@ def resumed_config(trainer: Trainer, folder: RunFolder, values: Mapping[str, Any
 
     changed = _changed_files(stored, config, folder, values)
     trust_agents(config)
-    for key in MAY_CHANGE[1:]:
+    for key in MAY_CHANGE:
+        if key == "against":  # `_changed_files` has compared these agents.
+            continue
         if getattr(stored.config.settings, key, None) != getattr(config.settings, key, None):
             changed.append(key)
     if changed:
@@ -220,7 +224,11 @@ def _require_usable(config: RunConfig, folder: RunFolder, values: Mapping[str, A
 def _changed_files(
     stored: StoredRun, config: RunConfig, folder: RunFolder, values: Mapping[str, Any]
 ) -> list[str]:
-    """Return what the user has named again and is not as it was. Refuse all else that is not."""
+    """Return the inputs that have changed and that the user has named again.
+
+    Raises:
+        UsageError: If an input has changed that the user has not named again.
+    """
     changed = []
     for key in changed_inputs(stored.inputs, config.inputs):
         setting = key.partition(" ")[0]

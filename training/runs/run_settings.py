@@ -41,7 +41,7 @@ class RunSettings(GameSettings):
         None, "your own, as NAME(game, inputs, outputs)", shown="FILE.py:NAME", spec=True, kind=str
     )
     checkpoint_every: int | None = setting(
-        None, "steps (default: a tenth of the run, or a minute)", low=1
+        None, "steps between checkpoints (default: a tenth of the run, or a minute)", low=1
     )
     threads: int = setting(1, "torch's threads; a second is slower on a busy machine", high=256)
     device: str = setting("cpu", "where it trains: cpu, cuda, cuda:1 or mps", shown="NAME")
@@ -72,7 +72,7 @@ class RunSettings(GameSettings):
     """The arguments of the example in --help."""
 
     def __post_init__(self) -> None:
-        """A subclass checks here what one setting cannot tell."""
+        """Do nothing. A subclass overrides this to check how its settings go together."""
 
     def _check(self, game: Game) -> None:
         """Refuse settings that cannot work, once their files have been read."""

@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _MAX_DEFERRED = 2
-"""Another signal stops a run at once. A terminal and make may each send the same Ctrl-C."""
+"""The number of signals that are put off. One more stops a run at once.
+
+It is 2 because a terminal and `make` may each pass on the same Ctrl-C.
+"""
 
 
 @contextmanager

@@ -46,9 +46,8 @@ class RunState:
         if not self._learner.saved_for_play:
             name = type(self._learner).__name__
             raise UsageError(f"{name}.saved_for_play is empty, so its agent would learn nothing")
-        for name, value in (
-            training.listed("saved_for_play") | training.listed("saved_for_resume")
-        ).items():
+        listed = training.listed("saved_for_play") | training.listed("saved_for_resume")
+        for name, value in listed.items():
             if layouts.get(name) == MADE:
                 raise UsageError(
                     f"cannot save {name}, which is a {type(value).__name__}. A run saves numbers, "
@@ -94,7 +93,7 @@ class RunState:
 
         Args:
             path: The file.
-            columns: Those of the run's progress.csv.
+            columns: The column names of the run's progress.csv.
 
         Raises:
             UsageError: If the file is damaged or is for other settings, or if the run had rebound
@@ -116,9 +115,8 @@ class RunState:
             old = migrations.read_old_state(arrays, metadata, learner, columns)
             names = field_rules(type(learner.settings))
             self._require_same_settings(migrations.upgrade_settings(old.settings, names))
-            restored = Reader(arrays, learner.game, learner).read_attributes(
-                old.attributes, learner
-            )
+            reader = Reader(arrays, learner.game, learner)
+            restored = reader.read_attributes(old.attributes, learner)
             migrations.restore_modes(old.modes, modules_in(restored), learner._flyflea_networks)
             run = old.run
 
@@ -143,7 +141,7 @@ class RunState:
             )
 
     def _require_same_settings(self, stored: Mapping[str, Any]) -> None:
-        """A setting or an option that did not exist when the state was saved is no change."""
+        """Refuse settings that differ from the saved ones. Those added since then are ignored."""
         then = parsing.flatten(dict(stored))
         now = parsing.flatten(self._training.config.fixed_table())
         if any(then.get(key, value) != value for key, value in now.items()):

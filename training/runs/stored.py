@@ -64,8 +64,8 @@ class Run:
             game: The game to play. By default it is the one that the run trained on. A number
                 here stands for `steps`.
             seed: For the agent's random choices.
-            steps: Those of a checkpoint to play by. By default it is the latest.
-            **settings: Those of its spec, such as `sample=True`.
+            steps: The step count of the checkpoint to play by. By default it is the latest.
+            **settings: The settings of the agent's spec, such as `sample=True`.
 
         Raises:
             UsageError: If there is no such checkpoint, or if it needs code that is not trusted.

@@ -33,7 +33,8 @@ class OneSeatVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         seats = self._step.player
-        step = self._step = self._games.step(self._actions)
+        step = self._games.step(self._actions)
+        self._step = step
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         cut_off = np.flatnonzero(step.truncated)
         if len(cut_off):  # The model goes on from the value of what the learner saw last.

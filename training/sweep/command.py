@@ -1,4 +1,7 @@
-"""A sweep as a function and as a command: every seed of every cell of a grid, and their results."""
+"""`run_sweep` and `python -m training.sweep`, which train a grid of settings with several seeds.
+
+A *cell* is one combination of the grid's values. It gets a run for each seed.
+"""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -23,7 +26,7 @@ class Sweep:
     Attributes:
         path: The sweep's folder.
         runs: Its runs, cell by cell and then seed by seed.
-        failures: Why each run that is missing from the results failed, by the name of its folder.
+        failures: The error of each failed run, by its folder's name. The results omit these runs.
     """
 
     def __init__(self, keywords: Mapping[str, Any]) -> None:
@@ -37,18 +40,18 @@ class Sweep:
 
     @property
     def results(self) -> dict[str, Array]:
-        """results.csv by column."""
+        """The final scores, as in results.csv, with an array for each column."""
         return tables.by_column(results.table(self._scores))
 
     @property
     def curves(self) -> dict[str, Array]:
-        """curves.csv by column."""
+        """The learning curves, as in curves.csv, with an array for each column."""
         return tables.by_column(curves.table(self._points))
 
     def __repr__(self) -> str:
         return f"Sweep({str(self.path)!r}, {len(self.runs)} runs, {len(self.failures)} failed)"
 
-    def _carry_out(self) -> None:
+    def _train_and_report(self) -> None:
         with self._runner.open_pool() as pool:
             self._runner.finish(pool)
         self._read_results()
@@ -70,6 +73,7 @@ class Sweep:
             for label, rival in runner.rivals(run).items():
                 self._scores.append(results.Score(run, label, scores[rival.key], summary))
             table = folder.read_evaluations()
+            # Drop the curves whose label named another opponent when the run was trained.
             left_out = [SCORE + label for label in runner.other_curves[run.name]]
             table.columns = [name for name in table.columns if name not in left_out]
             evaluations.append((run, table))
@@ -110,17 +114,19 @@ def run_sweep(
         UsageError: If a setting is wrong, if the folder holds runs with other settings, if another
             process is working on one of these runs, or if every run fails.
     """
-    sweep = Sweep(settings.game_settings(game, keywords) | {"trainer": trainer, "grid": grid})
-    sweep._carry_out()
+    keywords = settings.game_settings(game, keywords)
+    sweep = Sweep(keywords | {"trainer": trainer, "grid": grid})
+    sweep._train_and_report()
     if not sweep._scores:
-        raise next(iter(sweep.failures.values()))
+        first_failure = next(iter(sweep.failures.values()))
+        raise first_failure
     return sweep
 
 
 def main(arguments: Sequence[str]) -> int:
     """Carry out `python -m training.sweep`, and return its exit status."""
     sweep = Sweep(parse_flags(SweepSettings, "python -m training.sweep", arguments))
-    sweep._carry_out()
+    sweep._train_and_report()
     if sweep._scores:
         results.print_groups(sweep._scores)
         files = "results.csv, results.png, curves.csv, curves.png and curves.pdf"

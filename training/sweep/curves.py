@@ -40,7 +40,8 @@ class Point(NamedTuple):
         values = self.by_seed(self.curve)
         is_score = self.curve.startswith(SCORE)
         games = None if self.curve == "nash_conv" else self.games
-        low, high = across_seeds(values, games, most=1 if is_score else np.inf) or (None, None)
+        most = 1 if is_score else np.inf
+        low, high = across_seeds(values, games, most=most) or (None, None)
         return {
             "measure": "score" if is_score else self.curve,
             "opponent": self.curve.removeprefix(SCORE) if is_score else "",
@@ -57,18 +58,19 @@ class Point(NamedTuple):
 def points_of(runs: list[tuple[PlannedRun, CsvTable]]) -> list[Point]:
     """Gather the evaluations of each cell's seeds.
 
-    Seeds may be evaluated at slightly different steps. So evaluations are matched by the part of
-    the run that they end.
+    Seeds may be evaluated at slightly different steps. So each run is divided into as many equal
+    periods as it has evaluations, and evaluations are matched by the number of periods completed.
     """
     points: dict[tuple[str, str, int], Point] = {}
     for run, evaluations in runs:
         settings = run.config.settings
-        for curve in evaluations.columns[2:]:
+        for curve in evaluations.columns[2:]:  # The first two are the steps and the seconds.
             for row in evaluations.rows:
                 if curve not in row:
                     continue
                 steps = int(min(row["steps"], settings.steps))
-                key = (run.cell_folder, curve, steps * settings.evaluations // settings.steps)
+                period = steps * settings.evaluations // settings.steps
+                key = (run.cell_folder, curve, period)
                 if key not in points:
                     points[key] = Point(run.cell, curve, settings.eval_games, [])
                 points[key].rows.append(row)

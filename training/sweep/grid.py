@@ -42,6 +42,11 @@ def plain_value(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
+def _has_repeats(values: Sequence[object]) -> bool:
+    """Tell whether two values would be shown as the same text."""
+    return len({show(value) for value in values}) < len(values)
+
+
 def read_grid(
     table: Mapping[str, Any], names: Sequence[str], games: Sequence[Game]
 ) -> dict[str, list[Any]]:
@@ -61,7 +66,7 @@ def read_grid(
         known = dict.fromkeys([*setting_keys, *option_keys])
         name = checks.pick(key.removeprefix("options."), known, "key of [grid]")
         values = plain_value(listed)
-        if not isinstance(values, list) or not values or len(set(map(show, values))) < len(values):
+        if not isinstance(values, list) or not values or _has_repeats(values):
             raise UsageError(
                 f"grid.{key} must be a list of one or more different values, "
                 f"not {checks.show(values)}"

@@ -94,8 +94,8 @@ class _PlannedCell(NamedTuple):
 def plan(keywords: Mapping[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:
     """Return the sweep's own settings and its runs, all checked.
 
-    The `keywords` win over the file that they name. Where neither gives a setting, a cell that has
-    runs keeps theirs, and a new cell takes the default.
+    The `keywords` override the configuration file that they name. Where neither gives a setting, a
+    cell that already has runs keeps the value of those runs, and a new cell takes the default.
 
     Raises:
         UsageError: If a setting is wrong or no cell uses it, or if a new cell would be unlike the
@@ -104,7 +104,7 @@ def plan(keywords: Mapping[str, Any]) -> tuple[SweepSettings, list[PlannedRun]]:
     flags, cells = _read_cells(keywords)
     seeds = range(flags.seed, flags.seed + flags.seeds)
     kept = [_kept_settings(cell, flags.path, seeds) for cell in cells]
-    configs = list(map(_config_of, cells, kept))
+    configs = [_config_of(cell, stored) for cell, stored in zip(cells, kept, strict=True)]
     new_cells = [cell for cell, stored in zip(cells, kept, strict=True) if not stored]
     if new_cells:
         _require_used_somewhere(configs)
@@ -146,9 +146,12 @@ def _checked_for(trainer: Trainer, table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _split(table: Mapping[str, Any], names: list[str]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """Return the sweep's own settings, checked, and the trainers', of which `names` are known."""
+    """Split a table into the sweep's own settings, which are checked, and the trainers' settings.
+
+    `names` lists the settings that the trainers have.
+    """
     if "resume" in table:
-        raise UsageError("a sweep takes no resume: running it again goes on by itself")
+        raise UsageError("a sweep takes no resume: run it again to continue it")
     sweep_names = [*setting_names(SweepSettings), "options"]
     known = [name for name in dict.fromkeys([*sweep_names, *names, "grid"]) if name != "resume"]
     rest = checks.known_keys(table, known, "setting")
@@ -198,12 +201,12 @@ def _read_cells(keywords: Mapping[str, Any]) -> tuple[SweepSettings, list[_Plann
             cell = dict(zip(grid, combination, strict=True))
             if show(cell.get("trainer", default_trainer)) != label:
                 continue
-            lacked = [
+            unsupported = [
                 key for key in cell if key in names and key not in setting_names(classes[label])
             ]
             values = settings.merged(base, _checked_for(trainer, cell))
             shown = {key.removeprefix("options."): cell[key] for key in cell}
-            shown |= dict.fromkeys(lacked, UNSET)
+            shown |= dict.fromkeys(unsupported, UNSET)
             cells[folder_name(shown)] = _PlannedCell(shown, trainer, values)
     return flags, list(cells.values())
 
@@ -244,11 +247,16 @@ def _require_used_somewhere(configs: list[RunConfig]) -> None:
 
 
 def _kept_settings(cell: _PlannedCell, path: Path, seeds: range) -> dict[str, Any]:
-    """Return the settings of a cell's runs, if it has any. A folder cannot bring back code."""
+    """Return the stored settings of a cell's runs, or {} if it has none.
+
+    Settings that name a learner, a network or untrusted code are left out, so that reading a folder
+    never makes the sweep run that code.
+    """
     wanted = [f"seed-{seed}" for seed in seeds]
     files = (path / folder_name(cell.cell)).glob(f"seed-*/{CONFIG_FILE}")
     runs = [file.parent for file in files]
-    for run in sorted(runs, key=lambda run: (run.name not in wanted, run)):
+    wanted_first = sorted(runs, key=lambda run: (run.name not in wanted, run))
+    for run in wanted_first:
         folder = RunFolder(run)
         with suppress(UsageError):  # A damaged run is refused later, if the sweep needs it.
             config = read_stored(cell.trainer, folder, folder.read_config()).config
@@ -274,7 +282,7 @@ def _config_of(cell: _PlannedCell, kept: dict[str, Any]) -> RunConfig:
     chosen_dtype = kept.pop("chosen_dtype", None)
     values = dict(cell.values)
     if chosen_dtype and values.get("dtype") == chosen_dtype.dtype:
-        del values["dtype"]  # That is what the runs' files say, and so no change.
+        del values["dtype"]  # The runs have already chosen this dtype, so it is no change.
     if kept and not _is_same_variant(kept, values):
         del kept["option"]  # The runner will refuse the cell, and name what differs.
     config = new_config(cell.trainer, settings.merged(kept, values))

@@ -1,4 +1,4 @@
-"""Carries out planned runs in one folder. Sweeps and the benchmark stand on this."""
+"""Carries out planned runs in one folder. Both sweeps and the benchmark use this."""
 
 import collections
 import dataclasses
@@ -39,9 +39,11 @@ MARKER = "sweep.json"
 
 
 def _rival(label: str, agent: object, identity: str) -> Rival:
-    """An object without an identity is played again by each call."""
+    """Return the `Rival` for a spec or an agent object."""
     key = agent.removesuffix(":") if isinstance(agent, str) else f"{label}={object_text(agent)}"
-    return Rival(label, agent, key, uuid.uuid4().hex if UNKNOWN in identity else identity)
+    # An object with an unknown identity may have changed. A new version has it played again.
+    version = uuid.uuid4().hex if UNKNOWN in identity else identity
+    return Rival(label, agent, key, version)
 
 
 def _rivals_of(config: RunConfig) -> dict[str, Rival]:
@@ -57,6 +59,7 @@ def _rivals_of(config: RunConfig) -> dict[str, Rival]:
 
 
 def _one_of_each_cell(planned: list[PlannedRun]) -> list[PlannedRun]:
+    """Return the runs with the first seed, of which each cell has one."""
     return [run for run in planned if run.config.settings.seed == planned[0].config.settings.seed]
 
 
@@ -71,14 +74,14 @@ def _require_sendable(config: RunConfig) -> None:
 class Runner:
     """Trains and scores the runs of one folder, which other commands may be filling too.
 
-    Making one refuses all that cannot work, and writes nothing.
+    The constructor checks the plan and raises if it cannot work. It writes nothing.
 
     Attributes:
         path: The sweep's folder.
         planned: Its runs, each with the configuration that it goes on with.
-        failures: Why each run that has failed did so, by its name.
-        other_curves: For each run, the labels that now stand for another opponent than the one that
-            its curves met.
+        failures: The error of each failed run, by the run's name.
+        other_curves: For each run, the labels of the rivals against which it has no learning curve,
+            because the label is new or named another opponent when the run was trained.
     """
 
     def __init__(self, path: Path, planned: list[PlannedRun], workers: WorkerSettings) -> None:
@@ -121,7 +124,7 @@ class Runner:
         return self._rivals[run.config.make_game()]
 
     def missing(self, run: PlannedRun) -> list[Rival]:
-        """Return the rivals that a run has yet to meet. For an unfinished run, that is all."""
+        """Return the rivals that a run has yet to meet. An unfinished run has met none."""
         scores = tasks.read_scores(self.folder(run))
         return [rival for rival in self.rivals(run).values() if not rival.has_met(scores)]
 
@@ -199,7 +202,7 @@ class Runner:
 
         Args:
             pool: The workers.
-            listener: Each run is heard by an instance of this class.
+            listener: The class of the listener that is made for each run.
 
         Raises:
             LockHeldError: If only runs are left that another command is working on.
@@ -255,7 +258,10 @@ class Runner:
     def _submit(
         self, run: PlannedRun, pool: Pool, mailbox: Mailbox | None, listener: type[TaskListener]
     ) -> Future[Outcome]:
-        """A run whose worker is lost must go on from its latest files, so no pool may retry it."""
+        """Submit a run to the pool, without retries.
+
+        If its worker is lost, `finish` submits it again, so that it goes on from its latest files.
+        """
         if run.name in self._new_runs:  # Another command may have begun it in the meantime.
             self._new_runs.remove(run.name)
             run = run._replace(config=self._continued(run))

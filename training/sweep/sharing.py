@@ -56,7 +56,7 @@ def mark(marker: Path, content: Mapping[str, object]) -> None:
 
 
 def _claim_file(run: Path) -> Path:
-    """The lock inside a run's folder is its trainer's, so a claim lies beside the folder."""
+    """Return a run's claim file. It lies beside the folder, since the trainer locks the inside."""
     return run.with_name(f".{run.name}.lock")
 
 

@@ -26,7 +26,7 @@ def across_seeds(
         games: The sampled games behind each figure, or None. Such figures can all be equal by
             chance, and the interval is then that of all those games together.
         least: The lowest figure that is possible.
-        most: The highest.
+        most: The highest figure that is possible.
     """
     seeds = len(values)
     if seeds < 2:

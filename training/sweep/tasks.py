@@ -38,7 +38,7 @@ class Rival(NamedTuple):
         label: Its name in results.
         agent: A spec or an object.
         key: Its name in scores.json.
-        version: Its identity. When that changes, it is played again.
+        version: Its identity. When this changes, the runs are scored against the rival again.
     """
 
     label: str
@@ -51,7 +51,7 @@ class Rival(NamedTuple):
 
 
 class TaskListener(Listener):
-    """Hears a task's run, and keeps its notes for the command that has started it.
+    """Collects the notes of a task's run, for the command that started the task.
 
     Args:
         config: The run's configuration, for a subclass that needs it.
@@ -75,8 +75,8 @@ class Task(NamedTuple):
     Attributes:
         config: Its configuration.
         path: Its folder, on the machine that has started the sweep.
-        rivals: Those that it has yet to meet.
-        listener: The class of what hears the run.
+        rivals: The rivals that the run has not yet been scored against.
+        listener: The class of the listener that is made for the run.
     """
 
     config: RunConfig
@@ -130,14 +130,14 @@ def _is_score(entry: object) -> bool:
 
 
 def carry_out(task: Task, on_save: Callable[[], None] = lambda: None) -> Outcome:
-    """Finish a run in its folder. Only a fault of the disk or a held lock is raised."""
+    """Finish a run in its folder. Errors are returned, except disk failures and held locks."""
     from training.runs.launch import train  # It loads torch.
 
     listener = task.listener(task.config, on_save)
     folder = RunFolder(task.path)
     was_finished = folder.summary.exists()
     try:
-        train(task.config, task.path, True, listener)
+        train(task.config, task.path, resume=True, listener=listener)
         _score(task, folder, was_finished)
     except LockHeldError:
         raise
@@ -156,7 +156,10 @@ def _score(task: Task, folder: RunFolder, was_finished: bool) -> None:
     config = task.config
     game = config.make_game()
     scores = read_scores(folder)
-    played = {} if was_finished else (folder.read_summary() or {}).get("against", {})
+    played = {}
+    if not was_finished:
+        summary = folder.read_summary() or {}
+        played = summary.get("against", {})
     for rival in task.rivals:
         if rival.has_met(scores):
             continue
@@ -223,7 +226,8 @@ def carry_out_parcel(parcel: Parcel) -> Outcome:
 def store(path: Path, files: Files) -> list[str]:
     """Write the files that a worker has sent, and return what the user should be told.
 
-    Those that say how far the run is come last, so a kill in between loses nothing.
+    The state and the summary mark how far the run has got. They are written last, so that nothing
+    is lost if this process is killed halfway.
     """
     from training.runs.events import Events
 
@@ -234,7 +238,8 @@ def store(path: Path, files: Files) -> list[str]:
         folder.checkpoints.mkdir(exist_ok=True)
         folder.tidy()
         notes = [write_table(table, files.pop(table.name)) for table in tables]
-        Events(folder.events).add(*(row for table in tables for row in CsvTable.read(table).rows))
+        rows = [row for table in tables for row in CsvTable.read(table).rows]
+        Events(folder.events).add(*rows)
         for name in sorted(files, key=lambda name: last.index(name) if name in last else -1):
             formats.write_whole(folder.path / name, files[name])
     return [note for note in notes if note]

@@ -95,7 +95,9 @@ def _call(method: str, *arguments: Any) -> Array | None:
 
 
 class _PerThread(threading.local):
-    """A process holds one agent at a time, so matches on different threads must not share one.
+    """Each thread's own agent processes.
+
+    A process holds one agent at a time, so matches on different threads must not share one.
 
     Attributes:
         processes: This thread's processes by their agent's spec, with the last used at the end.
@@ -119,7 +121,7 @@ def close_agent_processes(keep: int = 0) -> None:
 
 
 class AgentProcess:
-    """Stands in for an agent in another process. Whatever that does wrong is an AgentError here.
+    """A proxy for an agent in another process. Any failure of the agent raises an AgentError.
 
     Args:
         spec: The agent.
@@ -157,7 +159,7 @@ class AgentProcess:
     def _ask(
         self, what: str, timeout: float | None, function: Callable[..., Any], *arguments: Any
     ) -> Any:
-        """Run a function in the agent's process. An error's message calls that `what`."""
+        """Run a function in the agent's process. `what` names the call in error messages."""
         try:
             return self._process.schedule(function, list(arguments), timeout=timeout).result()
         except (UsageError, extras.MissingExtraError) as error:

@@ -28,7 +28,7 @@ from training.settings import setting
 _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 RETRIES = 5
-_MAX_LETTERS = 16  # With a full mailbox, tasks wait.
+_MAX_MESSAGES = 16  # With a full mailbox, tasks wait.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +73,8 @@ def require_sendable(value: object, what: str) -> None:
 class _Process(SpawnProcess):
     """A process that does not run the user's script again.
 
-    Python's own does, and so repeats each call that lacks `if __name__ == "__main__"` around it.
+    A normal spawned process imports the script, and so repeats every call that is not guarded by
+    `if __name__ == "__main__"`.
     """
 
     _starting = threading.Lock()
@@ -108,13 +109,13 @@ def start_processes(count: int) -> pebble.ProcessPool:
 
 
 def _run(function: Callable[[_Task], _Result], task: _Task) -> _Result:
-    """With one thread, the arithmetic is the same everywhere, and workers share no core."""
+    """Run a task with one BLAS thread, so that results are reproducible and cores not shared."""
     with threadpool_limits(1, "blas"):
         return function(task)
 
 
 class LostTaskError(OSError):
-    """A task's worker has died, as often as the task was to be tried."""
+    """A task's worker has died on every attempt that the task was allowed."""
 
 
 class Mailbox(Protocol):
@@ -261,12 +262,13 @@ class _Ray(Pool):
         return future
 
     def mailbox(self) -> Mailbox:
-        """It lives on the node that this process has joined, which the sweep needs anyway."""
+        """Return a Ray queue on this process's node, without which the sweep ends anyway."""
         from ray.util.queue import Queue
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-        here = NodeAffinitySchedulingStrategy(self._ray.get_runtime_context().get_node_id(), False)
-        return Queue(_MAX_LETTERS, actor_options={"num_cpus": 0, "scheduling_strategy": here})
+        node_id = self._ray.get_runtime_context().get_node_id()
+        here = NodeAffinitySchedulingStrategy(node_id, soft=False)
+        return Queue(_MAX_MESSAGES, actor_options={"num_cpus": 0, "scheduling_strategy": here})
 
     def require(self, needs: Needs) -> None:
         if needs == _ONE_CPU:  # A cluster may add nodes when it gets work.
