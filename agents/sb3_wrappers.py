@@ -67,7 +67,10 @@ def refuse_other_wrappers(env: "VecEnv | None") -> None:
 
 
 def _wrappers_in_other_processes(env: "SubprocVecEnv") -> list[str]:
-    """Name those that change the view. Only their base classes can be asked for."""
+    """Name the wrappers in a `SubprocVecEnv` that change observations or actions.
+
+    The wrappers live in other processes, so only their base classes can be found out.
+    """
     names = []
     is_flattened = any(env.env_is_wrapped(FlattenObservation))
     if not is_flattened and any(env.env_is_wrapped(gymnasium.ObservationWrapper)):
@@ -95,7 +98,7 @@ def _passes_observations_on(wrapper: Any, inner: Any) -> bool:
     """Tell whether a user's wrapper returns from `reset` the observations that it gets.
 
     Its class cannot tell that, since a vector wrapper that only shapes rewards has a `reset` too.
-    That is run on shallow copies, so that the wrapper and the games in progress stay as they are.
+    `reset` is run on shallow copies, so that the wrapper and the games in progress are unchanged.
     """
     is_single = isinstance(wrapper, gymnasium.Wrapper)
     rows = () if is_single else (inner.num_envs,)

@@ -121,7 +121,7 @@ class Program(Spec):
             role: One of `ROLES`, for the messages.
             replacement: What the user has named, as `of` takes it. It keeps the stored settings
                 unless it has its own.
-            head: As for `read`.
+            head: How the spec's text names the code, as in `read`.
         """
         stored_head, settings = split(stored)
         if replacement is not None:

@@ -35,8 +35,8 @@ def resolve(
     Args:
         spec: Its text, or a path. A `Spec` is returned as it is.
         game: If it is given, the error for an unknown name lists only the agents that can play it.
-        trusted: Whether to refuse code that may not be run. Otherwise the caller has to.
-        weights: Whether that error lists only the names that have a network for `game`.
+        trusted: Whether to refuse code that may not be run. If False, the caller must do so.
+        weights: Whether the error for an unknown name lists only names with a network for `game`.
 
     Raises:
         UsageError: If the spec names nothing, or one of its files cannot be read.
@@ -58,9 +58,9 @@ class _Reader:
 
     Attributes:
         game: As for `resolve`.
-        wants_weights: Its `weights`.
+        wants_weights: The argument `weights` of `resolve`.
         base: The folder that relative paths start from.
-        mixtures: The real paths of the files around this place, from the outermost on.
+        mixtures: The real paths of the mixture files that enclose these specs, the outermost first.
     """
 
     game: Game | None
@@ -107,7 +107,8 @@ class _Reader:
             raise UsageError(f"there is no run folder or weights file {head}")
         names = names_for(self.game, self.wants_weights) if self.game else list(BUILT_IN)
         with prefixed("", " Or give a run folder or a file."):
-            return named(checks.pick(head, names, "agent"))  # It refuses, and suggests a name.
+            # `head` is no known name, so `pick` raises an error that suggests one.
+            return named(checks.pick(head, names, "agent"))
 
     def _read_built_in(self, name: str, settings: SpecSettings) -> Spec:
         nested_keys = [key for key in settings if checks.fold(key) in NESTED]

@@ -97,7 +97,10 @@ def solve(
 
 
 def _network_values(search: Search, positions: Array) -> Array:
-    """A value network knows only positions after an action. Others get the best child's value."""
+    """Return a value network's estimates (N, players) for positions of any kind.
+
+    The network knows only positions that follow an action. The others are valued by their children.
+    """
     game = search.game
     is_familiar = np.zeros(len(positions), np.bool_)
     if "features" in game.parts and hasattr(game.part("features"), "follows_action"):

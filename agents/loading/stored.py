@@ -91,6 +91,7 @@ class Stored(Spec):
 
     def content(self, game: Game) -> tuple[object, ...]:
         programs = [program.content(game) for program in self.inner]
+        # Runs store a hash of this tuple, so the unused places must stay.
         return None, None, self.digest, None, self.settings, *programs
 
 

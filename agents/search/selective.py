@@ -49,9 +49,9 @@ class SelectiveSearch(Search):
     Args:
         game: The game.
         leaves: Gives the values of positions.
-        width: The turn is played out after so many of the actions that look best.
-        doubt: An action then stays if it is within `doubt` times the variance of all actions'
-            values of the best one. That is because a network errs most where much is at stake.
+        width: The turn is played out after this many of the actions that look best.
+        doubt: An action is then kept if it trails the best one by at most `doubt` times the
+            variance of all actions' values. A network errs most where much is at stake.
         reply: Gives the values in the next turn, after the actions that stay.
     """
 
@@ -123,7 +123,7 @@ def _total_variance(values: Array, parent: Array, first: Array) -> Array:
 
 
 def _has_rival(is_kept: Array, parent: Array) -> Array:
-    """Return which moves are kept along with another. A position's last one needs no search."""
+    """Return which moves are kept beside another. A position's only kept move needs no search."""
     return is_kept & (np.bincount(parent, is_kept)[parent] > 1)
 
 

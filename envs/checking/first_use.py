@@ -30,7 +30,7 @@ def check_once(game: "Game", bind: Callable[..., Any]) -> int:
         The most actions that one of the check's random games took to its end, or 0 if none ended.
 
     Raises:
-        UsageError: If the rules have a slip.
+        UsageError: If the rules have a mistake.
     """
     sizes = (game.num_players, game.num_actions, game.num_outcomes, game.observation_shape)
     records = (bytes(game.start()), str(game.dtype), game.rule_options)

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from envs.game import Game
 
 _TICKETS = 256
-"""At most so many tickets of a position are looked at."""
+"""At most this many tickets of a position are looked at."""
 _PATIENCE = 2000
-"""An overflow counts as harmless if it has not shown after so many moves."""
+"""An overflow counts as harmless if it has not shown after this many moves."""
 
 
 def _small_integers(dtype: np.dtype[Any]) -> list[str]:
@@ -123,12 +123,12 @@ def _follow(rules: PythonRules, trail: Trail, first: int, moves: int, patience: 
     """Play a stretch of the trail again, and describe the first overflow that does harm.
 
     Args:
-        rules: The game's.
+        rules: The game's rules.
         trail: The compiled games.
-        first: Where in those to begin.
+        first: The index in the trail at which to begin.
         moves: How many moves to search.
-        patience: For how many moves after an overflow to wait until the players can tell. With 0,
-            every overflow counts as harmful.
+        patience: An overflow is harmful if it changes what a player sees within this many moves.
+            With 0, every overflow counts as harmful.
     """
     for t in range(first, min(first + moves, len(trail.moves))):
         if trail.moves[t] < 0:
@@ -159,7 +159,7 @@ def refuse_overflows(game: "Game", trail: Trail, moves: int, only_harmful: bool)
     Args:
         game: The game.
         trail: Its random games.
-        moves: So many moves from the trail's start are searched, besides the most suspicious ones.
+        moves: How many moves to search from the trail's start, besides the most suspicious ones.
         only_harmful: Whether to let an overflow pass if it changes nothing that a player sees, as
             in a field of flags.
     """

@@ -20,9 +20,9 @@ if TYPE_CHECKING:
 
 _CHUNK = 256
 _MOST_TICKETS = 2**24
-"""Listing a position's outcomes takes a call for each ticket. So many are spent in all."""
+"""Listing a position's outcomes takes a call for each ticket. This limits the calls in all."""
 _CANONICAL_SHARE = 4
-"""One position in so many has its canonical form compared, which is slow."""
+"""Checking a canonical form is slow, so it is done for only one position in this many."""
 
 
 class Inspector:
@@ -46,7 +46,7 @@ class Inspector:
             The games.
 
         Raises:
-            UsageError: If the rules have a slip. The message names it, and a position with it.
+            UsageError: If the rules have a mistake. The message names it and a position with it.
         """
         try:
             trail = random_trail(self._game, self._bind)
@@ -181,7 +181,8 @@ def _sample(trail: Trail, size: int) -> Array:
 
 
 def _require_repeatable(compute: Callable[[], Any], what: str) -> None:
-    first, second = ([array.tobytes() for array in compute()] for _ in range(2))
+    first = [array.tobytes() for array in compute()]
+    second = [array.tobytes() for array in compute()]
     if first != second:
         raise SlipError(
             f"{what} gives another result each time. A rule may not draw random numbers: let "

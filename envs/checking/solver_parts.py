@@ -16,7 +16,9 @@ def check_stages(arrays: Arrays, positions: Array) -> None:
     parent, move, _, children = arrays.expand(positions)
     before = arrays.stages(positions)[parent]
     after = arrays.stages(children)
-    for edge in np.flatnonzero((after < before) & ~arrays.status(children).is_terminal):
+    is_lowered = (after < before) & ~arrays.status(children).is_terminal
+    if is_lowered.any():
+        edge = is_lowered.argmax()
         raise SlipError(f"move {move[edge]} lowers stage from {before[edge]} to {after[edge]}")
 
 
@@ -53,12 +55,17 @@ def check_rotation(game: "Game", arrays: Arrays, positions: Array, rotated: Arra
     if not is_wrong.any():
         first = arrays.expand(positions)
         second = arrays.expand(rotated)
-        children = [_described(game, arrays, first, True), _described(game, arrays, second, False)]
+        children = [
+            _described(game, arrays, first, rotates=True),
+            _described(game, arrays, second, rotates=False),
+        ]
         _, kinds = np.unique(np.concatenate(children), return_inverse=True)
+        # Each distinct child must be equally likely on both sides, so its balance must be 0.
         balance = np.bincount(kinds, np.concatenate([first.probability, -second.probability]))
         parents = np.concatenate([first.parent, second.parent])
         is_wrong[parents[np.abs(balance[kinds]) > 1e-9]] = True
-    for record in rotated[is_wrong]:
+    if is_wrong.any():
+        record = rotated[is_wrong][0]
         fields = {name: record[name].tolist() for name in rotated.dtype.names or ()}
         raise SlipError(
             f"rotate turns it into {fields}, which is not the same game with seat 1 as seat 0"

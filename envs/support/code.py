@@ -146,7 +146,10 @@ class Code:
         return cls.read(path, name).running_as(value)
 
     def running_as(self, value: Callable[..., Any]) -> "Code":
-        """Return this code with the object that runs. It loses its files if they give another."""
+        """Return this code with `value`, the object that is running.
+
+        If the files no longer define that object, the result has no files.
+        """
         key = (value.__module__, self.name, str(Walk(value)))
         changed_file = changed_since_import(value)
         if changed_file is None:

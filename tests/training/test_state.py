@@ -479,7 +479,9 @@ def test_a_rebound_attribute_that_cannot_be_saved_is_named_early_and_refused(cap
     cls, _ = learner(_set("held", lambda self: make()), _set("held", lambda self: make()))
     run = training.train(SHORT, cls, **KEYWORDS, callback=lambda row, agent: False)
     assert "cannot be resumed: self.held" in capfd.readouterr().err
-    with pytest.raises(UsageError, match=r"self\.held: the run put a \w+ there after __init__"):
+    with pytest.raises(
+        UsageError, match=r"self\.held: this attribute was set to a \w+ after __init__"
+    ):
         training.resume(run.path, trainer=cls)
 
 

@@ -41,7 +41,7 @@ def run_arena(
             - `against`: play only against these agents, given like `agents`.
             - `games`: the number of games in each match, or at each table.
             - `max_steps`: the number of actions after which a game is cut off.
-            - `tables`: seat different agents together, at so many tables.
+            - `tables`: seat different agents together, at this number of tables.
             - `exact`: solve the matches instead of playing them.
             - `reduce_luck`: subtract what the cards, throws and random choices were worth.
             - `values`: a spec, a value network's agent or a function that measures that luck.
@@ -75,7 +75,7 @@ def run_arena(
     if not isinstance(game, Game):
         game = settings.make_game()
 
-    results, write_error = _hold(prepare(settings, game, agents, against, values), call)
+    results, write_error = _play_and_write(prepare(settings, game, agents, against, values), call)
     warnings = text.warnings(results)
     if warnings:
         say(*warnings)
@@ -93,14 +93,14 @@ def main(arguments: Sequence[str]) -> int:
     settings = ArenaSettings(**parse_flags(ArenaSettings, "python -m training.arena", arguments))
     game = settings.make_game()
     contest = prepare(settings, game, settings.specs, settings.against, settings.values)
-    results, write_error = _hold(contest, command_line("arena", *arguments))
+    results, write_error = _play_and_write(contest, command_line("arena", *arguments))
     text.print_results(results)
     if write_error:
         raise write_error
     return 1 if contest.faults else 0
 
 
-def _hold(contest: Contest, command: str) -> tuple[Results, OSError | None]:
+def _play_and_write(contest: Contest, command: str) -> tuple[Results, OSError | None]:
     """Play a contest, and write its files. The report shows `command` as the way to repeat it.
 
     Returns:
@@ -131,7 +131,8 @@ def _hold(contest: Contest, command: str) -> tuple[Results, OSError | None]:
         except outputs.WriteError as error:
             write_errors.append(error)
 
-    for trace in dict.fromkeys(fault.trace for fault in contest.faults.values() if fault.trace):
+    traces = [fault.trace for fault in contest.faults.values() if fault.trace]
+    for trace in dict.fromkeys(traces):  # Each distinct traceback is shown once.
         say(*trace.splitlines())
     if write_errors:
         return results, outputs.WriteError("\n".join(map(str, write_errors)))
@@ -155,7 +156,7 @@ def _play(contest: Contest) -> None:
 
 
 def _read_keywords(keywords: Mapping[str, object]) -> dict[str, Any]:
-    """Refuse unknown keywords. None stands for the default, where that is nothing."""
+    """Refuse unknown keywords, and drop a None whose setting has None or () as its default."""
     fields = dataclasses.fields(ArenaSettings)
     defaults = {field.name: field.default for field in fields if field.name != "specs"}
     flags = checks.known_keys(keywords, [*defaults, "options"], "setting")
@@ -171,7 +172,7 @@ def _spell_call(game: object, agents: object, keywords: Mapping[str, object]) ->
 
 
 def _spell(value: object) -> str:
-    """Return a value as Python source. An object that has none is shown by its class."""
+    """Return a game or plain data as Python source. Any other object is shown by its class's name."""
     if isinstance(value, Game):
         return f"envs.make_game({file_of(value) or value.name!r}, **{value.options!r})"
     if isinstance(value, Mapping):

@@ -28,7 +28,7 @@ class _GameCounter:
         return perform(task, lambda share: self._show(before + share * task.block.size))
 
     def reach(self, games: int) -> None:
-        """Show that so many games are done."""
+        """Show that `games` games are done."""
         self._show(max(games, self._performed_here))
 
 
@@ -87,7 +87,7 @@ class Contest:
         Args:
             pool: performs the tasks.
             record: the file that gets the games of each match without a fault.
-            show: is told how many games are done.
+            show: a callback that is told how many games are done.
         """
         counter = _GameCounter(show)
         work = perform if self.settings.uses_workers else counter.perform_here

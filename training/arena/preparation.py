@@ -26,7 +26,7 @@ def prepare(
 ) -> Contest:
     """Check and schedule a contest.
 
-    The agents and the values come apart from the settings, because they may be objects.
+    The agents and the values are separate arguments, because settings cannot hold Python objects.
 
     Args:
         settings: the arena's flags.

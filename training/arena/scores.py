@@ -85,7 +85,7 @@ def rows_of_mixed_tables(contest: Contest) -> list[Row]:
 def unplayed_share(players: int, played: int, possible: int) -> float:
     """Return the share of tables that were not played.
 
-    If the order at each table is drawn too, as good as all possible ones were not played.
+    If each table plays one random order, hardly any of the possible seatings are played, so it is 1.
     """
     return 1 - played / possible if plays_every_order(players) else 1.0
 
@@ -140,7 +140,10 @@ def _figures(standing: Standing, estimate: Estimate, verdict: Verdict) -> Row:
 
 
 def _self_play_figures(standing: Standing, players: int) -> Row:
-    """Copies of one agent score 1/players whatever happens, so only the seats have intervals."""
+    """Return the figures of an agent against copies of itself.
+
+    The copies score 1/players whatever happens, so only the scores by seat have intervals.
+    """
     level = 1 / players
     seats = [standing.estimate(seat=seat) for seat in range(players)]
     return {

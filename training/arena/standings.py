@@ -112,7 +112,7 @@ class ExactStanding:
 
     @property
     def effective_games(self) -> float:
-        """No number of games would tell as much."""
+        """Infinity, since an exact score is worth more than any number of games."""
         return math.inf
 
     def estimate(self, tail: float = TAIL, seat: int | None = None) -> Estimate:

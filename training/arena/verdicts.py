@@ -66,11 +66,11 @@ def holm(tests: Sequence[Callable[[float], bool]]) -> list[bool]:
     Returns:
         Whether each hypothesis is rejected.
     """
-    standing = set(range(len(tests)))
-    while standing:
-        tail = TAIL / len(standing)
-        rejected = {index for index in standing if tests[index](tail)}
+    remaining = set(range(len(tests)))
+    while remaining:
+        tail = TAIL / len(remaining)
+        rejected = {index for index in remaining if tests[index](tail)}
         if not rejected:
             break
-        standing -= rejected
-    return [index not in standing for index in range(len(tests))]
+        remaining -= rejected
+    return [index not in remaining for index in range(len(tests))]

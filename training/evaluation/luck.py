@@ -1,7 +1,7 @@
 """Takes luck out of results with control variates, as AIVAT does (Burch et al., 2018).
 
 A value function says what every card, throw and random choice was worth over its expectation. Each
-such term has a mean of zero whatever that function is, so a score less these terms stays unbiased.
+such term has a mean of zero whatever that function is, so subtracting them adds no bias.
 Better values leave less noise.
 """
 
@@ -94,7 +94,7 @@ class Luck:
     def _add(
         self, games: Array, moves: Array, expansion: Expansion, probabilities: Array, values: Array
     ) -> None:
-        """Add the value of each move that was made, less the expected value of all possible ones.
+        """Add the value of each move that was made, minus the expected value of all possible ones.
 
         `probabilities` (M,) and `values` (M, players) are those of the M moves in `expansion`.
         """

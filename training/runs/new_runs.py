@@ -40,7 +40,7 @@ def with_file(trainer: Trainer, values: Mapping[str, Any]) -> tuple[dict[str, An
 def new_config(trainer: Trainer, values: Mapping[str, Any]) -> RunConfig:
     """Return the configuration of a new run, from values that have been checked one by one.
 
-    Whether each of those has an effect is for `require_used` to say.
+    It does not check that each setting has an effect. `require_used` does that.
 
     Raises:
         UsageError: If the run could not work.
@@ -73,7 +73,7 @@ def unused_settings(config: RunConfig) -> dict[str, str]:
 
 
 def require_used(unused: Mapping[str, str]) -> None:
-    """Refuse the first of these settings, which have no effect for their reasons."""
+    """Raise for the first entry of `unused`, which maps settings to why they have no effect."""
     for key, reason in unused.items():
         raise UsageError(f"{flag(key)} has no effect with {reason}, so leave it out")
 

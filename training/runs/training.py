@@ -29,7 +29,7 @@ from training.runs.run_settings import RunSettings
 from training.settings import checked, game_settings
 
 OUTSIDE = (Learner, RunSettings, Games, Program)
-"""A learner may hold these, but the run saves them by other means or not at all."""
+"""The classes that are skipped when a learner is saved. They are saved elsewhere, or not at all."""
 
 
 class Training:
@@ -131,11 +131,11 @@ class Training:
         """Return the agent that plays one of the networks of `past`."""
         settings = self.learner.past_settings
         if overrides(self.learner, "agent") and not overrides(self.learner, "past_settings"):
-            settings = {}  # Those are for another `agent` than the user's.
+            settings = {}  # The inherited settings are not meant for the user's own `agent`.
         return agent_of(weights, self.game, 0, settings)
 
     def broken(self) -> set[str]:
-        """Return the attributes with a parameter that is not finite, or that play by NaN."""
+        """Name the attributes that have a non-finite parameter, or hold NaN and are used in play."""
         names = set()
         for name, value in vars(self.learner).items():
             is_for_play = name in self.learner.saved_for_play
@@ -197,7 +197,7 @@ class Training:
 
 
 def _with_chosen_dtype(config: RunConfig, device: torch.device) -> RunConfig:
-    """What `--dtype auto` has come to holds until the run moves to another device."""
+    """Resolve `--dtype auto`. An earlier choice is kept while the type of device is the same."""
     dtype = config.settings._auto_dtype(device)
     if dtype is None:
         return dataclasses.replace(config, chosen_dtype=None)
@@ -216,7 +216,7 @@ def _number(name: object, figure: Any) -> float:
 
 
 def _are_finite(parts: list[Any]) -> bool:
-    """Tell whether all parameters of the modules among `parts` are finite. It waits once."""
+    """Tell whether the parameters of the modules in `parts` are finite, in one GPU sync."""
     modules = [part for part in parts if isinstance(part, torch.nn.Module)]
     parameters = [weight for module in modules for weight in module.parameters() if weight.numel()]
     with torch.no_grad():
