@@ -95,7 +95,7 @@ def test_a_loaded_model_needs_its_statistics(tmp_path):
     normalizer.save(file := tmp_path / "statistics.pkl")
     for env in (None, games(), VecNormalize(games())):
         loaded = MaskablePPO.load(saved, env)
-        with pytest.raises(UsageError, match=r"without their statistics.*vec_normalize="):
+        with pytest.raises(UsageError, match=r"statistics are missing.*vec_normalize="):
             agents.from_sb3(loaded, FLIES)
         for given in (normalizer, file, str(file)):
             assert_plays_as(agents.from_sb3(loaded, FLIES, vec_normalize=given), model, normalizer)
