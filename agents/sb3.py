@@ -182,7 +182,7 @@ def _read_normalizer(source: object, game: Game) -> "VecNormalize":
     if isinstance(source, str | os.PathLike):
         try:
             source = pickle.loads(parsing.path(os.fspath(source)).read_bytes())
-        except (OSError, EOFError, pickle.UnpicklingError) as error:
+        except (OSError, EOFError, pickle.UnpicklingError, ImportError, AttributeError) as error:
             raise UsageError(
                 f"cannot read {source} as a file that VecNormalize.save wrote: {error}"
             ) from None

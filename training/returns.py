@@ -31,7 +31,7 @@ def _estimate(
     """Go backwards through one slot's steps.
 
     For each seat, `next_values` and `next_advantages` are those of its next decision, and
-    `collected` is what it is paid until then. `final_values` has no steps if there are none.
+    `collected` is what it is paid until then. `final_values` is empty if the caller gave none.
     """
     seats = rewards.shape[2]
     for t in range(len(players) - 1, -1, -1):
@@ -53,6 +53,7 @@ def _estimate(
         advantage = 0.0
         has_target[t, i] = not np.isnan(next_values[i, player])
         if has_target[t, i]:
+            # This is GAE's recursion, delta + gamma * lam * next advantage, regrouped.
             onward = next_values[i, player] + lam * next_advantages[i, player]
             advantage = collected[i, player] + gamma * onward - values[t, i]
         advantages[t, i] = advantage

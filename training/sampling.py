@@ -9,14 +9,14 @@ from envs.engine import rule
 from envs.engine.per_game import Read, Row, Scratch, per_game
 
 _ILLEGAL = -60.0
-"""An illegal action's logit, below the best legal one. It is as good as -1e8, and its exponential
-is 14 times as quick."""
+"""An illegal action's logit, relative to the best legal one. It masks as well as -1e8 does, and
+torch computes its exponential 14 times as fast."""
 _SQUARINGS = 7
 _TERMS = 7
 
 
 def masked_log_softmax(logits: Tensor, masks: Tensor) -> Tensor:
-    """Return log-probabilities (N, A) that are all but zero where the bool `masks` are false."""
+    """Return log-probabilities (N, A), which are -60 or less where the bool `masks` are false."""
     # On the CPU, arithmetic is far quicker than torch.where or masked_fill.
     legal = masks.view(torch.uint8).float()
     illegal = 1 - legal
@@ -27,6 +27,7 @@ def masked_log_softmax(logits: Tensor, masks: Tensor) -> Tensor:
 @rule
 def _exp(x: float) -> float:
     """Return exp(x) for an x of at most 0, to six digits. A GPU's kernels have no maths library."""
+    # This sums the Taylor series for a small fraction of x, and then squares that repeatedly.
     small = max(x, _ILLEGAL) / 2**_SQUARINGS
     result = 1.0
     for term in range(_TERMS, 0, -1):
@@ -48,6 +49,7 @@ def _sample(
     actions: Row,
 ) -> bool:
     """Draw from the softmax of the legal actions' logits. Even NaN gives a legal action."""
+    # List the legal actions without a branch: an illegal one is overwritten by the next.
     count = 0
     for action in range(masks.shape[1]):
         legal[i, np.uint64(count)] = action
@@ -61,6 +63,7 @@ def _sample(
         weights[i, k] = _exp(logits[i, legal[i, k]] - best)
         total += weights[i, k]
 
+    # Count the actions whose cumulative weight lies below the draw.
     rest = draws[i] * total
     chosen = 0
     for k in range(count - 1):

@@ -206,7 +206,7 @@ class Solver(ABC):
         )
 
     def disguise(self, positions: Array) -> tuple[Array, str]:
-        """Return positions that this solver treats as equal to these, and a name for what differs."""
+        """Return positions that this solver treats as equal to these, and say what differs."""
         module = self.game.part(self.part)
         return module.disguise(positions, np.random.default_rng(len(positions))), module.DROPPED
 

@@ -250,7 +250,7 @@ def test_the_reference_lists_just_the_promised_flags_and_names(monkeypatch, caps
     promised = {flag for own in PUBLIC["flags"].values() for flag in own}
     commands = PUBLIC["flags"]
     assert promised == set(
-        re.findall(r"--[a-z-]+", (ROOT / "docs/reference.md").read_text("utf-8"))
+        re.findall(r"--[a-z][a-z-]*", (ROOT / "docs/reference.md").read_text("utf-8"))
     ) - {"--help"}
     assert promised == {
         flag for command in commands for flag in flags(command, monkeypatch, capsys)

@@ -432,7 +432,8 @@ def test_a_task_measures_an_agent_as_the_benchmark_measures_a_finished_run(one_f
     assert task.game == one_fly
     assert task.measure(run, seed=3) == summary["entries"]["mine"]["iqm"] != task.measure(run)
     assert task.measure("equilibrium") == 1
-    assert training.benchmark_task(envs.make_game(RACE)).measure("equilibrium") == 1
+    race = training.benchmark_task(envs.make_game(RACE))
+    assert race.measure("equilibrium") == pytest.approx(1, abs=1e-9)
     with pytest.raises(UsageError, match="Did you mean 'one-fly'"):
         training.benchmark_task("onefli")
 

@@ -196,13 +196,11 @@ def test_psro_leaves_a_mixture_that_plays(monkeypatch):
     monkeypatch.setattr(
         sys, "argv", [script, "--players", "2", "--rounds", "2", "--steps", "1", "--games", "10"]
     )
-    solve = runpy.run_path(script, run_name="__main__")["solve"]
+    psro = runpy.run_path(script, run_name="__main__")
     members = json.loads(Path("runs/psro/mixture.json").read_text())["members"]
     assert [member["spec"] for member in members] == ["random", "response-1", "response-2"]
     agents.check("runs/psro/mixture.json", envs.make_game("fliegenschmaus"), games=1)
-    first = (
-        0.5 + np.array([[0, -1, 2], [1, 0, -1], [-2, 1, 0]]) / 10
-    )  # Rock wins double, so paper is played most.
-    assert solve(np.stack([first, 1 - first], axis=-1)) == pytest.approx(
-        [0.25, 0.5, 0.25], abs=0.05
-    )
+    # Rock wins double, so paper is played most.
+    first = 0.5 + np.array([[0, -1, 2], [1, 0, -1], [-2, 1, 0]]) / 10
+    payoffs = psro["symmetric_payoffs"](np.stack([first, 1 - first], axis=-1))
+    assert psro["fictitious_play"](payoffs) == pytest.approx([0.25, 0.5, 0.25], abs=0.05)

@@ -38,6 +38,10 @@ def test_a_stored_agent_plays_what_it_played(name):
         game = envs.make_game(_code(path, "Race"))
     elif "benchmark" in name:
         game = envs.make_game("floh_am_po", advanced=True)
+    elif path.name == "ur":
+        game = envs.make_game("royal_ur", pieces=2)
+    elif path.name == "pig":
+        game = envs.make_game("pig_dice", players=3, target=50)
     positions = midgame(game, 400)
     positions = positions[game.action_masks(positions).sum(axis=1) > 1][:40]
     needs_code = path.name in ("own-learner", "own-network", "learner", "by-shape")

@@ -172,7 +172,7 @@ def _spell_call(game: object, agents: object, keywords: Mapping[str, object]) ->
 
 
 def _spell(value: object) -> str:
-    """Return a game or plain data as Python source. Any other object is shown by its class's name."""
+    """Return a game or plain data as Python source. Another object is shown by its class."""
     if isinstance(value, Game):
         return f"envs.make_game({file_of(value) or value.name!r}, **{value.options!r})"
     if isinstance(value, Mapping):

@@ -85,7 +85,7 @@ def rows_of_mixed_tables(contest: Contest) -> list[Row]:
 def unplayed_share(players: int, played: int, possible: int) -> float:
     """Return the share of tables that were not played.
 
-    If each table plays one random order, hardly any of the possible seatings are played, so it is 1.
+    It is 1 if each table plays one random order, since that covers hardly any of the seatings.
     """
     return 1 - played / possible if plays_every_order(players) else 1.0
 

@@ -1,10 +1,11 @@
 """Masked PPO (Schulman et al., 2017), from all the learner's seats at once.
 
-A run calls `collect` and then `update`, over and over:
+`Training.iterate`, in runs/training.py, calls `collect` and then `update`, over and over:
 
 1. In `collect`, the `Actor` plays a rollout by the network's policy, in many games at once.
 2. It works out each decision's advantage, by GAE for each seat.
-3. In `update`, the `Fitter` takes a gradient step on the `loss` of each minibatch of the rollout.
+3. In `update`, the `Fitter` of runs/network_learner.py takes a gradient step on the `loss` of each
+   minibatch of the rollout.
 
 All of it is in tensors on the run's device.
 """
@@ -21,8 +22,8 @@ from torch import Tensor
 from agents.networks.weights import POLICY
 from envs import Game, Step
 from envs.batch.devices import HostWithTensors
+from training import returns
 from training.ppo.potential import Potential, require_function_text
-from training.returns import advantages
 from training.runs.learner import MUON_DECAY, add_games, overrides
 from training.runs.network_learner import Fitter, Losses, NetworkLearner, compiled, graphed
 from training.runs.network_settings import MUON, NetworkSettings
@@ -71,6 +72,7 @@ class PPOSettings(NetworkSettings):
 
     _example = "--opponent past --entropy 0.03 --steps 1M --out runs/first"
     _kind = POLICY
+    # The default --games and --minibatch, by the run's --steps.
     _sizes: ClassVar = {10**7: (2048, 4096), 10**8: (8192, 16384), 10**9: (32768, 65536)}
     _muon_rate = 0.016
 
@@ -116,7 +118,8 @@ class Minibatch(NamedTuple):
 
     Attributes:
         log_policy: (N, A), the log-probabilities of all actions under the policy that played the
-            rollout. Those of illegal actions are -60 or less, and finite.
+            rollout. Those of illegal actions are -60 or less, and finite. It is computed only for
+            a subclass that overrides `loss`.
     """
 
     observations: Tensor
@@ -159,14 +162,19 @@ class PPO(NetworkLearner):
             game, settings, Perceptron if settings.observations == RAW else standardising
         )
         if settings.potential:  # It takes positions in numpy, so the games stay on the CPU.
-            self.games = add_games(self, settings.opponent, True, HostWithTensors(self.device))
+            self.games = add_games(
+                self, settings.opponent, skip_forced=True, device=HostWithTensors(self.device)
+            )
         else:
             self.games = self.make_games(settings.opponent, tensors=True)
         self.__actor = Actor(self)
         self.__fitter = Fitter(self, Minibatch, lambda: self.settings.max_grad_norm)
 
     def collect(self, rng: np.random.Generator) -> Rollout:
-        """Play `rollout_length` steps of every game, and return the learner's decisions."""
+        """Play `rollout_length` steps of every game, and return the learner's decisions.
+
+        The actions are drawn from torch's global generator, which the run seeds.
+        """
         return self.__actor.collect(self.rollout_length)
 
     def update(self, rng: np.random.Generator, rollout: Rollout) -> Losses:
@@ -194,13 +202,13 @@ class PPO(NetworkLearner):
         log_ratios = log_probs - batch.log_probs
         ratios = log_ratios.exp()
 
-        gains = batch.advantages
-        if len(gains) > 1:
-            gains = (gains - gains.mean()) / (gains.std() + 1e-8)
+        advantages = batch.advantages
+        if len(advantages) > 1:
+            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
         clipped_ratios = ratios.clamp(1 - settings.clip, 1 + settings.clip)
-        policy_loss = -torch.minimum(ratios * gains, clipped_ratios * gains).mean()
+        policy_loss = -torch.minimum(ratios * advantages, clipped_ratios * advantages).mean()
         value_loss = torch.nn.functional.mse_loss(values, batch.returns)
-        entropy_loss = (log_policy.exp() * log_policy).sum() / len(log_policy)
+        entropy_loss = (log_policy.exp() * log_policy).sum() / len(log_policy)  # Minus entropy.
         loss = policy_loss + settings.value_weight * value_loss + settings.entropy * entropy_loss
 
         with torch.no_grad():
@@ -219,7 +227,7 @@ class Actor:
     """Plays a PPO learner's games by its current policy.
 
     Attributes:
-        collect: Is `play`, as a CUDA graph where the settings and the games allow that.
+        collect: The method `play`, wrapped in a CUDA graph if the games are on a GPU.
     """
 
     def __init__(self, learner: PPO) -> None:
@@ -231,7 +239,7 @@ class Actor:
 
     @torch.no_grad()
     def play(self, length: int) -> Rollout:
-        """Play `length` steps of every game. In self-play on a GPU, nothing here waits for it."""
+        """Play `length` steps of every game. In self-play, this never waits for a GPU."""
         games = self._learner.games
         device = self._learner.device
         draws = torch.rand(length, games.size, device=device)
@@ -245,41 +253,44 @@ class Actor:
         for t in range(length + 1):
             step = steps[t]
             outputs = self._predict(step.observation)
+            # The last output is the value. Copying it lets the other outputs be freed.
             values.append(outputs[:, -1].clone())
             if self._potential:
                 potentials.append(self._potential.of_movers(games.positions))
-            if t < length:  # The last position is evaluated only to go on from its value.
+            if t < length:  # The last position is evaluated only to bootstrap from its value.
                 action, probability = sample_actions(outputs, step.action_mask, draws[t])
                 actions.append(action)
                 probabilities.append(probability)
                 steps.append(games.step(action))
 
+        # Each field of the history has the shape (length + 1, games, ...).
         history = Step(*map(torch.stack, zip(*steps, strict=True)))
         estimates = torch.stack(values)
         if self._potential:
             # Shaping a seat's rewards by a potential is the same as adding that to its values.
             estimates = estimates + torch.stack(potentials).to(device)
-        gains = self._advantages(history, estimates).flatten()
+        advantages = self._advantages(history, estimates).flatten()
         played_values = torch.cat(values[:-1])
         return Rollout(
             observations=history.observation[:-1].flatten(0, 1),
             actions=torch.cat(actions),
             values=played_values,
             log_probs=torch.cat(probabilities).log(),
-            advantages=gains,
-            returns=gains + played_values,
+            advantages=advantages,
+            returns=advantages + played_values,
             masks=history.action_mask[:-1].flatten(0, 1),
         )
 
     def _advantages(self, history: Step, values: Tensor) -> Tensor:
-        """Return the advantages (T, N) from T + 1 stacked steps and their movers' values.
+        """Return the advantages (T, games) from T + 1 stacked steps and their movers' values.
 
-        The network knows only the mover's value. So the last decision of every other seat, and of
-        every seat in a game that was cut off, has nothing to go on from, and gets zero.
+        Step t + 1 holds the outcome of action t. The network gives only the mover's value, so only
+        the seat that moves in the last step can bootstrap. The last decisions of the other seats
+        get an advantage of 0, as do those of all seats in a game that was cut off.
         """
         last_values = torch.full_like(history.rewards[-1], torch.nan)
         last_values.scatter_(1, history.player[-1, :, None], values[-1, :, None])
-        return advantages(
+        return returns.advantages(
             players=history.player[:-1],
             rewards=history.rewards[1:],
             values=values[:-1],

@@ -165,7 +165,7 @@ class Learner:
     def make_optimizer(
         self, network: "torch.nn.Module", learning_rate: float
     ) -> "torch.optim.Optimizer":
-        """Return PPO's optimiser: Muon for the hidden layers, and Adam for the rest.
+        """Return PPO's default optimiser: Muon for the hidden layers, and Adam for the rest.
 
         Args:
             network: A network from `make_network`, or a module that holds several. In any other

@@ -149,14 +149,18 @@ class Loop:
             kept = "Nothing was saved yet"
         try:
             losses = self._training.iterate()
-            for name in sorted(self._training.broken() - self._broken_from_start):
-                raise DivergedError(f"self.{name} turned NaN at about step {self._learner.steps:,}")
+            broken = self._training.broken() - self._broken_from_start
+            if broken:
+                steps = self._learner.steps
+                raise DivergedError(f"self.{min(broken)} turned NaN at about step {steps:,}")
         except DivergedError:
             with prefixed("", f". {kept} in {self._folder.path}. Try a lower learning rate."):
                 raise
-        for name in sorted(self._taken_names & losses.keys()):
+        clashes = self._taken_names & losses.keys()
+        if clashes:
             raise UsageError(
-                f"update() returns a figure called {name}, but that is one of the run's own columns"
+                f"update() returns a figure called {min(clashes)}, but that is one of the run's "
+                "own columns"
             )
         return losses
 

@@ -17,7 +17,8 @@ _MOMENTUM = 0.9
 _ITERATIONS = 5
 _COEFFICIENTS = (3.4445, -4.775, 2.0315)
 _ADAM_SIZE = 0.2
-"""The root mean square of a typical step of Adam's. With it, both take the same learning rate."""
+"""The root mean square of a typical step of Adam's. Muon's steps are scaled to that size, so
+that one learning rate suits both."""
 _INPUTS = "_flyflea_inputs"
 
 

@@ -92,7 +92,7 @@ class Training:
         """
         learner = self.learner
         seed = streams.derive_seed(self.settings.seed, learner.iteration)
-        self._take_snapshots(done=0)
+        self._take_snapshots(done=0)  # Before the first rollout, `past` needs a network.
         for games in learner._flyflea_games:
             games.reseed_opponents(seed)
 
@@ -135,7 +135,7 @@ class Training:
         return agent_of(weights, self.game, 0, settings)
 
     def broken(self) -> set[str]:
-        """Name the attributes that have a non-finite parameter, or hold NaN and are used in play."""
+        """Name the attributes with a parameter that is not finite, or with a NaN used in play."""
         names = set()
         for name, value in vars(self.learner).items():
             is_for_play = name in self.learner.saved_for_play
