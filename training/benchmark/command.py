@@ -25,8 +25,7 @@ from training.workers.pools import WorkerSettings
 class BenchmarkSettings(WorkerSettings):
     """Train and measure each entry on a suite of tasks, and rank it beside the baselines.
 
-    Running it again finishes only what is missing. For example:
-    python -m training.benchmark mine=mine.py:Mine --tasks one-fly,fleas
+    Running it again finishes only what is missing.
     """
 
     _example = "low=ppo:entropy=0.01 --tasks one-fly --seeds 3 --out runs/low"
