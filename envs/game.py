@@ -1,4 +1,10 @@
-"""What every game offers: positions one at a time, and the same rules on arrays."""
+"""The class `Game`, which offers a game's rules for one position and for arrays of positions.
+
+A *packed* position is one record of a structured numpy array. A position is *sound* if the game's
+rule `fault` finds nothing wrong with it. A *part* is a module that holds one aspect of a game, such
+as its rules, its observation or its drawing. A *kernel* is a function that numba compiles together
+with a game's rules.
+"""
 
 import copy
 import functools
@@ -24,8 +30,8 @@ from envs.support.fingerprint import UNKNOWN
 
 LEAST_MAX_STEPS = 1000
 _SHARED_FIELDS = ("player", "winner")
-_MARGIN = 10
-"""A user's game is cut off when it is so many times as long as the longest random one."""
+_MAX_STEPS_FACTOR = 10
+"""A user's game is cut off at this many times the length of its longest random game."""
 
 
 class MissingPartError(UsageError):
@@ -70,12 +76,13 @@ class Game:
 
     Attributes:
         name: The game's name. A subclass sets it.
-        version: Raise it when the rules, the actions or the observations change.
+        version: A number to increase whenever the rules, the actions or the observations change.
         parts: The module that holds each part. `rules` and `observation` are required.
         faults: A message for each number that the rule `fault` returns.
-        neutral_options: The options that change nothing that an agent has learned.
-        least_positions: Play can reach at least so many positions. A game that is too large to
-            solve is then refused at once.
+        neutral_options: The options that may differ between training and play, because they do not
+            affect what an agent learns.
+        least_positions: A lower bound on the number of reachable positions. The solver uses it to
+            refuse a game that is too large at once.
         dtype: The type of a packed position.
         num_players: The number of seats.
         num_actions: The number of actions, A.
@@ -94,7 +101,8 @@ class Game:
     neutral_options: ClassVar[tuple[str, ...]] = ()
     least_positions = 0
     withheld: Mapping[str, str] = {}
-    """The parts that only other options offer, each with a sentence that says which."""
+    """The parts that the game lacks with these options, each with the reason as a sentence."""
+    # This hook tells `fingerprint.Walk` about the rules, which `parts` names only as strings.
     _flyflea_reaches = classmethod(game_code.functions_of)
 
     def __init__(
@@ -109,14 +117,14 @@ class Game:
         settings: Array | None = None,
     ) -> None:
         _check_start(start)
-        self._options = json.loads(json.dumps(options))
+        self._options = json.loads(json.dumps(options))  # This is a deep copy, in JSON's types.
         self._key = (self.name, self.version, json.dumps(options, sort_keys=True))
         self._start = start.tobytes()
         self._settings = np.zeros(1, [("none", np.int8)]) if settings is None else settings
         self._action_names = tuple(action_names)
         self._outcome_names = tuple(outcome_names)
         self.dtype = start.dtype
-        self.num_players = checks.whole_number(players, "players", 2)
+        self.num_players = checks.whole_number(players, "players", low=2)
         self.num_actions = len(action_names)
         self.num_outcomes = len(outcome_names)
         self.observation_names = tuple(observation_names)
@@ -145,10 +153,10 @@ class Game:
     def max_steps(self) -> int:
         """The number of actions after which a game is cut off. A subclass may set it.
 
-        Otherwise it is ten times the longest of some seeded random games that end, rounded up to a
-        whole thousand.
+        The default is ten times the length of the longest finished game in a sample of seeded
+        random games, rounded up to a multiple of 1,000.
         """
-        limit = _MARGIN * check_once(self, self.bind_unchecked)
+        limit = _MAX_STEPS_FACTOR * check_once(self, self.bind_unchecked)
         return max(1, math.ceil(limit / LEAST_MAX_STEPS)) * LEAST_MAX_STEPS
 
     def describe(self) -> dict[str, Any]:
@@ -175,8 +183,8 @@ class Game:
         """Return the position that a dict describes.
 
         Args:
-            description: As `Position.to_dict` gives it. It must be sound, but play need not be able
-                to reach it.
+            description: A dict like that of `Position.to_dict`. The position must be valid, but it
+                need not be reachable from the start.
 
         Raises:
             UsageError: If a key is missing or unknown, or if the position is not sound.
@@ -199,7 +207,7 @@ class Game:
                 positions.append(positions[-1].child(move))
         return positions
 
-    # Notation. A subclass may replace these three with something that reads better.
+    # Notation. A subclass may override the next three methods to make positions easier to read.
 
     def write_dict(self, record: Record) -> dict[str, Any]:
         """Return one packed position as a dict that JSON can hold."""
@@ -270,7 +278,7 @@ class Game:
                 f"expected packed positions of {self.name} for {self.num_players} players, an "
                 f"array (N,) as from game.pack([...]), not {shown}"
             )
-        if positions.flags.carray:
+        if positions.flags.carray:  # The array is already contiguous, aligned and writable.
             positions = positions.view(self.dtype, np.ndarray)
         else:
             positions = bytewise.copy(positions)
@@ -325,11 +333,11 @@ class Game:
         return self.arrays.features(positions, self.part("features").size(self))
 
     def split_observation(self, x: Any) -> dict[str, Any]:
-        """Return named views of observations, which cover them once and in order.
+        """Split observations into their named pieces, which are views and keep their order.
 
         Args:
-            x: (..., D), in numpy or torch. It may also be a value network's inputs, in which what
-                follows the observation is named `features`.
+            x: (..., D), in numpy or torch. A value network's inputs are accepted too. The entries
+                after the observation then get the name `features`.
 
         Raises:
             UsageError: If its last axis has another length.
@@ -357,12 +365,12 @@ class Game:
     def action_masks(self, positions: Array) -> Array:
         """Return the legal actions of packed positions (N,), as bools (N, A).
 
-        There are none at chance or at the end.
+        A row is all false if its position awaits chance, or if its game is over.
         """
         return self.arrays.masks(self.check(positions))
 
     def status(self, positions: Array) -> Status:
-        """Return where each of some packed positions (N,) stands.
+        """Return the player, the kind of node and the rewards of packed positions (N,).
 
         Returns:
             A named tuple of `player`, `is_chance` and `is_terminal` (N,), and of `rewards`
@@ -399,9 +407,10 @@ class Game:
         return self.arrays.expand(self.check(positions))
 
     def canonical(self, positions: Array) -> Array:
-        """Return a copy of packed positions (N,), in which those that are alike have equal bytes.
+        """Return the canonical forms of packed positions (N,), as a new array.
 
-        Without the part `canonical`, they are the positions that were given.
+        Equivalent positions have the same canonical form, byte for byte. If the game lacks the part
+        `canonical`, the result is an unchanged copy.
         """
         positions = bytewise.copy(self.check(positions))
         if "canonical" in self.parts:
@@ -430,8 +439,9 @@ class Game:
                 "only positions that await chance have outcomes, and position "
                 f"{is_chance.argmin()} does not"
             )
-        dice = streams.make_streams(rng.integers(2**63), 1, streams.Purpose.DICE)
-        return self.arrays.outcomes(positions, dice, np.zeros(len(positions), np.int64))
+        dice = streams.make_streams(rng.integers(2**63), size=1, purpose=streams.Purpose.DICE)
+        stream_indices = np.zeros(len(positions), np.int64)  # All draw from the one stream.
+        return self.arrays.outcomes(positions, dice, stream_indices)
 
     # Parts
 
@@ -442,6 +452,7 @@ class Game:
             name: The part.
             reason: A sentence that says which options do allow it.
         """
+        # This instance's attribute hides the class's `parts`, which other instances still use.
         vars(self)["parts"] = {part: module for part, module in self.parts.items() if part != name}
         self.withheld = {**self.withheld, name: reason}
 
@@ -450,7 +461,7 @@ class Game:
 
         Args:
             name: The part, such as "rules" or "drawing".
-            instead: Advice with which the error ends.
+            instead: Advice that is appended to the error message if the part is missing.
 
         Raises:
             MissingPartError: If the game does not offer it.
@@ -463,10 +474,13 @@ class Game:
         return sys.modules.get(self.parts[name]) or importlib.import_module(self.parts[name])
 
     def bind(self, kernel: Kernel, *parts: str | None) -> "functools.partial[Any]":
-        """Return `kernel(*modules of parts, settings, ...)`, compiled, as a function of the rest.
+        """Compile a kernel for this game, and return it with its first arguments filled in.
 
-        All play comes through here, so this is where a user's game is checked. None stands for a
-        part whose rules change nothing.
+        Those arguments are the modules of `parts`, and then `rule_options`. A part that is given as
+        None is replaced by `absent_parts`, whose rules do nothing.
+
+        Every use of the rules passes through this method, so it also checks a user's game on first
+        use.
         """
         if not self._is_checked:
             check_once(self, self.bind_unchecked)
@@ -474,7 +488,7 @@ class Game:
         return self._kernels.get((kernel, parts)) or self.bind_unchecked(kernel, *parts)
 
     def bind_unchecked(self, kernel: Kernel, *parts: str | None) -> "functools.partial[Any]":
-        """Do what `bind` does, for the check itself."""
+        """Do what `bind` does, without checking the game. The check itself calls this."""
         if (kernel, parts) in self._kernels:
             return self._kernels[kernel, parts]
         modules = tuple(self.part(name) if name else absent_parts for name in parts)
@@ -487,10 +501,14 @@ class Game:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        """A digest of all that decides a solution. It ends with `?` if it may miss an edit."""
+        """A hash of the rules and options that the game's exact solution depends on.
+
+        The hash ends with `?` if some code could not be hashed, so that an edit might go unnoticed.
+        """
         parts = ("rules", "canonical", "stages", "rotation", "numbering")
-        rules = [space[name] for space, name in game_code.functions_of(type(self), parts)]
-        text, is_whole = digests.digest((rules, self._start, self._settings), ())
+        functions = game_code.functions_of(type(self), parts)
+        rules = [namespace[name] for namespace, name in functions]
+        text, is_whole = digests.digest((rules, self._start, self._settings), modules=())
         return text if is_whole else text + UNKNOWN
 
     def __eq__(self, other: object) -> bool:
@@ -502,7 +520,8 @@ class Game:
     def __reduce__(self) -> tuple[Any, ...]:
         cls = type(self)
         is_script = cls.__module__ == game_code.SCRIPT
-        if is_script or cls.__module__.startswith(PRIVATE):  # No other process imports those.
+        # Another process cannot import a script or a user's file, so it is sent the code.
+        if is_script or cls.__module__.startswith(PRIVATE):
             return game_code.remake, (game_code.code_of(cls), is_script, self._options)
         return functools.partial(cls, **self._options), ()
 
@@ -515,6 +534,7 @@ class Game:
 
 
 def _check_start(start: Array) -> None:
+    """Refuse a first position that lacks the shared fields, or whose dtype has padding."""
     fields: Mapping[str, Any] = start.dtype.fields or {}
     if start.shape != (1,) or any(field not in fields for field in _SHARED_FIELDS):
         raise UsageError(

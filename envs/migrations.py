@@ -136,7 +136,11 @@ def upgrade_identities(
 
 
 def is_copy_of(copied_texts: Collection[str], texts: Collection[str]) -> bool:
-    """Compare a run's copy from before the table [inputs], which lacks other folders' modules."""
+    """Tell whether an old run's copy of some code matches today's `texts`.
+
+    A run from before the table [inputs] did not copy modules from other folders, so its copy may be
+    a subset.
+    """
     return set(copied_texts) <= set(texts)
 
 
@@ -304,6 +308,7 @@ def read_old_state(
         attributes, state = _read_state_1(arrays, metadata, columns)
     else:
         layout = metadata.get("layout") or json.loads(arrays["#layout"].tobytes())
+        # A dict's layout is ["dict", items], and each item is [key, layout].
         learner_items = dict(layout[1])["learner"][1]
         attributes = learner_items.pop(0)[1]  # That is "saved".
         state = _plain(layout, arrays)
@@ -321,7 +326,10 @@ def read_old_state(
 def _read_state_1(
     arrays: Mapping[str, Array], metadata: Mapping[str, Any], columns: Sequence[str]
 ) -> tuple[Layout, dict[str, Any]]:
-    """Format 1 holds a perceptron, Adam's moments, the games, `past` and three counters."""
+    """Return the layout of the learner's attributes and the run's state, from format 1.
+
+    That format holds a perceptron, Adam's moments, the games, `past` and three counters.
+    """
     if not isinstance(metadata.get("settings"), dict):
         raise UsageError("it is damaged: it lacks its settings")
 
@@ -357,7 +365,11 @@ def _read_state_1(
 
 
 def _upgrade_games(games: Mapping[str, Any], steps: int) -> dict[str, Any]:
-    """A slot used to hold its stream for random actions too, between its dice and its steps."""
+    """Return the saved games of an old run in today's format.
+
+    An old slot held five words: two for the dice, two for the stream of random actions, and the
+    number of steps. Today that stream is stored separately, as `picks`.
+    """
     arrays = dict(games["arrays"])
     positions = arrays.pop("positions")
     words = arrays.pop("slots").view(np.uint64).reshape(-1, 5)

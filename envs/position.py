@@ -77,7 +77,7 @@ class Position:
             UsageError: If the move is not legal here.
         """
         metering.note_look_ahead()
-        if isinstance(move, np.ndarray) and move.ndim == 0:  # A model's `predict` returns those.
+        if isinstance(move, np.ndarray) and move.ndim == 0:  # A model's `predict` returns these.
             move = move.item()
         if (
             isinstance(move, int | np.integer)
@@ -92,7 +92,7 @@ class Position:
         raise UsageError(self.why_not(move))
 
     def why_not(self, move: object) -> str:
-        """Explain that `move` is illegal here, and list the legal ones."""
+        """Return a message that says why `move` is illegal here, and lists the legal moves."""
         if self.is_terminal:
             return f"move {show(move)} is not legal: the game is over"
         if self.is_chance:

@@ -37,7 +37,8 @@ def _register_ids(name: str, version: int) -> None:
         entry_point="envs.adapters.single_agent:SingleAgentEnv",
         vector_entry_point="envs.adapters.vector:GameVectorEnv",
         kwargs={"game": name},
-        # The env makes both checks itself, and without wrappers its attributes are in reach.
+        # The env makes both checks itself. Without wrappers, users can reach its attributes
+        # directly.
         order_enforce=False,
         disable_env_checker=True,
     )
@@ -213,10 +214,12 @@ def stored_game(
     """Return what `make_game` takes for a game that a stored file names. No stored code is run.
 
     Args:
-        name: The stored name. If the user has named or registered such a game, that comes first.
+        name: The stored name. A game that the user has named or registered under this name is
+            preferred to the stored file.
         file: The stored `FILE.py:CLASS`, if there is one.
-        folders: Where that path may start.
-        exactly: Whether a game of that name comes first only if it has the same code as the file.
+        folders: The folders in which a relative `file` is looked for.
+        exactly: If true, a known game of that name is preferred only if its code matches the
+            file's.
 
     Raises:
         UsageError: If the game is unknown, or if its file is missing or is not trusted.
@@ -254,7 +257,7 @@ def restore_game(description: object, file: object = None, folders: Sequence[Pat
     Args:
         description: As `Game.describe` gave it.
         file: The stored `FILE.py:CLASS`, if there is one.
-        folders: Where that path may start.
+        folders: The folders in which a relative `file` is looked for.
 
     Raises:
         UsageError: If the description is damaged, or the game is unknown or has another version.

@@ -37,7 +37,7 @@ class TurnEnv(Independent, AECEnv):
         render_mode: "ansi", "rgb_array", "human" or None.
         max_steps: A game is cut off after this many actions. "auto" is the game's own limit, and
             None is never.
-        skip_forced: Whether actions without an alternative are played inside.
+        skip_forced: Whether the env itself plays an action that is the only legal one.
         on_illegal: With "forfeit", an action that is masked out ends the game at -1 for the
             offender. With "raise", it raises and changes nothing.
         max_cycles: A game is also cut off after this many steps for each player, whoever takes
@@ -63,7 +63,7 @@ class TurnEnv(Independent, AECEnv):
         self.game = game
         self._renderer = Renderer(game, render_mode)
         self._forfeits = common.check_on_illegal(on_illegal) == "forfeit"
-        self._slots = Slots(game, 1, None, max_steps, skip_forced)
+        self._slots = Slots(game, size=1, seed=None, max_steps=max_steps, skip_forced=skip_forced)
         self._view = self._slots.blank_view()
         self.max_cycles = common.library_limit(max_cycles, "max_cycles")
         self._steps_in_cycle = game.num_players
@@ -101,7 +101,7 @@ class TurnEnv(Independent, AECEnv):
         """Begin a game.
 
         Args:
-            seed: For the dice. Without one, they go on from the last game.
+            seed: For the dice. Without a seed, the random stream continues from the last game.
             options: If it has a "position", which is a `Position` or its dict, play starts there.
         """
         slots = self._slots
@@ -154,6 +154,7 @@ class TurnEnv(Independent, AECEnv):
         self._settle()
 
     def _leave(self, action: object) -> None:
+        """Take the selected agent out of a finished game, which is PettingZoo's "dead step"."""
         if not self.agents:
             raise UsageError("the game is over and every agent has left: call reset()")
         if action is not None:
@@ -186,6 +187,7 @@ class TurnEnv(Independent, AECEnv):
         self.truncations = dict.fromkeys(self.agents, not terminated)
 
     def _look(self) -> None:
+        """Update the observation, the mask and `agent_selection` from the current position."""
         self._slots.look(self._view)
         self.agent_selection = self.possible_agents[self._view.player[0]]
 
@@ -232,7 +234,7 @@ class TurnEnv(Independent, AECEnv):
 
 
 class _Turns(AECIterable):
-    """Refuses a loop that takes no step, since it would never end."""
+    """The iterator of `agent_iter`. It refuses a loop that takes no step, which would never end."""
 
     def __iter__(self) -> Iterator[str]:
         calls_before = None

@@ -44,7 +44,7 @@ def check_on_illegal(value: object) -> str:
 
 def library_limit(steps: object, what: str) -> int | None:
     """Return Gymnasium's `max_episode_steps` or PettingZoo's `max_cycles`, or None for no limit."""
-    if isinstance(steps, int) and steps == -1:  # That is how both libraries say so.
+    if isinstance(steps, int) and steps == -1:  # Both libraries use -1 for no limit.
         return None
     return check_limit(steps, what)
 

@@ -1,4 +1,4 @@
-"""The members that the single-agent envs have in common."""
+"""Mixins with the properties and methods that the single-agent envs have in common."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -32,7 +32,7 @@ class ShowsSettings(Independent):
 
     @property
     def skip_forced(self) -> bool:
-        """Whether actions without an alternative are played inside."""
+        """Whether the env itself plays an action that is the only legal one."""
         return self._games.slots.skip_forced
 
     @property

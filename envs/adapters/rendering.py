@@ -17,16 +17,16 @@ RENDER_FPS = 2
 Frame: TypeAlias = Any
 """What `render` returns: text, an array of pixels, or None, by the render mode."""
 
-_NEEDS = {"rgb_array": stills.FOR_PIXELS, "human": (*stills.FOR_PIXELS, "pygame")}
+_MODULES_BY_MODE = {"rgb_array": stills.FOR_PIXELS, "human": (*stills.FOR_PIXELS, "pygame")}
 
 
 class Renderer:
-    """Shows positions in one render mode. A copy opens a window of its own.
+    """Shows positions in one render mode. A copy of a renderer opens its own window.
 
     Args:
         game: The game.
         mode: One of `RENDER_MODES`, or None to show nothing.
-        unchecked: A mode that is refused only when it is first rendered, and not here.
+        unchecked: A mode whose requirements are checked at the first `render`, and not at once.
 
     Raises:
         UsageError: If the mode needs a library that is missing, or a drawing that the game lacks.
@@ -35,8 +35,8 @@ class Renderer:
     def __init__(self, game: Game, mode: str | None, unchecked: str | None = None) -> None:
         self.mode = None if mode is None else checks.pick(mode, RENDER_MODES, "render_mode")
         self._window: Window | None = None
-        if self.mode in _NEEDS and self.mode != unchecked:
-            stills.require(game, f"The render mode {self.mode!r}", *_NEEDS[self.mode])
+        if self.mode in _MODULES_BY_MODE and self.mode != unchecked:
+            stills.require(game, f"The render mode {self.mode!r}", *_MODULES_BY_MODE[self.mode])
 
     @property
     def is_live(self) -> bool:
@@ -57,7 +57,7 @@ class Renderer:
         return None
 
     def close(self) -> None:
-        """Release what rendering holds."""
+        """Close the window, if one is open."""
         if self._window is not None:
             self._window.close()
             self._window = None
@@ -67,10 +67,13 @@ class Renderer:
 
 
 def render_metadata(game: Game) -> dict[str, Any]:
-    """Return an env's metadata, with only the modes that work here. Env checkers try them all."""
+    """Return an env's metadata, which lists the render modes that work for this game.
+
+    Modes that lack a library or a drawing are left out, because env checkers try every listed mode.
+    """
     modes = []
     for mode in RENDER_MODES:
         with suppress(MissingPartError, extras.MissingExtraError):
-            Renderer(game, mode)
+            Renderer(game, mode)  # This raises if the mode cannot work.
             modes.append(mode)
     return {"render_modes": modes, "render_fps": RENDER_FPS}

@@ -38,7 +38,7 @@ class GameVecEnv(ShowsPositions, VecEnv):
 
     @exclusive
     def reset(self) -> Array:
-        """Begin all games, by what `seed` and `set_options` have left, and return observations."""
+        """Begin all games with any pending seeds and options, and return the observations."""
         if len(self._options) != self.num_envs:
             raise UsageError(
                 f"set_options takes one dict, or one for each of the {self.num_envs} envs"

@@ -44,7 +44,7 @@ class SingleAgentEnv(FollowsNpRandom, gymnasium.Env[Array, Any]):
 
     @classmethod
     def views_of(cls, games: SingleAgentGames) -> list[Self]:
-        """Return an env for each slot of `games`, by which a vector env offers them one by one."""
+        """Return one env for each game in `games`, for a vector env's `get_attr` and the like."""
         envs = [object.__new__(cls) for _ in range(games.size)]
         envs[0]._set_up(games)
         for slot, env in enumerate(envs):
@@ -80,7 +80,8 @@ class SingleAgentEnv(FollowsNpRandom, gymnasium.Env[Array, Any]):
         """Begin a game, and play up to the learner's first decision.
 
         Args:
-            seed: For the dice, the seats and the opponents. Without one, they go on.
+            seed: For the dice, the seats and the opponents. Without a seed, their random streams
+                continue.
             options: If it has a "position", which is a `Position` or its dict, play starts there.
 
         Returns:

@@ -24,7 +24,7 @@ Opponents: TypeAlias = AgentOrSpec | Sequence[AgentOrSpec]
 
 
 class _AgentMaker:
-    """Makes agents from specs. A spec keeps its first meaning, whatever becomes of its files."""
+    """Makes agents from specs. Each spec's files are read once, so later edits have no effect."""
 
     def __init__(self) -> None:
         self._resolved: dict[str, str] = {}
@@ -41,7 +41,7 @@ class _AgentMaker:
 
 
 def _check_pool(pool: object) -> None:
-    """In a trainer's pool, None stands for the learner, but an env has only one learner's seat."""
+    """Refuse None in a pool. For a trainer it means the learner, which has only one seat here."""
     if isinstance(pool, list | tuple) and any(member is None for member in pool):
         raise UsageError("pool must hold agents or specs, not None")
 
@@ -49,8 +49,8 @@ def _check_pool(pool: object) -> None:
 class SingleAgentGames:
     """N games in which a learner holds one seat, and the opponents move inside its step.
 
-    An adapter ends each reset and each step with `look`. If it never gets there, as after Ctrl-C,
-    the only call that is taken next is a reset of every game.
+    An adapter ends each reset and each step with `look`. If the adapter is interrupted before that,
+    as by Ctrl-C, every call is refused until all games have been reset.
 
     Args:
         game: A game, or its name.
@@ -63,7 +63,7 @@ class SingleAgentGames:
             it raises and changes nothing.
         max_steps: A game is cut off after this many actions of all players. "auto" is the game's
             own limit, and None is never.
-        skip_forced: Whether actions without an alternative are played inside.
+        skip_forced: Whether the env itself plays an action that is the only legal one.
         render_mode: "ansi", "rgb_array", "human" or None.
         max_episode_steps: A game is also cut off after this many of the learner's steps, as by
             Gymnasium's `TimeLimit`.
@@ -132,7 +132,8 @@ class SingleAgentGames:
         Args:
             seeds: A number, which means `seeds + i` for slot `i`, or a seed or None for each slot.
             where: (N,), the slots to seed.
-            ending: Whether the games in those are over, which their opponents are then told.
+            ending: Whether the games in those slots are abandoned, so that the opponents forget
+                them.
         """
         if np.ndim(seeds) == 0:
             self.seating.seed(self._seeds_counted_from(seeds), where, ending)

@@ -41,9 +41,9 @@ class Batch(Independent):
         threads: How many threads share a large batch on the CPU. The games do not depend on it.
         max_steps: A game is cut off after this many actions of all seats, skipped ones too.
             "auto" is `game.max_steps`, and None never cuts off.
-        skip_forced: Whether to play actions that have no alternative inside. A game that ends
-            before any choice is then dealt again, unreported. That biases scores, so it is for
-            training only.
+        skip_forced: Whether the batch itself plays an action that is the only legal one. A game
+            that ends before any choice is then dealt again, unreported. That biases scores, so it
+            is for training only.
         device: None gives numpy arrays. "cpu" gives torch tensors. "cuda" or "cuda:1" steps the
             games on that GPU, and gives tensors there. The games are the same on all of them.
 
@@ -100,10 +100,10 @@ class Batch(Independent):
         """Begin new games.
 
         Args:
-            seed: As for the constructor. With None, the dice go on from where they are.
+            seed: As for the constructor. With None, the random streams continue.
             where: (N,) bool, the slots to begin games in. By default that is all of them.
-            positions: Starts the games elsewhere than at the start. It is one position, one for
-                each slot, or one for each slot in `where`, packed or as a list.
+            positions: The positions to start from, in place of the game's own start. Give one
+                position, one for each slot, or one for each slot in `where`, packed or as a list.
 
         Returns:
             What all games show now, with no rewards.

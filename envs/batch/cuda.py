@@ -64,7 +64,7 @@ class Launcher(Protocol):
 
 _tickets = itertools.count(1)
 _loaded: dict[tuple[Any, ...], tuple[Launcher, int]] = {}
-"""Each kernel that this process has loaded, with its ticket."""
+"""Each loaded kernel with its ticket, which is the number that identifies it in a fault."""
 
 
 class Cuda(Device):
@@ -156,7 +156,7 @@ class Cuda(Device):
             passed = (self._options[game], *arguments)
         layouts = tuple(map(_layout, passed, kernel.uses))
         # Games that are equal may still have other rules, after a notebook has redefined them.
-        rules = game and game.bind(kernel.loop, *kernel.parts).func
+        rules = None if game is None else game.bind(kernel.loop, *kernel.parts).func
         key = (type(self), self.torch_device, kernel, rules, layouts)
         if key not in _loaded:
             _loaded[key] = (self._load(kernel, game, layouts), next(_tickets))
@@ -190,7 +190,10 @@ class Cuda(Device):
         launcher.launch(games, parameters)
 
     def take_fault(self) -> Fault | None:
-        """Return a fault. The CPU repeats the kernel for its game, so that a rule can raise."""
+        """Wait for the GPU, and return and clear the fault of a kernel, if there is one.
+
+        The CPU repeats the kernel for the game that failed, so that a rule's own error is raised.
+        """
         fault = self._fault.tolist()
         if not fault[ptx_wrapper.TICKET]:
             return None

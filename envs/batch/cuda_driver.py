@@ -61,7 +61,8 @@ class LoadedKernel:
 
     def launch(self, games: int, parameters: Sequence[int | float]) -> None:
         """Start a thread for each of `games`. It returns before they have run."""
-        grid = (-(-games // BLOCK), 1, 1)
+        num_blocks = (games + BLOCK - 1) // BLOCK
+        grid = (num_blocks, 1, 1)
         block = (BLOCK, 1, 1)
         types = tuple(
             ctypes.c_double if isinstance(value, float) else ctypes.c_int64 for value in parameters
@@ -69,4 +70,5 @@ class LoadedKernel:
         stream = torch.cuda.current_stream(self._device).cuda_stream
         packed = (tuple(parameters), types)
         with self._in_context():
+            # The two zeros ask for no dynamic shared memory, and for no extra launch options.
             _call(driver.cuLaunchKernel, self._function, *grid, *block, 0, stream, packed, 0)

@@ -24,8 +24,9 @@ ArrayOrTensor: TypeAlias = Any
 """An array as the user gets it: in numpy, or as a torch tensor if the user has named a device."""
 Loop: TypeAlias = Callable[..., int]
 """A kernel on a device. It takes the first game, the end of the range of games, and what the kernel
-takes after the game's index. It returns the first game that could not be played, or else the end. A
-GPU has not begun by then, so it always returns the end, and `Device.take_fault` tells later."""
+takes after the game's index. It returns the first game that could not be played, or else the end.
+On a GPU the call returns before the kernel runs, so the result is always the end of the range, and
+`Device.take_fault` reports any failure later."""
 
 
 class Fault(NamedTuple):
@@ -75,11 +76,11 @@ class Device(ABC):
         """
 
     def run(self, kernel: GameKernel, game: Game | None, games: int, *arguments: Any) -> None:
-        """Run a kernel that never fails for so many games."""
+        """Run a kernel for the first `games` games. The kernel must be one that cannot fail."""
         self.bind(kernel, game)(0, games, *arguments)
 
     def take_fault(self) -> Fault | None:
-        """Wait for all kernels. Return a fault that a `Loop` could not, and forget it."""
+        """Wait for all kernels, and return and clear any fault that no `Loop` has reported."""
         return None
 
     def is_capturing(self) -> bool:

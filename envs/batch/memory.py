@@ -29,7 +29,7 @@ def forget(agent: Any, ids: Array) -> None:
 
 
 class SeatIds:
-    """The ids of the seats of some games. An agent is told to forget just those that it has had.
+    """Gives each seat of some games an id, and tracks which ids the agents must later forget.
 
     Args:
         size: The number of games.

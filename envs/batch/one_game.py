@@ -11,7 +11,7 @@ from envs.engine.arrays import draw_outcome, find_legal, pay, require_end_of_cha
 from envs.engine.per_game import Read, Row, Update, Whole, Write, per_game
 
 MAX_DEALS = 10_000
-"""So many games in a row without a choice mean that nobody ever has one."""
+"""After this many games in a row without a choice, the game is taken to offer none."""
 
 SLOT = np.dtype([("dice", np.uint64, 2), ("steps", np.int64)], align=True)
 """A game's random stream for chance, and the number of actions that have been played in it."""
@@ -53,7 +53,9 @@ def advance(
     terminated: Row,
     truncated: Row,
 ) -> bool:
-    """Play an action, and bring the game to its next decision. Fail if no deal ever led to one.
+    """Play an action, and bring the game to its next decision.
+
+    Return False if `MAX_DEALS` new games in a row have ended without a decision.
 
     `finals` and the last three arrays are written only if the game ends.
     """
@@ -142,7 +144,10 @@ def look(
 def pick(
     options: Whole, i: int, picks: Row, legal_sets: Row, rounds: Whole, few: bool, actions: Row
 ) -> bool:
-    """Choose a legal action at random. It stays the same until `rounds[0]` goes up."""
+    """Choose a legal action at random. The choice stays the same until `rounds[0]` goes up.
+
+    `few` says that the game has at most eight actions, which allows a quicker way.
+    """
     legal = legal_sets[i]["words"]
     rank = streams.peek_below(picks[i]["stream"], rounds[0] + 1, bits.count(legal))
     actions[i] = bits.nth_in_byte(legal[0], rank) if few else bits.nth(legal, rank)

@@ -132,7 +132,7 @@ class Delegating(ABC):
 
 
 class Opponent:
-    """Plays for one agent or spec, so that its random choices follow from the env's seed.
+    """Wraps an agent or spec as an opponent whose random choices follow from the env's seed.
 
     Args:
         source: An agent or a spec.

@@ -13,27 +13,28 @@ import cloudpickle
 from envs.batch.opponents import Opponent, is_spec
 from envs.support.errors import PRIVATE
 
-_PROTOCOL = 4  # With protocol 5, an array that was read-only would stay so, and kernels write.
+# Protocol 5 would restore a read-only array as read-only, but the kernels write to their arrays.
+_PROTOCOL = 4
 
 
 class Independent:
-    """The base of objects that hold games in progress, and whose copies go on by themselves.
+    """A base class for objects that hold games in progress, whose copies share no state.
 
     Even `copy.copy` makes a deep copy, since two objects that shared their games would be useless.
 
-    A pickle holds one string of bytes, which cloudpickle has written. So an opponent may be a
-    lambda, or a class of the main script. It also hides the arrays from Ray and Dask, which would
-    make them read-only.
+    Pickling serialises the whole object with cloudpickle, and wraps the result as one byte string.
+    An opponent may therefore be a lambda, or a class of the main script. The wrapping also hides
+    the arrays from Ray and Dask, which would make them read-only.
     """
 
     def __copy__(self) -> Self:
         return copy.deepcopy(self)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = object.__new__(type(self))
-        memo[id(self)] = twin
-        vars(twin).update(copy.deepcopy(vars(self), memo))
-        return twin
+        duplicate = object.__new__(type(self))
+        memo[id(self)] = duplicate
+        vars(duplicate).update(copy.deepcopy(vars(self), memo))
+        return duplicate
 
     def __reduce__(self) -> tuple[Any, ...]:
         with io.BytesIO() as file, _users_files_by_value():
@@ -45,9 +46,11 @@ class _Pickler(cloudpickle.Pickler):
     """Writes the bytes inside the pickle of an `Independent`."""
 
     def reducer_override(self, value: object) -> Any:
-        if isinstance(value, Independent):  # Its `__reduce__` would come back here for ever.
+        if isinstance(value, Independent):
+            # Bypass `Independent.__reduce__`, which would start this pickler again, endlessly.
             return object.__new__, (type(value),), vars(value)
         if isinstance(value, Opponent) and is_spec(value.source):
+            # The agent is pickled separately, since it can be made again from its spec.
             state = vars(value) | {"agent": None}
             return _restore_opponent, (state, _pickled_agent(value.agent))
         return super().reducer_override(value)
@@ -68,7 +71,7 @@ def _users_files_by_value() -> Iterator[None]:
 
 
 def _pickled_agent(agent: object) -> bytes | None:
-    """Return the pickle of a spec's agent, or None if it has none and must be made afresh."""
+    """Pickle an agent that was made from a spec. Return None if it cannot be pickled."""
     try:
         return pickle.dumps(agent, _PROTOCOL)
     except (pickle.PicklingError, AttributeError, TypeError):
@@ -76,7 +79,10 @@ def _pickled_agent(agent: object) -> bytes | None:
 
 
 def _restore_opponent(state: dict[str, Any], pickled_agent: bytes | None) -> Opponent:
-    """Unpickle the opponent of a spec. Where its agent does not unpickle, it gets a new one."""
+    """Rebuild an opponent from its attributes and its pickled agent.
+
+    If the agent cannot be unpickled, a new one is made from the opponent's spec.
+    """
     opponent = object.__new__(Opponent)
     vars(opponent).update(state)
     if pickled_agent is None:
@@ -85,7 +91,8 @@ def _restore_opponent(state: dict[str, Any], pickled_agent: bytes | None) -> Opp
     try:
         opponent.agent = pickle.loads(pickled_agent)
     except ImportError:
-        # Making the agent loads the user's file. Its classes are then found, unless it was edited.
+        # Making a new agent imports the user's file. A second attempt then finds the pickled
+        # agent's classes, unless the file has been edited.
         opponent.remake()
         with suppress(ImportError):
             opponent.agent = pickle.loads(pickled_agent)

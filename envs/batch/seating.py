@@ -109,7 +109,7 @@ class Seating:
             rows = np.arange(self.slots.size)
             self._draw_owners(rows, self._draws(other_streams, rows))
 
-        # An object that keeps a seat keeps its memory of that game.
+        # Agents forget only the seats that they lose, and keep their memory of the others.
         for agent, held in held_before:
             numbers = [index for index, member in self._opponents() if member.agent is agent]
             self._ids.take_back(agent, held & ~np.isin(self.owners, numbers))
@@ -139,7 +139,7 @@ class Seating:
         self.reseed_members(int(self.opponent_streams[0, 0]))
 
     def reseed_members(self, seed: int) -> None:
-        """Make the random choices of the opponents that draw their own follow from `seed`."""
+        """Reseed the opponents that draw their own random numbers."""
         in_play = self._ids.any_remembered
         for index, member in self._opponents():
             # Many libraries take only seeds of 32 bits.
@@ -218,7 +218,7 @@ class Seating:
         self.owners[rows[:, None], other_seats] = np.array(owners)[drawn]
 
     def _number_games(self, rows: Array) -> None:
-        """Give games their ids. They come from the streams, so a resumed run has the same."""
+        """Set the keys of new games' ids from the seating streams, which a resumed run shares."""
         self._ids.keys[rows] = self.seat_streams[rows, 0] + self.seat_streams[rows, 1]
 
     def _play_opponents(self, where: Array, endings: Endings) -> None:

@@ -1,4 +1,8 @@
-"""The one engine for games in progress. `Batch`, the adapters and the trainers all run on it."""
+"""The one engine for games in progress. `Batch`, the adapters and the trainers all run on it.
+
+A *slot* is one game's place in a batch. To *deal* is to begin a new game in a slot. The *dice* are
+a slot's random stream for all chance moves, cards included.
+"""
 
 from collections.abc import Mapping
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
@@ -34,7 +38,7 @@ class NoChoiceError(UsageError):
 
 
 class Step(NamedTuple):
-    """What N games show after a step. Only a replay of a CUDA graph ever writes these again.
+    """What N games show after a step. Later steps do not overwrite it, except in a CUDA graph.
 
     Attributes:
         observation: (N, D) float32, what the player to move sees.
@@ -136,8 +140,9 @@ class Slots:
         self.started = False
         self.settled = True
         self._loops = _Loops(device, self.game)
-        if skip_forced and self.size > 1:  # A game without choices is refused before it is reset.
-            Slots(game, 1, 0, max_steps, skip_forced).deal()
+        if skip_forced and self.size > 1:
+            # Deal one trial game, so that a game without choices is refused here and not at reset.
+            Slots(game, size=1, seed=0, max_steps=max_steps, skip_forced=skip_forced).deal()
 
         start = game.pack([game.start()])
         legal_dtype = one_game.legal_dtype(game.arrays.words)
@@ -156,7 +161,7 @@ class Slots:
             self._load_kernels()
 
     def _load_kernels(self) -> None:
-        """Run each kernel for no game. A GPU cannot load one while it captures a graph."""
+        """Load each kernel by running it on zero games, since a graph's capture cannot load one."""
         actions = self.device.zeros((self.size,), np.int64)
         self._loops[one_game.keep_action](0, 0, actions, self._last_actions)
         self._loops[one_game.is_legal](0, 0, self.legal, actions, self.everywhere)
@@ -175,7 +180,8 @@ class Slots:
 
         picks = np.empty(self.size, one_game.PICKS)
         picks["stream"] = streams.make_streams(seed, self.size, streams.Purpose.RANDOM_ACTIONS)
-        # All slots share the count of rounds, so a new stream begins that far back.
+        # `pick` adds the shared count of rounds to each stream's counter. Subtracting that count
+        # here makes a new stream start at its first draw.
         picks["stream"][:, 1] -= self.device.to_host(self._pick_rounds).astype(np.uint64)
         self.device.put(self._picks, where, picks.compress(where))
 
@@ -308,7 +314,7 @@ class Slots:
     def use_picks(self) -> None:
         """Let `pick` draw anew."""
         if self.device.is_host:
-            self._pick_rounds[0] += 1  # In numpy, this is far quicker than the other way.
+            self._pick_rounds[0] += 1  # In numpy, indexing is far quicker than `+=` on the array.
         else:
             self._pick_rounds += 1
 

@@ -20,7 +20,7 @@ MAX_THREADS = 256
 _MIN_SLICE = 4096
 """With fewer games than this, waking a thread costs more than it saves."""
 _HEAD_START = 3072
-"""The calling thread takes this many more games. If it ends last, it never has to sleep."""
+"""The calling thread takes this many extra games, so that it finishes last and need not wait."""
 
 
 @functools.cache

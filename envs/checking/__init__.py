@@ -1,1 +1,1 @@
-"""Finds the slips in a user's rules by random play. `envs.check_game` is its public face."""
+"""Finds mistakes in a user's rules by random play. The public function is `envs.check_game`."""

@@ -24,7 +24,7 @@ def _small_integers(dtype: np.dtype[Any]) -> list[str]:
 
 
 def _widened(packed: Array) -> Record:
-    """Return the first record with 64-bit integers, in which compiled code also calculates."""
+    """Return the first record with its integers widened to 64 bits, as compiled code uses."""
     dtype = packed.dtype
     small = _small_integers(dtype)
     fields = [
@@ -119,7 +119,9 @@ def _overflow(wide: Record, stored: Array) -> str | None:
     return None
 
 
-def _follow(rules: PythonRules, trail: Trail, first: int, moves: int, patience: int) -> str | None:
+def _find_overflow(
+    rules: PythonRules, trail: Trail, first: int, moves: int, patience: int
+) -> str | None:
     """Play a stretch of the trail again, and describe the first overflow that does harm.
 
     Args:
@@ -137,12 +139,12 @@ def _follow(rules: PythonRules, trail: Trail, first: int, moves: int, patience: 
         rules.play(wide, int(trail.moves[t]))
         overflow = _overflow(wide, trail.positions[t + 1 : t + 2])
         if overflow:
-            is_harmful = not patience or _shows(rules, trail, wide, t + 1, patience)
+            is_harmful = not patience or _is_visible(rules, trail, wide, t + 1, patience)
             return overflow if is_harmful else None
     return None
 
 
-def _shows(rules: PythonRules, trail: Trail, wide: Record, first: int, moves: int) -> bool:
+def _is_visible(rules: PythonRules, trail: Trail, wide: Record, first: int, moves: int) -> bool:
     """Tell whether the trail's game from `first` on looks different if it is played from `wide`."""
     for t in range(first, first + moves):
         if rules.look(wide) != rules.look(_widened(trail.positions[t:])):
@@ -169,6 +171,6 @@ def refuse_overflows(game: "Game", trail: Trail, moves: int, only_harmful: bool)
         overflow = None
         # Some rules run only when they are compiled. That proves nothing against them.
         with suppress(Exception), np.errstate(all="ignore"):
-            overflow = _follow(rules, trail, first, length, _PATIENCE if only_harmful else 0)
+            overflow = _find_overflow(rules, trail, first, length, _PATIENCE if only_harmful else 0)
         if overflow:
             raise SlipError(overflow)

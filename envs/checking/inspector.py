@@ -130,15 +130,20 @@ class Inspector:
 
     def _check_observations(self, positions: Array, seat: int) -> None:
         observations = self.observe(positions, seat)
-        for row, entry in np.argwhere(~((observations >= 0) & (observations <= 1))):
+        is_in_range = (observations >= 0) & (observations <= 1)
+        if not is_in_range.all():
+            row, entry = np.argwhere(~is_in_range)[0]
             value = observations[row, entry]
-            slip = "unwritten or NaN" if np.isnan(value) else f"{value:g}, outside [0, 1]"
+            mistake = "unwritten or NaN" if np.isnan(value) else f"{value:g}, outside [0, 1]"
             name = self._game.observation_names[entry]
-            raise SlipError(f"observe leaves entry {entry} ({name}) {slip} for seat {seat}")
+            raise SlipError(f"observe leaves entry {entry} ({name}) {mistake} for seat {seat}")
         _require_repeatable(lambda: [self.observe(positions, seat)], "observe")
 
     def _check_canonical(self, position: Array) -> None:
-        """Compare what the players see, now and after each move. Outcomes may be renumbered."""
+        """Refuse a canonical form that players can tell from the position, now or a move later.
+
+        The canonical form may number the chance outcomes differently.
+        """
         merged = bytewise.copy(position)
         self.arrays.make_canonical(merged)
         self._require_no_fault(merged, "fault refuses what canonical gives")
@@ -181,6 +186,7 @@ def _sample(trail: Trail, size: int) -> Array:
 
 
 def _require_repeatable(compute: Callable[[], Any], what: str) -> None:
+    """Call `compute` twice, and refuse the rules if its arrays differ."""
     first = [array.tobytes() for array in compute()]
     second = [array.tobytes() for array in compute()]
     if first != second:

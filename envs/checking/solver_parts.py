@@ -23,7 +23,10 @@ def check_stages(arrays: Arrays, positions: Array) -> None:
 
 
 def _described(game: "Game", arrays: Arrays, expansion: Expansion, rotates: bool) -> Array:
-    """Return the bytes of each child's parent and of the child. An end counts by its winner."""
+    """Return a byte string for each child, made of its parent's index and its own content.
+
+    A finished game is described by its winner alone. If `rotates`, each child is rotated first.
+    """
     children = expansion.positions
     is_over = arrays.status(children).is_terminal
     winner = children["winner"].astype(np.int64)

@@ -17,7 +17,7 @@ _GAMES = 300
 _MOST_POSITIONS = 2**19
 _MOST_BYTES = 2**26
 _LONGEST_GAME = 2**17
-"""A game is given up after so many moves, so that one which is stuck leaves room for others."""
+"""A game is abandoned after this many moves, so that a stuck game leaves room for others."""
 
 ENDED = -1
 GIVEN_UP = -2
@@ -52,7 +52,10 @@ def _play_at_random(
     lengths: Array,
     counts: Array,
 ) -> None:
-    """Fill the last four arrays. `counts` holds the positions and the lengths that are written."""
+    """Play random games, and write them into `positions`, `moves` and `lengths`.
+
+    `counts[0]` is the number of positions written so far, and `counts[1]` the number of lengths.
+    """
     settings = options[0]
     games = 0
     while games < len(lengths) and counts[0] < len(moves):

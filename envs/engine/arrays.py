@@ -12,6 +12,7 @@ from envs.support import Array, Record, UsageError, metering
 from envs.support.reprs import summary
 
 MAX_TICKETS = 2**20
+"""Chance draws one of up to this many equally likely *tickets*, and each stands for an outcome."""
 _MAX_DRAWS_IN_A_ROW = 100_000
 
 
@@ -318,6 +319,7 @@ class Arrays:
         pieces: list[tuple[Array, Array, Array]] = []
         done = 0
         while not pieces or done < len(positions):
+            # Guess eight moves for each position. If that is too few, the loop adds a piece.
             room = 8 * (len(positions) - done) + max(self._actions, self._outcomes)
             edges = np.empty((2, room), np.int64)
             probabilities = np.empty(room)

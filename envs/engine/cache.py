@@ -33,7 +33,7 @@ class KernelCache(FunctionCache):
         quick: Whether to load it without importing numba's whole compiler and scipy, which halves
             the time to a process's first step. numba has no public switch for that, so if its
             private name changes, the function loads in the usual way. Users' rules may need more
-            than numba's runtime, so they always do.
+            than numba's runtime, so they always load in the usual way.
     """
 
     def __init__(self, function: Callable[..., Any], quick: bool) -> None:

@@ -128,7 +128,9 @@ def digest(kernel: object, modules: tuple[ModuleType, ...]) -> Digest:
     names = [module.__name__ for module in modules]
     source = (numba.__version__, numba.config.BOUNDSCHECK, names, kernel, modules)
     walk = _KernelWalk(source)
-    used = set().union(*map(_names_in, filter(_is_outside, walk.functions)))
+    used: set[str] = set()
+    for function in filter(_is_outside, walk.functions):
+        used |= _names_in(function)
     overloads = _users_overloads(used) if used else ()
     if overloads:
         walk = _KernelWalk((source, overloads))
@@ -165,6 +167,7 @@ def _changed(name: str, when: str) -> UsageError:
 
 
 def _require_fresh(function: FunctionType, read: Mapping[Global, Any]) -> None:
+    """Refuse a user's function if a global that it reads has changed since it was compiled."""
     names = _names_in(function)
     earlier = _compiled_with.setdefault(function, {})
     for key, value in read.items():

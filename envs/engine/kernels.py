@@ -123,7 +123,7 @@ def _processor() -> tuple[str, ...]:
 
 
 def _copy(module: ModuleType) -> ModuleType:
-    """Return a module that is new to numba, which would reuse what it compiled for the original."""
+    """Return a copy of a module, so that numba does not reuse code compiled for the original."""
     twin = ModuleType(module.__name__)
     vars(twin).update(vars(module))
     return twin

@@ -101,7 +101,8 @@ class _Pieces:
         # data, its shape and its strides.
         strides = [str(argument.row_bytes)]
         items = f"%{name}.items"
-        self.before.append(f"%{name}.count = mul i64 {sizes[0]}, {(*sizes, 1)[1]}")
+        second_size = sizes[1] if len(sizes) > 1 else "1"
+        self.before.append(f"%{name}.count = mul i64 {sizes[0]}, {second_size}")
         self.before.append(f"{items} = mul i64 %{name}.count, {math.prod(argument.row_shape)}")
         if argument.use is Use.COLUMN:
             self.before.append(f"%{name}.stride = mul i64 {sizes[1]}, {argument.row_bytes}")

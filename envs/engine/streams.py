@@ -51,7 +51,7 @@ def _random_bits(stream: Array, ahead: int) -> Array:
 
 @rule
 def peek_below(stream: Array, ahead: int, bound: int) -> int:
-    """Return what the `ahead`-th call of `below` from now will draw."""
+    """Return what the `ahead`-th next call of `below` will draw, without advancing the stream."""
     # The highest 44 bits are a fraction of 2**44, and its product with the bound fits 64 bits.
     fraction = _random_bits(stream, ahead) >> np.uint64(20)
     return wide((fraction * np.uint64(bound)) >> np.uint64(44))

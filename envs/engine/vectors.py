@@ -25,7 +25,7 @@ from numba.extending import lower_builtin, type_callable
 from envs.support import Array
 
 BLOCK = 80
-"""The width of the matrices of `add_rows`. So many sums fit into a processor's registers."""
+"""The width of the matrices of `add_rows`. This many sums fit into a processor's registers."""
 
 BITS_OF_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
 """(256, 8), the bits of each byte, from the lowest on."""
@@ -53,8 +53,8 @@ def compiles(
 ) -> Callable[[Emitter], None]:
     """Let compiled code call `function`. The decorated function writes its instructions.
 
-    That one gets LLVM's builder, and then the arguments. Arrays come as `_Buffer`, and integers
-    as int64.
+    The decorated function gets LLVM's builder, and then the arguments. Arrays come as `_Buffer`,
+    and integers as int64.
 
     Args:
         function: The operation in plain Python.

@@ -89,9 +89,8 @@ def draw(position: Position, last: LastMove | None) -> Canvas:
 
 
 def _draw_board(canvas: Canvas, s: Record) -> None:
-    canvas.add(
-        path("M" + "L".join("{} {}".format(*box.centre) for box in _SPOTS), stroke=SAND, width=40)
-    )
+    track = "M" + "L".join("{} {}".format(*box.centre) for box in _SPOTS)
+    canvas.add(path(track, stroke=SAND, width=40))
     canvas.add(*(chevron(a.centre, b.centre, MUTED) for a, b in pairwise(_SPOTS)))
     for box, fill in zip(_SPOTS, _FILLS, strict=True):
         canvas.add(rect(box, fill, 16, stroke=LINE, stroke_width=2))

@@ -12,12 +12,13 @@ from envs.fliegenschmaus.pieces import FEAST, KINDS, SPOTS, SWATTER, Phase
 from envs.game import Game
 from envs.support import Array, Record
 
-_MAX_MOVES = 6  # A fly that needs more moves to the feast counts as needing so many.
+_MAX_MOVES = 6  # A fly that needs more moves to the feast counts as needing this many.
 # Each number in these three gives a feature that is 1 if the count is at most that number.
 _FLIES_AWAY = (1, 2)
 _TOTAL_MOVES = (1, 2, 3, 4, 6, 8)
 _CARDS_LEFT = (0, 1, 2, 4, 8, 16)
 
+# The last four features of a seat are its total moves, its total distance, and two for stuck flies.
 _PER_SEAT = 2 * FEAST + SPOTS + len(_FLIES_AWAY) + len(_TOTAL_MOVES) + 4
 _OF_PILE = len(_CARDS_LEFT) + KINDS - SWATTER
 

@@ -111,7 +111,7 @@ def _whole_deck(deck: Mapping[str, int] | str | None, players: int) -> dict[str,
 
 
 def _count_piles(copies: Iterable[int], draws: int) -> int:
-    """Return how many different piles can be left after fewer than so many draws."""
+    """Return how many different piles can be left after fewer than `draws` draws."""
     piles_by_draws = np.ones(1)
     for count in copies:
         piles_by_draws = np.convolve(piles_by_draws, np.ones(count + 1))

@@ -65,7 +65,8 @@ def _tabulate_groups() -> Array:
 def _squashed_counts(half_at: int) -> Array:
     """Return `count / (count + half_at)` for each count.
 
-    That keeps all counts apart for any deck, and spends most of the range on those of the box.
+    This gives every count a distinct value below 1, for any deck. Most of the range goes to the
+    counts that occur with the standard deck.
     """
     counts = np.arange(MAX_CARDS + 1)
     return (counts / (counts + half_at)).astype(np.float32)
@@ -129,7 +130,8 @@ def observe(s: Record, options: Record, observer: int, out: Array) -> None:
         seat = seat_after(observer, turns, players)
         vectors.put_scaled(out, at, s["flies"], seat, 1 / MAX_FLIES)
         at += SPOTS
-    # A block of four entries takes one instruction. The next piece overwrites what is too much.
+    # A block of four entries takes one instruction. Any surplus entries are overwritten by the next
+    # piece.
     for pad in range(PADS + 1):
         card = s["pads"][pad] if pad < PADS else s["card"]
         vectors.put(out, at, faces[np.uint64(card + 1)], 4 if players < 4 else 5)

@@ -81,7 +81,7 @@ def pile(s: Record) -> int:
 
 @rule
 def count_tickets(s: Record, options: Record) -> int:
-    """Each card in the pile is a ticket."""
+    """Return the number of equally likely draws, which is the number of cards in the pile."""
     return pile(s)
 
 
@@ -131,6 +131,7 @@ def act(s: Record, options: Record, action: int) -> None:
 
 @rule
 def _place(s: Record, pad: int, card: int) -> None:
+    """Put a card on a pad. A swatter sends all flies on that pad back to the start."""
     s["pads"][pad - 1] = card
     for seat in range(len(s["flies"])):
         flies = s["flies"][seat, pad]
@@ -141,6 +142,7 @@ def _place(s: Record, pad: int, card: int) -> None:
 
 @rule
 def _swap(s: Record, a: int, b: int) -> None:
+    """Exchange the pads `a` and `b`, with their cards and flies."""
     pads = s["pads"]
     flies = s["flies"]
     pads[a - 1], pads[b - 1] = pads[b - 1], pads[a - 1]
@@ -190,6 +192,7 @@ def move_fly(s: Record, options: Record, origin: int, rest: int) -> None:
 
 @rule
 def _end_turn(s: Record) -> None:
+    """Pass the turn to the next seat, or end the game as a draw if it is locked."""
     if pile(s) > 0:
         s["phase"] = Phase.DRAW.value
     elif _is_locked(s):

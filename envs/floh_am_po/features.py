@@ -1,4 +1,4 @@
-"""The part `features`: counts as steps, since the value jumps with each tile and each flea.
+"""The part `features`: thermometer codes of counts, since each tile and flea changes the value.
 
 Saved value networks depend on these, so they never change within a version of the game. The game's
 page in the manual lists them.
@@ -10,7 +10,7 @@ from envs.floh_am_po.pieces import FLEAS, MAX_DICE
 from envs.game import Game
 from envs.support import Array, Record
 
-_LAST_TILES = 10  # Each of so many tiles before the destination has a feature.
+_LAST_TILES = 10  # Each of this many tiles before the destination has a feature.
 _PER_DOG = _LAST_TILES + FLEAS + 2
 
 

@@ -12,7 +12,7 @@ from envs.floh_am_po.rules import fleas_on, jumpers
 from envs.support import Array, Record
 
 _REACHES = (FLEAS, 16, MAX_ROAD + 1)
-"""No one scale serves both the last throw and a road of 100 tiles, so a distance has three."""
+"""A distance is given on three scales, since no single one suits both 2 tiles and 100."""
 _SCALES = len(_REACHES)
 _PER_DOG = _SCALES + 2
 

@@ -68,7 +68,7 @@ def dice(s: Record, options: Record) -> int:
 
 @rule
 def count_tickets(s: Record, options: Record) -> int:
-    """Each throw is a ticket."""
+    """Return the number of equally likely throws of the player's dice."""
     return _THROWS[dice(s, options)]
 
 

@@ -1,7 +1,7 @@
 """How the fixed yardsticks rate an action in Floh am Po. The agent plays the highest.
 
-These never change, so that scores stay comparable. A tile counts `MAX_PLAYERS` times, so that the
-action itself only breaks ties.
+These never change, so that scores stay comparable. Tiles are multiplied by `MAX_PLAYERS`, which
+exceeds every action's number, so that the last term of a rating only breaks ties.
 """
 
 from envs.engine import rule, seat_after, wide

@@ -15,8 +15,8 @@ from envs.support import UsageError, checks, parsing
 if TYPE_CHECKING:
     from PIL.Image import Image as PillowImage
 
-_COLOURS = 96
-_FRAMES_AT_THE_END = 4
+_PALETTE_SIZE = 96
+_LAST_FRAME_DURATION_FACTOR = 4
 
 
 def save_gif(
@@ -29,8 +29,8 @@ def save_gif(
 ) -> None:
     """Write a looping GIF with a frame for each position.
 
-    A frame also shows the move from the frame before, if one leads there. If several do, it shows
-    the one with the lowest number.
+    If a move leads from one position to the next, the later frame shows that move too. Of several
+    such moves, it shows the one with the lowest number.
 
     Args:
         positions: one or more positions of one game, as from `game.replay(moves)`.
@@ -44,7 +44,7 @@ def save_gif(
     """
     overwrite = checks.boolean(overwrite, "overwrite")
     path = _check_path(path, overwrite)
-    milliseconds = checks.whole_number(milliseconds, "milliseconds", 20, 60_000)
+    milliseconds = checks.whole_number(milliseconds, "milliseconds", low=20, high=60_000)
     shown = []
     if isinstance(positions, Iterable):
         shown = [stills.check_position(position) for position in positions]
@@ -54,7 +54,7 @@ def save_gif(
             "options"
         )
 
-    frames = [stills.png(shown[0], None, width)]
+    frames = [stills.png(shown[0], last=None, width=width)]
     for before, after in itertools.pairwise(shown):
         frames.append(stills.png(after, _move_between(before, after), width))
     content = _encode(frames, milliseconds)
@@ -74,6 +74,7 @@ def _check_path(path: object, overwrite: bool) -> Path:
 
 
 def _move_between(before: Position, after: Position) -> stills.LastMove | None:
+    """Return `before` with the first move that leads from it to `after`, or None if none does."""
     moves = before.legal_actions() or [outcome for outcome, _ in before.chance_outcomes()]
     for move in moves:
         if before.child(move) == after:
@@ -90,7 +91,7 @@ def _encode(frames: list[bytes], milliseconds: int) -> bytes:
         stills.decode(frame).quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames
     )
     durations = [milliseconds] * len(frames)
-    durations[-1] *= _FRAMES_AT_THE_END
+    durations[-1] *= _LAST_FRAME_DURATION_FACTOR
     gif = io.BytesIO()
     first = next(images)
     first.save(
@@ -100,18 +101,18 @@ def _encode(frames: list[bytes], milliseconds: int) -> bytes:
 
 
 def _shared_palette(frames: list[bytes]) -> "PillowImage":
-    """Return the commonest colours, which are the drawing's flat fills.
+    """Return one palette for all frames, with the colours that cover the largest areas.
 
-    With one palette for all frames, what does not move costs no bytes.
+    When all frames share a palette, the GIF need not store the pixels that stay the same.
     """
     from PIL import Image
 
-    most_pixels: Counter[tuple[int, ...]] = Counter()
+    most_pixels: Counter[tuple[int, ...]] = Counter()  # Each colour's largest area in any frame.
     for image in map(stills.decode, frames):
-        for count, colour in image.getcolors(image.width * image.height) or ():
+        for count, colour in image.getcolors(maxcolors=image.width * image.height) or ():
             assert isinstance(colour, tuple)
             most_pixels[colour] = max(most_pixels[colour], count)
-    commonest = [colour for colour, _ in most_pixels.most_common(_COLOURS)]
-    palette = Image.new("P", (1, 1))
+    commonest = [colour for colour, _ in most_pixels.most_common(_PALETTE_SIZE)]
+    palette = Image.new("P", (1, 1))  # Pillow takes a palette in the form of an image.
     palette.putpalette([channel for colour in commonest for channel in colour])
     return palette

@@ -39,7 +39,8 @@ def require(game: Game, purpose: str, *modules: str) -> None:
         MissingPartError: the game has no drawing.
         MissingExtraError: a module is not installed.
     """
-    # The part is asked for only to raise its error, since asking would import one that is there.
+    # `game.part` is called only to raise its error. If the part exists, that call would import it
+    # before its libraries have been checked.
     if "drawing" not in game.parts:
         game.part("drawing", "str(position) and the render mode 'ansi' show it as text.")
     extras.require("pictures", purpose, *modules)
@@ -149,7 +150,7 @@ def decode(data: bytes) -> "Image":
 
 @functools.cache
 def _fonts() -> list[str]:
-    """Find matplotlib's font. Importing matplotlib would be slow, and needs a writable home."""
+    """Return the paths of matplotlib's DejaVu fonts, without the slow import of matplotlib."""
     spec = importlib.util.find_spec("matplotlib")
     package = Path(spec.origin).parent if spec and spec.origin else Path()
     folder = package / "mpl-data" / "fonts" / "ttf"

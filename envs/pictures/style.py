@@ -1,4 +1,4 @@
-"""The measures, colours and phrases of every drawing.
+"""The sizes, colours and helpers for text that all drawings share.
 
 The terminal uses them too, so this module needs no drawing library.
 """
@@ -9,10 +9,10 @@ from typing import NamedTuple
 Point = tuple[float, float]
 
 WIDTH = 480
-"""The width of every sheet, which is narrow enough for a phone."""
+"""The width of every picture, which is narrow enough for a phone."""
 MARGIN = 12
 TOP = 80
-"""The height at which the headline ends."""
+"""The y coordinate below the headline, where a game's own drawing begins."""
 
 PAPER = "#f8f3e7"
 WHITE = "#ffffff"
@@ -23,7 +23,7 @@ SAND = "#e4d9bf"
 GOLD = "#ffd75e"
 ALARM = "#b3261e"
 PAGE_COLOUR = "currentColor"
-"""The colour of a hidden mark, which the page that shows it chooses."""
+"""The colour of an action's preview. It stands for whichever colour the web page sets in CSS."""
 
 
 class Seat(NamedTuple):
@@ -57,6 +57,9 @@ def listed(items: Iterable[object]) -> str:
 
 
 def counted(count: int, one: str, many: str = "") -> str:
-    """Return "1 tile" or "3 tiles". `many` is the plural, if that is not `one` with an s."""
+    """Return a count with its noun, such as "1 tile" or "3 tiles".
+
+    `one` is the singular and `many` is the plural. By default the plural adds an s.
+    """
     plural = many or f"{one}s"
     return f"{count} {one if count == 1 else plural}"

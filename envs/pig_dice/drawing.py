@@ -60,7 +60,11 @@ def draw(position: Position, last: guide.Move | None) -> Canvas:
         _draw_points(canvas, position, seat)
     legend = f"banked + stake, of {position.game.options['target']} points"
     canvas.add(text(legend, (WIDTH - MARGIN, tray.y - 24), 13, MUTED, "end", bold=False))
-    _draw_die(canvas, tray._replace(width=64), last[1] if last and last[0].is_chance else None)
+    thrown = None
+    if last is not None:
+        before, move = last
+        thrown = move if before.is_chance else None
+    _draw_die(canvas, tray._replace(width=64), thrown)
 
     buttons = Box(tray.x + 84, tray.y, tray.width - 84, tray.height).grid(2, gap=12)
     for action, box in zip((THROW, HOLD), buttons, strict=True):

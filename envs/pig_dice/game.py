@@ -21,7 +21,8 @@ HOLD = 1
 FACES = 6
 SEAT_NAMES = ("red", "yellow", "green", "blue")
 
-# The part `rules`. `s` is one position, which the rules change in place.
+# The part `rules`. A part is a group of functions that flyflea calls by their names.
+# `s` is one position, which the rules change in place.
 
 
 @envs.rule
@@ -59,16 +60,19 @@ def act(s: Record, options: Record, action: int) -> None:
 
 @envs.rule
 def count_tickets(s: Record, options: Record) -> int:
+    """Return how many equally likely tickets chance draws from: one for each face."""
     return FACES
 
 
 @envs.rule
 def ticket_outcome(s: Record, options: Record, ticket: int) -> int:
+    """Return the outcome that a ticket stands for. Outcome 0 is the face with one pip."""
     return ticket
 
 
 @envs.rule
 def resolve(s: Record, options: Record, outcome: int) -> None:
+    """Apply the outcome of a throw."""
     pips = outcome + 1
     s["throwing"] = 0
     if pips == 1:
@@ -107,13 +111,15 @@ def observe(s: Record, options: Record, observer: int, out: NDArray[np.float32])
     players = len(s["banks"])
     for turns in range(players):
         seat = (observer + turns) % players
+        # Points are divided by the largest target, 100, so that all entries lie from 0 to 1.
         out[2 * turns] = (options["target"] - s["banks"][seat]) / 100
         out[2 * turns + 1] = s["player"] == seat
     out[2 * players] = s["stake"] / 100
     out[2 * players + 1] = s["throwing"]
 
 
-# The part `yardsticks`. Each rates an action, and its agent takes the highest.
+# The part `yardsticks`, which holds two scripted agents. Each function rates an action, and its
+# agent plays the action with the highest rating.
 
 
 @envs.rule
@@ -138,6 +144,7 @@ def heuristic(
 
 @envs.rule
 def stage(s: Record, options: Record) -> int:
+    """Return the sum of the banks. It never falls, so the solver can take one sum at a time."""
     banked = 0
     for seat in range(len(s["banks"])):
         banked += int(s["banks"][seat])
@@ -146,6 +153,7 @@ def stage(s: Record, options: Record) -> int:
 
 @envs.rule
 def rotate(s: Record, options: Record) -> None:
+    """Renumber the seats in place, so that seat 1 becomes seat 0."""
     players = len(s["banks"])
     first_bank = s["banks"][0]
     for seat in range(1, players):
@@ -202,7 +210,7 @@ class PigDice(envs.Game):
         start = np.zeros(1, fields)
         start["winner"] = -1
         entries = []
-        for seat in ["me", "+1", "+2", "+3"][:players]:
+        for seat in ["me", "+1", "+2", "+3"][:players]:  # Seats count from the observer.
             entries += [f"points to go for {seat}", f"turn of {seat}"]
         super().__init__(
             options={"players": players, "target": target},
@@ -213,7 +221,9 @@ class PigDice(envs.Game):
             outcome_names=[f"die shows {pips}" for pips in range(1, FACES + 1)],
             observation_names=[*entries, "stake", "throwing"],
         )
-        # Any seat can throw with any banks but 1, and with any stake but 1 that does not win.
+        # Count the positions that are sure to be reachable. Any seat can be the one that throws. A
+        # bank can be any number below the target except 1, and so can the stake, as long as the
+        # thrower's bank and stake together stay below the target.
         banks_and_stakes = (target - 2) * (target - 3) // 2
         self.least_positions = players * (target - 1) ** (players - 1) * banks_and_stakes
 

@@ -34,7 +34,11 @@ _SIGNS = [name[0].upper() for name in SEAT_NAMES]
 
 
 def _box_of(seat: int, place: int) -> Box:
-    """Seat 0 has the top row and seat 1 the bottom one. Their gaps hold the start and home."""
+    """Return the box of a place on a seat's path, in a grid of eight columns and three rows.
+
+    Seat 0 has the top row, seat 1 has the bottom row, and the middle row holds the shared squares 5
+    to 12. The two gaps in a seat's row show its waiting pieces and those that are home.
+    """
     cells = _BOARD.grid(8, 3, gap=6)
     if has(SHARED, place):
         return cells[8 + place - 5]

@@ -72,6 +72,7 @@ def movable(s: Record, throw: int) -> int:
     protected = np.int64(s["board"][1 - me]) & SHARED & ROSETTES
     free = (SQUARES | 1 << HOME) & ~mine & ~protected
     occupied = mine | (1 << WAITING if s["waiting"][me] else 0)
+    # The shift comes first. It moves each free square back to the place that would reach it.
     return int(occupied & free >> np.int64(throw))
 
 
@@ -209,6 +210,7 @@ def heuristic(
 @envs.rule
 def safe_progress(s: Record, options: Record, seat: int) -> int:
     """Return a number below 32 that only grows, since no piece beyond square 12 is captured."""
+    # The shift leaves the bits of the squares 13 and 14, which make a number from 0 to 3.
     return 4 * pieces_home(s, options, seat) + int(np.int64(s["board"][seat]) >> 13)
 
 

@@ -1,7 +1,7 @@
 """The user's code as a value, whose text is fixed at the moment when the user names it.
 
-A run keeps a copy of that text, a worker gets it, and the user's trust is given to it. So an edit
-of the file in the meantime changes none of those.
+A run keeps a copy of that text, a worker gets it, and the user's trust is given to it. So a later
+edit of the file affects neither the run, nor the worker, nor what is trusted.
 """
 
 import functools
@@ -231,7 +231,10 @@ class Code:
             return importlib.import_module(module)
 
     def _import_files(self) -> ModuleType:
-        """Run exactly `files`. If they are still in place, they can find data beside them."""
+        """Run the stored text of `files`, in their own folder if they are still there.
+
+        Files that run in their own folder can find data beside them.
+        """
         with users_code(f"cannot load {self.path}:"):
             are_in_place = all(
                 any((folder / name).is_file() for folder in self.folders) for name in self.files

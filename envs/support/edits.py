@@ -23,8 +23,8 @@ _NOT_CONSTANT = object()
 def changed_since_import(value: Callable[..., object]) -> str | None:
     """Return a file that no longer defines what a function or class uses of it, or else None.
 
-    That shows in the code of a function, in a constant, or in the file being newer than what Python
-    has compiled from it.
+    A file counts as changed if a function's code or a constant differs from the running one, or if
+    the file is newer than its `.pyc` file.
     """
     reached = [*Walk(value).globals, (vars(sys.modules[value.__module__]), value.__name__)]
     namespaces: dict[str, Namespace] = {}
@@ -90,7 +90,7 @@ def _constant(expression: ast.expr) -> object:
 
 
 def _names_set_once(statements: Iterable[ast.stmt]) -> set[str]:
-    """Return the names that some statements assign once, and never reach into."""
+    """Return the names that are assigned once, and never indexed or asked for an attribute."""
     assignments: Counter[str] = Counter()
     reached_into = set()
     for statement in statements:

@@ -42,7 +42,7 @@ class UsageError(ValueError):
 
 @contextmanager
 def prefixed(prefix: str, advice: str = "") -> Iterator[None]:
-    """Add where it happened, and perhaps what to do, to a UsageError, which keeps its class."""
+    """Add a `prefix` and any `advice` to the message of a UsageError that the block raises."""
     try:
         yield
     except UsageError as error:
@@ -52,7 +52,7 @@ def prefixed(prefix: str, advice: str = "") -> Iterator[None]:
 
 
 def users_place(error: BaseException) -> str:
-    """Return " (FILE, line N)" for the last line of the user's that an error passed, if any."""
+    """Return " (FILE, line N)" for the last frame of the user's code in a traceback, or ""."""
     place = ""
     for frame, line in traceback.walk_tb(error.__traceback__):
         if frame.f_globals.get("__name__", "").startswith(PRIVATE):

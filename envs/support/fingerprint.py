@@ -33,12 +33,12 @@ They are taken for logs and caches, so what they collect later does not count.
 class Walk:
     """A hash of a value and of all that it reaches. `str(Walk(value))` is the value's fingerprint.
 
-    It goes into the user's own functions, classes and modules. What a library defines counts by its
-    name alone.
+    The walk hashes the content of the user's own functions, classes and modules. Of anything that a
+    library defines, it hashes only the name.
 
     Attributes:
         hash: The hash of all that was met.
-        is_whole: Whether nothing was met whose content could not be hashed.
+        is_whole: Whether the content of every value that was met could be hashed.
         globals: Each global that was reached, as its namespace and its name.
     """
 

@@ -22,7 +22,8 @@ def is_in_library_folder(path: Path) -> bool:
 def _listed_in(folder: Path, modified: int) -> set[PurePosixPath]:
     """Return the files that the distributions in a folder list, and the folders of those.
 
-    `modified` is the folder's time. It is only there so that an installation outdates the cache.
+    `modified` is the folder's modification time. It is only a key for the cache, so that installing
+    a package invalidates the entry.
     """
     if not any(folder.glob("*.dist-info")):
         return set()

@@ -11,7 +11,7 @@ from typing import TypeAlias
 from tqdm import TqdmWarning, tqdm
 
 Progress: TypeAlias = Callable[[float], None]
-"""Is told how much of some work is done, and may stop that work by raising."""
+"""A callback that is told how much of some work is done. It may stop the work by raising."""
 
 _UNSAFE_CHARACTERS = re.compile(
     "["
@@ -103,11 +103,11 @@ def quiet(share: float) -> None:
 
 
 def between(progress: Progress | None, low: float, high: float) -> Progress:
-    """Return the progress of the work that lies between two shares of the whole."""
+    """Return a callback that maps a step's progress onto the range from `low` to `high`."""
     of_whole = progress or quiet
     return lambda share: of_whole(low + share * (high - low))
 
 
 def part_of(progress: Progress | None, index: float, parts: float) -> Progress:
-    """Return the progress of one of several equal parts."""
+    """Return the progress callback for part `index` of `parts` equal parts."""
     return between(progress, index / parts, (index + 1) / parts)

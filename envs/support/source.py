@@ -118,9 +118,9 @@ def with_imports(path: Path, folders: Sequence[Path]) -> tuple[Path, dict[str, b
 
 @functools.lru_cache(1024)
 def essence(content: bytes, name: str) -> str:
-    """Return a file without its comments, its layout, and what only serves it as a script.
+    """Return a file's code without comments, layout, and the parts that only a script runs.
 
-    That is its main guard, and the functions besides `name` that only the guard calls.
+    Those parts are the main guard, and any function other than `name` that only the guard calls.
     """
     texts = {node: ast.unparse(node) for node in _statements(content)}
     if not texts:

@@ -29,7 +29,8 @@ __all__ = [
 VERSION = 1
 DROPPED = "equivalent cards (such as green, blue and an empty pad)"
 
-# These are less than one core of a server does, so that an estimate errs on the slow side.
+# These rates, in positions, are below what one server core achieves, so that an estimate errs on
+# the slow side.
 _SOLVED_A_SECOND = 250_000
 _TABULATED_A_SECOND = 50_000
 

@@ -12,11 +12,11 @@ from envs.fliegenschmaus.pieces import PADS, START
 from envs.fliegenschmaus.solver.links import Links
 from envs.support import Array
 
-_LOW_PADS = 3  # So many pads differ within a row.
+_LOW_PADS = 3  # The number of pads that differ within a row.
 LANES = 32
 """Rows are padded to a multiple of this, so that loops have no slow remainder.
 
-A loop may thus read past the end of a row, so the array of values needs this many to spare.
+A loop may thus read past the end of a row, so the array of values needs this many spare entries.
 """
 
 

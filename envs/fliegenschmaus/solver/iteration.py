@@ -1,9 +1,10 @@
 """Value iteration, in place (Gauss-Seidel), over the positions at the start of a turn.
 
-A second table holds the positions before the ordinary move, so that the card and the move need not
-be multiplied. Flies never leave the feast, so the game is solved in stages, from the most flies
-home to none. Within a stage the blocks are swept from the front, and only a fly that goes back
-needs another sweep. Values start at a draw, which is what a game that never ends is worth.
+A second table holds the positions before the ordinary move, so that the solver need not go through
+every combination of a card action and a move. Flies never leave the feast, so the game is solved in
+stages, from the most flies home to none. Within a stage the blocks are swept from the front, and
+only a fly that goes back needs another sweep. Values start at a draw, which is what a game that
+never ends is worth.
 """
 
 import math
@@ -51,7 +52,7 @@ class _Backup(NamedTuple):
 
 
 class _BlockBackups(NamedTuple):
-    """The two backups of a block for one seat. That of the card reads what the move's wrote."""
+    """The two backups of a block for one seat. The card's backup reads the move's results."""
 
     move: _Backup
     card: _Backup
