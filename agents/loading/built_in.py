@@ -106,8 +106,8 @@ def expert_solves(
 ) -> bool:
     """Tell whether `expert`, with these settings, plays by the game's solution.
 
-    If the game has a quick solver, only a setting lets a network stand in for that. So the memory
-    of the machine never changes in silence who `expert` is.
+    If the game has a quick solver, `expert` uses a network instead only when a setting asks for
+    one. So the machine's memory never silently changes how `expert` plays.
     """
     if network:
         return False
@@ -151,7 +151,7 @@ def _first_expert(game: Game, seed: int, transfer: bool, network: InnerSpec | No
 
 
 def _selective_expert(game: Game, seed: int, transfer: bool, network: InnerSpec | None) -> Agent:
-    """Return version 1."""
+    """Return version 1, which is a selective search over the network `expert`."""
     weights = _search_weights("expert", game, network, None, transfer)
     leaves = leaf_values(weights, game, quantised=network is None)
     reply_policy = None

@@ -69,6 +69,7 @@ class BuiltIn(Spec):
         is_first_version = not version and default_version is not None
         if version is not None and not is_first_version:
             settings = {"version": version} | settings
+        # Runs store a hash of this tuple, so the unused places must stay.
         return self.name, None, digest_of({}), None, settings
 
     def pinned(self, game: Game) -> Spec:
@@ -83,7 +84,7 @@ class BuiltIn(Spec):
 
 
 def named(name: str) -> BuiltIn:
-    """Return the spec of a built-in agent without settings, whatever folders lie around."""
+    """Return the spec of a built-in agent without settings, even if a folder has the same name."""
     return BuiltIn.of(name, {})
 
 

@@ -33,29 +33,29 @@ def check(spec: SpecLike | Agent, game: Game, games: int = 8) -> None:
     """
     games = parsing.count(games, "games", 1, _MAX_GAMES)
     batch = Batch(game, games)
-    player = _Player(make(spec, game, 0), game, games)
-    twins = [_Player(make(spec, game, 0), game, games)] if is_spec(spec) else []
+    player = _Player(make(spec, game, seed=0), game, games)
+    twin = _Player(make(spec, game, seed=0), game, games) if is_spec(spec) else None
+    players = [player] if twin is None else [player, twin]
     _check_arguments(player.agent)
 
-    step = batch.reset()
+    batch.reset()
     is_playing = np.ones(games, np.bool_)
     actions = np.zeros(games, np.int64)
     while is_playing.any():
         rows = np.flatnonzero(is_playing)
         positions = batch.positions.take(rows)
         actions[rows] = player.act(positions, rows)
-        for twin in twins:
-            if (twin.act(positions, rows) != actions[rows]).any():
-                raise UsageError(
-                    "two agents made with one seed played differently: draw all randomness from "
-                    "the seed"
-                )
+        if twin is not None and (twin.act(positions, rows) != actions[rows]).any():
+            raise UsageError(
+                "two agents made with one seed played differently: draw all randomness from "
+                "the seed"
+            )
         if has_probabilities(player.agent):
             player.check_probabilities(positions, actions[rows])
 
         step = batch.step(actions, where=is_playing)
         is_playing &= ~(step.terminated | step.truncated)
-        for checked_player in (player, *twins):
+        for checked_player in players:
             checked_player.forget(~is_playing)
 
 
@@ -68,7 +68,7 @@ class _Player:
         self._ids = memory.SeatIds(games, game.num_players)
 
     def act(self, positions: Array, rows: Array) -> Array:
-        """Return its actions in the `positions` of the games `rows`."""
+        """Return the agent's actions in the `positions` of the games `rows`."""
         ids = self._ids.give(self.agent, rows, positions["player"].astype(np.int64))
         act = functools.partial(memory.act, self.agent, ids=ids)
         return self._ask("act", act, positions, check_actions)
@@ -80,7 +80,7 @@ class _Player:
             raise UsageError("act() played an action to which probabilities() gives no chance")
 
     def forget(self, is_over: Array) -> None:
-        """Tell it which games are over."""
+        """Tell the agent which games are over."""
         with users_code("forget() raised"):
             self._ids.take_back(self.agent, is_over[:, None])
 
@@ -91,6 +91,7 @@ class _Player:
         positions: Array,
         check_answer: Callable[[object, Array], Array],
     ) -> Array:
+        """Call a method of the agent on a copy of `positions`, and return its checked answer."""
         handed_out = bytewise.copy(positions)
         with users_code(f"{name}() raised"):
             answer = method(handed_out)

@@ -96,7 +96,7 @@ def identity_of(source: object, game: Game) -> str:
 
 
 def _note_identity(agent: object, identities: Sequence[str], *arguments: object) -> None:
-    """Let an agent keep an identity, from those of its sources and from the other `arguments`."""
+    """Store on an agent a hash of its sources' `identities` and of the other `arguments`."""
     identity = short_hash((identities, arguments))
     if any(UNKNOWN in part for part in identities):
         identity += UNKNOWN

@@ -1,4 +1,4 @@
-"""The spec of a mixture's JSON file, which people type."""
+"""The spec of a mixture whose members are listed in a JSON file."""
 
 import json
 import os
@@ -28,7 +28,7 @@ class Listing(NamedTuple):
     Attributes:
         specs: The text of each member.
         weights: How often each is drawn, in proportion.
-        seed: Decides who is drawn for which seat.
+        seed: Decides which member is drawn for each seat.
     """
 
     specs: list[str]

@@ -29,11 +29,12 @@ class LearnerClass(Protocol):
 
 
 def with_code(weights: Weights, programs: Mapping[str, Program]) -> Weights:
-    """Return weights that can play. Their code runs when their `model` is first needed.
+    """Attach the user's code to weights. The code runs when their `model` is first needed.
 
     Args:
         weights: A run's weights.
-        programs: The user's code that those name, by role. It must be trusted.
+        programs: The user's code that the weights name, by role. The caller must have checked that
+            it is trusted.
     """
     if weights.needs_learner:
         return replace(weights, build=functools.partial(_make_learner, programs))

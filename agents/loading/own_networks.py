@@ -49,7 +49,7 @@ def build_network(
     network.eval().to(device)
     observation = game.observe(game.pack([game.start()]))
     row = torch.from_numpy(np.resize(observation, inputs)).to(device)
-    for rows in (3, 1):
+    for rows in (3, 1):  # Try a batch and a single row, since a stray `squeeze` breaks only one.
         batch = row.repeat(rows, 1)
         with users_code(f"{expected}, but for N = {rows} it raised"), torch.no_grad():
             answer = network(batch)
@@ -66,7 +66,7 @@ def build_network(
 
 
 def export_network(network: torch.nn.Module) -> tuple[dict[str, Array], dict[str, Any]]:
-    """Return a network's tensors for a weights file, and what that file's `code` needs besides.
+    """Return a network's tensors for a weights file, and any extra entries for the file's `code`.
 
     Raises:
         UsageError: If `get_extra_state` returns something that cannot be saved.
@@ -100,4 +100,6 @@ def import_network(network: torch.nn.Module, weights: Weights) -> None:
 def predict(network: torch.nn.Module, inputs: Array) -> Array:
     """Run a network on the CPU. One thread gives the same bits on every worker."""
     with torch.no_grad(), torch_threads(1):
-        return torch.cat([network(rows) for rows in torch.from_numpy(inputs).split(_ROWS)]).numpy()
+        batches = torch.from_numpy(inputs).split(_ROWS)
+        outputs = [network(batch) for batch in batches]
+        return torch.cat(outputs).numpy()

@@ -46,7 +46,8 @@ class Program(Spec):
             source: The code.
             settings: Its keywords.
             typed_head: How the user has named the code, for the label.
-            head: How the spec's text names the code. By default that is where it lies.
+            head: How the spec's text names the code. By default that is the code's file or module,
+                with its name.
         """
         spec = cls._spelled(head or _head_of(source), settings, typed_head)
         spec.source = source
@@ -134,11 +135,14 @@ class Program(Spec):
 
     @property
     def stored(self) -> str:
-        """Its copy, as a spec relative to a run folder. Without a file, it begins with a colon."""
+        """The spec of the run's copy of this code, relative to the run's folder.
+
+        If the code has no file, the spec begins with a colon.
+        """
         return join(self.source.in_run, self.settings)
 
     def keep(self, run_folder: Path) -> None:
-        """Write the run's copy, and note that this account has trained with it."""
+        """Copy the code into a run's folder, and mark it as trusted for this user account."""
         files = self.source.files
         if files:
             write_files(run_folder / CODE_FOLDER / digest_of(files)[:8], files)

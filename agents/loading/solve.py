@@ -25,6 +25,7 @@ Source = Agent | str | os.PathLike[str]
 
 
 def _teams(teams: object, lineup: Sequence[object]) -> Teams:
+    """Check the argument `teams`, and return the teams of two or more seats, sorted."""
     are_lists = isinstance(teams, list | tuple) and all(
         isinstance(team, list | tuple | set | range) for team in teams
     )

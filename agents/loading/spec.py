@@ -1,4 +1,4 @@
-"""What every kind of spec offers, once its files have been read."""
+"""The base class of specs. A spec is the text that names an agent, such as `runs/a` or `mcts`."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -50,10 +50,10 @@ class Spec(str):
         raise NotImplementedError
 
     def weights(self, game: Game, **settings: object) -> Weights:
-        """Return its network, with `settings` besides its own.
+        """Return the spec's network. `settings` are added to the spec's own settings.
 
         Raises:
-            UsageError: If it has none, or that does not fit `game`.
+            UsageError: If the spec has no network, or the network does not fit `game`.
         """
         choices = ["a run folder", "a weights file", *names_for(game, weights=True)]
         raise UsageError(f"{self.label} has no weights. Give one of: {', '.join(choices)}")
@@ -61,9 +61,10 @@ class Spec(str):
     # What it stands for
 
     def content(self, game: Game) -> tuple[object, ...]:
-        """Return all that decides how it plays, wherever its files lie.
+        """Return everything that decides how the agent plays, without the paths of its files.
 
-        Stored runs hold hashes of this, so its form never changes, even where a place is unused.
+        Stored runs hold hashes of this tuple, so its form never changes, even where an entry is
+        unused.
         """
         raise NotImplementedError
 
@@ -72,7 +73,7 @@ class Spec(str):
         return short_hash(repr(self.content(game)))
 
     def pinned(self, game: Game) -> "Spec":
-        """Return it with each shipped network's version spelled out, so that it stays the same."""
+        """Return this spec with explicit versions of shipped networks, which no release changes."""
         return self
 
     # The user's code that it runs
@@ -82,7 +83,7 @@ class Spec(str):
         return [code for spec in self.inner for code in spec.code()]
 
     def unnamed_code(self) -> list[Code]:
-        """Return that part of its `code` which only a stored file names, and its text does not."""
+        """Return the code that only a stored file names, and the spec's own text does not."""
         return [code for spec in self.inner for code in spec.unnamed_code()]
 
     def require_trusted(self, is_typed: bool = True) -> Self:

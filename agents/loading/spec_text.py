@@ -111,7 +111,11 @@ def without_code(settings: SpecSettings) -> tuple[SpecSettings, SpecSettings]:
 
 
 def _moved_path(text: str, near: Path) -> str:
-    """Return where an absolute path that is gone may be now: its longest tail above `near`."""
+    """Return the likely new place of an absolute path that no longer exists.
+
+    That is the longest tail of the path that exists under one of the parents of `near`. Any other
+    path is returned unchanged.
+    """
     old = Path(text)
     if not old.is_absolute() or os.path.exists(old):
         return text
@@ -128,7 +132,8 @@ def relocated(text: str, near: Path) -> str:
 
     Args:
         text: The spec, with absolute paths.
-        near: The run folder that holds it. A path that is gone is looked for above that.
+        near: The run folder that holds it. A missing path is looked for under this folder's
+            parents.
     """
     near = near.absolute()
     head, settings = split(text)

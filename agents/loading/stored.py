@@ -75,7 +75,7 @@ class Stored(Spec):
         return self._with_code()
 
     def require_fit(self, game: Game, **settings: object) -> None:
-        """Refuse to stand for a network in `game` if the weights or the settings do not fit."""
+        """Raise a UsageError unless the weights fit `game` and the settings are known."""
         what = f"setting of the weights {self.label}"
         checked = checks.known_keys(self.settings | settings, ("transfer",), what)
         self.file.require_fit(game, checked.get("transfer", False))
@@ -133,7 +133,8 @@ def _programs_at(code_path: Path, copies: Mapping[str, str]) -> dict[str, Progra
     A folder stands for the run's whole folder of code. A file stands for the copy of the same name,
     or for the run's only one.
     """
-    places = {role: split(copy)[0].rpartition(":") for role, copy in copies.items()}
+    heads = {role: split(copy)[0] for role, copy in copies.items()}  # Each is FILE.py:NAME.
+    places = {role: head.rpartition(":") for role, head in heads.items()}
     has_one_file = len({copied_file for copied_file, _, _ in places.values()}) == 1
     programs = {}
     for role, (copied_file, _, name) in places.items():

@@ -25,7 +25,7 @@ def _checksum(arrays: dict[str, Array], metadata: dict[str, Any]) -> str:
 
 
 def require_checksum(arrays: dict[str, Array], metadata: dict[str, Any]) -> None:
-    """Refuse what `load_arrays` gave if it is not what was written."""
+    """Refuse the result of `load_arrays` if it does not match the checksum in its metadata."""
     if metadata.get("checksum") != _checksum(arrays, metadata):
         raise UsageError("it is damaged: its checksum is wrong")
 
@@ -52,7 +52,7 @@ def load_arrays(path: Path, max_bytes: int = 2**30) -> tuple[dict[str, Array], d
             header = file.metadata() or {}
             names = file.keys()
             arrays = {name: file.get_tensor(name) for name in names}
-    # A dtype that numpy lacks gives one of the last two.
+    # A dtype that numpy lacks raises a TypeError or an AttributeError.
     except (safetensors.SafetensorError, OSError, TypeError, AttributeError) as error:
         raise UsageError(
             f"it is empty, cut off, damaged or no safetensors file ({error})"

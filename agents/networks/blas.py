@@ -19,7 +19,7 @@ def _libraries() -> list[threadpoolctl.LibController]:
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Let numpy's products use one thread, and then as many as before.
+    """Limit numpy's matrix products to one thread within a `with` block.
 
     `threadpoolctl.threadpool_limits` does the same, but takes longer than a small network does.
     """

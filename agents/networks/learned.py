@@ -68,8 +68,9 @@ class AlphaZeroAgent(TreeSearchAgent):
 def alphazero_search(game: Game, simulations: int, method: str) -> TreeSearch:
     """Return the search of self-play and of the trained agent.
 
-    Saved networks play by it, so it never changes. A trained prior is sharp, so Gumbel search looks
-    deeper at fewer actions than by default, and needs a larger scale to overturn the prior.
+    Saved networks play by this search, so its constants never change. A trained prior is sharp.
+    Gumbel search therefore considers fewer actions than by default, and uses a larger `c_scale` so
+    that values can overrule the prior.
     """
     considered = min(max(simulations // 2, 4), 16)
     return TreeSearch(game, simulations, method, Constants(c_scale=4.0, considered=considered))
@@ -87,8 +88,9 @@ def leaf_values(weights: Weights, game: Game, quantised: bool = False) -> Networ
 def require_self_play(weights: Weights) -> None:
     """Refuse a value network that was trained against others, which can play but cannot judge.
 
-    It has seen only the positions after its own actions, so it takes whoever acted last for itself
-    and the rest for its opponents. Its values then jump whenever the turn passes.
+    Such a network has seen only the positions after its own actions. It therefore assumes that it
+    is the player who acted last, and that all others are its opponents. Its values then jump
+    whenever the turn passes.
     """
     if weights.search.get("response"):
         raise UsageError(

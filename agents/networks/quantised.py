@@ -24,8 +24,8 @@ from envs.support import Array, UsageError
 
 _INPUT_SCALE = 2**11  # An input times this is rounded to a whole number.
 _MAX_INPUT = 8
-_HASHES = 4093
-_CACHE_LINE = 64
+_HASHES = 4093  # The size of the hash table that finds equal rows. It is a prime.
+_CACHE_LINE = 64  # In bytes.
 
 
 class _Layers(NamedTuple):
@@ -33,7 +33,7 @@ class _Layers(NamedTuple):
 
     Attributes:
         first: (block, input, BLOCK) int16, the first layer's weights in fixed point.
-        unit: What 1 in the first layer's sums stands for.
+        unit: The factor that turns the first layer's integer sums back into floats.
         later: (layer, block, input, BLOCK) float32, the weights of the other layers.
         biases: (layer, unit) float32, those of all layers.
         widths: (layer,), the number of units in each, rounded up to whole blocks.
@@ -119,7 +119,7 @@ def _whole_blocks(sizes: ArrayLike) -> Array:
 
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """Return zeros that begin a cache line. A load that crosses one costs double."""
+    """Return zeros that start at a cache line, since a load across two lines is slower."""
     memory = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % _CACHE_LINE)
 
@@ -144,8 +144,9 @@ def _in_blocks(matrices: Sequence[Array]) -> Array:
 
 def _fixed_point_scale(matrix: Array) -> float:
     """Return the largest factor with which each weight fits into 16 bits, and each sum into 32."""
-    magnitudes = np.abs(matrix) + 1e-9
+    magnitudes = np.abs(matrix) + 1e-9  # The addition avoids a division by zero.
     largest_sum = _INPUT_SCALE * _MAX_INPUT * magnitudes.sum(axis=1).max()
+    # The factor 0.99 leaves room for rounding.
     return 0.99 * min(2**15 / magnitudes.max(), 2**31 / largest_sum)
 
 

@@ -51,6 +51,7 @@ def _play_at_random(
 def _coefficients(axis: int, length: int) -> Array:
     """Return fixed numbers (_PROJECTIONS, length) that are spread evenly from -1 to 1."""
     words = streams.derive_seeds(axis, np.arange(_PROJECTIONS * length))
+    # Scale the random 64-bit integers to the range from -1 to 1.
     return (words * 2.0**-63 - 1).reshape(_PROJECTIONS, length)
 
 
@@ -62,7 +63,11 @@ def _project(inputs: Array) -> list[float]:
 
 @functools.lru_cache(maxsize=16)
 def _projections(game: Game, game_id: int, name: str) -> list[float]:
-    """`game_id` keeps apart two games that are equal, but were made from different code."""
+    """Return the projections of the observation or the features along seeded random games.
+
+    `game_id` is only a key for the cache. It separates games that compare equal, but were made from
+    different code.
+    """
     positions = game.pack([game.start()]).repeat(_POSITIONS)
     legal = np.empty(game.arrays.words, np.int64)
     stream = streams.make_streams(0, 1, streams.Purpose.DICE)[0]

@@ -105,7 +105,8 @@ class Weights:
         game: The game.
         tensors: Without `code`, a perceptron's `layers.K.weight` and `layers.K.bias`.
         origin: The command, seed and steps that made it.
-        code: Names the user's `network` or `trainer`, with what it takes to build them again.
+        code: Names the user's `network` or `trainer`, with the data that is needed to build it
+            again.
         build: Makes `model` from that code. It is set once the code may be run.
         search: The search that it was trained with, and plays by. That is a `depth`, or
             `simulations` and `method`. `response` is true for a value network that was trained
@@ -150,7 +151,8 @@ class Weights:
         """
         layers = []
         width, outputs = network_shape(self.kind, self.game)
-        for depth in range(max(1, (len(self.tensors) + 1) // 2)):
+        num_layers = max(1, (len(self.tensors) + 1) // 2)  # Each has a weight and a bias.
+        for depth in range(num_layers):
             weight = self.tensors.get(f"layers.{depth}.weight")
             bias = self.tensors.get(f"layers.{depth}.bias")
             if weight is None or bias is None:
@@ -238,7 +240,7 @@ class Weights:
             return weights
 
     def _require_layers(self) -> None:
-        """Layers of the wrong size may be sound, and be for the game as it was before an edit."""
+        """Refuse layers that do not fit the game. If the game's code was edited, say so."""
         try:
             self.layers()
         except UsageError as error:
@@ -284,7 +286,8 @@ class Weights:
         """Say how the code of `game` gives other inputs than in training, or return None."""
         if not self.signature:
             return None
-        if game != self.game:  # Even an option that bears on nothing learned changes random play.
+        if game != self.game:
+            # Any option can change the random games behind a signature, so use those of training.
             game = type(game)(**self.game.options)
         return describe_change(self.signature, game)
 

@@ -1,8 +1,8 @@
 """The kinds of value that can be saved. `writer.py` turns them into a layout, and `reader.py` back.
 
-A layout is what JSON can hold: None, a number or text for itself, and otherwise a list that begins
-with its kind. Arrays are kept apart from it, each at a *place*: a name, or else an offset, a dtype
-and a shape in the array `REST`.
+A *layout* describes a value in JSON. None, a number or a text is its own layout. Any other layout
+is a list that begins with the value's kind. Arrays are stored outside the layout, each at a
+*place*: a name, or else an offset, a dtype and a shape in the array `REST`.
 
     ["array" | "scalar", place, is_fortran]
     ["tensor", place, class, dtype, strides, is_cpu, is_sparse, requires_grad]
@@ -40,7 +40,7 @@ REST = "#rest"
 """The array that holds the bytes of all unnamed arrays. A file's header limits the named ones."""
 MADE = ["made"]
 SHARED = ("tensor", "array", "state", "dict", "list", "deque", "set", "object")
-"""The kinds that can change, so that it matters whether two places hold the same one."""
+"""The mutable kinds, for which it matters whether two places refer to the same object."""
 SEQUENCES: dict[str, Any] = {
     "list": list,
     "tuple": tuple,
@@ -145,7 +145,11 @@ def attributes_of(value: Any) -> dict[str, Any] | None:
 
 
 def parts_of(value: Any, seen: set[int] | None = None) -> Iterator[Any]:
-    """Yield a value and all that it holds, down to modules. Of a long container, only the start."""
+    """Yield a value and, recursively, all that it holds.
+
+    This does not look inside torch modules, and visits only the first `_MAX_SEARCHED` items of a
+    container.
+    """
     seen = set() if seen is None else seen
     if id(value) in seen:
         return

@@ -10,12 +10,12 @@ import torch
 from envs.support import Array, UsageError
 from envs.support.ownership import is_own
 
-_MACHINERY = set(vars(torch.nn.Module())) - {"training"}
+_TORCH_INTERNALS = set(vars(torch.nn.Module())) - {"training"}
 _MAX_NAMED_MISFITS = 4
 
 
 def to_numpy(tensor: torch.Tensor) -> Array:
-    """Return a copy. numpy has no bfloat16, and float32 holds that exactly."""
+    """Return a copy of a tensor in numpy. bfloat16, which numpy lacks, becomes float32."""
     if tensor.dtype == torch.bfloat16:
         tensor = tensor.float()
     return tensor.detach().cpu().numpy().copy()
@@ -62,6 +62,7 @@ def shapes_of(state: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
 
 
 def _is_data(value: object) -> bool:
+    """Tell whether a value holds only numbers, text, arrays and tensors outside any graph."""
     if isinstance(value, dict):
         return _is_data(list(value.items()))
     if isinstance(value, list | tuple | set | deque):
@@ -82,7 +83,7 @@ def extras_of(module: torch.nn.Module) -> dict[str, Any]:
     for path, part in module.named_modules():
         for name, value in vars(part).items():
             is_private = name.startswith("_") and not is_own(type(part).__module__)
-            if name not in _MACHINERY and not is_private and _is_data(value):
+            if name not in _TORCH_INTERNALS and not is_private and _is_data(value):
                 attributes[f"{path}.{name}".lstrip(".")] = value
     frozen = [name for name, weight in module.named_parameters() if not weight.requires_grad]
     return {

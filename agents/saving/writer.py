@@ -31,12 +31,13 @@ class Writer:
     """Copies values into a form that a file can hold.
 
     Args:
-        made: The `unsaved` of the same owner when it was new. With None, it is new now.
+        made: The attribute `unsaved` of an earlier writer, which wrote the same owner right after
+            its `__init__`. None means that the owner has only just been made.
         outside: Classes whose objects are no part of a value, even if they could be saved.
 
     Attributes:
-        unsaved: What has no layout, by its path in the value.
-        lost: The paths of those that a new owner would not have in the same place.
+        unsaved: The objects that cannot be saved, by their paths in the value.
+        lost: The paths of the unsaved objects that a new owner's `__init__` would not make again.
     """
 
     def __init__(
@@ -86,7 +87,8 @@ class Writer:
             return ["enum", value.name, cls]
         if isinstance(value, Position):
             return ["position", bytes(value).hex()]
-        # A device follows the run when that moves, and an agent is more than its random stream.
+        # A device from `__init__` is not saved, so that a run can resume on another device. Of an
+        # agent only the random stream can be saved, so `__init__` must make the agent again.
         if isinstance(value, torch.device) and self._is_made(value, path):
             return self._unsaved(value, path)
         if isinstance(value, PolicyAgent) and self._unsaved(value, path) != MADE:
@@ -137,6 +139,7 @@ class Writer:
         return [self.write(entry, f"{path}.{index}") for index, entry in enumerate(entries)]
 
     def _is_made(self, value: Any, path: str) -> bool:
+        """Tell whether the owner already had this very object at `path` when it was new."""
         if self._made is None:
             return True
         first = self._made.get(path)
@@ -144,6 +147,7 @@ class Writer:
         return first is value or (isinstance(value, MethodType) and first == value)
 
     def _unsaved(self, value: Any, path: str) -> list[Any]:
+        """Note a value that cannot be saved, and return its layout: "made" or "lost"."""
         self.unsaved[path] = value
         if self._is_made(value, path):
             return MADE
@@ -151,7 +155,7 @@ class Writer:
         return ["lost", type(value).__name__]
 
     def _place(self, array: Array, path: str) -> Any:
-        """Keep an array, and return its name, or else where it lies among the rest."""
+        """Store an array. Return its name, or else its offset, dtype and shape within `REST`."""
         if array.dtype.kind in "biuf" and len(self._named) < _MAX_NAMED:
             name = path if path not in self._named else f"{path}#{len(self._named)}"
             self._named[name] = array

@@ -19,9 +19,9 @@ from envs.support import Array, UsageError, checks
 
 MAX_DEPTH = 16
 MAX_LEAVES = 10**9
-_CHUNK = 4096  # So many positions are expanded at a time on each level, which bounds the memory.
+_CHUNK = 4096  # This many positions are expanded at a time on each level, which bounds the memory.
 _MAX_TRANSPOSITIONS = 300_000
-_PROBES = 64
+_PROBES = 64  # The number of random lines of play that estimate the size of a search.
 
 _Transpositions: TypeAlias = dict[tuple[int, bytes], list[float]]
 """The values that one search has found so far, by the depth that was left and the position."""
@@ -137,7 +137,11 @@ class Search:
         return values
 
     def _judge(self, positions: Array, is_wanted: Array) -> Array:
-        """Return the results of finished games, the leaves' values where wanted, and else zeros."""
+        """Return values (N, players) without searching.
+
+        A finished game gets its result. Any other position gets its value from `leaves` if
+        `is_wanted` is true there, and zeros otherwise.
+        """
         status = self.game.arrays.status(positions)
         values = np.zeros(status.rewards.shape)
         values[status.is_terminal] = scores_of(status.rewards[status.is_terminal])
@@ -179,7 +183,8 @@ class Search:
             values = self._judge(children, ~is_followed | has_rivals)
             is_pruned = has_rivals & self.pruning.drops(values[moves, mover], parent, first)
             is_followed &= ~is_pruned
-            if is_root:  # Only the choice matters there, so a last action needs no search.
+            if is_root:
+                # Only the choice matters at the root, so a sole remaining action needs no search.
                 is_followed &= np.bincount(parent, ~is_pruned)[parent] > 1
 
         in_this_turn = is_followed & ~turn_ends
@@ -213,7 +218,8 @@ class Search:
     ) -> Array:
         """Do what `_search` does, for positions that begin a turn.
 
-        Many lines of play meet in those, so each is searched only once.
+        Many lines of play lead to the same such position, so each distinct one is searched only
+        once.
         """
         if not len(positions):
             return np.empty((0, self.game.num_players))
@@ -232,7 +238,7 @@ class Search:
         return values[inverse]
 
     def _keys(self, positions: Array) -> Array:
-        """Return a string of bytes (N,) for each position. Those with the same one are alike."""
+        """Return a byte string (N,) for each position. Equivalent positions have equal keys."""
         rows = positions
         if "numbering" in self.game.parts:
             rows = np.column_stack([*numbers(self.game, positions), positions["player"]])

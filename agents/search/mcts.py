@@ -15,7 +15,7 @@ from envs.engine.arrays import draw_outcome, find_legal
 from envs.support import Array, Record, checks, metering
 
 MAX_SIMULATIONS = 10**7
-_SIMULATIONS_PER_CALL = 100_000  # Compiled code does not hear Ctrl-C, so it returns now and then.
+_SIMULATIONS_PER_CALL = 100_000  # Ctrl-C takes effect only between calls of compiled code.
 _NONE = -1
 _ROOT = 0
 

@@ -7,7 +7,7 @@ import numpy as np
 from envs import Game
 from envs.support import Array
 
-# These stand in the place of a node's mover.
+# A node's field `mover` holds a seat, or one of these two values.
 CHANCE = -1
 OVER = -2
 
@@ -37,10 +37,10 @@ def node_dtype(players: int) -> np.dtype[np.void]:
             ("first", np.uint32),  # The node's own edges are `edges[first:end]`.
             ("end", np.uint32),
             ("mover", np.int32),
-            ("visits", np.int32),  # The first of these made the node.
+            ("visits", np.int32),  # This includes the visit that created the node.
             ("most_child_visits", np.int32),
             ("evaluation", np.float32, (players,)),  # What the evaluator said, by seat.
-            ("value", np.float32, (players,)),  # What the search has made of that.
+            ("value", np.float32, (players,)),  # The search's estimate, by seat.
         ]
     )
 

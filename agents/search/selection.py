@@ -19,7 +19,7 @@ _TIE_BREAK = 1e-9  # Without noise, draws of this size still choose fairly among
 _PRIOR_TIE_BREAK = 1e-5  # Priors are float32, which would lose a smaller change.
 _TINY = 1e-300  # It keeps a logarithm or a quotient finite.
 _OUT_OF_REACH = 1e18  # An action from whose merit this is subtracted is never taken.
-_PLACES = 2**20
+_PLACES = 2**20  # `draw_ticket` steps round a circle of this many places.
 _GOLDEN_STEP = 648_055  # That is 0.618 of the places. It is odd, so that it reaches them all.
 
 
@@ -79,7 +79,7 @@ def most_considered(simulations: int, constants: Constants) -> int:
 
 @rule
 def halving_visits(considered: int, simulation: int, simulations: int) -> int:
-    """Return how many visits the action has that sequential halving takes in some simulation.
+    """Return the visit count that an action must have to be chosen in this simulation.
 
     A phase gives each remaining action the same number of visits. Only the better half gets the
     next phase's first visit, so the others fall behind and are never taken again.

@@ -103,7 +103,7 @@ class SelectiveSearch(Search):
         return values[best], ends.take(best)
 
     def _values_after_reply(self, ends: Array) -> Array:
-        """Return the values (N, players) of turns' ends, over each outcome and the reply to it."""
+        """Return the expected values (N, players) of ends of turns, after chance and a reply."""
         at_chance = self.game.arrays.status(ends).is_chance
         values = np.zeros((len(ends), self.game.num_players))
         values[~at_chance] = self._reply.values(ends.compress(~at_chance))
@@ -123,7 +123,7 @@ def _total_variance(values: Array, parent: Array, first: Array) -> Array:
 
 
 def _has_rival(is_kept: Array, parent: Array) -> Array:
-    """Return which moves are kept beside another. A position's only kept move needs no search."""
+    """Return which kept moves (M,) have a kept sibling. A sole kept move needs no search."""
     return is_kept & (np.bincount(parent, is_kept)[parent] > 1)
 
 

@@ -43,7 +43,7 @@ class Work(NamedTuple):
 
     Attributes:
         leaves: (N,), the node at which each tree's simulation ended.
-        waiting: (N,), which begins with those of the leaves that need the evaluator.
+        waiting: (N,), whose first entries are the leaves that need the evaluator.
         root_noise: (N, A), for each edge of a root. In Gumbel search it is `g + logit`, and in PUCT
             it is `g`.
         halving_visits: For each number of actions that a root may consider, the visits of the

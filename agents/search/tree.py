@@ -37,9 +37,10 @@ def _too_large(game: Game, roots: int, simulations: int, why: str) -> UsageError
 
 
 def _read_only(answer: Array) -> Array:
-    """Give every evaluator's arrays one type, so that numba compiles only once.
+    """Return an evaluator's answer as a contiguous, read-only float32 array.
 
-    That type is read-only, because JAX's arrays are, and then need no copy.
+    With one array type, numba compiles only once. The type is read-only because JAX's arrays are,
+    which then need no copy.
     """
     view = np.ascontiguousarray(answer, np.float32).view()
     view.flags.writeable = False
@@ -154,7 +155,7 @@ class TreeSearch:
     ) -> Found:
         """Search any number of positions, `batch_size` at a time."""
         parts = []
-        # Even no positions make one batch, which gives the results their shapes.
+        # An empty input still runs one batch, so that the results have the right shapes.
         for start in range(0, max(len(positions), 1), batch_size):
             batch = positions[start : start + batch_size]
             found, _ = self.run(batch, evaluate, noise, streams.derive_seed(seed, start))
@@ -208,15 +209,15 @@ class TreeSearchAgent:
     It draws its own chance outcomes, so it has no `probabilities`.
     """
 
-    _BYTES = 10**9
-    """An agent cannot choose its batch, so it splits one whose trees could take more than this."""
+    _MAX_SEARCH_BYTES = 10**9
+    """The memory limit for one search. A larger batch of positions is searched in parts."""
 
     def __init__(self, search: TreeSearch, evaluate: Evaluator, seed: int | None = 0) -> None:
         self.game = search.game
         self._search = search
         self._evaluate = evaluate
         self._seed = streams.check_seed(seed)
-        trees_that_fit = self._BYTES // forest_bytes(self.game, 1, search.simulations)
+        trees_that_fit = self._MAX_SEARCH_BYTES // forest_bytes(self.game, 1, search.simulations)
         self._batch_size = min(MAX_BATCH, max(1, trees_that_fit))
 
     def act(self, positions: Array) -> Array:

@@ -357,7 +357,7 @@ def test_a_finished_root_is_refused():
 
 @both_methods
 def test_an_agent_from_an_evaluator_keeps_the_rules_and_plays_well(method, monkeypatch):
-    monkeypatch.setattr(tree.TreeSearchAgent, "_BYTES", 10**6)  # It must split its batch.
+    monkeypatch.setattr(tree.TreeSearchAgent, "_MAX_SEARCH_BYTES", 10**6)  # It must split.
     agent = agents.from_evaluator(flat(SHORT, equilibrium(SHORT).search.values), SHORT, 8, method)
     positions = midgame(SHORT, 400)
     losses, actions = exact_losses(SHORT, positions), agent.act(positions)
