@@ -417,10 +417,10 @@ def test_a_game_for_three_is_measured_exactly_from_its_heuristic(no_figures):
 
 def test_a_yardstick_that_leaves_nothing_to_close_is_passed_over(command, monkeypatch):
     flags = ("--game", "floh_am_po", "--option", "advanced=true", "--seeds", 1)
-    monkeypatch.setattr("training.benchmark.tasks._LEAST_ROOM", 1)
+    monkeypatch.setattr("training.benchmark.tasks._MIN_GAP", 1)
     assert_refused(command("benchmark", QUICK, *flags), "random play is already perfect")
     assert not Path("runs").exists()
-    monkeypatch.setattr("training.benchmark.tasks._LEAST_ROOM", 0.04)  # The heuristic has 0.028.
+    monkeypatch.setattr("training.benchmark.tasks._MIN_GAP", 0.04)  # The heuristic has 0.028.
     task = training.benchmark_task(envs.make_game("floh_am_po", advanced=True))
     assert task.measure("random") == pytest.approx(0)
 

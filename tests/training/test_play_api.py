@@ -269,7 +269,7 @@ def test_an_agent_that_hangs_holds_up_only_its_own_game(monkeypatch):
         return ask(*arguments)
 
     monkeypatch.setattr(live_game, "actions_of", hang)
-    monkeypatch.setattr(api, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(api, "_LOCK_TIMEOUT_SECONDS", 0)
     with connect() as client:
         stuck = Tab(client, seats=["random", "human"]).do("advance")
         (thread := threading.Thread(target=stuck.do, args=["advance"])).start()

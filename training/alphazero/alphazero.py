@@ -4,7 +4,7 @@ A run calls `collect` and then `update`, over and over:
 
 1. `collect` plays a rollout, with a search at every decision. The network guides that search, which
    is in `agents/search/tree.py` and runs on the CPU. By default it is Gumbel search.
-2. It works out lambda-returns of what the searches expected.
+2. `collect` then computes lambda-returns from the values that the searches found.
 3. In `update`, the policy learns what the searches chose, and the values learn those returns.
 """
 
@@ -43,10 +43,11 @@ class AlphaZeroSettings(NetworkSettings):
     optimizer: str = MUON
 
     simulations: int = setting(8, "the search's simulations for each decision", high=10**6)
-    method: str = setting("gumbel", "the search", choices=METHODS)
+    method: str = setting("gumbel", "the method of the tree search", choices=METHODS)
     td_lambda: float = setting(
         None,
-        "0 trusts the next search's value, 1 the result (default: 0.7 for two players, else 0.88)",
+        "lambda of the value targets: 0 uses only the next search's value, and 1 only the game's "
+        "result (default: 0.7 for two players, else 0.88)",
         low=0,
         high=1,
     )
@@ -56,6 +57,7 @@ class AlphaZeroSettings(NetworkSettings):
 
     _example = "--simulations 16 --steps 1M --out runs/alphazero"
     _kind = POLICY_VALUE
+    # The default (games, minibatch) at some numbers of steps. Other runs interpolate.
     _sizes: ClassVar = {4 * 10**6: (1024, 1024), 4 * 10**7: (4096, 4096)}
     _muon_rate = 0.008
 
@@ -98,8 +100,8 @@ class _Move(NamedTuple):
         actions: (N,), what was played.
         policies: (N, A), the searches' improved policies.
         root_values: (N, players), each seat's expected score at the root.
-        action_values: (N, players), the same after the action that was played.
-        step: What the games showed after it.
+        action_values: (N, players), each seat's expected score after the action that was played.
+        step: The rewards and the flags for ended games that the action led to.
     """
 
     roots: Array
@@ -114,7 +116,8 @@ class AlphaZero(NetworkLearner):
     """AlphaZero (Silver et al., 2018), by default with Gumbel search (Danihelka et al., 2022).
 
     Its network maps an observation and the game's features to a logit for each action, and then to
-    one for each seat, counted from the mover. For another objective, subclass it and write `loss`.
+    a logit for each seat, counted from the player to move. For another objective, subclass this
+    class and override `loss`.
 
     Args:
         game: The game to learn.
@@ -208,15 +211,16 @@ class Actor:
         """Search in every game, with noise at the root, and play what was found."""
         roots = self._learner.games.positions
         seed = int(rng.integers(2**63))
-        found, action_values = self._search.run(roots, self._evaluate, True, seed)
+        found, action_values = self._search.run(roots, self._evaluate, noise=True, seed=seed)
         step = self._learner.games.step(found.action)
         return _Move(roots, found.action, found.policy, found.values, action_values, step)
 
     def _lambda_returns(self, moves: list[_Move]) -> tuple[Array, Array]:
         """Return each seat's target (T * N, players) before each action, and after it.
 
-        A search's value is corrected by how much better its action turned out than it expected.
-        So the cost of exploring is not learned.
+        The target before an action is the search's root value, plus lambda times the difference
+        between the return after the action and the search's value for that action. An exploratory
+        action therefore does not lower the target merely by being worse than the best one.
         """
         before = []
         after = []

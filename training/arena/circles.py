@@ -7,19 +7,19 @@ from scipy.sparse.csgraph import shortest_path
 
 
 def find_circles(wins: Sequence[tuple[str, str]]) -> list[list[str]]:
-    """Return shortest circles, until every agent that is in any circle is in one of them.
+    """Return shortest cycles of wins, enough to include every agent that is in any cycle.
 
     Args:
-        wins: pairs of an agent's label and that of an opponent against whose copies it does better
-            than equal agents would. It beats that opponent unless the reverse holds too, as it can
-            with more than two players.
+        wins: pairs of labels (agent, opponent), where the agent scores above 1/players against
+            copies of the opponent. With more than two players the reverse pair can be listed too,
+            and then neither beats the other.
 
     Returns:
         Lists of labels, in which each beats the next and the last beats the first.
     """
     # An agent that beats nobody is in no circle.
     labels = list(dict.fromkeys(winner for winner, _ in wins))
-    if len(labels) < 3:
+    if len(labels) < 3:  # A circle needs at least three agents.
         return []
     index_of = {label: index for index, label in enumerate(labels)}
     is_better = np.zeros((len(labels), len(labels)), np.bool_)

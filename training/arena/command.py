@@ -60,7 +60,7 @@ def run_arena(
         OSError: a file could not be written after the last game. The error has the results as its
             attribute `results`.
     """
-    call = _spell_call(game, agents, keywords)
+    call = _call_as_source(game, agents, keywords)
     flags = _read_keywords(keywords)
     against = flags.pop("against", ())
     values = flags.pop("values", None)
@@ -140,6 +140,7 @@ def _play_and_write(contest: Contest, command: str) -> tuple[Results, OSError | 
 
 
 def _play(contest: Contest) -> None:
+    """Play all matches on a pool of workers, with a progress bar and any record file."""
     settings = contest.settings
     activity = "solving" if settings.exact else "playing"
     try:
@@ -156,7 +157,7 @@ def _play(contest: Contest) -> None:
 
 
 def _read_keywords(keywords: Mapping[str, object]) -> dict[str, Any]:
-    """Refuse unknown keywords, and drop a None whose setting has None or () as its default."""
+    """Refuse unknown keywords, and drop those that are None where that means "not given"."""
     fields = dataclasses.fields(ArenaSettings)
     defaults = {field.name: field.default for field in fields if field.name != "specs"}
     flags = checks.known_keys(keywords, [*defaults, "options"], "setting")
@@ -164,22 +165,22 @@ def _read_keywords(keywords: Mapping[str, object]) -> dict[str, Any]:
     return {key: value for key, value in flags.items() if key not in unset}
 
 
-def _spell_call(game: object, agents: object, keywords: Mapping[str, object]) -> str:
+def _call_as_source(game: object, agents: object, keywords: Mapping[str, object]) -> str:
     """Return a call of `run_arena` as Python source."""
-    arguments = [_spell(game), _spell(agents)]
-    arguments += [f"{key}={_spell(value)}" for key, value in keywords.items()]
+    arguments = [_as_source(game), _as_source(agents)]
+    arguments += [f"{key}={_as_source(value)}" for key, value in keywords.items()]
     return f"training.run_arena({', '.join(arguments)})"
 
 
-def _spell(value: object) -> str:
-    """Return a game or plain data as Python source. Another object is shown by its class."""
+def _as_source(value: object) -> str:
+    """Return a game or plain data as Python source, and any other object as its class's name."""
     if isinstance(value, Game):
         return f"envs.make_game({file_of(value) or value.name!r}, **{value.options!r})"
     if isinstance(value, Mapping):
-        entries = [f"{key!r}: {_spell(item)}" for key, item in value.items()]
+        entries = [f"{key!r}: {_as_source(item)}" for key, item in value.items()]
         return "{" + ", ".join(entries) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_spell, value)) + "]"
+        return "[" + ", ".join(map(_as_source, value)) + "]"
     if isinstance(value, str | PurePath):
         return repr(str(value))
     if value is None or np.isscalar(value):

@@ -40,11 +40,11 @@ class Contest:
         game: the game.
         entrants: the agents or specs, with their labels.
         schedule: who meets whom.
-        values: what luck is measured by.
+        values: the value function by which `--reduce-luck` estimates luck.
 
     Attributes:
-        standings: by the number of each finished match, the standing of each scored entrant.
-        faults: by the number of each other match, what went wrong in it.
+        standings: the results of the finished matches, as `standings[match][entrant]`.
+        faults: what went wrong in each match in which an agent failed, by the match's number.
     """
 
     def __init__(
@@ -150,6 +150,7 @@ class Contest:
             record.truncate()
 
     def _write(self, record: IO[bytes], task: Task, outcome: Outcome, first_index: int) -> None:
+        """Append a task's games to the record file, numbered from `first_index`."""
         assert outcome.recorded is not None
         games, moves = outcome.recorded
         labels = [self.label(entrant) for entrant in task.lineup]

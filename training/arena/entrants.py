@@ -57,7 +57,7 @@ def read_entrants(agents: object, game: Game) -> list[Labelled]:
 
 
 def _checkpoints_of(entry: Labelled) -> _Checkpoints | None:
-    """Return the folder of checkpoints that an entry names, if it does."""
+    """Return the folder of checkpoints that an entry names, or None if it names none."""
     if not is_spec(entry.agent):
         return None
     head, settings = spec_text.split(os.fspath(entry.agent))
@@ -65,10 +65,12 @@ def _checkpoints_of(entry: Labelled) -> _Checkpoints | None:
     files = checkpoints_in(folder) if head else []
     if not files:
         return None
-    return _Checkpoints(Path(os.path.abspath(folder)).parent.name, files, settings)
+    run_folder = Path(os.path.abspath(folder)).parent
+    return _Checkpoints(run_folder.name, files, settings)
 
 
 def _single_entrant(entry: Labelled, game: Game) -> Labelled:
+    """Return an entry with its spec resolved or its agent checked, and with its final label."""
     agent = resolve(entry.agent, game) if is_spec(entry.agent) else check_agent(entry.agent, game)
     return Labelled(label_of(entry.agent) if entry.is_own_label else entry.label, agent)
 

@@ -62,13 +62,15 @@ def try_out(contest: Contest) -> None:
     """Make every agent and the values once, so that a mistake shows before play starts.
 
     Raises:
-        UsageError: one cannot be made, or cannot be scored exactly under `--exact`.
+        UsageError: an agent or the value function cannot be made, or `--exact` is given for an
+            agent that cannot be scored exactly.
     """
     settings = contest.settings
     game = contest.game
     if settings.exact:
         require_solvable(game, agents=game.num_players)
     for entrant in contest.entrants:
+        # The errors of a mixture's file already begin with its name.
         names_itself = isinstance(entrant.agent, MixtureFile)
         with prefixed("" if names_itself else f"{entrant.label}: "):
             agent = make_guarded(entrant.agent, game, 0, settings.timeout)
@@ -82,6 +84,7 @@ def try_out(contest: Contest) -> None:
 
 
 def _read_values(values: object, game: Game) -> LuckValues:
+    """Check the argument `values`, and return it as a resolved spec, a function or None."""
     if values is None:
         return None
     if is_spec(values):

@@ -66,7 +66,7 @@ def _paragraphs(sentences: list[str]) -> str:
 
 
 def _span(words: str) -> str:
-    """Wrap a cell's text. An empty cell stays empty, so that a narrow screen can hide it."""
+    """Wrap a cell's text in a span. An empty cell gets none, so a narrow screen can hide it."""
     return f"<span>{_escaped(words)}</span>" if words else ""
 
 
@@ -137,7 +137,7 @@ def _score_matrix(results: Results) -> str:
 
 
 def _score_colour(match: Row, level: float, largest_lead: float) -> str:
-    """Return a CSS colour that deepens with the lead, and is clear if the verdict is open."""
+    """Return a CSS colour that deepens with the lead. It is transparent within noise."""
     lead = match["score"] - level
     opacity = 0.0
     if match["verdict"] in ("better", "worse"):
@@ -158,6 +158,7 @@ def _circles_section(results: Results) -> str:
 
 def _ticks(low: float, high: float) -> range:
     """Return a few round ratings, at least 1 Elo apart, whose span holds `low` and `high`."""
+    # Take the first step among 1, 2, 5, 10, 20, ... of which four cover the range.
     steps = (digit * 10**power for power in itertools.count() for digit in (1, 2, 5))
     step = next(step for step in steps if high - low <= 4 * step)
     first = math.floor(low / step) * step
@@ -169,7 +170,8 @@ def _ticks(low: float, high: float) -> range:
 
 def _rating_plot(results: Results) -> _Plot:
     """Return a cell for each rating, with a dot and its interval, and a cell with their axis."""
-    # The plot shows the figures as the table rounds them, so that level agents are drawn level.
+    # The plot shows the figures as the table rounds them, so that agents with equal ratings line
+    # up.
     rounded = [
         [round(rating[key], 1) for key in ("low", "elo", "high")] for rating, _ in results.ladder
     ]

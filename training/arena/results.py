@@ -43,7 +43,7 @@ class Results:
 
     @property
     def is_sampled(self) -> bool:
-        """Whether games or tables were left to chance."""
+        """Whether the scores have sampling noise, from played games or from drawn tables."""
         return not self.data["exact"] or self.unplayed_tables > 0
 
     @property
@@ -53,13 +53,13 @@ class Results:
 
     @property
     def decimals(self) -> int:
-        """The decimal places that a score deserves."""
+        """The number of decimal places that the precision of the scores justifies."""
         if self.data["exact"]:
             return 5
         return 4 if self.has_reduced_luck else 3
 
     def format_score(self, score: float) -> str:
-        """Return a score with the decimal places that it deserves."""
+        """Return a score as text, with `decimals` decimal places."""
         return f"{score:.{self.decimals}f}"
 
 
@@ -96,6 +96,7 @@ def _finishers(contest: Contest) -> set[int]:
 
 
 def _unplayed_tables(contest: Contest) -> float:
+    """Return the share of the possible mixed tables that was not played, or 0 for pairs."""
     if not contest.settings.tables or not contest.standings:
         return 0.0
     players = contest.game.num_players
@@ -108,7 +109,7 @@ def _table_result(match: Match, standings: dict[int, Standing]) -> ratings.Table
     lineup = match.lineups[0]
     scores = [standing.estimate().score for standing in standings.values()]
     if len(scores) == 1:
-        # The copies of the opponent share what the one scored agent has left them.
+        # Scores add up to 1, so the copies of the opponent share the remainder equally.
         copies = len(lineup) - 1
         scores += [(1 - scores[0]) / copies] * copies
     effective_games = min(standing.effective_games for standing in standings.values())

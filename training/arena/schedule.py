@@ -134,7 +134,7 @@ def _every_order(table: Lineup) -> tuple[Lineup, ...]:
 
 
 def _one_random_order(table: Lineup, rng: np.random.Generator) -> tuple[Lineup, ...]:
-    """Return a tuple that holds one random seating order of a table."""
+    """Return one random seating order of a table, in a tuple like that of `_every_order`."""
     order = tuple(rng.permutation(table).tolist())
     return (order,)
 

@@ -85,7 +85,8 @@ def rows_of_mixed_tables(contest: Contest) -> list[Row]:
 def unplayed_share(players: int, played: int, possible: int) -> float:
     """Return the share of tables that were not played.
 
-    It is 1 if each table plays one random order, since that covers hardly any of the seatings.
+    If each table plays only one random order, hardly any of the possible seatings are played, so
+    the share counts as 1.
     """
     return 1 - played / possible if plays_every_order(players) else 1.0
 
@@ -99,7 +100,8 @@ def widened_for_tables(
 ) -> Estimate:
     """Widen an interval for the luck of the games, so that it covers the draw of the tables too.
 
-    It is Student's interval for the mean of a two-stage sample, cut to what is possible at all.
+    The result is Student's interval for the mean of a two-stage sample, clipped to the scores that
+    are possible at all.
 
     Args:
         at_played_tables: an agent's mean score at its tables, with its interval.
@@ -123,7 +125,7 @@ def widened_for_tables(
 
     surprise = np.abs(np.subtract(extremes, score)).max()
     between_tables = unplayed * (np.var(table_scores, ddof=1) / tables + (surprise / tables) ** 2)
-    quantile = stdtrit(tables - 1, 1 - tail)
+    quantile = stdtrit(tables - 1, 1 - tail)  # This is the quantile function of Student's t.
     game_margins = np.array([score - low, high - score])
     margins = np.sqrt(quantile**2 * between_tables + (1 - unplayed) * game_margins**2)
     below, above = np.maximum(margins, game_margins).tolist()
@@ -131,6 +133,7 @@ def widened_for_tables(
 
 
 def _figures(standing: Standing, estimate: Estimate, verdict: Verdict) -> Row:
+    """Return the fields of a row of the results, apart from the two labels."""
     return {
         **estimate._asdict(),
         "by_seat": standing.by_seat,

@@ -24,12 +24,17 @@ class ArenaSettings(WorkerSettings, GameSettings):
         (), "an agent, or a run's checkpoints", shown="[LABEL=]SPEC", positional=True
     )
     games: int | None = setting(
-        None, f"a match or table (default: {DEFAULT_GAMES}; tables share it)", high=10**10
+        None,
+        f"the games in each match or at each table (default: {DEFAULT_GAMES} in each match, or "
+        "for all tables together)",
+        high=10**10,
     )
     max_steps: int = max_steps_setting("a game")
     against: tuple[str, ...] = setting((), "play only against this agent", shown="SPEC")
     tables: int | None = setting(
-        None, "instead, play so many tables of different agents, in every order", high=10**6
+        None,
+        "instead of pairs, play this many tables of different agents, in every seating order",
+        high=10**6,
     )
     exact: bool = setting(False, "solve instead of sampling, if the game has a solver")
     reduce_luck: bool = setting(

@@ -10,7 +10,7 @@ from training.evaluation.statistics import TAIL, Estimate, Tally
 
 
 class Counts(NamedTuple):
-    """The wins of one agent, and the draws, cut-off games and actions of all."""
+    """One agent's wins, with the draws, the cut-off games and all seats' actions in its games."""
 
     wins: int = 0
     draws: int = 0
@@ -46,7 +46,7 @@ class SampledStanding:
 
     @property
     def effective_games(self) -> float:
-        """The number of independent wins or losses that would tell as much."""
+        """The effective sample size, as a number of independent wins or losses."""
         if self.corrected is None:
             return self.plain.effective_games
         return self.corrected.corrected_effective_games(self.plain)

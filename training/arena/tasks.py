@@ -29,7 +29,7 @@ from training.evaluation.matches import (
 from training.workers.agent_processes import AgentProcess, make_guarded
 
 LuckValues = Spec | Values | None
-"""What luck is measured by: a network's spec, a function, or None for the game's own values."""
+"""The value function that estimates luck: a network's spec, a function, or None for the default."""
 
 
 class Task(NamedTuple):
@@ -41,7 +41,7 @@ class Task(NamedTuple):
         lineup: the entrants, in their order at the table.
         sources: the spec or agent of each of them.
         block: which games to play, and their seed.
-        values: what luck is measured by.
+        values: the value function that estimates luck.
         settings: the arena's flags.
     """
 
@@ -96,7 +96,7 @@ def perform(task: Task, progress: Progress | None = None) -> Outcome | Fault:
         return _solve(task, agents) if task.settings.exact else _play(task, agents, progress)
     except AgentError as error:
         if isinstance(error.agent, AgentProcess):
-            # It may have failed while it was being made, and is then not among `agents`.
+            # The process may have failed while it was starting, before `agents` was assigned.
             place = task.sources.index(error.agent.spec)
         else:
             place = [agent is error.agent for agent in agents].index(True)

@@ -25,8 +25,8 @@ def decide(intervals: Mapping[_Key, Interval], level: float) -> dict[_Key, Verdi
         level: the score of equal agents.
 
     Returns:
-        The verdicts, under the keys of `intervals`. In at most one arena in twenty is any
-        "better" or "worse" among them wrong.
+        The verdicts, under the keys of `intervals`. The probability that any "better" or "worse"
+        among them is wrong is at most 5%.
     """
 
     def misses_level(key: _Key, tail: float) -> bool:
@@ -50,7 +50,7 @@ def decide(intervals: Mapping[_Key, Interval], level: float) -> dict[_Key, Verdi
 
 
 def opposite(verdict: Verdict) -> Verdict:
-    """Return the verdict on the other of two players."""
+    """Return the verdict on the opponent in a match of two players."""
     if verdict == "better":
         return "worse"
     return "better" if verdict == "worse" else verdict

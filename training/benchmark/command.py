@@ -47,8 +47,10 @@ class BenchmarkSettings(WorkerSettings):
     )
     players: int | None = setting(None, "the number of players in --game", low=2, high=100)
     option: tuple[str, ...] = setting((), "an option of --game", shown="KEY=VALUE")
-    seeds: int = setting(5, "runs of each entry on each task", high=1000)
-    seed: int = setting(0, "the first of their seeds", low=0, high=2**32)
+    seeds: int = setting(5, "the number of runs of each entry on each task", high=1000)
+    seed: int = setting(
+        0, "the seed of the first run; the others count up from it", low=0, high=2**32
+    )
     device: str = setting("cpu", "where the entries train: cpu, cuda, cuda:1 or mps", shown="NAME")
     out: Path | None = setting(
         None,
@@ -79,6 +81,7 @@ class BenchmarkSettings(WorkerSettings):
 
 
 def _carry_out(entries: object, flags: BenchmarkSettings) -> tuple[Suite, report.Report]:
+    """Train and measure whatever is missing, and return the suite and its report."""
     if flags.game is not None and not entries:
         raise UsageError("a game has no baselines, so name one or more entries, such as ppo")
     suite = flags.make_suite()
@@ -104,6 +107,7 @@ def _carry_out(entries: object, flags: BenchmarkSettings) -> tuple[Suite, report
 
 
 def _write_report(path: Path, suite: Suite, entered: results.Results) -> report.Report:
+    """Write the tables, the report and the curves into `path`, and return the report."""
     everyone = entered | results.baselines(suite)
     summary = report.summarise(suite, everyone)
     with sharing.whole_folder(path):

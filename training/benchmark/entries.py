@@ -25,7 +25,8 @@ from training.runs.learner import Learner
 from training.runs.new_runs import new_config, require_used, unused_settings
 from training.trainers import find_trainer
 
-# The benchmark measures a run's checkpoints afterwards, so its own evaluations are next to none.
+# The benchmark measures a run's checkpoints afterwards, so the run's own evaluations are kept to a
+# minimum.
 _FIXED = {
     "steps": STEPS,
     "checkpoint_every": MARKS.step,
@@ -33,13 +34,13 @@ _FIXED = {
     "exact_seconds": 0,
     "final_games": 12,
 }
-_NOT_FREE = (
+_FORBIDDEN_SETTINGS = (
     *settings.setting_names(settings.GameSettings),
     *_FIXED,
     *("options", "dtype", "eval_games", "against", "out", "resume", "config"),
 )
 _SCRIPTED_OPPONENTS = ("random", "greedy", "heuristic", "mcts")
-_AGENT = "agent."
+_AGENT_PREFIX = "agent."
 
 
 class Entry(NamedTuple):
@@ -67,18 +68,21 @@ class Entry(NamedTuple):
             trainer = table.pop("trainer", "ppo")
 
         entry = cls(trainer, {}, {})
-        not_free = [checks.fold(name) for name in _NOT_FREE]
+        forbidden = [checks.fold(name) for name in _FORBIDDEN_SETTINGS]
         for key, value in table.items():
-            if key.startswith(_AGENT):
-                entry.agent_settings[key.removeprefix(_AGENT)] = value
-            elif checks.fold(key.partition(".")[0]) in not_free:
+            if key.startswith(_AGENT_PREFIX):
+                entry.agent_settings[key.removeprefix(_AGENT_PREFIX)] = value
+            elif checks.fold(key.partition(".")[0]) in forbidden:
                 raise UsageError(f"the benchmark fixes {key}, so an entry cannot set it")
             else:
                 entry.settings[key] = value
         return entry
 
     def config(self, task: Task, device: str = "cpu") -> RunConfig:
-        """Return the configuration of its runs on a task. Its own `device` wins over this one."""
+        """Return the configuration of this entry's runs on a task.
+
+        If the entry has the setting `device`, that overrides the argument.
+        """
         from training.runs.network_settings import NetworkSettings  # It loads torch.
 
         trainer = find_trainer(self.trainer)
@@ -100,7 +104,7 @@ class Entry(NamedTuple):
         return config
 
     def require_measurable(self, task: Task, config: RunConfig) -> None:
-        """Refuse a task whose measure cannot be had, for this entry's agent or on this machine."""
+        """Refuse a task whose measure cannot be computed for this agent, or on this machine."""
         agent = untrained_agent(config, self.agent_settings, seed=0)
         try:
             if task.measure == NASH_CONV:
@@ -115,7 +119,7 @@ class Entry(NamedTuple):
 
 
 def _require_unaided(opponent: Any) -> None:
-    """Refuse a spec that brings a network or a solution. The user's own code is taken on trust."""
+    """Refuse an opponent that uses a trained network or a solution. Users' code is trusted."""
     if not is_spec(opponent) or checks.fold(str(opponent)) in (SELF, PAST):
         return
     spec = resolve(opponent)
@@ -131,11 +135,11 @@ def _require_unaided(opponent: Any) -> None:
 
 
 class Trial(NamedTuple):
-    """What one update on the processor has shown.
+    """The findings from one trial update on the CPU.
 
     Attributes:
         seconds: An estimate of a whole run's time in training, or 0 if there is none.
-        looks_ahead: Whether the learner did so.
+        looks_ahead: Whether the learner asked the rules where moves would lead.
     """
 
     seconds: float

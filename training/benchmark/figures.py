@@ -16,10 +16,11 @@ if TYPE_CHECKING:
 
 
 def _curve(task: Task, runs: list[ScoredRun]) -> dict[str, Array]:
+    """Return one entry's learning curve on a task: its mean, its interval and its single runs."""
     curve = by_column([mean_of_task(task, runs, number) for number in range(len(MARKS))])
     curve["runs"] = task.closed(np.column_stack([run.values for run in runs]))
     curve["steps"] = np.mean([run.steps for run in runs], axis=0)
-    # The clock of a run that has failed stands still.
+    # A failed run has NaN seconds from its failure on. `fmax` repeats its last time there.
     curve["seconds"] = np.mean([np.fmax.accumulate(run.seconds) for run in runs], axis=0)
     return curve
 
@@ -33,9 +34,10 @@ def _legend(label: str, runs: list[ScoredRun], along: str) -> str:
 
 
 def learning_curves(suite: Suite, results: Results, along: str = "steps") -> "Figure":
-    """Plot `closed` along `steps` or `seconds`, in a panel for each task.
+    """Plot the learning curves against `steps` or `seconds`, in a panel for each task.
 
-    The baselines have the thin lines, and lie underneath.
+    The y axis is `closed`, the share of the gap between the task's yardstick and its ceiling that
+    an agent has closed. The baselines have the thin lines, and lie underneath.
     """
     panels: dict[str, dict[str, plots.Curve]] = {name: {} for name in suite.tasks}
     bold = []
@@ -51,11 +53,13 @@ def learning_curves(suite: Suite, results: Results, along: str = "steps") -> "Fi
     heading = f"{suite.title}: {plots.spread_in_words(seed_counts)}"
     figure = plots.curves(panels, heading, dict.fromkeys(panels, 0), bold, along)
     for axes, curves in zip(figure.axes, panels.values(), strict=True):
-        # Untrained agents are far below the yardstick, and would squeeze all the rest. So would a
-        # baseline's first steps, which matter less here than any point of the user's entries.
+        # Choose the limits of the y axis. Untrained agents are so far below the yardstick that they
+        # would flatten the curves, so step 0 is left out. The first half of each baseline's curve
+        # is left out too.
         shown = [0.0, 1.0]
         for legend, curve in curves.items():
             figures = curve["runs"] if curve["runs"].shape[1] == 2 else curve["mean"]
-            shown += figures[1 if legend in bold else len(MARKS) // 2 :].ravel().tolist()
+            first_shown = 1 if legend in bold else len(MARKS) // 2
+            shown += figures[first_shown:].ravel().tolist()
         axes.set(ylim=(min(shown) - 0.1, max(shown) + 0.05), ylabel="closed")
     return figure

@@ -1,4 +1,4 @@
-"""A benchmark's folder: which suite it is for, and what each of its runs was measured to be."""
+"""A benchmark's folder: the marker file that names its suite, and its runs' stored measurements."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,7 +13,7 @@ from training.benchmark.results import Point
 from training.sweep import runner, sharing
 
 RUNS = "runs"
-"""The folder inside that holds the runs, as a sweep's does."""
+"""The subfolder that holds the runs. It is laid out like a sweep's folder."""
 _MARKER = "benchmark.json"
 _MEASURED = "measured.json"
 _MEASURED_FORMAT = 2
@@ -24,7 +24,7 @@ def holds_runs(path: Path) -> bool:
     return (path / RUNS / runner.MARKER).exists()
 
 
-def _purpose(suite: Suite) -> dict[str, Any]:
+def _marker_content(suite: Suite) -> dict[str, Any]:
     """Return what a folder's marker says of its suite."""
     if suite.is_shipped:
         return {"benchmark": suite.name, "game": None}
@@ -49,7 +49,7 @@ def require_fit(path: Path, suite: Suite) -> None:
         marker = migrations.UNMARKED_BENCHMARK
     else:
         return
-    wanted = _purpose(suite)
+    wanted = _marker_content(suite)
     if any(marker[key] != wanted[key] for key in wanted):
         raise UsageError(
             f"{path} is for {_in_words(marker)}, and not for {_in_words(wanted)}. Choose another "
@@ -58,8 +58,8 @@ def require_fit(path: Path, suite: Suite) -> None:
 
 
 def mark(path: Path, suite: Suite) -> None:
-    """Give a folder to a suite. Of two commands that start together, the first has its way."""
-    sharing.mark(path / _MARKER, _purpose(suite))
+    """Mark a folder as a suite's. If two commands start together, the first one's mark stays."""
+    sharing.mark(path / _MARKER, _marker_content(suite))
     require_fit(path, suite)
 
 
@@ -72,7 +72,10 @@ def read_measured(run: Path, agent_settings: Mapping[str, Any]) -> Measured | No
         content = formats.read_json(file, "agent", "points", newest=_MEASURED_FORMAT)
         content = migrations.upgrade_measured(content)
         try:
-            points = [Point(int(n), float(t), float(value)) for n, t, value in content["points"]]
+            points = [
+                Point(int(steps), float(seconds), float(value))
+                for steps, seconds, value in content["points"]
+            ]
             play = Play(**content["play"]) if content["play"] else None
             is_whole = len(points) == len(MARKS)
         except (KeyError, TypeError, ValueError):

@@ -1,4 +1,4 @@
-"""The three measures, and a run's evaluations by them."""
+"""Evaluates a run's checkpoints by its task's measure: a score, the regret or NashConv."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -31,7 +31,10 @@ LAST = len(MARKS) - 1
 
 
 def measure(task: Task, agent: Agent | str, games: int, seed: int) -> float:
-    """Return the task's measure of an agent or a spec, from so many games unless it is exact."""
+    """Return the task's measure of an agent or a spec.
+
+    A score or a regret is estimated from `games` games. NashConv is exact, and plays none.
+    """
     game = task.make_game()
     player = make(agent, game)
     if task.measure == protocol.NASH_CONV:
@@ -54,7 +57,7 @@ def _score(game: Game, agent: Agent, games: int, seed: int) -> float:
 
 
 def evaluation_seed(run_seed: int, number: int) -> int:
-    """Return the seed of one of a run's evaluations."""
+    """Return the 32-bit seed of one of a run's evaluations."""
     return derive_seed(protocol.EVALUATION_SEED, run_seed, number) >> 32
 
 
@@ -96,7 +99,7 @@ class Job(NamedTuple):
         task: Its task.
         config: Its configuration.
         agent_settings: The settings of its spec, which say how its agent plays.
-        checkpoints: One for each evaluation after step 0, as far as the run came.
+        checkpoints: One for each evaluation after step 0, up to where the run stopped.
         known: The evaluations that are stored, which are not made again.
     """
 
@@ -111,7 +114,7 @@ class Job(NamedTuple):
         """Measure the untrained agent and each checkpoint, and then watch the final agent play.
 
         Raises:
-            UsageError: If the untrained agent fails, since a failed run would count as that.
+            UsageError: If the untrained agent fails, since its result stands in for a failed run's.
         """
         points = list(self.known)
         # A learner or an agent might also look ahead while it is made, as by solving the game.
@@ -131,6 +134,7 @@ class Job(NamedTuple):
         return Measured(points, play._replace(looks_ahead=play.looks_ahead or making.looks_ahead))
 
     def _evaluate(self, number: int, making: Meter) -> Point:
+        """Make evaluation `number`. The meter `making` watches while the agent is made."""
         games = self.task.games if number == LAST else self.task.games // protocol.EARLY_SHARE
         with self._guarded(number) as seed:
             value = measure(self.task, self._agent(number, seed, making), games, seed)
@@ -140,6 +144,7 @@ class Job(NamedTuple):
         return Point(checkpoint.steps, checkpoint.seconds, value)
 
     def _agent(self, number: int, seed: int, making: Meter) -> Agent:
+        """Make the agent for evaluation `number`, of which 0 is the untrained one."""
         with making:
             if number == 0:
                 return untrained_agent(self.config, self.agent_settings, seed)

@@ -1,4 +1,4 @@
-"""Finds out what an entry does, whatever its author says: what it plays, and if it looks ahead."""
+"""Counts the decisions that an entry plays, and detects whether it looks ahead by the rules."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from training.runs.config import RunConfig
 from training.runs.tables import Row
 from training.sweep.tasks import TaskListener
 
-# The referee's columns of progress.csv. Each holds for the whole run up to its row.
+# The referee's columns of progress.csv. Each value covers the whole run up to its row.
 DECISIONS = "benchmark_decisions"
 LOOKS_AHEAD = "benchmark_looks_ahead"
 WALL_TIME = "benchmark_wall_time"
@@ -24,12 +24,12 @@ _WATCHED_GAMES = 128
 
 
 def is_on_gpu(config: RunConfig) -> bool:
-    """Tell whether a run trains elsewhere than on the processor, whose time then says little."""
+    """Tell whether a run trains on an accelerator, where CPU time does not measure its cost."""
     return not config.settings.device.strip().lower().startswith("cpu")
 
 
 class Referee(TaskListener):
-    """Meters each update of a run, and stops the run once it has played more than it may."""
+    """Counts the decisions in each update of a run, and stops a run that exceeds its budget."""
 
     def __init__(self, config: RunConfig, on_save: Callable[[], None]) -> None:
         super().__init__(config, on_save)
@@ -52,7 +52,10 @@ class Referee(TaskListener):
         }
 
     def advanced(self, steps: int) -> None:
-        """This comes after the update's row is written, and before its weights could be saved."""
+        """Stop the run if it has played more decisions than the limit.
+
+        This is called after the update's row is written, and before its weights could be saved.
+        """
         decisions = self._meter.decisions
         if decisions > MOST_STEPS:
             raise UsageError(
@@ -101,10 +104,11 @@ def watch_play(game: Game, agent: Agent, seed: int) -> Play:
     """Let an agent play whole games against itself, and return what it was seen to do."""
     watched = _WatchedAgent(game, agent)
     lineup = [watched] * game.num_players
-    play_block(game, lineup, Block(seed, 0, 1))  # Whatever is compiled or loaded is not timed.
+    # One game warms the agent up, so that compiling and loading are not timed.
+    play_block(game, lineup, Block(seed, first=0, size=1))
     watched.decisions = 0
     watched.seconds = 0.0
-    play_block(game, lineup, Block(seed, 0, _WATCHED_GAMES))
+    play_block(game, lineup, Block(seed, first=0, size=_WATCHED_GAMES))
     # An agent that steps games of its own while it chooses is trying out moves too.
     looks_ahead = watched.meter.looks_ahead or watched.meter.decisions > 0
     return Play(looks_ahead, 1e6 * watched.seconds / max(watched.decisions, 1))

@@ -1,4 +1,7 @@
-"""The benchmark's statistics, as report.json holds them. They follow Agarwal et al. (2021)."""
+"""The benchmark's statistics, as report.json holds them. They follow Agarwal et al. (2021).
+
+`closed` is a run's normalised score: 0 for the task's yardstick agent, and 1 at its ceiling.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,7 +19,9 @@ Report = dict[str, Any]
 Interval = tuple[float, float] | None
 
 
-def _ends(interval: Interval, closed: Array, has_failures: bool) -> dict[str, float | None]:
+def _interval_ends(
+    interval: Interval, closed: Array, has_failures: bool
+) -> dict[str, float | None]:
     """Return the `low` and `high` of an interval around the runs' `closed`.
 
     The intervals suppose noise of about the same size in both directions. A failed run lies far
@@ -35,7 +40,7 @@ def mean_of_task(task: Task, runs: list[ScoredRun], evaluation: int = -1) -> dic
     has_failures = any(np.isnan(run.seconds[evaluation]) for run in runs)
     most = np.inf if task.measure == SCORE else 1  # Nothing beats perfect play.
     interval = across_seeds(closed.tolist(), None, -np.inf, most)
-    return {"mean": float(closed.mean()), **_ends(interval, closed, has_failures)}
+    return {"mean": float(closed.mean()), **_interval_ends(interval, closed, has_failures)}
 
 
 def _final_closed(suite: Suite, by_task: Mapping[str, list[ScoredRun]]) -> Array:
@@ -46,6 +51,7 @@ def _final_closed(suite: Suite, by_task: Mapping[str, list[ScoredRun]]) -> Array
 
 
 def _costs(runs: list[ScoredRun]) -> dict[str, Any]:
+    """Return the fields of a report that say what some runs cost in time and in decisions."""
     decisions = [run.costs.decisions for run in runs if run.costs.decisions is not None]
     play_seconds = [run.costs.play_seconds for run in runs if run.costs.play_seconds is not None]
     return {
@@ -59,6 +65,7 @@ def _costs(runs: list[ScoredRun]) -> dict[str, Any]:
 
 
 def _entry(suite: Suite, by_task: Mapping[str, list[ScoredRun]]) -> dict[str, Any]:
+    """Return the report's figures for one entry, from its runs on each task."""
     closed = _final_closed(suite, by_task)
     failures = [
         {"task": name, "seed": run.seed, "reason": run.failure}
@@ -68,7 +75,7 @@ def _entry(suite: Suite, by_task: Mapping[str, list[ScoredRun]]) -> dict[str, An
     ]
     return {
         "iqm": float(statistics.interquartile_mean(closed)),
-        **_ends(statistics.bootstrap_interval(closed), closed, bool(failures)),
+        **_interval_ends(statistics.bootstrap_interval(closed), closed, bool(failures)),
         "seeds": closed.shape[1],
         "tasks": {name: mean_of_task(task, by_task[name]) for name, task in suite.tasks.items()},
         **_costs([run for runs in by_task.values() for run in runs]),

@@ -27,14 +27,14 @@ def _in_words(run: PlannedRun) -> str:
 
 
 class Runs:
-    """The runs of some entries on a suite. Making it refuses what cannot work, and writes nothing.
+    """The runs of some entries on a suite. The constructor checks them, and writes nothing.
 
     Args:
         entries: As `run_benchmark` takes them.
         suite: The tasks.
         seeds: Each entry has a run with each of these on each task.
         path: The benchmark's folder.
-        workers: Who does the work.
+        workers: The settings of the pool of workers.
         device: Where the runs train.
 
     Attributes:
@@ -73,7 +73,7 @@ class Runs:
         self.runner = Runner(path / folder.RUNS, planned, workers)
 
     def _prepare(self, runs: list[PlannedRun]) -> None:
-        """Read what is stored of an entry's runs on one task, and try the entry if need be."""
+        """Read the stored measurements of an entry on one task. If any is missing, make a trial."""
         first = runs[0]
         entry = self._entry_of(first)
         for run in runs:
@@ -97,14 +97,16 @@ class Runs:
         return run.name not in self._measured or self._measured[run.name].play is None
 
     def _is_counted(self, run: PlannedRun) -> bool:
-        return any(referee.DECISIONS in row for row in self._progress_of(run)[-1:])
+        """Tell whether the referee has counted the run's decisions, up to its last update."""
+        rows = self._progress_of(run)
+        return bool(rows) and referee.DECISIONS in rows[-1]
 
     def carry_out(self) -> Results:
         """Train and measure whatever is missing, and return the results of all runs."""
         runner = self.runner
         with runner.open_pool() as pool:
             folder.mark(self._path, self._suite)
-            self._tell_time()
+            self._print_time_estimate()
             runner.finish(pool, referee.Referee)
             self._measure(pool)
 
@@ -124,8 +126,11 @@ class Runs:
             by_task.setdefault(run.cell["task"], []).append(scored)
         return results
 
-    def _tell_time(self) -> None:
-        """A trial on the processor says nothing of a GPU, so runs on one get no estimate."""
+    def _print_time_estimate(self) -> None:
+        """Print how long the remaining work should take.
+
+        The estimate comes from trials on the CPU, so none is printed if any run is on a GPU.
+        """
         waiting = [run for run in self.runner.planned if run.name not in self._measured]
         if not waiting or any(referee.is_on_gpu(run.config) for run in waiting):
             return
@@ -136,8 +141,10 @@ class Runs:
         say(f"This will take about {minutes:,} min, with --workers {self._workers}.")
 
     def _measure(self, pool: Pool) -> None:
+        """Measure the runs that still need it, and store the results unless a run has failed."""
         runs = [run for run in self.runner.planned if self._needs_measuring(run)]
-        # A process keeps what it has listed of a game, so the runs of one task go together.
+        # A process caches the positions that it has listed for a game, so the runs of one task are
+        # measured one after another.
         runs.sort(key=lambda run: run.cell["task"])
         finished_jobs = pool.map(Job.carry_out, map(self._job, runs))
         with progress_bar("measuring", max(len(runs), 1)) as show:
@@ -157,7 +164,11 @@ class Runs:
                 show(done + 1)
 
     def _job(self, run: PlannedRun) -> Job:
-        """Each evaluation takes the first checkpoint from its mark on, if that is in the budget."""
+        """Return the job that measures a run.
+
+        Each evaluation is due at a number of steps in `MARKS`. It uses the first checkpoint at or
+        after that number, unless the checkpoint is beyond the budget.
+        """
         files = Run(self._path_of(run), {}).checkpoints
         seconds_at = {row["steps"]: row["seconds"] for row in reversed(self._progress_of(run))}
         checkpoints = []
@@ -185,7 +196,7 @@ class Runs:
         if referee.DECISIONS in last_row:
             decisions = int(last_row[referee.DECISIONS])
             looks_ahead = bool(last_row[referee.LOOKS_AHEAD])
-        else:  # No referee has seen the run train, so the trial must tell.
+        else:  # No referee has seen the run train, so the trial update stands in.
             decisions = None
             looks_ahead = self._trials[run.cell_folder].looks_ahead
         return Costs(

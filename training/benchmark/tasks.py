@@ -17,11 +17,11 @@ from training.benchmark import measures
 from training.benchmark.protocol import HEURISTIC, NASH_CONV, REGRET, SUITES, Suite, Task
 from training.runs.games import require_choices
 
-_GAMES = 8000
-"""The games of the last evaluation, in a user's game for two."""
+_FINAL_GAMES = 8000
+"""The number of games in the last evaluation, if the task is a user's game for two players."""
 _GAMES_FOR_START = 80_000
-_LEAST_ROOM = 1e-4
-"""A yardstick that is closer than this to perfect play leaves nothing to close."""
+_MIN_GAP = 1e-4
+"""A yardstick that is closer than this to perfect play leaves no gap for a learner to close."""
 
 
 def chosen_tasks(suite: Suite, texts: Sequence[str]) -> Suite:
@@ -51,7 +51,7 @@ def suite_of_game(game: Game) -> Suite:
     with _needing_solution():
         require_solvable(game)
     source = settings.game_settings(game, {})["game"]
-    task = Task(source, game.options, REGRET, _GAMES, start=math.nan)
+    task = Task(source, game.options, REGRET, _FINAL_GAMES, start=math.nan)
     if game.num_players > 2:
         task = task._replace(measure=NASH_CONV, games=0)
     return Suite(game.name, {game.name: task}, is_shipped=False)
@@ -71,7 +71,7 @@ def with_start(suite: Suite) -> Suite:
             continue
         with _needing_solution():
             start = measures.measure(task, name, _GAMES_FOR_START, seed=0)
-        if start > _LEAST_ROOM:
+        if start > _MIN_GAP:
             return suite._replace(tasks={suite.name: task._replace(start=start, start_agent=name)})
     raise UsageError(
         f"random play is already perfect in {suite.name}, so there is nothing to learn"
@@ -80,6 +80,7 @@ def with_start(suite: Suite) -> Suite:
 
 @contextmanager
 def _needing_solution() -> Iterator[None]:
+    """Replace the advice of a NotExactError by advice that suits the benchmark."""
     try:
         yield
     except NotExactError as error:
@@ -88,7 +89,7 @@ def _needing_solution() -> Iterator[None]:
 
 
 class BenchmarkTask:
-    """What `benchmark_task` returns.
+    """One task of the benchmark, on which any agent can be measured.
 
     Attributes:
         name: The task's name.

@@ -1,6 +1,7 @@
-"""Reads a command's flags, and ends a user's mistake in a short message and exit status 2.
+"""Parses a command's flags, runs the command, and reports its errors.
 
-A fault of flyflea's is not caught, so it keeps its traceback.
+A user's mistake gives a short message and exit status 2. A bug in flyflea is not caught, so it
+keeps its traceback.
 """
 
 import argparse
@@ -21,8 +22,8 @@ from training.settings import Rules, checked, field_rules, field_types, flag
 Main: TypeAlias = Callable[[Sequence[str]], int | None]
 """A command. It takes the arguments, and returns its exit status, or None for success."""
 
-_REFUSED = 2
-_SIGNALLED = 128
+_EXIT_USAGE_ERROR = 2
+_EXIT_SIGNAL_BASE = 128
 """As in a shell, a command that a signal has ended exits with this plus the signal's number."""
 
 
@@ -30,14 +31,14 @@ _SIGNALLED = 128
 
 
 class _Parser(argparse.ArgumentParser):
-    """A parser that raises its refusals, so that they are reported like all others."""
+    """A parser that raises a UsageError where argparse would print a message and exit."""
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See --help.")
 
 
 def _help_text(rules: Rules, repeats: bool) -> str:
-    """Return what --help says about a setting."""
+    """Return what --help says about a setting, from the `rules` that `setting` declared."""
     text = rules["doc"]
     if repeats and "positional" not in rules:
         text += "; may be repeated"
@@ -46,7 +47,7 @@ def _help_text(rules: Rules, repeats: bool) -> str:
         default = ",".join(map(str, default))
     if default is not None and default is not False and default != "":
         text += f" (default: {default})"
-    return text.replace("%", "%%")  # argparse takes the text for a format.
+    return text.replace("%", "%%")  # argparse treats the text as a format string.
 
 
 def _placeholder(rules: Rules, kind: object) -> str:
@@ -59,7 +60,7 @@ def _placeholder(rules: Rules, kind: object) -> str:
 
 
 def _add_setting(parser: _Parser, name: str, rules: Rules, kind: object) -> None:
-    """Let a parser take one setting, as text. `checked` converts that."""
+    """Add the argument for one setting. Its value stays text until `checked` converts it."""
     repeats = kind == tuple[str, ...]
     text = _help_text(rules, repeats)
     placeholder = _placeholder(rules, kind)
@@ -82,7 +83,10 @@ def _description(cls: type) -> str:
 
 
 def _respelled(argument: str, flags: Sequence[str]) -> str:
-    """Return a flag such as --max_steps=9 as the parser spells it, and other words as they are."""
+    """Return an argument with its flag in the standard spelling, as --max-steps for --max_steps.
+
+    An argument that is no flag is returned unchanged.
+    """
     if not argument.startswith("--"):
         return argument
     name, equals, value = argument.partition("=")
@@ -108,7 +112,7 @@ def parse_flags(cls: Any, program: str, arguments: Sequence[str]) -> dict[str, A
         program,
         description=_description(cls),
         epilog=f"example: {program} {cls._example}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,  # It keeps the example on one line.
+        formatter_class=argparse.RawDescriptionHelpFormatter,  # This keeps the example whole.
         argument_default=argparse.SUPPRESS,
         allow_abbrev=False,
     )
@@ -123,15 +127,18 @@ def parse_flags(cls: Any, program: str, arguments: Sequence[str]) -> dict[str, A
         if "positional" not in rules:
             flags.append(flag(field.name))
 
-    parsed = parser.parse_intermixed_args([_respelled(argument, flags) for argument in arguments])
-    return checked(cls, {name: value for name, value in vars(parsed).items() if value != []})
+    respelled = [_respelled(argument, flags) for argument in arguments]
+    parsed = parser.parse_intermixed_args(respelled)
+    # A positional setting that was left out is an empty list.
+    typed_values = {name: value for name, value in vars(parsed).items() if value != []}
+    return checked(cls, typed_values)
 
 
 # Running and ending
 
 
 class _SignalReceived(KeyboardInterrupt):
-    """Ctrl-C or SIGTERM, with its number. Both unwind the command, so that it cleans up."""
+    """Raised on Ctrl-C or SIGTERM, so that the command cleans up. It holds the signal's number."""
 
 
 def _raise_signal_received(number: int, frame: object) -> NoReturn:
@@ -140,26 +147,27 @@ def _raise_signal_received(number: int, frame: object) -> NoReturn:
 
 
 def status_of(main: Main, arguments: Sequence[str]) -> int:
-    """Call a command, report what the user has to mend, and return the exit status."""
+    """Call a command, print the message of any user error, and return the exit status."""
     try:
         with handling_signals(_raise_signal_received):
             return main(arguments) or 0
     except BrokenPipeError:
-        # A reader such as `head` has seen enough. Python's last flush must not fail on it again.
+        # A reader such as `head` has closed the pipe. Point stdout at the null device, so that
+        # Python's flush at exit does not fail too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (UsageError, OSError, extras.MissingExtraError) as error:
         report(error)
-        return _REFUSED
+        return _EXIT_USAGE_ERROR
     except Exception as error:
-        if not users_place(error):
+        if not users_place(error):  # The traceback does not pass through the user's code.
             raise
         report(users_failure("your code raised", error))
-        return _REFUSED
+        return _EXIT_USAGE_ERROR
     except KeyboardInterrupt as stop:
         say("interrupted")
         number = stop.args[0] if isinstance(stop, _SignalReceived) else signal.SIGINT
-        return _SIGNALLED + number
+        return _EXIT_SIGNAL_BASE + number
 
 
 def run(main: Main) -> NoReturn:

@@ -1,4 +1,4 @@
-"""A run with a progress bar. If it is cut short, this says what was saved and how to go on."""
+"""Trains with a progress bar. After an interruption, says what was saved and how to resume."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -81,8 +81,8 @@ def shown_run(
     Args:
         config: The run's configuration.
         path: Its folder, or None for a new one under runs/.
-        resume: Whether it goes on with what is in that folder.
-        callback: Is called after each update.
+        resume: Whether to resume the run that is saved in that folder.
+        callback: A function to call after each update.
         verbose: Whether to print its start and its evaluations, as a command does.
     """
     from training.runs.launch import train  # It loads torch.

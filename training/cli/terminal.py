@@ -11,7 +11,7 @@ from envs.support import plain, say
 
 
 def report(error: Exception, heading: str = "error") -> None:
-    """Print a refusal, after the traceback if the user's own code raised."""
+    """Print an error and its notes. If the user's own code raised, print its traceback first."""
     trace = getattr(error, "trace", "")
     lines = f"{trace}{heading}: {error}".split("\n")
     notes = getattr(error, "__notes__", ())
@@ -26,7 +26,7 @@ def print_table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> Non
         table.add_column(Text(plain(header)))
     for row in rows:
         table.add_row(*(Text(plain(cell)) for cell in row))
-    console = Console(width=100_000, color_system=None)
+    console = Console(width=100_000, color_system=None)  # No table is wide enough to wrap.
     with console.capture() as capture:
         console.print(table)
     print("\n".join(line.rstrip() for line in capture.get().splitlines()))

@@ -51,10 +51,10 @@ class Analysis:
         exact: whether the values are the game's solution, and not a network's estimates.
         source: a sentence that says where the values come from.
         start: (players,) what each seat was worth before the first move.
-        luck: (players,) what the cards or throws were worth, each over the average of all that
-            could have come.
-        skill: (players,) the rest, which is what everybody's decisions did to each seat, and any
-            error of the values.
+        luck: (players,) the sum, over all cards or throws, of the value of the actual outcome minus
+            the expected value of all possible outcomes.
+        skill: (players,) the change in value that is not luck. It is the effect of all players'
+            decisions on each seat, plus any error of the values.
         result: (players,) the final scores, or the chances where an unfinished game stops.
         lost: (players,) the sum of each seat's own losses.
         positions: the position before each move, and the last one.
@@ -191,7 +191,8 @@ def _chances_and_luck(
     `chance_numbers` are the places of the cards or throws among `moves`.
     """
     chances = judge.search.values(positions)
-    # Each move stands in for a game of a block here, so that each gets a row of its own.
+    # `Luck` keeps one row for each game. Each move is passed to it as a separate game here, so that
+    # each move gets its own row.
     luck = Luck(judge.search, len(moves))
     if len(chance_numbers):
         outcomes = np.array(moves)[chance_numbers]

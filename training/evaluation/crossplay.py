@@ -110,7 +110,7 @@ def _solve_seatings(game: Game, sources: Sequence[AgentOrSpec]) -> Array:
     for seating in itertools.product(range(len(agents)), repeat=players):
         # One solution gives the first agent's score in each seat, as the seating rotates.
         lineup = [agents[index] for index in seating]
-        for seat, score in enumerate(rotation_scores(game, lineup, 0)):
+        for seat, score in enumerate(rotation_scores(game, lineup, index=0)):
             rotated = seating[-seat:] + seating[:-seat]
             scores[rotated][seat] = score
     return scores

@@ -85,7 +85,7 @@ def exact_scores(game: Game, lineup: Sequence[object]) -> Array:
 def exact_exploits(
     game: Game, source: object, progress: Progress | None = None
 ) -> tuple[Array, Array]:
-    """Return what each seat scores in self-play, and what it scores by deviating at its best.
+    """Return each seat's score in self-play, and its score with a best response.
 
     Returns:
         Two arrays (players,): each seat's score when all seats play `source`, and its score when
@@ -97,8 +97,10 @@ def exact_exploits(
     # Both lineups have the agent in seat 0, so that a solver can reuse the agent's answers there.
     copies = [agent] * game.num_players
     with_responder = [*copies[:last_seat], None]
-    self_play = _solve_rotations(solvers, copies, 0, between(progress, 0, 0.5))
-    best = _solve_rotations(solvers, with_responder, last_seat, between(progress, 0.5, 1))
+    first_half = between(progress, 0, 0.5)
+    second_half = between(progress, 0.5, 1)
+    self_play = _solve_rotations(solvers, copies, index=0, progress=first_half)
+    best = _solve_rotations(solvers, with_responder, index=last_seat, progress=second_half)
     return self_play, np.maximum(best, self_play)  # Rounding must not make a gain negative.
 
 

@@ -43,7 +43,8 @@ def find_judge(game: Game, values: str | None = None, risk_solving: bool = False
             into memory.
 
     Raises:
-        UsageError: the game has none of these, or `values` does not fit it.
+        UsageError: the game has neither a solution nor a shipped network, or `values` does not fit
+            it.
     """
     if values is not None:
         return _network_judge(game, load_weights(values, game), f"the value network {values}")
@@ -71,7 +72,7 @@ def _shipped_network(game: Game) -> Weights | None:
     """Return the shipped network of `expert` that can judge `game`, if there is one.
 
     The nearest network may have been trained with other options. It can then be wrong by tens of
-    points, unless the game lists those options in `VALUES_CARRY_OVER`.
+    percentage points, unless the game lists those options in `VALUES_CARRY_OVER`.
     """
     if not is_shipped("expert", game, transfer=True):
         return None

@@ -1,8 +1,8 @@
 """Takes luck out of results with control variates, as AIVAT does (Burch et al., 2018).
 
-A value function says what every card, throw and random choice was worth over its expectation. Each
-such term has a mean of zero whatever that function is, so subtracting them adds no bias.
-Better values leave less noise.
+The luck of a card, a throw or a random choice is the value of its actual outcome minus the expected
+value of all its outcomes. Each such term has a mean of zero for any value function, so subtracting
+the terms adds no bias. Better values leave less noise.
 """
 
 import numpy as np

@@ -1,6 +1,5 @@
 """Plays games to their end, with chance as explicit moves that listeners can follow."""
 
-import itertools
 import math
 import os
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -25,14 +24,14 @@ from training.evaluation.records import GameRecord, decisions_in
 from training.evaluation.statistics import Tally
 
 MAX_GAMES = 10**8
-_TYPICAL_MOVES = 60
+_TYPICAL_MOVES = 60  # A rough length of a game, which serves only to estimate progress.
 
 
 class Listener(Protocol):
     """Follows the games of a block."""
 
     def __call__(self, games: Array, positions: Array, moves: Array, agent: Agent | None) -> None:
-        """Hear of `moves` about to be made in some `games`. For chance, `agent` is None."""
+        """Receive the `moves` about to be made in some `games`. For chance, `agent` is None."""
 
 
 class Block(NamedTuple):
@@ -50,7 +49,7 @@ class Block(NamedTuple):
 
 
 class Games(NamedTuple):
-    """How G games went. `Result` describes the fields."""
+    """The results of G games. `Result` describes the fields."""
 
     seating: Array
     rewards: Array
@@ -63,7 +62,10 @@ class Games(NamedTuple):
         return (self.seating == index).argmax(axis=1)
 
     def tally(self, index: int, scores: Array | None = None) -> Tally:
-        """Sum up one agent's results, or its entries of other `scores` (G, players)."""
+        """Return the tally of the scores of the lineup's agent `index`.
+
+        `scores` (G, players) may replace the games' own scores, for example with luck taken out.
+        """
         seats = self.seats_of(index)
         if scores is None:
             scores = scores_of(self.rewards)
@@ -152,7 +154,11 @@ class Result:
 
 
 class Advance:
-    """A listener that estimates how much of a block is played. Its games end late and together."""
+    """A listener that reports the progress of a block, estimated from the number of moves.
+
+    Counting finished games would not do, because the games of a block all end at about the same
+    time.
+    """
 
     def __init__(self, games: int, progress: Progress) -> None:
         self._games = games
@@ -184,7 +190,7 @@ class MoveLog:
 
 
 def blocks(games: int, players: int, seed: int, match: int = 0) -> Iterator[Block]:
-    """Split a match into blocks of whole rotations."""
+    """Split a match into blocks whose size is a multiple of the number of players."""
     size = MAX_BATCH // players * players
     for number, first in enumerate(range(0, games, size)):
         yield Block(streams.derive_seed(seed, match, number), first, min(size, games - first))
@@ -205,14 +211,16 @@ def seat_agents(
     block: Block,
     make: Callable[[Any, Game, int], Agent] = agents.make,
 ) -> list[Agent]:
-    """Make a block's agents afresh. Seats with one spec share an agent, whose batches then grow."""
+    """Make a block's agents. Seats with the same spec share one agent, for larger batches."""
     made: list[Agent] = []
     for place, source in enumerate(lineup):
         first = _first_place(lineup, source)
         if first < place:
             made.append(made[first])
         else:
-            made.append(make(source, game, streams.derive_seed(block.seed, place) >> 32))
+            # Many libraries take only seeds of 32 bits.
+            seed = streams.derive_seed(block.seed, place) >> 32
+            made.append(make(source, game, seed))
     return made
 
 
@@ -225,7 +233,7 @@ class BlockPlay:
         block: Which games to play, and their seed.
         rotate: Whether the lineup moves on. Its agent `i` then holds seat `(i + g) % players` in
             game `g` of the match.
-        listeners: They hear every move.
+        listeners: Functions that are called before every move.
         max_steps: The number of actions after which a game is cut off.
 
     Attributes:
@@ -288,6 +296,7 @@ class BlockPlay:
         return games
 
     def _finish(self, ended: Array, positions: Array) -> None:
+        """Store the last positions of the `ended` games, and let the agents forget those games."""
         bytewise.put(self.finals, ended, positions)
         if self._ids.any_remembered:
             has_ended = np.isin(np.arange(len(self.finals)), ended)[:, None]
@@ -332,7 +341,7 @@ def play_block(
 
 
 def resolved(source: Any, game: Game) -> Any:
-    """Return a spec with its files read, so that every block meets the same agent, or an object."""
+    """Resolve a spec, so that every block meets the same agent. An object is returned as it is."""
     return resolve(source, game) if is_spec(source) else source
 
 
@@ -346,8 +355,12 @@ def check_lineup(game: Game, lineup: object) -> list[Any]:
 
 def numbered(label: str, taken: Container[str]) -> str:
     """Return `label`, or else the first of `label (2)`, `label (3)`, ... that is not taken."""
-    names = (f"{label} ({copy})" if copy > 1 else label for copy in itertools.count(1))
-    return next(name for name in names if name not in taken)
+    name = label
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"{label} ({number})"
+    return name
 
 
 def label_of(source: Any) -> str:
@@ -359,7 +372,10 @@ def label_of(source: Any) -> str:
 
 
 def _labels(lineup: Sequence[Any], chosen: object) -> list[str]:
-    """Seats that hold one agent share its label."""
+    """Return a label for each place of the lineup: the `chosen` ones, checked, or else defaults.
+
+    By default, places that hold the same agent share its label.
+    """
     if chosen is not None:
         labels = checks.sequence(chosen, "labels", len(lineup))
         if not all(isinstance(label, str) and label.strip() for label in labels):
@@ -417,10 +433,12 @@ def play_games(
     for block in blocks(games, game.num_players, seed):
         log = MoveLog()
         seated = seat_agents(game, sources, block)
-        parts.append(play_block(game, seated, block, rotate, [log] if record else [], max_steps))
+        listeners = [log] if record else []
+        parts.append(play_block(game, seated, block, rotate, listeners, max_steps))
         if record:
             moves += log.by_game()
-    played = Games(*map(np.concatenate, zip(*parts, strict=True)))
+    columns = zip(*parts, strict=True)
+    played = Games(*map(np.concatenate, columns))
     estimates = [played.tally(place).estimate() for place in range(len(lineup))]
     score, low, high = np.transpose(estimates)
     return Result(score, low, high, *played, game, labels, moves if record else None)

@@ -25,8 +25,8 @@ class TableResult(NamedTuple):
         agents: the number of the agent in each place. An agent may hold several places.
         scores: the mean score of each place. They add up to 1.
         games: the number of games.
-        effective_games: how many independent wins or losses would tell as much. It is infinite for
-            exact scores.
+        effective_games: the effective sample size, in independent wins or losses. It is infinite
+            for exact scores.
     """
 
     agents: Sequence[int]
@@ -37,7 +37,7 @@ class TableResult(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Ratings:
-    """What `fit` returns.
+    """Elo ratings with their covariance, as `fit` returns them.
 
     Attributes:
         agents: the numbers of the R agents that have a rating. They are those that a chain of
@@ -60,16 +60,16 @@ class Ratings:
         """Return the ends of the 95% interval of `elo[index] - elo[other]`.
 
         A normal interval misses too often after a few games or a one-sided match. So this is the
-        Clopper-Pearson interval of a match between the two agents that would tell as much. It is
-        cut at twice the normal margin, so that it stays finite.
+        Clopper-Pearson interval of an equally informative match between the two agents. The
+        interval is cut at twice the normal margin, so that it stays finite.
         """
         lead = float(self.elo[index] - self.elo[other])
         margin = self.margin(index, other)
         if margin < 0.1:
             # Here the two intervals agree, and the games would be too many for the beta function.
             return lead - margin, lead + margin
-        # The variance of the log odds is 1 / wins + 1 / losses. Half a win and half a loss are the
-        # prior's, and were not played.
+        # The variance of the log odds is 1 / wins + 1 / losses. The prior adds half a win and half
+        # a loss, which are subtracted because they were not played.
         precision = (Z * _ELO / margin) ** 2
         wins = max(precision / expit(-lead / _ELO) - 0.5, 1e-6)
         losses = max(precision / expit(lead / _ELO) - 0.5, 1e-6)
@@ -107,8 +107,8 @@ def fit(tables: Sequence[TableResult], count: int, unplayed: float = 0.0) -> Rat
     wins = games @ shares + prior_games * equal_shares.sum(axis=0)
     log_strength, expected, inverse_information = _maximise_likelihood(seats, weights, wins)
 
-    # The noise of the games follows from the scores that were seen. Those of the fit would be wrong
-    # for agents that beat each other in a circle. Each place is lent half a win, so that a
+    # The noise of the games is computed from the observed scores. The fitted scores would be wrong
+    # for agents that beat each other in a circle. Each place gets an extra half win, so that a
     # one-sided match does not count as certain.
     seen = (games[:, None] * shares + seats / 2) / (games + seats.sum(axis=1) / 2)[:, None]
     noise = _information(weights**2 / effective_games, seen)
@@ -158,7 +158,7 @@ def _maximise_likelihood(seats: Array, weights: Array, wins: Array) -> tuple[Arr
 
 
 def _dispersion(seats: Array, shares: Array, expected: Array, unplayed: float) -> float:
-    """Return the variance that drawing the tables adds to each, as a share of one game's variance.
+    """Return the variance that drawing the tables adds to a score, relative to one game's.
 
     It is Pearson's dispersion about the fit, for the share of tables that is `unplayed`. A few
     tables can fit well by chance, so it allows for one more that strays as far as any table does

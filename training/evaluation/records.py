@@ -65,7 +65,7 @@ class GameRecord(NamedTuple):
 
 
 NumberedRecord = tuple[int, GameRecord]
-"""A record after the number of its line, from 1, by which messages name it."""
+"""A pair of a line number, counted from 1, and the record on that line."""
 
 
 def load_records(path: str | os.PathLike[str]) -> dict[str, Array]:
@@ -121,7 +121,7 @@ def decisions_in(file: Path | str, records: Iterator[NumberedRecord]) -> dict[st
 
     Args:
         file: what messages call the records' source.
-        records: the records, each after its number.
+        records: pairs of a line number and a record.
 
     Raises:
         UsageError: a record breaks the rules, or is of another game than the first.
@@ -253,6 +253,7 @@ def _replay(file: Path | str, numbered: Sequence[NumberedRecord]) -> dict[str, A
     truncated = np.array([record.truncated for record in records])
     claimed_rewards = np.array([record.rewards for record in records])
     has_wrong_rewards = (np.abs(claimed_rewards - end.rewards) > _REWARD_TOLERANCE).any(axis=1)
+    # A game must be either over or marked as truncated, and not both.
     has_wrong_end = has_wrong_rewards | (end.is_terminal == truncated)
     if has_wrong_end.any():
         raise UsageError(

@@ -21,7 +21,7 @@ DEFAULT_GAMES = 2000
 WRONG = 1e-4
 """A choice that loses more than this is wrong."""
 CUT_OFF = "cut off"
-"""The name under which the value that unfinished games gave up stands among the phases."""
+"""The key in `by_phase` for the value that was lost by leaving games unfinished."""
 
 
 def _phases(game: Game, positions: Array) -> Iterator[tuple[str, Array]]:
@@ -59,16 +59,17 @@ class _Charges:
             np.maximum.reduceat(choices.mover_values, choices.first)
             - choices.mover_values[is_chosen]
         )
-        is_free = np.diff(choices.first, append=len(is_chosen)) > 1
+        has_choice = np.diff(choices.first, append=len(is_chosen)) > 1
         for phase, rows in _phases(self._game, positions):
             self.lost[phase][games[rows]] += losses[rows]
             self.wrong[phase] += (losses[rows] > WRONG).sum()
-            self.choices[phase] += is_free[rows].sum()
+            self.choices[phase] += has_choice[rows].sum()
 
     def charge_cut_off(self, games: Array, finals: Array, seats: Array) -> None:
         """Charge unfinished games what their last positions were worth beyond a draw.
 
-        To wait loses nothing in any one decision, so an agent could otherwise wait for ever.
+        Stalling loses nothing in any single decision, so an agent could otherwise stall for ever
+        without regret.
         """
         values = self._solution.values(finals)[np.arange(len(games)), seats]
         self.lost[CUT_OFF][games] = np.maximum(values - 1 / self._game.num_players, 0)
@@ -92,8 +93,11 @@ def require_solved(game: Game) -> None:
 
 def _play(game: Game, source: Any, block: Block, progress: Progress) -> _Played:
     """Play a block against the equilibrium."""
-    agent = agents.make(source, game, streams.derive_seed(block.seed, 0) >> 32)
-    rival = equilibrium(game, streams.derive_seed(block.seed, 1) >> 32)
+    # Many libraries take only seeds of 32 bits.
+    agent_seed = streams.derive_seed(block.seed, 0) >> 32
+    rival_seed = streams.derive_seed(block.seed, 1) >> 32
+    agent = agents.make(source, game, agent_seed)
+    rival = equilibrium(game, rival_seed)
     charges = _Charges(game, agent, block.size)
     lineup = [agent] + [rival] * (game.num_players - 1)
     play = BlockPlay(game, lineup, block, listeners=[charges, Advance(block.size, progress)])
@@ -106,7 +110,7 @@ def _play(game: Game, source: Any, block: Block, progress: Progress) -> _Played:
 
 
 def _figures(played: list[_Played], phases: list[str], games_by_seat: Array) -> dict[str, float]:
-    """Sum up some phases. Every seat weighs the same, however many of the games it had."""
+    """Return `lost` and `wrong` over some phases. Every seat has the same weight in `lost`."""
     lost_by_seat = np.zeros(len(games_by_seat))
     wrong = 0
     choices = 0
@@ -137,7 +141,7 @@ def measure_regret(
         agent: An agent or a spec.
         games: The number of games.
         seed: Decides the games. None takes a fresh seed.
-        progress: Is called with the share of the games that is played.
+        progress: A function that is called with the share of the games that is played.
 
     Returns:
         A dict. `lost` is the mean loss in a game, and `low` and `high` are its 95% interval.
@@ -158,7 +162,8 @@ def measure_regret(
         share = part_of(progress, block.first / block.size, games / block.size)
         charges, seats = _play(game, source, block, share)
         played.append(_Played(charges, seats))
-        tallies.append(Tally.of(sum(charges.lost.values(), np.zeros(block.size)), seats, players))
+        lost_by_game = sum(charges.lost.values(), start=np.zeros(block.size))
+        tallies.append(Tally.of(lost_by_game, seats, players))
 
     tally = sum(tallies[1:], tallies[0])
     phases = sorted({phase for charges, _ in played for phase in charges.lost})

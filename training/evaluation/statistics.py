@@ -14,8 +14,8 @@ TAIL = 0.025
 Z = float(ndtri(1 - TAIL))
 """The half-width of a normal 95% interval, in standard deviations."""
 
-# With luck taken out, most scores lie close together and a few far out, which a short match may not
-# have seen yet. So a variance allows for one more game that is this far from the mean.
+# With luck taken out, most scores lie close together, but there are rare outliers that a short
+# match may miss. So each variance includes one imagined game that is this far from the mean.
 _SURPRISE_FOR_INTERVALS = 0.6
 _SURPRISE_FOR_COMPARISONS = 0.1
 
@@ -98,7 +98,7 @@ class Tally:
 
     @property
     def variance(self) -> float:
-        """The variance of `score`. Seats are balanced, so their differences are no part of it."""
+        """The variance of `score`. It is stratified by seat, so only noise within a seat counts."""
         games, total, squares = self._played_seats()
         within_seats = np.maximum(squares - total**2 / games, 0) / np.maximum(games - 1, 1)
         return float(np.mean(within_seats / games) / len(games))
@@ -119,7 +119,7 @@ class Tally:
 
     @property
     def effective_games(self) -> float:
-        """The number of independent wins or losses that would tell as much as these games."""
+        """The effective sample size, as a number of independent wins or losses."""
         score = self._smoothed.score
         return score * (1 - score) / self.smoothed_variance
 

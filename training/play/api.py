@@ -20,7 +20,7 @@ from training.play.solving import BackgroundSolver
 from training.play.views import View
 
 MAX_TABLES = 100
-_PATIENCE_SECONDS = 5
+_LOCK_TIMEOUT_SECONDS = 5
 _QUESTIONS = ("offer", "lessons", "solve", "cancel")
 _COMMAND_FIELDS: dict[str, list[str]] = {
     "play": ["action"],
@@ -37,8 +37,9 @@ _COMMAND_FIELDS: dict[str, list[str]] = {
 class Api:
     """Keeps the tables that were used last. Its methods may be called from several threads.
 
-    A method that takes a `body` takes a request's JSON, unchecked. It raises a UsageError for a
-    request that is wrong, and an HTTPException where another status than 400 says more.
+    A method that takes a `body` takes a request's JSON, unchecked. Such a method raises a
+    UsageError for a wrong request, which becomes status 400, and an HTTPException for any other
+    status.
     """
 
     def __init__(self, lobby: Lobby) -> None:
@@ -89,7 +90,7 @@ class Api:
             return live.record().line()
 
     def command(self, key: str, name: str, body: object) -> View:
-        """Carry out the command `name` at a table. One that moves shows the new state."""
+        """Carry out the command `name` at a table. A command that moves returns the new state."""
         if name not in _COMMAND_FIELDS:
             raise HTTPException(404, f"there is no command {checks.show(name)}")
         fields = checks.exact_keys(body, ("revision", *_COMMAND_FIELDS[name]), "field")
@@ -118,7 +119,7 @@ class Api:
             return views.state(live, key)
 
     def _keep(self, live: LiveGame) -> View:
-        """Give a new table its key, and close the one that was used longest ago if need be."""
+        """Store a new table and return its state. If there are too many, drop the stalest."""
         key = secrets.token_urlsafe(12)
         with self._lock:
             self._tables[key] = (live, threading.Lock())
@@ -128,7 +129,7 @@ class Api:
 
     @contextmanager
     def _using(self, key: str) -> Iterator[LiveGame]:
-        """Hold a table for one request."""
+        """Lock a table for one request, and yield its game."""
         with self._lock:
             if key not in self._tables:
                 raise HTTPException(
@@ -137,7 +138,7 @@ class Api:
                 )
             self._tables.move_to_end(key)
             live, table_lock = self._tables[key]
-        if not table_lock.acquire(timeout=_PATIENCE_SECONDS):
+        if not table_lock.acquire(timeout=_LOCK_TIMEOUT_SECONDS):
             raise HTTPException(503, "this game is still waiting for an agent or for the solver")
         try:
             yield live

@@ -16,7 +16,7 @@ from training.play import terminal
 from training.play.lobby import Lobby
 from training.settings import GameSettings, flag, setting
 
-_SECONDS_BEFORE_EXCUSE = 3
+_SECONDS_BEFORE_NOTICE = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,6 +79,7 @@ def _refuse_clashes(settings: PlaySettings, typed: Collection[str]) -> None:
 
 
 def _make_lobby(settings: PlaySettings) -> Lobby:
+    """Make the game, its agents and any replay, and return the lobby that offers them."""
     # The game comes first, since making it from a file lets a record of that game be opened.
     game = settings.make_game()
     record = None
@@ -97,10 +98,10 @@ def _make_lobby(settings: PlaySettings) -> Lobby:
             "--players"
         )
 
-    excuse = threading.Timer(
-        _SECONDS_BEFORE_EXCUSE, say, ["Making the agents. Solving a large game can take minutes."]
+    notice = threading.Timer(
+        _SECONDS_BEFORE_NOTICE, say, ["Making the agents. Solving a large game can take minutes."]
     )
-    excuse.start()
+    notice.start()
     try:
         if settings.values:
             # A network that does not fit should be refused now, and not at the first hint.
@@ -111,4 +112,4 @@ def _make_lobby(settings: PlaySettings) -> Lobby:
             perfect_play(game)
         return lobby
     finally:
-        excuse.cancel()
+        notice.cancel()

@@ -90,7 +90,7 @@ async def read_json(request: Request) -> object:
 def _objection(headers: Headers) -> HTTPException | None:
     """Return why a request with these headers is refused, if it is."""
     host = headers.get("host", "")
-    # Another site can point a name of its own at this machine.
+    # Another site can point its own domain name at this machine (DNS rebinding).
     if not _LOCAL_HOST.fullmatch(host):
         return HTTPException(403, "this server answers only to the Host 127.0.0.1 or localhost")
     if headers.get("origin") not in (None, f"http://{host}"):

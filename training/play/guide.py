@@ -1,4 +1,4 @@
-"""A game's own words, from its part `guide`. Whatever that part lacks has a plain default here."""
+"""The texts that explain a game to people, from its part `guide` or else from plain defaults."""
 
 from collections.abc import Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""Who had a seat when, and how a record's one label for the seat says so."""
+"""The history of a seat that changed hands, which a record stores as the seat's label."""
 
 import bisect
 import re

@@ -37,7 +37,7 @@ class LoggedMove(NamedTuple):
         is_chance: whether it was a card or a throw.
         name: the move as `action_name` or `outcome_name` gives it.
         text: the move in the words of the game's guide.
-        turn: a number that the moves in a row by one seat share.
+        turn: the number of the turn. Consecutive moves of one seat have the same number.
         label: who had the seat then.
     """
 
@@ -69,7 +69,7 @@ class LiveGame:
         people: the labels of the persons who have a seat, or had one.
         revision: counts the changes, so that a request for an earlier state can be told apart.
         is_replay: whether this is a record, which cannot be changed.
-        origin: says where the moves come from that were not played here.
+        origin: a phrase that names the source of any moves taken over from another game.
     """
 
     def __init__(
@@ -89,7 +89,7 @@ class LiveGame:
         self._values = values
         self._inherited_moves = 0
         self._answers: dict[tuple[int, Position], int] = {}
-        self._seat_ids = SeatIds(1, game.num_players, seed)
+        self._seat_ids = SeatIds(size=1, players=game.num_players, key=seed)
 
     @classmethod
     def of_record(cls, record: GameRecord, values: str | None = None, origin: str = "") -> Self:
@@ -112,7 +112,7 @@ class LiveGame:
         self.origin = origin
 
     def credit_moves_to(self, earlier: "LiveGame") -> None:
-        """Let the log say who made the moves so far in the game that they come from."""
+        """Copy the log of the `earlier` game, so that the moves taken over keep their players."""
         self.log = earlier.log[: len(self.moves)]
         self.people |= earlier.people & {move.label for move in self.log}
 
@@ -157,7 +157,7 @@ class LiveGame:
         return None
 
     def name(self, seat: int, label: str = "") -> str:
-        """Name a seat and whoever has it, or else `label`, as in "red (greedy)"."""
+        """Return text such as "red (greedy)". By default `label` is that of the seat's player."""
         return f"{self.guide.seat_name(seat)} ({label or self.players[seat].label})"
 
     def play(self, action: int) -> None:
@@ -170,12 +170,12 @@ class LiveGame:
         self._make_move(action)
 
     def advance(self) -> None:
-        """Play one move that is no person's: a card, a throw or an agent's action.
+        """Play the next move if it is a card, a throw or an agent's action.
 
         Raises:
             UsageError: the game is over, a person is to move, or the agent fails.
         """
-        self._require_going()
+        self._require_not_over()
         if self.awaits_person:
             raise UsageError(f"{self.name(self.position.player)} has to move first")
         self._make_move(self._draw_outcome() if self.position.is_chance else self._ask_agent())
@@ -249,12 +249,12 @@ class LiveGame:
         labels[len(self.log)] = self.players[seat].label
         return SeatHistory.of_moves(labels)
 
-    def _require_going(self) -> None:
+    def _require_not_over(self) -> None:
         if self.ending:
             raise UsageError("the game is over")
 
     def _require_person(self) -> None:
-        self._require_going()
+        self._require_not_over()
         if not self.awaits_person:
             raise UsageError("it is not your move")
 
@@ -287,6 +287,7 @@ class LiveGame:
                 self._seat_ids.take_back(player.agent, np.arange(self.game.num_players) == seat)
 
     def _draw_outcome(self) -> int:
+        """Draw the next chance outcome, from a seed that depends on the number of earlier draws."""
         earlier_draws = sum(move.is_chance for move in self.log)
         seed = streams.derive_seed(self._seed, earlier_draws)
         dice = streams.make_streams(seed, 1, streams.Purpose.DICE)
@@ -295,13 +296,14 @@ class LiveGame:
         return int(outcome)
 
     def _ask_agent(self) -> int:
+        """Return the action of the agent to move. It is cached, so that undo cannot change it."""
         question = (len(self.moves), self.position)
         if question not in self._answers:
             seat = self.position.player
             agent = self.players[seat].agent
             packed = self.game.pack([self.position])
             with users_code(f"the agent {self.name(seat)} failed with"):
-                ids = self._seat_ids.give(agent, [0], [seat])
+                ids = self._seat_ids.give(agent, rows=[0], seats=[seat])
                 (action,) = actions_of(agent, self.game, packed, ids)
             self._answers[question] = int(action)
         return self._answers[question]

@@ -74,8 +74,8 @@ class Lobby:
     def find(self, name: object, options: object) -> Game:
         """Return the game that a page asks for.
 
-        An option's text could name a file. So only text that the game's variants or the command
-        line already have is taken.
+        An option's text could name a file. So a text is accepted only if it also occurs in the
+        game's variants or on the command line.
 
         Raises:
             UsageError: the game is not on offer, or an option is wrong.
@@ -138,7 +138,7 @@ class Lobby:
             game: the game.
             moves: actions and chance outcomes from the start.
             seats: a list with the label of each seat's player from there on.
-            earlier: where the moves were played, which says who made them.
+            earlier: the game in which the moves were played, whose log says who made them.
 
         Raises:
             UsageError: the game is over after the moves, or a player is not on offer.
@@ -152,6 +152,7 @@ class Lobby:
         return live
 
     def _begin(self, game: Game, seats: object) -> LiveGame:
+        """Check the labels in `seats`, make their players, and return a newly seeded game."""
         wanted = checks.sequence(seats, "seats", game.num_players)
         labels = [checks.pick(label, self.roster.specs, "player") for label in wanted]
         seed = streams.derive_seed(self._seed, next(self._game_numbers))
@@ -175,8 +176,8 @@ class Lobby:
     def _fill_seats(self, named: list[str]) -> list[str]:
         """Return a label for each seat, from those that the command line names.
 
-        If they are too few, a person takes the first seat unless one is named. The named agents,
-        or else the strongest, then take the other seats in turn.
+        If the named players are too few and none is a person, a person takes the first seat. The
+        named agents, or else the strongest built-in agent, then fill the remaining seats in turn.
         """
         players = self.game.num_players
         agents = [label for label in named if self.roster.specs[label] != HUMAN]
@@ -190,7 +191,7 @@ class Lobby:
     def _strongest(self) -> str:
         """Return the label of the strongest agent that can play the command line's game."""
         if is_solvable(self.game):
-            return "expert"  # It is made, and the game solved, only when a game needs it.
+            return "expert"  # The solve is put off until a game with this agent begins.
         if not has_quicker_solver(self.game):
             with suppress(NotShippedError):
                 return self.roster.player("expert", self.game).label
@@ -213,7 +214,7 @@ def _changed_options(game: Game) -> dict[str, object]:
 
 
 def _with_each_player_count(name: str, options: Options) -> list[Game]:
-    """Return a game with its default number of players, and with each that goes with `options`."""
+    """Return a game with these options, for its default and every other valid number of players."""
     attempts = [options] + [{**options, "players": players} for players in _PLAYER_COUNTS]
     games = []
     for attempt in attempts:

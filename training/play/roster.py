@@ -1,4 +1,8 @@
-"""The players on offer. The command line fixes them, so a page can only pick one by its label."""
+"""The players that can be chosen for a seat.
+
+They are fixed when the command starts, so the web page can only pick one by its label. A *spec* is
+the text that names an agent, such as `mcts:simulations=200`.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -18,9 +22,12 @@ from envs.support import UsageError, checks
 from training.play.live_game import HUMAN, Player
 
 _BEST_RESPONSE_SECONDS = 60
-"""A best response shows no progress and cannot be cancelled, so it is offered only if quick."""
+"""`best_response` is offered only if computing it should take at most this long.
 
-_NOTES = {
+That computation shows no progress and cannot be cancelled.
+"""
+
+_STRENGTH_NOTES = {
     HUMAN: "a person here",
     "random": "weakest: plays any legal move",
     "greedy": "weak: looks one move ahead",
@@ -58,8 +65,8 @@ class Roster:
         specs: the command line's players, each `[LABEL=]SPEC` or `[LABEL=]human`.
 
     Attributes:
-        named: their labels, in order.
-        specs: the spec of every player on offer, by label. A person's is `HUMAN`.
+        named: the labels of the command line's players, in order.
+        specs: the spec of every player on offer, by label. A person has the spec `HUMAN`.
 
     Raises:
         UsageError: a spec is wrong, or one label stands for two players.
@@ -77,9 +84,9 @@ class Roster:
         self.specs: dict[str, str] = {}
         for entry in entries:
             self.specs[entry.label] = HUMAN if entry.agent == HUMAN else resolve(entry.agent)
-        for name in (*_NOTES, *BUILT_IN):
+        for name in (*_STRENGTH_NOTES, *BUILT_IN):
             self.specs.setdefault(name, HUMAN if name == HUMAN else named(name))
-        self._cached_offers = functools.lru_cache(64)(self._find_offers)
+        self._cached_offers = functools.lru_cache(maxsize=64)(self._find_offers)
 
     def check(self, game: Game) -> None:
         """Make the command line's agents, so that a mistake shows at once and not in the page."""
@@ -88,7 +95,7 @@ class Roster:
                 agents.make(self.specs[label], game)
 
     def offers(self, game: Game) -> list[Offer]:
-        """Return the players that can start in `game`. Finding that out solves nothing."""
+        """Return the players that can start in `game`. This never runs a solver."""
         return self._cached_offers(game)
 
     def player(self, label: str, game: Game, seed: int = 0) -> Player:
@@ -102,7 +109,8 @@ class Roster:
             return Player(label, None)
         name = self._built_in_name(label)
         if name in ("equilibrium", "best_response") and not is_solvable(game):
-            require_solvable(game)  # Its error says more, if the game is known to be too large.
+            # If the game is known to be too large, this raises a more detailed error.
+            require_solvable(game)
             raise UsageError(
                 f"no exact solver is sure to fit: {label} needs python -m training.solve first"
             )
@@ -111,7 +119,7 @@ class Roster:
         return Player(label, agents.make(spec, game, seed))
 
     def solves(self, label: str, game: Game) -> bool:
-        """Tell whether making this player opens or computes a solution that is sure to fit."""
+        """Tell whether this player needs the game's solution, and that is sure to fit in memory."""
         name = self._built_in_name(label)
         if name == "expert":
             return expert_solves(game, **self._settings(label)) and is_solvable(game)
@@ -130,14 +138,15 @@ class Roster:
         return [offer for offer in offers if offer is not None]
 
     def _offer(self, label: str, game: Game) -> Offer | None:
+        """Return the offer of one player, or None if that player cannot start in `game`."""
         if self.specs[label] == HUMAN:
-            return Offer(label, _NOTES[HUMAN], solves=False)
+            return Offer(label, _STRENGTH_NOTES[HUMAN], solves=False)
         if self.solves(label, game):
-            return Offer(label, _NOTES["equilibrium"], solves=True)
+            return Offer(label, _STRENGTH_NOTES["equilibrium"], solves=True)
         name = self._built_in_name(label)
         if name == "best_response":
             is_quick = can_score_within(game, _BEST_RESPONSE_SECONDS)
-            return Offer(label, _NOTES[name], solves=False) if is_quick else None
+            return Offer(label, _STRENGTH_NOTES[name], solves=False) if is_quick else None
         try:
             agent = self.player(label, game).agent
         except UsageError:
@@ -149,14 +158,15 @@ class Roster:
         elif isinstance(weights, Weights) and weights.changed_options(game):
             note = "trained with other options, so it may be weak"
         else:
-            note = _NOTES.get(name, "built in")
+            note = _STRENGTH_NOTES.get(name, "built in")
         return Offer(label, note, solves=False)
 
 
 def _built_in_or_nearest(name: str, game: Game, seed: int) -> Agent:
     """Make a built-in agent, with the nearest shipped network if none fits the game's options.
 
-    The page has no way to add the setting `transfer`, so it is added here.
+    The setting `transfer=true` allows a network that was trained with other options. The page has
+    no way to add that setting, so it is added here.
     """
     nearest = f"{name}:transfer=true"
     if name == "expert" and not is_solvable(game):
@@ -165,6 +175,7 @@ def _built_in_or_nearest(name: str, game: Game, seed: int) -> Agent:
     try:
         return agents.make(named(name), game, seed)
     except UsageError:
+        # If the nearest network fails too, the first error is the one to report.
         with suppress(UsageError):
             return agents.make(nearest, game, seed)
         raise

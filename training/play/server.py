@@ -37,7 +37,7 @@ _Result = TypeVar("_Result")
 async def _in_thread(function: Callable[..., _Result], *arguments: object) -> _Result:
     """Call `function` in a daemon thread.
 
-    An agent that hangs there holds up neither other tabs nor Ctrl-C, as it would in a thread pool.
+    In a thread pool, an agent that hangs would block other tabs and Ctrl-C. Here it blocks neither.
     """
     future: Future[_Result] = Future()
     future.set_running_or_notify_cancel()
@@ -56,7 +56,7 @@ async def _in_thread(function: Callable[..., _Result], *arguments: object) -> _R
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
-    """Tell the page why a request is refused, and the terminal where the user's own code raised."""
+    """Return the response for a refused request, and print any traceback of the user's code."""
     if isinstance(error, HTTPException):
         return refusal(error)
     if isinstance(error, UsageError) and error.trace:

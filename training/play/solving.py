@@ -11,7 +11,7 @@ _POLL_SECONDS = 0.4
 
 
 class _Job:
-    """One solve, on a thread of its own. It stops at its next report once it is not wanted."""
+    """One solve, on its own thread. Once it is cancelled, it stops at its next progress report."""
 
     def __init__(self, game: Game) -> None:
         self.share_done = 0.0

@@ -29,10 +29,11 @@ quit         leave"""
 
 
 def play(lobby: Lobby) -> int:
-    """Obey standard input until it ends or says `quit`.
+    """Play games by the commands on standard input, until the input ends or says `quit`.
 
     Returns:
-        The exit status, which is 1 if the game was left at an agent that failed.
+        The exit status, which is 1 if the session ended while the game was stuck at a failing
+        agent.
     """
     if isinstance(sys.stdin, io.TextIOWrapper):
         sys.stdin.reconfigure(errors="replace")
@@ -40,7 +41,7 @@ def play(lobby: Lobby) -> int:
     while True:
         session.catch_up()
         try:
-            goes_on = session.obey(input(session.prompt()))
+            goes_on = session.handle_line(input(session.prompt()))
         except EOFError:
             print()
             break
@@ -59,14 +60,14 @@ class _Session:
 
     def __init__(self, lobby: Lobby) -> None:
         self._lobby = lobby
-        self._live = lobby.first()
+        self._live_game = lobby.first()
         self._shown_revision: int | None = None
         self.has_failed_agent = False
         self._introduce()
 
     def catch_up(self) -> None:
-        """Play on until a person is needed, and show the position if it is new."""
-        live = self._live
+        """Let chance and the agents move until a person must act, and show any new position."""
+        live = self._live_game
         self.has_failed_agent = False
         try:
             while not live.ending and not live.awaits_person:
@@ -87,12 +88,12 @@ class _Session:
 
     def prompt(self) -> str:
         """Return the prompt, which names the person who is to move."""
-        live = self._live
+        live = self._live_game
         name = plain(live.name(live.position.player)) if live.awaits_person else ""
         return f"{name}> "
 
-    def obey(self, line: str) -> bool:
-        """Do what a line says, and return whether to go on."""
+    def handle_line(self, line: str) -> bool:
+        """Carry out one typed command or action. Return False if the user wants to quit."""
         word, _, rest = line.strip().partition(" ")
         match word.lower(), rest:
             case "", _:
@@ -106,11 +107,11 @@ class _Session:
             case "hint", "":
                 self._print_hint()
             case "undo", "":
-                self._live.undo()
+                self._live_game.undo()
             case "analyse" | "analyze", "":
-                print_summary(self._live, self._live.analyse())
+                print_summary(self._live_game, self._live_game.analyse())
             case "moves", "":
-                print_moves(self._live, self._live.analyse())
+                print_moves(self._live_game, self._live_game.analyse())
             case "show", _:
                 self._show_move(rest)
             case "save", _:
@@ -122,7 +123,7 @@ class _Session:
         return True
 
     def _introduce(self) -> None:
-        live = self._live
+        live = self._live_game
         names = [live.name(seat) for seat in range(live.game.num_players)]
         print(plain(f"{live.guide.title(live.game)}: {', '.join(names)}"))
         if live.origin:
@@ -130,11 +131,11 @@ class _Session:
         print("Type help for the commands, or rules.\n")
 
     def _announce_last_move(self) -> None:
-        print(plain(self._live.log[-1].text))
+        print(plain(self._live_game.log[-1].text))
 
     def _print_choices(self) -> None:
-        guide = self._live.guide
-        position = self._live.position
+        guide = self._live_game.guide
+        position = self._live_game.position
         advice = _WHERE_TO_CLICK.sub("", guide.advice(position))
         print(plain(f"{advice} Type a number:".lstrip()))
         for number, action in enumerate(position.legal_actions(), 1):
@@ -144,32 +145,33 @@ class _Session:
         print(plain(ending))
         print()
         try:
-            analysis = self._live.analyse()
-            if self._live.is_replay:
+            analysis = self._live_game.analyse()
+            if self._live_game.is_replay:
                 # A replay's moves have not been announced one by one.
-                print_moves(self._live, analysis)
+                print_moves(self._live_game, analysis)
                 print()
-            print_summary(self._live, analysis)
+            print_summary(self._live_game, analysis)
         except UsageError as error:
             say(f"There is no analysis: {error}")
         print("\nType show N, moves, save FILE, new or quit.")
 
     def _print_rules(self) -> None:
-        lessons = self._live.guide.lessons(self._live.game)
+        lessons = self._live_game.guide.lessons(self._live_game.game)
         if not lessons:
             raise UsageError("this game comes with no guide")
         for heading, text, _ in lessons:
-            print(f"\n{plain(heading)}\n{textwrap.fill(plain(text), 100)}")
+            print(f"\n{plain(heading)}")
+            print(textwrap.fill(plain(text), width=100))
 
     def _print_hint(self) -> None:
-        live = self._live
+        live = self._live_game
         ranking = live.hint()
         print(plain(live.judge.source))
         print_ranking(live, live.position, ranking)
 
     def _show_move(self, typed_number: str) -> None:
-        live = self._live
-        number = parsing.count(typed_number, "the move to show", 0, len(live.moves))
+        live = self._live_game
+        number = parsing.count(typed_number, "the move to show", low=0, high=len(live.moves))
         position = live.positions[number]
         _print_position(position)
         if position.legal_actions():
@@ -178,7 +180,7 @@ class _Session:
 
     def _play(self, typed: str) -> None:
         """Play the action that was typed: by its number in the list, its name, or its text."""
-        live = self._live
+        live = self._live_game
         if live.ending:
             raise UsageError(
                 f"the game is over, and {checks.show(typed)} is no command. Type new, or help."
@@ -190,7 +192,7 @@ class _Session:
         for action in legal:
             actions[checks.fold(live.guide.action_text(live.position, action))] = action
 
-        # Folding would drop a number's sign, and take -1 for 1.
+        # `checks.fold` drops case, spaces and signs. A number is not folded, or -1 would become 1.
         is_number = typed.lstrip("+-").isdigit()
         key = typed if is_number else checks.fold(typed)
         if key not in actions:
@@ -202,7 +204,7 @@ class _Session:
         self._announce_last_move()
 
     def _begin_another(self) -> None:
-        self._live = self._lobby.open()
+        self._live_game = self._lobby.open()
         self._shown_revision = None
         self._introduce()
 
@@ -211,7 +213,7 @@ class _Session:
             raise UsageError("save needs a file, as in: save game.jsonl")
         path = parsing.path(file_name)
         outputs.require_writable({"the record": path})
-        outputs.write(path, self._live.record().line())
+        outputs.write(path, self._live_game.record().line())
         print(plain(f"Saved as {path}"))
 
 

@@ -106,7 +106,8 @@ def board(live: LiveGame, number: int) -> View:
     """Show the position before move `number`, for the analysis."""
     position = live.positions[number]
     last = None
-    # At a decision, the arrows of the action before would distract from the marks.
+    # At a decision, the arrows of the previous action would distract from the previews of the legal
+    # actions.
     if number > 0 and (live.log[number - 1].is_chance or not position.legal_actions()):
         last = _played(live, number - 1)
     return _picture(position, last, marks=True)

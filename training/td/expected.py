@@ -1,8 +1,8 @@
 """TD's `--backup expected`: expected updates on positions from sampled games (trajectory sampling).
 
-A sampled return holds the luck of the later cards, which is far more than what separates two good
-actions. Here a target is the expectation over one turn, by the probabilities of chance and of the
-opponent, so it holds no luck. The searches run on the CPU.
+A sampled return includes the noise of all later cards, which is far larger than the difference
+between two good actions. Here a target is the expectation over one turn, by the probabilities of
+chance and of the opponent, so it has no sampling noise. The searches run on the CPU.
 """
 
 import math
@@ -26,9 +26,9 @@ from training.runs.network_learner import NetworkLearner
 from training.td.lookahead import Rollout, search_by
 
 _TEMPERATURE = 0.05
-"""An action that looks this much worse than the best one is learned 1/e times as often."""
+"""An action that looks this much worse than the best one is sampled 1/e times as often."""
 _CHANCE_SHARE = 0.5
-"""Chance positions are learned less often, since a target needs a search after every outcome."""
+"""The sampling rate of chance positions, whose targets need a search after every outcome."""
 _CRITIC_SHARE = 0.25
 """A critic learns from this many positions for each step. Its targets cost the most."""
 
@@ -38,8 +38,8 @@ class Lines(NamedTuple):
 
     Attributes:
         origin: (M,), the index of the position that a line began in.
-        probability: (M,), that of the line, from there.
-        positions: (M,) packed, where it has led.
+        probability: (M,), the probability of the line, given that position.
+        positions: (M,) packed, the position at the end of the line.
     """
 
     origin: Array
@@ -64,7 +64,10 @@ def _joined(parts: Sequence[Lines]) -> Lines:
 
 
 def after_chance(game: Game, positions: Array) -> Lines:
-    """Make every chance move. Outcomes that look alike become one line, and decisions stay."""
+    """Return a line for each outcome of each chance position, and one for each other position.
+
+    Outcomes that give the same player, winner and observation are merged into one line.
+    """
     at_chance = game.arrays.status(positions).is_chance
     parent, _, probability, children = game.arrays.expand(positions.compress(at_chance))
     observations = game.arrays.observe(children).view(np.int32)
@@ -83,7 +86,10 @@ def after_chance(game: Game, positions: Array) -> Lines:
 
 
 def to_end_of_turn(game: Game, lines: Lines, movers: Array, agent: Agent) -> Lines:
-    """Follow all that `agent` may do until the turn is over. `movers` has each origin's seat."""
+    """Extend the lines by every action that `agent` may take, until the mover's turn is over.
+
+    `movers` holds the seat whose turn it is in each origin.
+    """
     finished = []
     while True:
         has_ended = ends_turn(game, lines.positions, movers[lines.origin])
@@ -99,7 +105,7 @@ def to_end_of_turn(game: Game, lines: Lines, movers: Array, agent: Agent) -> Lin
 
 
 class _ExpectedBackup:
-    """What the two ways to collect share: play by the learner's search, and a rollout's form."""
+    """The base of the two collectors. It plays by the learner's search, and builds rollouts."""
 
     def __init__(self, learner: NetworkLearner, games: Games) -> None:
         self._learner = learner
@@ -123,10 +129,10 @@ class _ExpectedBackup:
 
 
 class ExpectedSelfPlay(_ExpectedBackup):
-    """Fitted value iteration, which learns the actions that it nearly took as well.
+    """Fitted value iteration in self-play, on the afterstates of the best and near-best actions.
 
-    A step costs several times a sampled one, so it serves to refine a network that sampled returns
-    no longer improve.
+    A step costs several times as much as with sampled returns, so this method serves to refine a
+    network that sampled returns no longer improve.
     """
 
     def collect(self, rng: np.random.Generator) -> Rollout:
@@ -185,11 +191,11 @@ class ExpectedResponse(_ExpectedBackup):
         )
 
         def rollout_for(judge: int) -> Rollout:
-            is_its = judges == judge
-            return self._rollout(positions.compress(is_its), targets[is_its], decisions)
+            is_for_judge = judges == judge
+            return self._rollout(positions.compress(is_for_judge), targets[is_for_judge], decisions)
 
         for judge, critic in enumerate(self._critics, start=1):
-            critic.steps = self._learner.steps  # Its learning rate falls with the run's.
+            critic.steps = self._learner.steps  # This keeps the learning rates in step.
             critic.update(rng, rollout_for(judge))
         return rollout_for(0)
 
@@ -231,7 +237,7 @@ class ExpectedResponse(_ExpectedBackup):
         )
 
     def _ends_of_turns(self, rng: np.random.Generator) -> tuple[Array, Array]:
-        """Play. Return where the learner could have ended its turns, and its seat in each."""
+        """Play a rollout. Return the learner's possible ends of turns, and its seat in each."""
         ends = []
         seats = []
         for _ in range(self._learner.rollout_length):

@@ -17,7 +17,8 @@ from envs.support import Array, metering
 from training.runs.games import Games
 from training.runs.network_learner import NetworkLearner, network_weights
 
-_ROUND = 128  # torch plans a product anew for each shape, so rows come in multiples of this.
+# torch plans a matrix product anew for each shape, so batches are padded to a multiple of this.
+_ROW_MULTIPLE = 128
 _CPU_ROWS = 2048  # The activations of this many rows stay in the processor's cache.
 
 
@@ -39,8 +40,8 @@ class Options(NamedTuple):
     """The M legal actions of N games, game by game, in arrays of the games' device.
 
     Attributes:
-        counts: (N,), how many each game has.
-        ends: (N,), where each game's end.
+        counts: (N,), the number of legal actions in each game.
+        ends: (N,), the index after each game's last action.
         actions: (M,), the actions.
         children: (M,) packed, the positions after them.
         values: (M, players) float32, each seat's expected score in those positions.
@@ -100,7 +101,10 @@ def _expand(
 def _value_by_seat(
     rules: Any, options: Whole, i: int, children: Row, scores: Column, values: Write
 ) -> bool:
-    """Take the network's scores, which count from the mover, or a finished game's result."""
+    """Write a child's values in the order of the seats, or its result if the game is over.
+
+    The network's `scores` are counted from the player to move.
+    """
     s = children[i]
     players = values.shape[1]
     for seat in range(players):
@@ -161,7 +165,7 @@ def search_by(learner: NetworkLearner, depth: int) -> Search:
     """Return a search on the CPU that judges positions by a learner's current network."""
 
     def predict(inputs: Array) -> Array:
-        missing = -len(inputs) % _ROUND
+        missing = -len(inputs) % _ROW_MULTIPLE
         padded = np.pad(inputs, ((0, missing), (0, 0)), "wrap") if missing else inputs
         return learner.predict(padded)[: len(inputs)]
 
@@ -182,7 +186,7 @@ class Lookahead:
             self._search = search_by(learner, learner.settings.depth)
 
     def refresh(self) -> None:
-        """Follow the network as it is now."""
+        """Quantise the current network again, if actions are chosen by a quantised copy."""
         if self._search and self._learner.settings.quantised:
             network = Quantised(network_weights(self._learner))
             self._search.leaves = NetworkValues(self._game, network)
@@ -194,12 +198,12 @@ class Lookahead:
         options = self._options_by_search(self._search) if self._search else self._options()
         afterstates = device.empty((size,), self._game.dtype)
         results = [
-            device.empty((size,), np.int64),
-            device.empty((size,), np.bool_),
-            device.empty((size, self._game.num_players), np.float32),
-            device.empty((size,), np.int64),
-            device.empty((size,), np.bool_),
-            device.empty((size,), np.bool_),
+            device.empty((size,), np.int64),  # action
+            device.empty((size,), np.bool_),  # is_greedy
+            device.empty((size, self._game.num_players), np.float32),  # best_values
+            device.empty((size,), np.int64),  # player
+            device.empty((size,), np.bool_),  # is_over
+            device.empty((size,), np.bool_),  # ends_turn
         ]
         arguments = (self._games.slots.positions, device.from_tensor(draws))
         exploration = self._learner.settings.exploration
@@ -210,6 +214,7 @@ class Lookahead:
         return Choice._make(map(device.hand_out, results))
 
     def _options(self) -> Options:
+        """Play every legal action on the games' device, and value each child by the network."""
         device = self._device
         slots = self._games.slots
         counts = slots.count_legal()
@@ -233,7 +238,7 @@ class Lookahead:
         logits = []
         for first in range(0, len(children), rows):
             positions = children[first : first + rows]
-            padding = -len(positions) % _ROUND
+            padding = -len(positions) % _ROW_MULTIPLE
             inputs = self._device.empty((len(positions) + padding, self._num_inputs), np.float32)
             inputs[len(positions) :] = 0
             value_inputs(self._game, positions, self._device, inputs)
@@ -242,6 +247,7 @@ class Lookahead:
         return torch.cat(logits, dim=1).softmax(dim=0)
 
     def _options_by_search(self, search: Search) -> Options:
+        """Return the legal actions, with the values that a search on the CPU gives them."""
         choices = search.choices(self._games.positions)
         ends = np.append(choices.first[1:], len(choices.values))
         return Options(

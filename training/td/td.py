@@ -4,7 +4,7 @@ As in TD-Gammon (Tesauro, 1995), the learner plays the action whose afterstate i
 most. The network has a softmax output for each seat. A run calls `collect` and then `update`:
 
 1. `collect` plays a rollout, with a random action now and then.
-2. It works out a lambda-return for each afterstate that was reached.
+2. `collect` then computes a lambda-return for each afterstate that was reached.
 3. In `update`, the `Fitter` takes a gradient step on the `loss` of each minibatch of the rollout.
 
 All of it is in tensors on the run's device. `expected.py` has another way to collect.
@@ -48,7 +48,12 @@ class TDSettings(NetworkSettings):
         choices=(ADAM, MUON),
     )
     opponent: tuple[str, ...] = opponent_setting()
-    td_lambda: float = setting(0.6, "0 trusts the next value, 1 only the result", low=0, high=1)
+    td_lambda: float = setting(
+        0.6,
+        "lambda of the targets: 0 uses only the next value, and 1 only the game's result",
+        low=0,
+        high=1,
+    )
     exploration: float = setting(
         0.03, "epsilon: the share of actions that are random", low=0, high=1
     )
@@ -57,7 +62,7 @@ class TDSettings(NetworkSettings):
     )
     backup: str = setting(
         SAMPLED,
-        "learn from lambda-returns, or each turn's expectation",
+        "learn from sampled lambda-returns, or from the expected value after each turn",
         choices=(SAMPLED, EXPECTED),
     )
     quantised: bool = setting(
@@ -66,12 +71,13 @@ class TDSettings(NetworkSettings):
 
     _example = "--players 3 --steps 1M --out runs/td"
     _kind = VALUE
+    # The default (games, minibatch) at some numbers of steps. Other runs interpolate.
     _sizes: ClassVar = {10**7: (512, 1024), 10**8: (8192, 8192), 10**9: (32768, 16384)}
     _muon_rate = 0.006
 
     def __post_init__(self) -> None:
-        # In the large batches of a long run, Muon ends about two points stronger than Adam. A
-        # minibatch or a rate that the user has chosen is taken to be for Adam.
+        # In the large batches of a long run, Muon ends about two percentage points stronger than
+        # Adam. A minibatch or a rate that the user has chosen is taken to be for Adam.
         is_long = self.steps > min(self._sizes)
         is_tuned = self.minibatch is not None or self.learning_rate is not None
         self._fill(optimizer=MUON if is_long and not is_tuned else ADAM)
@@ -114,7 +120,7 @@ class TD(NetworkLearner):
     """Temporal-difference learning, TD(lambda), of each seat's expected score.
 
     Its network maps an observation and the game's features to a logit for each seat, counted from
-    the mover. For another objective, subclass it and write `loss`.
+    the mover. For another objective, subclass this class and override `loss`.
 
     Args:
         game: The game to learn.
@@ -159,7 +165,7 @@ class TD(NetworkLearner):
         """Take a gradient step on the `loss` of each minibatch, and count the rollout's steps."""
         rows = len(rollout.inputs)
         if self.device.type == "cuda" and rows > self.settings.minibatch:
-            rows -= rows % self.settings.minibatch  # A graph is for minibatches of one size.
+            rows -= rows % self.settings.minibatch  # A CUDA graph needs one fixed size.
         losses = self.__fitter.fit(rng, rollout.inputs[:rows], rollout.targets[:rows])
         self.steps += rollout.decisions
         return losses
@@ -226,7 +232,8 @@ class Actor:
 
         is_useful = ~played.is_over & ~ended.truncated
         if learner.settings.depth and not games.is_self_play:
-            # The search asks only about the ends of turns. To fit other positions spoils those.
+            # The search evaluates only the ends of turns. Training on other positions would make
+            # those values worse.
             is_useful &= played.ends_turn
         rows = is_useful.flatten().nonzero().squeeze(1)
         return Rollout(
@@ -244,6 +251,7 @@ class Actor:
             last_values: (N, players), the value of the best afterstate after the last choice.
         """
         players = ended.rewards.shape[2]
+        # Turn rewards into scores: 1 for a win, 0 for a loss, and 1/players for a draw.
         results = torch.where(ended.rewards == 0, 1 / players, (ended.rewards > 0).float())
         # A game that was cut off keeps the value that it had.
         endings = torch.where(ended.terminated[:, :, None], results, played.best_values)
@@ -251,8 +259,8 @@ class Actor:
         # As in Watkins's Q(lambda), an action that was not the best cuts the trace.
         traces = self._learner.settings.td_lambda * played.is_greedy[:, :, None]
         targets = torch.empty_like(results)
-        onward = last_values
+        next_return = last_values
         for t in reversed(range(len(targets))):
-            targets[t] = torch.where(has_ended[t], endings[t], onward)
-            onward = played.best_values[t].lerp(targets[t], traces[t])
+            targets[t] = torch.where(has_ended[t], endings[t], next_return)
+            next_return = played.best_values[t].lerp(targets[t], traces[t])
         return targets
