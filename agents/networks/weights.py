@@ -272,7 +272,7 @@ class Weights:
             )
         if checks.boolean(transfer, "transfer"):
             return
-        advice = "To use it anyway, add the setting transfer=true."
+        advice = "To use it anyway, add the setting transfer=true, as in PATH:transfer=true."
         options = self.changed_options(game)
         if options:
             raise UsageError(

@@ -101,7 +101,13 @@ _STATEFUL: dict[type, Stateful] = {
 def _load_state_dict(owner: Any, state: Any) -> None:
     """Load a state. Entries that the owner's class has gained since keep their live values."""
     live = owner.state_dict()
+    groups = owner.param_groups if isinstance(owner, torch.optim.Optimizer) else None
     owner.load_state_dict(live | state if isinstance(live, dict) else state)
+    if groups is not None:
+        # torch has replaced the optimiser's groups, but other attributes may refer to the old ones.
+        for group, loaded_group in zip(groups, owner.param_groups, strict=True):
+            group.update(loaded_group)
+        owner.param_groups = groups
 
 
 def stateful(value: object) -> Stateful | None:

@@ -65,7 +65,12 @@ class PythonRules:
         """Return all that the players can tell of a position."""
         views = np.zeros((self._game.num_players, *self._game.observation_shape), np.float32)
         for seat, view in enumerate(views):
-            self._game.part("observation").observe(s, self._options, seat, view)
+            try:
+                self._game.part("observation").observe(s, self._options, seat, view)
+            except IndexError as error:
+                if str(error).endswith(f"with size {len(view)}"):
+                    error.args = (f"{error}. Is one of the observation_names missing?",)
+                raise
         is_over = bool(self._rules.is_over(s))
         return s["player"], s["winner"], is_over, self.moves(s), views.tobytes()
 

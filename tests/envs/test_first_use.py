@@ -22,7 +22,7 @@ PROVABLE = {
         {"slip": Slip.FEW_OUTCOMES},
         "an outcome must be .* from 0 to 5, not 6. Is one of the outcome_names missing",
     ),
-    "an observation name too few": ({"slip": Slip.FEW_ENTRIES}, "index 3 is out of bounds"),
+    "an observation name too few": ({"slip": Slip.FEW_ENTRIES}, "observation_names missing"),
     "a field that is too small": ({"goal": 200}, r"stores 1\d\d in the field spots, .* int8"),
     "an unsigned one": ({"goal": 300, "field": "u1"}, r"stores 2\d\d in the field spots"),
     "chance after the end": ({"slip": Slip.STILL_THROWING}, "still true although the game is over"),

@@ -13,6 +13,7 @@ from torch import nn
 import agents
 import training
 from agents.loading.resolving import resolve
+from agents.networks.weights import Weights
 from envs import UsageError
 from tests.tools import BARE, FLIES, ROOT, SHORT, TINY_KEYWORDS, midgame, new_training, outcome
 
@@ -103,6 +104,59 @@ def test_a_subclasss_optimiser_steps_at_its_own_rate(base, way):
     run = training.train(SHORT, Assigned if way == "assigned" else Made, **KEYWORDS)
     assert rates[0] == 0.5
     assert rates[-1] == pytest.approx(0.5 * (1 - run.progress["steps"][-2] / 512))
+
+
+class _Copying(training.PPO):
+    """Plays by attributes that it does not list, and reaches one of them through a property."""
+
+    def __init__(self, game, settings):
+        super().__init__(game, settings)
+        self.copied = copy.deepcopy(self.network)
+        self.temperature = 100.0
+        self.buffer = np.zeros(3)
+
+    def update(self, rng, rollout):
+        figures = super().update(rng, rollout)
+        self.copied.load_state_dict(self.network.state_dict())
+        self.temperature = 1.0
+        return figures
+
+    @property
+    def scale(self):
+        return 1 / self.temperature
+
+    @torch.no_grad()
+    def policy(self, observations, masks):
+        logits = self.copied(torch.from_numpy(observations))[:, :-1] * self.scale
+        return logits.masked_fill(~torch.from_numpy(masks), -torch.inf).softmax(dim=1)
+
+    def agent(self, seed):
+        return agents.from_policy(lambda *inputs: self.policy(*inputs), self.game, seed)
+
+
+def test_an_agent_gets_the_attributes_that_it_uses_without_listing_them():
+    keywords = KEYWORDS | {"dtype": "float32"}
+    run = training.train(SHORT, _Copying, **keywords)
+    expected = training.train(SHORT, "ppo", **keywords).agent(sample=True).probabilities(POSITIONS)
+    assert run.agent().probabilities(POSITIONS) == pytest.approx(expected, abs=1e-5)
+    assert "buffer" not in Weights.load(run.path).tensors
+
+
+def test_an_attribute_that_refers_to_the_optimisers_group_still_does_after_resuming():
+    class Scheduling(training.PPO):
+        def __init__(self, game, settings):
+            super().__init__(game, settings)
+            self.group = self.optimizer.param_groups[0]
+
+        def update(self, rng, rollout):
+            self.group["initial_lr"] /= 2
+            return super().update(rng, rollout)
+
+    whole = training.train(SHORT, Scheduling, **KEYWORDS)
+    stopped = training.train(SHORT, Scheduling, callback=lambda row, agent: False, **KEYWORDS)
+    resumed = training.resume(stopped.path, trainer=Scheduling)
+    assert len(resumed.progress["steps"]) > 1
+    np.testing.assert_equal(Weights.load(resumed.path).tensors, Weights.load(whole.path).tensors)
 
 
 def test_a_subclasss_own_network_learns_and_plays_or_is_refused():

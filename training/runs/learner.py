@@ -52,7 +52,9 @@ class Learner:
     Settings: ClassVar[type[RunSettings]] = RunSettings
     """The flags of every trainer. A subclass of it adds typed attributes with defaults."""
     saved_for_play: ClassVar[tuple[str, ...]] = ("network",)
-    """The attributes that `agent` needs. They are the run's weights."""
+    """The attributes that `agent` needs, which are the run's weights. If a subclass does not set
+    this, the weights also hold each attribute that its `agent` uses, directly or through other
+    methods."""
     saved_for_resume: ClassVar[tuple[str, ...]] = ()
     """Attributes that must be saved whole. If one cannot be, the run is refused at its start."""
     losses: ClassVar[tuple[str, ...]] = ()
@@ -112,7 +114,7 @@ class Learner:
     def agent(self, seed: int) -> Agent:
         """Return an agent that plays what has been learned.
 
-        It is called on a new learner on the CPU, into which only `saved_for_play` has been loaded.
+        It is called on a new learner on the CPU, into which only the weights have been loaded.
         Further keywords of a subclass's method are settings of the run's spec.
 
         Args:

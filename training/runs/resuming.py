@@ -1,7 +1,8 @@
 """Finds the configuration that a stored run goes on with, and refuses any change to it."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
 from typing import Any, NamedTuple
 
 from agents.loading.program import ROLES, Program
@@ -162,6 +163,7 @@ def resumed_config(trainer: Trainer, folder: RunFolder, values: Mapping[str, Any
     if "against" in values:
         require_own_labels(config, config.make_game())
     if folder.summary.exists():
+        _require_trusted(config, folder, values)
         differing = changed_inputs(stored.inputs, config.inputs)
         if "against" in values and any(key.startswith("against ") for key in differing):
             raise UsageError(
@@ -171,6 +173,7 @@ def resumed_config(trainer: Trainer, folder: RunFolder, values: Mapping[str, Any
         return config
 
     changed = _changed_files(stored, config, folder, values)
+    _require_trusted(config, folder, values)
     trust_agents(config)
     for key in MAY_CHANGE:
         if key == "against":  # `_changed_files` has compared these agents.
@@ -206,19 +209,38 @@ def _with_same_settings(stored: RunConfig, values: Mapping[str, Any]) -> RunConf
     return config
 
 
-def _require_usable(config: RunConfig, folder: RunFolder, values: Mapping[str, Any]) -> None:
-    """Refuse stored specs that are gone, were objects, or are code that the user has not named."""
+def _not_given_again(
+    config: RunConfig, folder: RunFolder, values: Mapping[str, Any]
+) -> Iterator[tuple[str, Any]]:
+    """Yield each stored spec that the run still needs, with its setting, unless it is given."""
     for key, item in config.agents():
-        if key in values or (key == "init" and folder.state.exists()):
-            continue
-        advice = f". Give it again, by {flag(key)} or {key}=..."
-        with prefixed(f"the {key} in {folder.config} cannot be used: ", advice):
-            if isinstance(item, Spec):
-                item.require_trusted(is_typed=False)
-            elif not folder.summary.exists():
+        is_used_up = key == "init" and folder.state.exists()
+        if key not in values and not is_used_up:
+            yield key, item
+
+
+def _naming_setting(key: str, folder: RunFolder) -> AbstractContextManager[None]:
+    """Let an error say which of the run's settings must be given again."""
+    advice = f". Give it again, by {flag(key)} or {key}=..."
+    return prefixed(f"the {key} in {folder.config} cannot be used: ", advice)
+
+
+def _require_usable(config: RunConfig, folder: RunFolder, values: Mapping[str, Any]) -> None:
+    """Refuse stored specs whose files are gone, or that were Python objects."""
+    for key, item in _not_given_again(config, folder, values):
+        if not isinstance(item, Spec) and not folder.summary.exists():
+            with _naming_setting(key, folder):
                 if item.startswith("<object "):
                     raise UsageError(f"it was {item}")
                 resolve(item)
+
+
+def _require_trusted(config: RunConfig, folder: RunFolder, values: Mapping[str, Any]) -> None:
+    """Refuse stored specs with code that the user has neither named nor trained with."""
+    for key, item in _not_given_again(config, folder, values):
+        if isinstance(item, Spec):
+            with _naming_setting(key, folder):
+                item.require_trusted(is_typed=False)
 
 
 def _changed_files(
@@ -236,10 +258,11 @@ def _changed_files(
         if is_over or key not in stored.inputs or key not in config.inputs:
             continue
         if setting not in (*values, *ROLES, "game"):
-            names = ", ".join(map(str, config.named()[key]))
+            names = [str(item) for item in config.named()[key]]
+            flags = shlex.join(word for name in names for word in (flag(setting), name))
             raise UsageError(
-                f"the {setting} of {folder.path} has changed since the run was saved: {names}. Put "
-                f"back what it was, or accept the change by naming it again, with {flag(setting)}."
+                f"the {setting} of {folder.path} has changed since the run was saved. Put back "
+                f"what it was, or accept the change by naming it again: {flags}"
             )
         changed.append(key)
     return changed

@@ -22,6 +22,7 @@ from envs.batch.opponents import Agent
 from envs.engine import streams
 from envs.support import UsageError, checks
 from training.runs.config import ChosenDtype, RunConfig, agent_settings, learner_class
+from training.runs.for_play import names_used_in_play
 from training.runs.games import Games
 from training.runs.learner import Learner, first_seed, overrides
 from training.runs.network_settings import FLOAT32, NetworkSettings
@@ -148,7 +149,10 @@ class Training:
     # Weights
 
     def _attributes_for_play(self) -> dict[str, Any]:
-        return self.listed("saved_for_play")
+        """Return the listed attributes, and then the others that the playing methods use."""
+        used = names_used_in_play(self.learner)
+        unlisted = {name: value for name, value in vars(self.learner).items() if name in used}
+        return self.listed("saved_for_play") | unlisted
 
     def listed(self, listing: str) -> dict[str, Any]:
         """Return the attributes that `saved_for_play` or `saved_for_resume` names."""
@@ -190,9 +194,18 @@ class Training:
         arrays = dict(weights.tensors)
         layout = migrations.upgrade_layout(weights.code["layout"], arrays, self.learner)
         stored = dict(layout[1])
-        for name in self._attributes_for_play():
+        listed = self.listed("saved_for_play")
+        for name in listed:
             if stored.get(name, MADE) == MADE:
                 raise UsageError(f"it lacks {name}, which {type(self.learner).__name__} saves")
+
+        # With --init, the weights may be another class's, and hold more than this learner plays by.
+        # Only the last items can be left out, since an item may refer to earlier ones.
+        wanted = names_used_in_play(self.learner).union(listed)
+        items = layout[1]
+        while items and items[-1][0] not in wanted:
+            items = items[:-1]
+        layout = [layout[0], items]
         Reader(arrays, self.game, self.learner).read_attributes(layout, self.learner)
 
 
