@@ -15,7 +15,7 @@ from envs.support import UsageError
 
 VERSION = "0.4.0"
 DISTRIBUTION = "flyflea"
-"""Tells this package from those of other distributions that have the same name."""
+"""The distribution's name. It tells this package apart from others that are also called `envs`."""
 
 __all__ = [
     "Batch",

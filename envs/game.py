@@ -31,7 +31,7 @@ from envs.support.fingerprint import UNKNOWN
 LEAST_MAX_STEPS = 1000
 _SHARED_FIELDS = ("player", "winner")
 _MAX_STEPS_FACTOR = 10
-"""A user's game is cut off at this many times the length of its longest random game."""
+"""A user's game is cut off at this multiple of the length of its longest random game."""
 
 
 class MissingPartError(UsageError):
@@ -81,8 +81,8 @@ class Game:
         faults: A message for each number that the rule `fault` returns.
         neutral_options: The options that may differ between training and play, because they do not
             affect what an agent learns.
-        least_positions: A lower bound on the number of reachable positions. The solver uses it to
-            refuse a game that is too large at once.
+        least_positions: A lower bound on the number of reachable positions. With it, the solver can
+            refuse an oversized game before it starts any work.
         dtype: The type of a packed position.
         num_players: The number of seats.
         num_actions: The number of actions, A.
@@ -450,7 +450,7 @@ class Game:
 
         Args:
             name: The part.
-            reason: A sentence that says which options do allow it.
+            reason: A sentence that says which options do allow the part.
         """
         # This instance's attribute hides the class's `parts`, which other instances still use.
         vars(self)["parts"] = {part: module for part, module in self.parts.items() if part != name}
@@ -547,7 +547,7 @@ def _check_start(start: Array) -> None:
 
 
 def require_game(game: object) -> Game:
-    """Return `game`, or refuse it if it is no `Game`."""
+    """Return `game`, or raise a `UsageError` if it is not a `Game`."""
     if not isinstance(game, Game):
         raise UsageError(f"expected a game, as from envs.make_game(name), not {checks.show(game)}")
     return game

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from envs.game import Game
 
 SCRIPT = "__main__"
-"""The module of all that a script or a notebook defines."""
+"""The name of the module that holds everything that a script or a notebook defines."""
 
 _PLAYING = {
     "rules": "is_chance is_over legal_actions act count_tickets ticket_outcome resolve fault",
@@ -35,7 +35,7 @@ _PLAYING = {
 """The parts that decide how a game is played and learned, each with the names that it may hold."""
 
 _codes: dict[type, Code] = {}
-"""The code of each game's class that is the user's."""
+"""The `Code` of each game class that the user has written."""
 loaded: dict[str, type["Game"]] = {}
 """The class that was loaded last under each game's name."""
 
@@ -58,9 +58,9 @@ def playing_functions(game: "Game") -> list[Any]:
 
 
 def _modules_named_by_text(cls: type["Game"]) -> list[str]:
-    """Return the user's modules that a class names as its parts, but that do not come with it.
+    """Return the user's modules that hold a class's parts but define neither it nor its bases.
 
-    A copy of the class's files could not be played without them.
+    `parts` names these modules only as strings, so a copy of the class's files could miss them.
     """
     part_modules = {module for part, module in cls.parts.items() if part in _PLAYING}
     class_modules = {base.__module__ for base in cls.__mro__}
@@ -69,7 +69,7 @@ def _modules_named_by_text(cls: type["Game"]) -> list[str]:
 
 
 def code_of(cls: type["Game"]) -> Code | None:
-    """Return the code of a game's class. One that is built in or installed has none."""
+    """Return the code of a game's class, or None if the class is built in or installed."""
     if cls not in _codes and is_own(cls.__module__):
         code = Code(cls.__name__, value=cls) if _modules_named_by_text(cls) else Code.of(cls)
         if cls.__module__ == SCRIPT and not code.files:
@@ -82,10 +82,10 @@ def load(code: Code) -> type["Game"]:
     """Run the user's code, and return its game's class.
 
     Raises:
-        UsageError: If it is no game, or if a copy of its files would lack one of its parts.
+        UsageError: If the class is not a game, or if a copy of its files would lack a part.
     """
     cls: Any = code.load()
-    # `Game` imports this module, so a subclass is known here by an attribute that only `Game` has.
+    # `Game` cannot be imported here, since it imports this module. So its attributes identify it.
     if not all(hasattr(cls, name) for name in ("_flyflea_reaches", "name", "parts")):
         raise UsageError(
             f"a game must be a subclass of envs.Game with a name and parts, and {code.name} is none"
@@ -102,7 +102,7 @@ def load(code: Code) -> type["Game"]:
 
 
 def remake(code: Code, is_script: bool, options: dict[str, Any]) -> "Game":
-    """Unpickle a game. A process that runs the script itself has its class already."""
+    """Unpickle a game. If this process runs the script that defined the class, use that class."""
     cls = getattr(sys.modules[SCRIPT], code.name, None) if is_script else None
     if cls is None:
         cls = load(code)
@@ -112,11 +112,11 @@ def remake(code: Code, is_script: bool, options: dict[str, Any]) -> "Game":
 class _ScriptCode(Code):
     """A game's class from a notebook, or from a script that an import would run again.
 
-    No other process can import it, so its pickle holds the class and all that this reaches.
+    No other process can import the class, so the pickle holds it and every global that it uses.
     """
 
     pickled_class = b""
-    """In a process that has received the class, the bytes that it came in."""
+    """The pickled class, as received from another process. It is empty in the original process."""
 
     def load(self) -> Any:
         return self.value or _unpickle_class(self.pickled_class)
@@ -145,10 +145,10 @@ def _unpickle_class(pickled_class: bytes) -> type["Game"]:
     module_name = f"{PRIVATE}{short_hash(pickled_class)}"
     module = sys.modules.setdefault(module_name, ModuleType(module_name))
     for name, value in script_globals.items():
-        # This process's numba has not seen the script's `@rule`, so that is applied again.
+        # numba in this process has not seen the script's `@rule` decorators, so apply them again.
         setattr(module, name, rule(value) if isinstance(value, FunctionType) else value)
 
-    # The script's other parts, such as a drawing, have not come along.
+    # Only the parts in `_PLAYING` were pickled. Drop the script's other parts, such as a drawing.
     parts = {}
     for part, part_module in cls.parts.items():
         if part_module != SCRIPT:

@@ -1,7 +1,8 @@
 """Turns what earlier releases stored into today's formats. No other module knows an old format.
 
 These functions work on plain data, so that every layer can call them. `tests/samples/` has a sample
-of each format, and `docs/formats.md` describes today's.
+of each format, and `docs/formats.md` describes today's. A *layout* is the nested list, of the form
+`[kind, content, ...]`, that describes a saved value. The old formats are:
 
     config.toml          1: may lack later settings, may have `muon_layers`, and names a shipped
                             network without its version
@@ -38,7 +39,7 @@ class _Example(NamedTuple):
     successor: str
     file: str
     copy: str
-    """Where a run kept that very text."""
+    """The path under which a run stored its copy of the unedited file."""
     sha256: str
 
 
@@ -80,10 +81,10 @@ def built_in_successor(name: object, file: object) -> str | None:
 
 
 def upgrade_config(table: dict[str, Any], known_games: Collection[str]) -> None:
-    """Let a config.toml of format 1 name the built-in successor of its game.
+    """If a config.toml of format 1 names a game that is now built in, make it name that game.
 
     Args:
-        table: Its content, which this changes.
+        table: The content of the config.toml, which is changed in place.
         known_games: The registered names. A game that the user has loaded stays as it is.
     """
     successor = built_in_successor(table["game"], table["code"].get("game"))
@@ -97,6 +98,7 @@ def upgrade_config(table: dict[str, Any], known_games: Collection[str]) -> None:
 # Settings
 
 _BEFORE_THEY_EXISTED = {"optimizer": "adam", "muon_decay": 0.0, "observations": "raw"}
+"""Settings that were added later, each with the value that keeps an older run's behaviour."""
 
 
 def upgrade_settings(table: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
@@ -120,10 +122,15 @@ def upgrade_settings(table: Mapping[str, Any], names: Collection[str]) -> dict[s
 def upgrade_identities(
     identities: Sequence[str], texts: Sequence[str], recomputed: Sequence[str]
 ) -> list[str]:
-    """Return the identities of some specs, as format 1 of config.toml stored them, as today's.
+    """Convert the identities of agent specs from format 1 of config.toml to today's form.
 
-    A shipped network's identity used to depend on how its version was spelled. No file of the
-    user's can have changed such a spec, so its `recomputed` identity is right.
+    A shipped network's identity used to depend on how its version was spelled. Such a spec depends
+    on none of the user's files, so it is safe to use the recomputed identity.
+
+    Args:
+        identities: The stored identity of each spec.
+        texts: The text of each spec.
+        recomputed: The identity of each spec as it is computed today.
     """
     if not len(identities) == len(texts) == len(recomputed):
         return list(identities)
@@ -145,7 +152,7 @@ def is_copy_of(copied_texts: Collection[str], texts: Collection[str]) -> bool:
 
 
 def evaluation_rows(progress: Sequence[Mapping[str, float]]) -> list[dict[str, float]]:
-    """Return the evaluations of a run from before evaluations.csv, which its progress holds."""
+    """Extract the evaluations from the progress rows of a run that predates evaluations.csv."""
     rows = []
     for row in progress:
         scores = {name: value for name, value in row.items() if name.startswith("score_")}
@@ -160,7 +167,10 @@ _OPPONENT_IN_COMMAND = re.compile(r" --opponent (?!self( |$))|, opponent=\[")
 
 
 def upgrade_weights(metadata: dict[str, Any]) -> dict[str, Any]:
-    """Return the metadata of weights, in which a value network says if it is a `response`."""
+    """Return the metadata of weights in today's form.
+
+    An old value network whose command names an opponent gets the search option `response`.
+    """
     search = metadata.get("search", {})
     if metadata["kind"] != "value" or "signature" in metadata or not isinstance(search, dict):
         return metadata
@@ -177,7 +187,7 @@ UNMARKED_BENCHMARK = {"benchmark": "flyflea-1", "game": None}
 
 
 def upgrade_measured(content: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a run's measured.json as today's. In format 1, nobody had watched the agent play."""
+    """Return a run's measured.json in today's format. Format 1 has no `play`, so that is None."""
     return {**content, "play": None} if content["format"] == 1 else dict(content)
 
 
@@ -185,19 +195,21 @@ def upgrade_measured(content: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def upgrade_layout(layout: Layout, arrays: dict[str, Array], owner: object) -> Layout:
-    """Return the layout of a learner's attributes, of any format, as today's.
+    """Convert the layout of a learner's attributes from any format to today's.
 
     Args:
         layout: The layout of a dict.
-        arrays: The file's arrays. Some may be added.
-        owner: A new learner. Format 2 leaves the types to its attributes.
+        arrays: The file's arrays. This function may add to them.
+        owner: A new learner. Format 2 stores no types, so they are taken from its attributes.
     """
-    if len(layout) == 2:
+    is_format_2 = len(layout) == 2  # Later formats add the name of the dict's type.
+    if is_format_2:
         return _with_types(layout, arrays, vars(owner))
     return _without_names_of_functions(layout)
 
 
 def _without_names_of_functions(layout: Layout) -> Layout:
+    """Replace format 3's kinds "function" and "unsaved" by today's "made" and "lost"."""
     if not isinstance(layout, list | tuple):
         return layout
     kind, *content = layout
@@ -215,7 +227,7 @@ def _without_names_of_functions(layout: Layout) -> Layout:
 
 
 def _with_types(layout: Layout, arrays: dict[str, Array], live: Any) -> Layout:
-    """Return a layout of format 2 with the types of `live`, the value that it is to replace."""
+    """Add types to a layout of format 2. They come from `live`, the new learner's own value."""
     if not isinstance(layout, list):
         return layout
     kind, content, *more = layout
@@ -252,6 +264,7 @@ def _with_types(layout: Layout, arrays: dict[str, Array], live: Any) -> Layout:
 
 
 def _tensor_layout(name: str, array: Array, live: Any) -> Layout:
+    """Return today's layout of a stored tensor. If `live` is a tensor, its type is used."""
     strides = [stride // array.itemsize for stride in array.strides]
     if not hasattr(live, "requires_grad"):
         return ["tensor", name, "Tensor", f"torch.{array.dtype}", strides, True, False, False]
@@ -284,7 +297,7 @@ class OldState(NamedTuple):
         settings: The run's fixed settings, of format 1.
         attributes: Today's layout of the learner's attributes.
         run: The games, the tables and the command, as today's format has them.
-        modes: What `restore_modes` takes.
+        modes: The argument of the same name for `restore_modes`.
     """
 
     settings: dict[str, Any]
@@ -299,7 +312,7 @@ def read_old_state(
     """Read a run's state of format 1, 2 or 3.
 
     Args:
-        arrays: The file's arrays. Some may be added.
+        arrays: The file's arrays. This function may add to them.
         metadata: The file's metadata.
         learner: A new learner of the run.
         columns: The columns of its progress.csv, which format 1 does not name.
@@ -310,7 +323,7 @@ def read_old_state(
         layout = metadata.get("layout") or json.loads(arrays["#layout"].tobytes())
         # A dict's layout is ["dict", items], and each item is [key, layout].
         learner_items = dict(layout[1])["learner"][1]
-        attributes = learner_items.pop(0)[1]  # That is "saved".
+        attributes = learner_items.pop(0)[1]  # The first item has the key "saved".
         state = _plain(layout, arrays)
 
     saved = state.pop("learner")
@@ -328,7 +341,8 @@ def _read_state_1(
 ) -> tuple[Layout, dict[str, Any]]:
     """Return the layout of the learner's attributes and the run's state, from format 1.
 
-    That format holds a perceptron, Adam's moments, the games, `past` and three counters.
+    That format holds a perceptron, Adam's moments, the games, the snapshots of past networks and
+    three counters.
     """
     if not isinstance(metadata.get("settings"), dict):
         raise UsageError("it is damaged: it lacks its settings")
@@ -337,19 +351,17 @@ def _read_state_1(
         names = [name for name in arrays if name.startswith(prefix)]
         return {name.removeprefix(prefix): arrays[name] for name in names}
 
-    layers = len(under("layers.")) // 2
+    layers = len(under("layers.")) // 2  # Each layer has a weight and a bias.
     parameters = [
         [f"{group}.{depth}", ["tensor", f"layers.{depth}.{name}"]]
         for group, name in (("weights", "weight"), ("biases", "bias"))
         for depth in range(layers)
     ]
-    moments = [
-        [
-            index,
-            ["dict", [[key, ["tensor", f"adam.{index}.{key}"]] for key in under(f"adam.{index}.")]],
-        ]
-        for index in range(len(parameters))
-    ]
+    moments = []
+    for index in range(len(parameters)):
+        prefix = f"adam.{index}."
+        items = [[key, ["tensor", f"{prefix}{key}"]] for key in under(prefix)]
+        moments.append([index, ["dict", items]])
     optimizer = ["dict", [["state", ["dict", moments]]]]
     attributes = ["dict", [["network", ["dict", parameters]], ["optimizer", optimizer]]]
 
@@ -387,13 +399,13 @@ def _upgrade_games(games: Mapping[str, Any], steps: int) -> dict[str, Any]:
 
 
 def restore_modes(modes: Sequence[Any], modules: Sequence[Any], made: list[Any]) -> None:
-    """Put back what format 3 kept apart about each of the learner's modules.
+    """Restore the flags of the learner's torch modules, which format 3 stored separately.
 
     Args:
-        modes: For each module, whether `make_network` made it, which of its parts are in training
-            mode, and which of its parameters learn.
+        modes: For each module, whether `make_network` made it, which of its submodules are in
+            training mode, and which of its parameters require gradients.
         modules: The modules among the restored attributes, in order.
-        made: The learner's networks from `make_network`.
+        made: The learner's networks from `make_network`. Missing ones are appended.
     """
     for module, (is_made, training, learning) in zip(modules, modes, strict=False):
         if is_made and module not in made:

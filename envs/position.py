@@ -11,7 +11,7 @@ from envs.support.checks import show, whole_number
 if TYPE_CHECKING:
     from envs.game import Game
 
-_MOVE_LIMIT = 2**31  # No game has such a move, and a far larger number would not fit a kernel.
+_MOVE_LIMIT = 2**31  # Every legal move is below this. The limit keeps huge integers out of kernels.
 
 
 class Position:

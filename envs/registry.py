@@ -37,8 +37,8 @@ def _register_ids(name: str, version: int) -> None:
         entry_point="envs.adapters.single_agent:SingleAgentEnv",
         vector_entry_point="envs.adapters.vector:GameVectorEnv",
         kwargs={"game": name},
-        # The env makes both checks itself. Without wrappers, users can reach its attributes
-        # directly.
+        # The env itself checks its arguments and the order of calls. Without these two wrappers,
+        # users can reach its attributes directly.
         order_enforce=False,
         disable_env_checker=True,
     )
@@ -86,8 +86,8 @@ def register_game(name: str, factory: Factory) -> None:
 def _origin(factory: Factory | str) -> object:
     """Return a value that is equal for two factories of the same game.
 
-    A user's class goes by its name alone, since a notebook's cell may be run again, and a file may
-    be loaded twice.
+    A user's class is identified by its name alone, since running a notebook's cell again, or
+    loading a file twice, makes a new class object.
     """
     if isinstance(factory, type):
         factory = f"{factory.__module__}:{factory.__qualname__}"
@@ -130,7 +130,7 @@ def _load_file(text: str) -> type[Game]:
 def _find(name: str | Code) -> tuple[str, Factory]:
     """Return a game's registered name and its factory."""
     if isinstance(name, Code):
-        # It may be a run's old copy, which must not replace a game that the user has named.
+        # The code may be a run's old copy, which must not replace a game that the user has named.
         factories_before = dict(_factories)
         cls = game_code.load(name)
         _factories.update(factories_before)
@@ -203,7 +203,7 @@ def _read_copy(path: str, class_name: str, folders: Sequence[Path]) -> Code | No
 
 
 def _has_same_code(name: str, copy: Code) -> bool:
-    """Tell whether the game that is known under a name does what a stored copy does."""
+    """Tell whether the game registered as `name` has the same code identity as a stored copy."""
     code = find_code(name)
     return code is not None and code.identity == copy.identity
 

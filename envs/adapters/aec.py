@@ -126,7 +126,7 @@ class TurnEnv(Independent, AECEnv):
 
     @exclusive
     def step(self, action: int | None) -> None:
-        """Play the action of `agent_selection`. Once the game is over, None takes that agent out.
+        """Play the action of `agent_selection`. After the end, pass None to remove that agent.
 
         Raises:
             UsageError: If the action is outside the action space, or is illegal and `on_illegal` is
@@ -170,6 +170,7 @@ class TurnEnv(Independent, AECEnv):
         reason = f"{self.agent_selection}: {self.position.why_not(action)}"
         if not self._forfeits:
             raise UsageError(reason)
+        # The stack level points past `step` and its `exclusive` wrapper, at the user's call.
         warnings.warn(f"illegal move, so the game is forfeited by {reason}", stacklevel=4)
         rewards = [
             common.FORFEIT_REWARD if agent == self.agent_selection else 0.0 for agent in self.agents
@@ -181,7 +182,7 @@ class TurnEnv(Independent, AECEnv):
     def _end(self, rewards: list[float], terminated: bool) -> None:
         self._running = False
         self.rewards = dict(zip(self.agents, rewards, strict=True))
-        # Nothing is paid before the end, so these are also all that has accumulated.
+        # All earlier rewards are zero, so these are also the cumulative rewards.
         self._cumulative_rewards = dict(self.rewards)
         self.terminations = dict.fromkeys(self.agents, terminated)
         self.truncations = dict.fromkeys(self.agents, not terminated)
@@ -192,7 +193,7 @@ class TurnEnv(Independent, AECEnv):
         self.agent_selection = self.possible_agents[self._view.player[0]]
 
     def _settle(self) -> None:
-        """Note that a reset or a step has run to its end."""
+        """Mark a reset or a step as complete, and render it in the mode "human"."""
         self._slots.settled = True
         if self._renderer.is_live:
             self.render()
@@ -222,7 +223,7 @@ class TurnEnv(Independent, AECEnv):
         return _Turns(self, max_iter)
 
     def state(self) -> Array:
-        """Return the observation of seat 0, which holds all that bears on play."""
+        """Return the observation of seat 0, which holds everything that affects play."""
         return self.position.observation(0)
 
     def render(self) -> Frame:

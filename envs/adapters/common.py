@@ -16,7 +16,7 @@ FORFEIT_REWARD = -1.0
 
 
 def resolve_game(game: Game | str, options: Mapping[str, Any]) -> Game:
-    """Return a game that is given as it is, or by name and options."""
+    """Return `game` if it is a `Game`, or else make the game of that name with `options`."""
     if not isinstance(game, Game):
         return make_game(game, **options)
     if options:

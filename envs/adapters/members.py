@@ -14,11 +14,11 @@ from envs.game import Game
 from envs.support import Array, UsageError, checks
 
 SETTABLE = ("opponents", "pool", "max_steps", "on_illegal")
-_UNKNOWN_SEED = -1  # That is how Gymnasium says that no single seed made the generator.
+_UNKNOWN_SEED = -1  # Gymnasium's `np_random_seed` for a generator whose seed is not known.
 
 
 class ShowsSettings(Independent):
-    """An env's arguments as its attributes.
+    """Exposes an env's constructor arguments as properties.
 
     A change to one of those in `SETTABLE` takes effect at once, even in the games in progress.
     """
@@ -74,10 +74,11 @@ class ShowsSettings(Independent):
 
 
 class FollowsNpRandom(ShowsSettings):
-    """Gymnasium's `np_random` and `np_random_seed`, for envs whose dice are streams of their own.
+    """Gymnasium's `np_random` and `np_random_seed`, for envs that draw from their own streams.
 
-    `np_random_seed` replays the games, even if no seed was given. A generator that is assigned to
-    `np_random` seeds the dice at once, and again in each reset until a seed is given.
+    Resetting with `np_random_seed` reproduces the games, even if no seed was given. Assigning a
+    generator to `np_random` reseeds the env from it at once, and again in each reset until a seed
+    is given.
     """
 
     _np_random: np.random.Generator | None

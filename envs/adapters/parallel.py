@@ -1,4 +1,4 @@
-"""PettingZoo's parallel interface, for trainers that know no other."""
+"""PettingZoo's parallel interface, for trainers that do not support the turn-based one."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,7 +17,7 @@ from envs.support import Array, UsageError, checks
 
 
 class ParallelTurnEnv(Independent, ParallelEnv):
-    """Plays one action a step, that of `agent_selection`, and ignores the others'.
+    """Each step plays the action of `agent_selection`, and ignores the other agents' actions.
 
     Args:
         game: A game, or its name.
@@ -108,7 +108,7 @@ class ParallelTurnEnv(Independent, ParallelEnv):
         return {agent: {} for agent in self.possible_agents}
 
     def state(self) -> Array:
-        """Return the observation of seat 0, which holds all that bears on play."""
+        """Return the observation of seat 0, which holds everything that affects play."""
         return self._env.state()
 
     def render(self) -> Frame:

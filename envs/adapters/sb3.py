@@ -83,14 +83,14 @@ class GameVecEnv(ShowsPositions, VecEnv):
         return [self._envs[slot] for slot in self._get_indices(indices)]
 
     def _get_indices(self, indices: VecEnvIndices) -> Iterable[int]:
-        """Take a numpy integer too, which the base class would take for a list."""
+        """Also accept a numpy integer, which the base class would mistake for a list."""
         return super()._get_indices(int(indices) if isinstance(indices, np.integer) else indices)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         """Call a method of some envs, by default of all, and return each one's answer."""
-        # The masks are asked for in every step, so they are got without a loop.
+        # MaskablePPO asks for the masks in every step, so fetch them for all envs in one call.
         if method_name == "action_masks" and not args and not kwargs:
             masks = self.action_masks()
             return list(masks if indices is None else masks[list(self._get_indices(indices))])
@@ -101,7 +101,7 @@ class GameVecEnv(ShowsPositions, VecEnv):
     def _set_wrapper_attr(
         self, indices: VecEnvIndices, name: str, value: Any, *, force: bool = True
     ) -> list[bool]:
-        """Do what that method of Gymnasium's does, but for all of the envs at once."""
+        """Do what Gymnasium's `set_wrapper_attr` does, for all of the chosen envs at once."""
         is_set = force or self.has_attr(name)
         if is_set:
             self.set_attr(name, value, indices)
@@ -118,11 +118,11 @@ class GameVecEnv(ShowsPositions, VecEnv):
         return all(attr_name in vars(env) for env in self._envs)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Change `opponents`, `pool`, `max_steps` or `on_illegal`, or keep a value of your own.
+        """Set `opponents`, `pool`, `max_steps` or `on_illegal`, or a new attribute of your own.
 
         Raises:
-            UsageError: If one of those four is set for only some envs, or if the name seems meant
-                to change the games in another way.
+            UsageError: If one of those four is set for only some envs. Also if the name is that of
+                another argument, option or member, or looks like a misspelling of one of the four.
         """
         chosen = self._chosen(indices)
         if attr_name in SETTABLE:

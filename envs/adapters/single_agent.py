@@ -65,7 +65,7 @@ class SingleAgentEnv(FollowsNpRandom, gymnasium.Env[Array, Any]):
 
     @property
     def _where(self) -> Array:
-        """Which of the games this env is, as bools (N,)."""
+        """A mask (N,) that is true only for this env's slot."""
         slots = self._games.slots
         return slots.everywhere if slots.size == 1 else np.arange(slots.size) == self._slot
 

@@ -57,7 +57,8 @@ class SingleAgentGames:
         size: The number of games, N.
         opponents: An agent or spec, or a list with one for each other seat, in turn order after the
             learner's. The default is "random".
-        pool: Instead, agents or specs from which each other seat is drawn for every game.
+        pool: An alternative to `opponents`: agents or specs from which each other seat is drawn
+            for every game.
         seat: The learner's seat. With None, it is drawn for every game.
         on_illegal: With "forfeit", an action that is masked out ends the game at -1. With "raise",
             it raises and changes nothing.
@@ -95,9 +96,10 @@ class SingleAgentGames:
         self.renderer = Renderer(game, render_mode, unchecked="rgb_array")
         self.on_illegal = common.check_on_illegal(on_illegal)
         self.max_episode_steps = common.library_limit(max_episode_steps, "max_episode_steps")
-        self.slots = Slots(game, size, None, max_steps, skip_forced)
+        self.slots = Slots(game, size, seed=None, max_steps=max_steps, skip_forced=skip_forced)
         self.size = self.slots.size
-        self.first_seed = streams.check_seed(None) >> 1  # That leaves room to count up from it.
+        # Slot `i` gets `first_seed + i`. Dropping one bit keeps that sum within 64 bits.
+        self.first_seed = streams.check_seed(None) >> 1
         seeds = self._seeds_counted_from(self.first_seed)
         _check_pool(pool)
         self.seating = Seating(self.slots, seeds, _AgentMaker(), opponents, pool, seat)
@@ -143,7 +145,7 @@ class SingleAgentGames:
         self.seating.seed([0 if seed is None else seed for seed in seeds], where & has_seed, ending)
 
     def reset(self, seeds: object, where: Array, positions: object = None) -> None:
-        """Begin games in `where`, from `positions` if any. Without `seeds`, the dice go on."""
+        """Begin games in `where`, from `positions` if given. Without `seeds`, streams continue."""
         if not (self.slots.started and self.slots.settled) and not where.all():
             raise UsageError(
                 "the first reset, or one after an unfinished reset or step, must start every env"
@@ -189,7 +191,7 @@ class SingleAgentGames:
         return rewards, terminated, truncated
 
     def _checked_actions(self, actions: object, where: Array) -> Array:
-        """Return actions (N,) in the action space. Those outside `where` are ignored, and are 0."""
+        """Check actions (N,) against the action space. Return them with 0 outside `where`."""
         checked = checks.integers(actions, "actions", self.size)
         is_over = self.ended & where
         if is_over.any():
@@ -200,7 +202,7 @@ class SingleAgentGames:
         return checked
 
     def _stop(self, where: Array) -> None:
-        """End games that the rules have not ended."""
+        """End the games in `where` early, as after a forfeit or at `max_episode_steps`."""
         bytewise.put(self.slots.finals, where, self.slots.positions.compress(where))
         self.seating.end(where)
 

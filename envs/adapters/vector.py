@@ -19,13 +19,13 @@ from envs.support import Array, checks
 class GameVectorEnv(ShowsPositions, FollowsNpRandom, VectorEnv[Any, Any, Any]):
     """Many single-agent envs in one.
 
-    Against opponents that have probabilities, a seed gives the same as in `SyncVectorEnv`.
+    A seed gives the same games as in `SyncVectorEnv`, if the opponents have `probabilities`.
 
     Args:
         game: A game, or its name.
         num_envs: The number of envs, N.
         autoreset_mode: "NextStep", "SameStep" or "Disabled", as Gymnasium defines them.
-        disable_env_checker: Is taken because `gymnasium.make` takes it, and has no effect.
+        disable_env_checker: Has no effect. It is accepted because `gymnasium.make` accepts it.
         **arguments: Those of `SingleAgentGames`, such as `opponents`, and the game's options.
     """
 
@@ -132,6 +132,6 @@ class GameVectorEnv(ShowsPositions, FollowsNpRandom, VectorEnv[Any, Any, Any]):
 
 
 def _mask_info(masks: Array, where: Array) -> dict[str, Array]:
-    """Return a vector env's info with the masks of the envs in `where`. It overwrites the rest."""
+    """Return a vector env's info for the envs in `where`. Other rows of `masks` are cleared."""
     masks[~where] = False
     return {"action_mask": masks.view(np.int8), "_action_mask": where.copy()}

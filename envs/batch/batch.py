@@ -29,21 +29,21 @@ def _choose_device(name: "str | torch.device | None", threads: int) -> Device:
 class Batch(Independent):
     """`size` games that step together.
 
-    Chance is resolved inside, so every position awaits a decision. A game that ends restarts in
-    the same step. After Ctrl-C in `step`, each game has either made its move or not, and play can
-    go on.
+    The batch plays chance's moves itself, so every position awaits a decision. A game that ends
+    restarts in the same step. After Ctrl-C in `step`, each game has either made its whole move or
+    none of it, and play can continue.
 
     Args:
         game: The game, as from `make_game`.
         size: The number of games, N. Each has a slot, in which the next game begins when it ends.
-        seed: Slot `i` depends only on `(seed, i)` and its own actions. With one number for each
-            slot, it depends on that number and not on `i`. None takes a fresh seed.
+        seed: With one seed, the games in slot `i` depend only on `(seed, i)` and their own actions.
+            With a seed for each slot, they depend on `seed[i]` instead. None takes a fresh seed.
         threads: How many threads share a large batch on the CPU. The games do not depend on it.
-        max_steps: A game is cut off after this many actions of all seats, skipped ones too.
-            "auto" is `game.max_steps`, and None never cuts off.
+        max_steps: A game is cut off after this many actions, counting all seats and the actions
+            that `skip_forced` plays. "auto" is `game.max_steps`, and None never cuts off.
         skip_forced: Whether the batch itself plays an action that is the only legal one. A game
-            that ends before any choice is then dealt again, unreported. That biases scores, so it
-            is for training only.
+            that ends before any choice is then restarted, and not reported. That biases scores, so
+            it is for training only.
         device: None gives numpy arrays. "cpu" gives torch tensors. "cuda" or "cuda:1" steps the
             games on that GPU, and gives tensors there. The games are the same on all of them.
 
@@ -106,7 +106,7 @@ class Batch(Independent):
                 position, one for each slot, or one for each slot in `where`, packed or as a list.
 
         Returns:
-            What all games show now, with no rewards.
+            The observations and masks of all games, with zero rewards.
 
         Raises:
             UsageError: If an argument is wrong, or if the first reset leaves out a slot.
@@ -139,7 +139,7 @@ class Batch(Independent):
             where: (N,) bool, the games that move. By default that is all of them.
 
         Returns:
-            What all games show now, and the results of those that have ended.
+            The observations and masks of all games, and the results of those that have ended.
 
         Raises:
             UsageError: If an action is illegal. Then no game has moved. Inside a CUDA graph,
@@ -166,7 +166,7 @@ class Batch(Independent):
 
     @exclusive
     def random_actions(self) -> ArrayOrTensor:
-        """Return a uniformly random legal action (N,) for each game. The dice are left alone."""
+        """Return a uniformly random legal action (N,) for each game, without affecting chance."""
         slots = self._slots
         slots.require_started()
         actions = self._next_picks
@@ -181,8 +181,8 @@ class Batch(Independent):
     def check(self) -> None:
         """Raise the fault, if any, that has happened inside a CUDA graph.
 
-        A captured step cannot wait to see if it went well. So a fault is kept on the GPU, and no
-        game moves until this has raised it. Outside a graph, `step` raises at once.
+        A step in a graph cannot wait for its own result. So a fault is recorded on the GPU, and no
+        game moves until this method has raised it. Outside a graph, `step` raises at once.
 
         Raises:
             UsageError: If an action was illegal. If a rule has raised, that is raised instead.
@@ -196,7 +196,7 @@ class Batch(Independent):
 
     @exclusive
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Go on from the `state_dict` of a batch of the same game and size, on any device."""
+        """Resume from the `state_dict` of a batch of the same game and size, on any device."""
         self._next_picks = None
         self._slots.load_state_dict(state)
 

@@ -147,7 +147,7 @@ class Cuda(Device):
     def _run(
         self, kernel: GameKernel, game: Game | None, first: int, end: int, *arguments: Any
     ) -> int:
-        """Launch a kernel. With no games, it is only loaded."""
+        """Launch a kernel for the games before `end`. If `end` is 0, only load the kernel."""
         assert first == 0
         passed = arguments
         if game is not None:
@@ -210,6 +210,7 @@ class Cuda(Device):
 
 
 def _layout(argument: Any, use: Use | None) -> Argument:
+    """Describe an argument's type and shape, as the compiler needs them."""
     if use is None:
         return Argument(np.dtype(type(argument)), None)
     if isinstance(argument, Records):

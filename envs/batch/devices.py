@@ -68,11 +68,11 @@ class Device(ABC):
 
     @abstractmethod
     def bind(self, kernel: GameKernel, game: Game | None) -> Loop:
-        """Return what runs a kernel here.
+        """Return a `Loop` that runs a kernel on this device.
 
         Args:
             kernel: A function of one game.
-            game: Gives the kernel its parts and options. None is for a kernel that takes neither.
+            game: Supplies the kernel's parts and options. Pass None if the kernel takes neither.
         """
 
     def run(self, kernel: GameKernel, game: Game | None, games: int, *arguments: Any) -> None:
@@ -95,7 +95,7 @@ class Device(ABC):
 
     @abstractmethod
     def from_tensor(self, tensor: "torch.Tensor") -> DeviceArray:
-        """Return a tensor of flyflea's own as a kernel takes it, unchecked."""
+        """Convert a tensor that flyflea itself has made for a kernel, without checking it."""
 
     @abstractmethod
     def take_in(self, values: object, what: str, size: int, dtype: DTypeLike) -> DeviceArray:
@@ -185,7 +185,7 @@ def find_torch_device(name: "str | torch.device") -> "torch.device":
 
 
 def for_tensors(torch_device: "torch.device") -> Device:
-    """Return what runs kernels for tensors on `torch_device`: that GPU if it can, else the CPU."""
+    """Return the `Device` for tensors on `torch_device`. Kernels run on CUDA or else on the CPU."""
     if torch_device.type != "cuda":
         return HostWithTensors(torch_device)
     extras.require("cuda", "stepping games on a GPU")
@@ -196,5 +196,5 @@ def for_tensors(torch_device: "torch.device") -> Device:
 
 @functools.cache
 def shared_device(torch_device: "torch.device") -> Device:
-    """Return a device `for_tensors` that all callers share, for kernels that never fail."""
+    """Return one cached result of `for_tensors`. Use it only for kernels that never fail."""
     return for_tensors(torch_device)

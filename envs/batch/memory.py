@@ -34,7 +34,7 @@ class SeatIds:
     Args:
         size: The number of games.
         players: The number of seats in each.
-        key: The first key of every game.
+        key: The initial value of `keys`.
 
     Attributes:
         keys: (size,) uint64. A seat's id is a hash of its game's key, its game's row and the seat.
@@ -52,7 +52,7 @@ class SeatIds:
 
     def _ids(self, rows: Array, seats: Array) -> Array:
         hashes = streams.derive_seeds(self.keys[rows], rows, seats)
-        return (hashes >> np.uint64(1)).astype(np.int64)  # Without the last bit, none is negative.
+        return (hashes >> np.uint64(1)).astype(np.int64)  # With 63 bits, no id is negative.
 
     def give(self, agent: object, rows: ArrayLike, seats: ArrayLike) -> Array | None:
         """Return the ids (N,) for some seats of some games, or None if `agent` takes no ids."""
@@ -64,7 +64,7 @@ class SeatIds:
         return self._ids(rows, seats)
 
     def take_back(self, agent: object, held: Array) -> None:
-        """Tell `agent` that its play is over in the seats where `held` (size, players) is true."""
+        """Make `agent` forget the ids of the seats where `held` (size, players) is true."""
         if remembers(agent):
             rows, seats = np.nonzero(self._is_remembered & held)
             self._is_remembered[rows, seats] = False

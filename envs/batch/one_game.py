@@ -1,4 +1,7 @@
-"""What happens to one game in progress. The CPU and the GPU both run these very functions."""
+"""What happens to one game in progress. The CPU and the GPU run the same functions.
+
+To *deal* is to begin a new game in a slot.
+"""
 
 import functools
 from enum import IntEnum
@@ -11,7 +14,7 @@ from envs.engine.arrays import draw_outcome, find_legal, pay, require_end_of_cha
 from envs.engine.per_game import Read, Row, Update, Whole, Write, per_game
 
 MAX_DEALS = 10_000
-"""After this many games in a row without a choice, the game is taken to offer none."""
+"""If this many new games in a row end without a decision, `advance` gives up."""
 
 SLOT = np.dtype([("dice", np.uint64, 2), ("steps", np.int64)], align=True)
 """A game's random stream for chance, and the number of actions that have been played in it."""
@@ -116,7 +119,7 @@ def is_legal(options: Whole, i: int, legal_sets: Row, actions: Row, where: Row) 
 
 @per_game()
 def keep_action(options: Whole, i: int, actions: Row, kept: Row) -> bool:
-    """Copy the game's action. No kernel runs after a fault, so the copy tells what caused it."""
+    """Copy the game's action. No kernel runs after a fault, so the copy keeps the faulty action."""
     kept[i] = actions[i]
     return True
 
@@ -144,7 +147,7 @@ def look(
 def pick(
     options: Whole, i: int, picks: Row, legal_sets: Row, rounds: Whole, few: bool, actions: Row
 ) -> bool:
-    """Choose a legal action at random. The choice stays the same until `rounds[0]` goes up.
+    """Choose a legal action at random. It repeats the same draw until `rounds[0]` is increased.
 
     `few` says that the game has at most eight actions, which allows a quicker way.
     """

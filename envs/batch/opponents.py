@@ -83,7 +83,7 @@ def check_agent(agent: object, game: Game) -> Agent:
 def has_probabilities(agent: object) -> bool:
     """Tell whether an agent's play is known from its `probabilities` of a position.
 
-    That is not so for one that remembers, since its play depends on more than the position.
+    This is false for an agent that remembers, since its play depends on more than the position.
     """
     return callable(getattr(agent, "probabilities", None)) and not memory.remembers(agent)
 
@@ -92,7 +92,7 @@ def check_probabilities(answer: object, masks: Array) -> Array:
     """Return what an agent's `probabilities` gave as float64 (N, A), with rows that sum to 1.
 
     Raises:
-        UsageError: If the answer is no distribution over the legal actions in `masks` (N, A).
+        UsageError: If the answer is not a distribution over the legal actions in `masks` (N, A).
     """
     weights = checks.array(answer, "probabilities")
     if weights.shape != masks.shape or weights.dtype.kind not in "fiub":
@@ -105,7 +105,7 @@ def check_probabilities(answer: object, masks: Array) -> Array:
         raise UsageError("probabilities must be finite and not negative")
 
     legal_weights = weights * masks
-    ones = np.ones(masks.shape[1])  # A product with these sums short rows faster than `sum` does.
+    ones = np.ones(masks.shape[1])  # For short rows, `x @ ones` is faster than `x.sum(1)`.
     legal_totals = legal_weights @ ones
     if (legal_totals <= _LEAST_LEGAL_SHARE * (weights @ ones)).any():
         raise UsageError(
@@ -141,7 +141,7 @@ class Opponent:
         seed: The seed for a spec's agent.
 
     Attributes:
-        agent: The agent. The spec "random" has None, so that it needs nothing but this package.
+        agent: The agent. It is None for the spec "random", which thus works without `agents`.
     """
 
     def __init__(self, source: Any, game: Game, make: MakeAgent, seed: int = 0) -> None:
@@ -165,11 +165,11 @@ class Opponent:
 
         Args:
             seed: The new seed.
-            in_play: Whether games are going on. An agent that remembers is then left as it is.
+            in_play: Whether games are in progress. An agent that remembers is then left as it is.
         """
         if isinstance(self.agent, Delegating):
             # An object that the user has passed may be playing games elsewhere too.
-            self.agent.reseed(seed, in_play or not is_spec(self.source))
+            self.agent.reseed(seed, in_play=in_play or not is_spec(self.source))
             return
         would_lose_memory = in_play and memory.remembers(self.agent)
         if self._chooses_itself and is_spec(self.source) and not would_lose_memory:

@@ -16,14 +16,14 @@ from envs.engine.streams import Purpose
 from envs.support import Array, UsageError, checks, metering, prefixed
 
 LEARNER = -1
-"""Stands for the learner among the numbers of the members."""
+"""In `Seating.owners`, marks a seat of the learner. Other entries are indices into `members`."""
 _TOP_BIT = np.uint64(1 << 63)
 _MAX_DEALS = 1000
 _SAVED_ARRAYS = ("seats", "owners", "seat_streams", "opponent_streams")
 
 
 class Seating:
-    """Games in which every position that is handed out is the learner's to play.
+    """Seats a learner and its opponents, and plays the opponents' turns between the learner's.
 
     Args:
         slots: The games.
@@ -31,13 +31,13 @@ class Seating:
         make: Turns an opponent's spec into an agent.
         opponents: An agent or spec for all other seats, or a list with one for each, in turn order
             after the learner.
-        pool: Instead, agents or specs from which each other seat is drawn for every game. None
-            among them stands for the learner.
+        pool: An alternative to `opponents`: a list of agents or specs, from which each other seat
+            is drawn for every game. An entry None stands for the learner.
         seat: The learner's seat, or None to draw it for every game.
 
     Attributes:
         members: The opponents, and None for the learner.
-        weights: How often each member of a pool is drawn.
+        weights: The relative probability with which each member of a pool is drawn.
         seats: (N,), the learner's seat.
         owners: (N, players), the member who holds each seat, or LEARNER.
     """
@@ -89,7 +89,7 @@ class Seating:
         return [Opponent(source, game, make) for source in opponents]
 
     def _opponents(self) -> list[tuple[int, Opponent]]:
-        """Return the members that are not the learner, each with its number."""
+        """Return (index, member) for each member that is not the learner."""
         return [(index, member) for index, member in enumerate(self.members) if member]
 
     def replace(
@@ -104,7 +104,7 @@ class Seating:
         self._sit_in_order = isinstance(opponents, list | tuple)
         self.weights = np.ones(len(members))
         if self.slots.started:
-            # The draws come from other streams, so that they leave the learner's later seats alone.
+            # Flipping a bit gives unrelated streams, so these draws do not affect later seatings.
             other_streams = self.seat_streams ^ _TOP_BIT
             rows = np.arange(self.slots.size)
             self._draw_owners(rows, self._draws(other_streams, rows))
@@ -114,7 +114,7 @@ class Seating:
             numbers = [index for index, member in self._opponents() if member.agent is agent]
             self._ids.take_back(agent, held & ~np.isin(self.owners, numbers))
 
-        # Once games have been dealt, the new opponents' seed also depends on how many.
+        # After the first deal, the new opponents' seed also depends on the number of deals so far.
         key, counter = self.seat_streams[0].tolist()
         if counter:
             self.reseed_members(streams.derive_seed(key, counter))
@@ -165,7 +165,7 @@ class Seating:
             endings = self.slots.blank_endings()
             finals = self.slots.finals
             try:
-                # A game that ends here must not pass for the learner's last one.
+                # Use a scratch array, so that `finals` keeps the last game that the learner played.
                 self.slots.finals = np.empty_like(finals)
                 with metering.exempt():
                     self._play_opponents(where, endings)
@@ -181,7 +181,7 @@ class Seating:
         )
 
     def step(self, actions: Array, where: Array) -> Endings:
-        """Play the learner's legal `actions`, then the opponents'. Games that end are not dealt."""
+        """Play the learner's legal `actions`, then the opponents'. Ended games do not restart."""
         endings = self.slots.blank_endings()
         self.slots.advance(actions, where, endings)
         with metering.exempt():
@@ -218,7 +218,7 @@ class Seating:
         self.owners[rows[:, None], other_seats] = np.array(owners)[drawn]
 
     def _number_games(self, rows: Array) -> None:
-        """Set the keys of new games' ids from the seating streams, which a resumed run shares."""
+        """Give new games their keys for `SeatIds`. These come from the saved seating streams."""
         self._ids.keys[rows] = self.seat_streams[rows, 0] + self.seat_streams[rows, 1]
 
     def _play_opponents(self, where: Array, endings: Endings) -> None:
@@ -256,7 +256,7 @@ class Seating:
         return {name: getattr(self, name) for name in _SAVED_ARRAYS}
 
     def load_state_dict(self, state: Mapping[str, Array]) -> None:
-        """Go on from what `state_dict` gave."""
+        """Resume from the result of `state_dict`."""
         self.end(self.slots.everywhere)
         for name in _SAVED_ARRAYS:
             if state[name].shape != getattr(self, name).shape:

@@ -23,14 +23,14 @@ from envs.support.reprs import summary
 MAX_SIZE = 2**24
 AUTO: Final = "auto"
 MaxSteps: TypeAlias = int | Literal["auto"] | None
-"""A number of actions after which games are cut off, the game's own, or None for never."""
+"""A limit on the actions in a game. "auto" means `game.max_steps`, and None means no limit."""
 _NO_LIMIT = 2**62
 _STAY = int(Mode.STAY)
 _RESTART = int(Mode.RESTART)
 
 
 class NotResetError(UsageError, RuntimeError):
-    """An env or batch was used before `reset`, or needs another."""
+    """An env or batch was used before its first `reset`, or must be reset after a failure."""
 
 
 class NoChoiceError(UsageError):
@@ -81,7 +81,7 @@ class Endings(NamedTuple):
 
 
 def check_limit(steps: object, what: str) -> int | None:
-    """Return a number of steps after which games are cut off, or None for never."""
+    """Check a limit on steps, and return it as an int. None, for no limit, is returned as it is."""
     return None if steps is None else parsing.count(steps, what, 1, _NO_LIMIT)
 
 
@@ -111,16 +111,16 @@ class _Loops(dict[GameKernel, Loop]):
 class Slots:
     """`size` games in progress on a device, each in a slot with its own dice.
 
-    Arguments and attributes are the device's arrays, unless they are said to be in numpy.
+    Array arguments and attributes are held on the device, unless a docstring says "in numpy".
 
     Attributes:
         positions: (N,) packed, the games as they stand.
         finals: (N,) packed, the position that each slot's last game ended in.
         legal: (N,) records, the legal actions of each game as a set of bits.
         everywhere: (N,) bool and all true, for the argument `where`.
-        started: Whether the games can be played on.
-        settled: An adapter clears this while it changes the games in several stages, so that an
-            interruption shows.
+        started: Whether the games have been dealt and can be stepped. A failure clears this.
+        settled: An adapter clears this while it changes the games in several stages, so that the
+            next call can detect an interruption.
     """
 
     def __init__(
@@ -161,7 +161,7 @@ class Slots:
             self._load_kernels()
 
     def _load_kernels(self) -> None:
-        """Load each kernel by running it on zero games, since a graph's capture cannot load one."""
+        """Load each kernel by running it on zero games. A CUDA graph cannot load one in capture."""
         actions = self.device.zeros((self.size,), np.int64)
         self._loops[one_game.keep_action](0, 0, actions, self._last_actions)
         self._loops[one_game.is_legal](0, 0, self.legal, actions, self.everywhere)
@@ -186,7 +186,7 @@ class Slots:
         self.device.put(self._picks, where, picks.compress(where))
 
     def starts(self, positions: Any, where: Array) -> Array:
-        """Check where games are to start. Return a position for each slot in `where`, in numpy."""
+        """Check starting positions, and return one for each slot in `where`, in numpy."""
         if isinstance(positions, Position):
             positions = [positions]
         if isinstance(positions, list | tuple):
@@ -207,7 +207,7 @@ class Slots:
         return packed
 
     def deal(self, where: Array | None = None, starts: Array | None = None) -> None:
-        """Begin new games in `where`, from the start or from `starts`. Both are in numpy."""
+        """Begin new games in `where`, from `starts` if given. Both arguments are in numpy."""
         where = np.ones(self.size, np.bool_) if where is None else where
         self.started = False  # Until the kernel has run, the legal actions are the old games'.
         if starts is not None:
@@ -263,7 +263,7 @@ class Slots:
         return view
 
     def show(self, threads: int = 1) -> Step:
-        """Return what the games show now, with no endings."""
+        """Return a `Step` with the current observations and masks, in which no game has ended."""
         return self.hand_out(self.view(threads), self.blank_endings())
 
     def hand_out(self, view: View, endings: Endings) -> Step:
@@ -291,13 +291,13 @@ class Slots:
             raise self._illegal(slot, actions)
 
     def advance(self, actions: DeviceArray, where: DeviceArray, endings: Endings) -> None:
-        """Play legal `actions` in `where`. A game that ends stays so, and is noted in `endings`."""
+        """Play legal `actions` in `where`. Note ended games in `endings`; they do not restart."""
         if metering.running:
             self._meter(where)
         self._advance(0, self.size, actions, where, _STAY, endings)
 
     def _meter(self, where: DeviceArray) -> None:
-        """Report the games in `where` that are about to play an action with an alternative."""
+        """Tell the meters how many games in `where` have more than one legal action."""
         has_choice = where if self.skip_forced else where & (self.count_legal() > 1)
         metering.count_decisions(has_choice, None if self.device.is_host else self._metered)
 
@@ -306,13 +306,13 @@ class Slots:
         self._look(0, self.size, view)
 
     def pick(self) -> DeviceArray:
-        """Return a uniformly random legal action for each game, the same until `use_picks`."""
+        """Return a uniformly random legal action for each game. Draws repeat until `use_picks`."""
         actions = self.device.empty((self.size,), np.int64)
         self._pick(0, self.size, actions)
         return actions
 
     def use_picks(self) -> None:
-        """Let `pick` draw anew."""
+        """Advance the random streams of `pick`, so that its next call makes new draws."""
         if self.device.is_host:
             self._pick_rounds[0] += 1  # In numpy, indexing is far quicker than `+=` on the array.
         else:
@@ -375,7 +375,7 @@ class Slots:
             self.check()
 
     def check(self) -> None:
-        """Wait for the device, and raise what the CPU would have raised at once."""
+        """Wait for the device, and raise the error of any kernel that has failed on it."""
         try:
             fault: Fault | None = self.device.take_fault()
         except Exception:
@@ -434,10 +434,10 @@ class Slots:
         return state | {"pick_rounds": pick_rounds, "started": self.started}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Go on from what `state_dict` gave.
+        """Resume from the result of `state_dict`.
 
         Raises:
-            UsageError: If that is of another game or number of games, or is damaged.
+            UsageError: If the state is of another game or number of games, or is damaged.
         """
         everywhere = np.ones(self.size, np.bool_)
         for name, records in self._records().items():

@@ -25,14 +25,17 @@ _HEAD_START = 3072
 
 @functools.cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
-    """Return this process's pool. A forked child would inherit a pool, but none of its threads."""
+    """Return this process's thread pool.
+
+    `process_id` is only the cache's key: a forked child would inherit a pool without its threads.
+    """
     return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="flyflea")
 
 
 def share(work: Callable[[int, int], None], size: int, threads: int) -> None:
     """Call `work(first, end)` for ranges that cover `size` games, on up to `threads` threads.
 
-    No work outlives the call, not even after Ctrl-C.
+    When this returns or raises, even on Ctrl-C, no thread is still working.
     """
     if threads == 1 or size < 2 * _MIN_SLICE:
         work(0, size)
@@ -69,9 +72,9 @@ def share(work: Callable[[int, int], None], size: int, threads: int) -> None:
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 _thread_inside: dict[int, int] = {}
-"""The thread that is inside each object, by the object's id.
+"""For each object's id, the thread that is now running one of the object's exclusive methods.
 
-This is no lock, since Ctrl-C could leave a lock held, and its own thread would then wait for ever.
+A lock is not used, since Ctrl-C could leave it held, and the same thread would then wait for ever.
 """
 
 

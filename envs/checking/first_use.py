@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from envs.game import Game
 
 _POSITIONS = 2000
+"""About how many positions the check looks at closely."""
 _longest_games: dict[str, int] = {}
-"""What `check_once` has found in this process, by the game's key."""
+"""The result of `check_once` for each game in this process, by a hash of the game's code."""
 
 
 def check_once(game: "Game", bind: Callable[..., Any]) -> int:
@@ -27,14 +28,14 @@ def check_once(game: "Game", bind: Callable[..., Any]) -> int:
         bind: Like `game.bind`, but it does not check the game first.
 
     Returns:
-        The most actions that one of the check's random games took to its end, or 0 if none ended.
+        The number of actions in the longest random game that ended, or 0 if none ended.
 
     Raises:
         UsageError: If the rules have a mistake.
     """
     sizes = (game.num_players, game.num_actions, game.num_outcomes, game.observation_shape)
     records = (bytes(game.start()), str(game.dtype), game.rule_options)
-    sources = digest((game_code.playing_functions(game), sizes, records), ())
+    sources = digest((game_code.playing_functions(game), sizes, records), modules=())
     checker = b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))
     key = hashlib.sha256(sources.text.encode() + checker).hexdigest()[:24]
     path = formats.cache_folder() / "checked" / key

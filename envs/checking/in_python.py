@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _TICKETS = 256
 """At most this many tickets of a position are looked at."""
 _PATIENCE = 2000
-"""An overflow counts as harmless if it has not shown after this many moves."""
+"""An overflow counts as harmless if it has had no visible effect after this many moves."""
 
 
 def _small_integers(dtype: np.dtype[Any]) -> list[str]:
@@ -35,7 +35,7 @@ def _widened(packed: Array) -> Record:
 
 
 class PythonRules:
-    """A game's rules, as the ordinary functions that they are."""
+    """Calls a game's rules as ordinary Python functions, without compiling them."""
 
     def __init__(self, game: "Game") -> None:
         self._game = game
@@ -43,7 +43,7 @@ class PythonRules:
         self._options = _widened(game.rule_options)
 
     def moves(self, s: Record) -> list[int]:
-        """Return the legal actions, or some of the outcomes."""
+        """Return the legal actions, or at chance the outcomes of up to `_TICKETS` tickets."""
         if self._rules.is_chance(s):
             count = self._rules.count_tickets(s, self._options)
             tickets = np.linspace(0, count - 1, min(max(count, 0), _TICKETS), dtype=int)
@@ -97,7 +97,7 @@ class PythonRules:
 
 
 def _largest_jumps(trail: Trail) -> list[int]:
-    """Return, for each field, the move that changes it most. An overflow is a very large jump."""
+    """Return the trail index of each field's largest change. An overflow looks like a huge jump."""
     is_move = trail.moves[:-1] >= 0
     if not is_move.any():
         return []
@@ -111,7 +111,7 @@ def _largest_jumps(trail: Trail) -> list[int]:
 
 
 def _overflow(wide: Record, stored: Array) -> str | None:
-    """Describe a field of which only the lowest bits are in the `stored` position (1,)."""
+    """Describe a field that has wrapped round in `stored` (1,), compared with the exact `wide`."""
     for name in _small_integers(stored.dtype):
         exact = np.ravel(wide[name])
         wrapped = np.ravel(stored[name])
@@ -131,7 +131,7 @@ def _find_overflow(
 
     Args:
         rules: The game's rules.
-        trail: The compiled games.
+        trail: The random games, as the compiled rules played them.
         first: The index in the trail at which to begin.
         moves: How many moves to search.
         patience: An overflow is harmful if it changes what a player sees within this many moves.
@@ -174,7 +174,7 @@ def refuse_overflows(game: "Game", trail: Trail, moves: int, only_harmful: bool)
     stretches = [(first, 1) for first in _largest_jumps(trail)] + [(0, moves)]
     for first, length in stretches:
         overflow = None
-        # Some rules run only when they are compiled. That proves nothing against them.
+        # Some rules work only when compiled, so an error in plain Python does not prove a mistake.
         with suppress(Exception), np.errstate(all="ignore"):
             overflow = _find_overflow(rules, trail, first, length, _PATIENCE if only_harmful else 0)
         if overflow:

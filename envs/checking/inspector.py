@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _CHUNK = 256
 _MOST_TICKETS = 2**24
-"""Listing a position's outcomes takes a call for each ticket. This limits the calls in all."""
+"""Listing a position's outcomes takes a call for each ticket. This limits the total of calls."""
 _CANONICAL_SHARE = 4
 """Checking a canonical form is slow, so it is done for only one position in this many."""
 
@@ -79,7 +79,10 @@ class Inspector:
                 self._explain(chunk[:1], error)
 
     def _explain(self, position: Array, known: Exception | None = None) -> None:
-        """Raise what is wrong in one position, or else the `known` error, with that position."""
+        """Check one position, and raise its error, or else `known`. The message shows the position.
+
+        If the position passes and `known` is None, nothing is raised.
+        """
         fields = {name: position[name][0].tolist() for name in position.dtype.names or ()}
         with prefixed(f"{self._game.name}, in {fields}: "), users_code("a rule raises", UsageError):
             self._check_seats(position)
@@ -112,10 +115,10 @@ class Inspector:
         if with_moves and "stages" in self._game.parts:
             check_stages(self.arrays, positions)
         if with_moves and "rotation" in self._game.parts:
-            going_on = positions.compress(~self.arrays.status(positions).is_terminal)
-            rotated = self.arrays.rotated(going_on)
+            unfinished = positions.compress(~self.arrays.status(positions).is_terminal)
+            rotated = self.arrays.rotated(unfinished)
             self._require_no_fault(rotated, "fault refuses what rotate gives")
-            check_rotation(self._game, self.arrays, going_on, rotated)
+            check_rotation(self._game, self.arrays, unfinished, rotated)
 
     def _require_no_fault(self, positions: Array, what: str) -> None:
         if hasattr(self._game.part("rules"), "fault"):
@@ -140,7 +143,7 @@ class Inspector:
         _require_repeatable(lambda: [self.observe(positions, seat)], "observe")
 
     def _check_canonical(self, position: Array) -> None:
-        """Refuse a canonical form that players can tell from the position, now or a move later.
+        """Refuse a canonical form that looks different from the position, now or a move later.
 
         The canonical form may number the chance outcomes differently.
         """
@@ -163,7 +166,10 @@ class Inspector:
             )
 
     def _outlook(self, position: Array) -> dict[tuple[int, bytes], float]:
-        """Return the probability of each pair of an action and of all that the players then see."""
+        """Return the probability of each (action, what the players see after it) in a position.
+
+        All chance outcomes count as action 0. Action -1 stands for the position itself.
+        """
         _, moves, probabilities, children = self.arrays.expand(position)
         positions = np.concatenate([position, children])
         status = self.arrays.status(positions)

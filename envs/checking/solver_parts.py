@@ -30,14 +30,14 @@ def _described(game: "Game", arrays: Arrays, expansion: Expansion, rotates: bool
     children = expansion.positions
     is_over = arrays.status(children).is_terminal
     winner = children["winner"].astype(np.int64)
-    going_on = children.compress(~is_over)
+    unfinished = children.compress(~is_over)
     if rotates:
         winner = np.where(winner < 0, winner, (winner - 1) % game.num_players)
-        going_on = arrays.rotated(going_on)
+        unfinished = arrays.rotated(unfinished)
     if "canonical" in game.parts:
-        arrays.make_canonical(going_on)
+        arrays.make_canonical(unfinished)
     content = np.zeros((len(children), game.dtype.itemsize), np.uint8)
-    content[~is_over] = going_on.view(np.uint8).reshape(-1, game.dtype.itemsize)
+    content[~is_over] = unfinished.view(np.uint8).reshape(-1, game.dtype.itemsize)
     numbers = np.column_stack([expansion.parent, is_over, winner * is_over])
     rows = np.hstack([numbers.view(np.uint8), content])
     return rows.view(f"V{rows.shape[1]}")[:, 0]

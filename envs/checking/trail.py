@@ -102,7 +102,7 @@ def random_trail(game: "Game", bind: Callable[..., Any]) -> Trail:
     lengths = np.zeros(_GAMES, np.int64)
     counts = np.zeros(2, np.int64)
     start = game.pack([game.start()])
-    (stream,) = streams.make_streams(0, 1, streams.Purpose.DICE)
+    (stream,) = streams.make_streams(seed=0, size=1, purpose=streams.Purpose.DICE)
     legal = np.zeros(game.arrays.words, np.int64)
     failure = None
     try:

@@ -12,12 +12,13 @@ from envs.support import Array, Record, UsageError, metering
 from envs.support.reprs import summary
 
 MAX_TICKETS = 2**20
-"""Chance draws one of up to this many equally likely *tickets*, and each stands for an outcome."""
+"""Chance draws one of several equally likely *tickets*, each of which stands for an outcome. This
+is the most tickets that one draw may have."""
 _MAX_DRAWS_IN_A_ROW = 100_000
 
 
 class SlipError(UsageError):
-    """A user's rules do something that no game may."""
+    """A user's rules have a mistake: they do something that no game is allowed to do."""
 
 
 class Status(NamedTuple):
@@ -99,14 +100,14 @@ def draw_outcome(rules: Any, s: Record, options: Record, stream: Array) -> int:
     """Sample a chance outcome."""
     ticket = peek_below(stream, 1, tickets_at(rules, s, options))
     outcome = rules.ticket_outcome(s, options, ticket)
-    # This comes last, since a write between the two rules would make the second read `s` again.
+    # Advance the stream last. A write between the two rules would force the second to reload `s`.
     stream[1] += np.uint64(1)
     return outcome
 
 
 @rule
 def require_end_of_chance(draws: int) -> None:
-    """Refuse a user's game if chance has moved so often in a row that it will not stop."""
+    """Raise an error if a user's game has had too many chance moves in a row."""
     if is_checked() and draws > _MAX_DRAWS_IN_A_ROW:
         raise SlipError("is_chance is still true after 100,000 chance moves in a row")
 
@@ -171,9 +172,9 @@ def _list_moves(
     edges: Array,
     probabilities: Array,
 ) -> tuple[int, int]:
-    """List (parent, move) in `edges` while there is room, from position `first` on.
+    """Fill the columns of `edges` with (parent, move), from position `first` until it is full.
 
-    Return the first position that is not listed, and the number of edges.
+    Return the index of the first position that was not listed, and the number of edges written.
     """
     settings = options[0]
     most_moves = max(actions, len(tally))
@@ -333,7 +334,7 @@ class Arrays:
         return parent, move, probability
 
     def tickets(self, positions: Array) -> Array:
-        """Return how many tickets chance draws from in each position, or 1 where it does not."""
+        """Return the number of tickets of each chance position, and 1 for any other position."""
         tickets = np.empty(len(positions), np.int64)
         self._bind(_tickets, "rules")(positions, tickets)
         return tickets
@@ -376,7 +377,10 @@ class Arrays:
     def observe(
         self, positions: Array, seats: Array | None = None, out: Array | None = None
     ) -> Array:
-        """Return observations (N, D) for `seats`, or for the movers. They are written to `out`."""
+        """Return the observations (N, D) of `seats`, which default to the players to move.
+
+        If `out` is given, they are written to it.
+        """
         if seats is None:
             seats = positions["player"].astype(np.int64)
         if out is None:
@@ -385,23 +389,23 @@ class Arrays:
         return out
 
     def features(self, positions: Array, size: int) -> Array:
-        """Return the features (N, size). The game must have the part."""
+        """Return the features (N, size). The game must have the part `features`."""
         out = np.zeros((len(positions), size), np.float32)
         self._bind(_features, "features")(positions, out)
         return out
 
     def make_canonical(self, positions: Array) -> None:
-        """Rewrite `positions` in place. The game must have the part."""
+        """Make `positions` canonical in place. The game must have the part `canonical`."""
         self._bind(_canonical, "canonical")(positions)
 
     def stages(self, positions: Array) -> Array:
-        """Return what the rule `stage` gives (N,). The game must have the part."""
+        """Return each position's stage (N,). The game must have the part `stages`."""
         out = np.empty(len(positions), np.int64)
         self._bind(_stages, "stages")(positions, out)
         return out
 
     def rotated(self, positions: Array) -> Array:
-        """Return copies in which seat 1 has become seat 0. The game must have the part."""
+        """Return copies in which seat 1 has become seat 0. This needs the part `rotation`."""
         copies = bytewise.copy(positions)
         self._bind(_rotate, "rotation")(copies)
         return copies
@@ -409,6 +413,6 @@ class Arrays:
     def first_fault(self, positions: Array) -> tuple[int, int]:
         """Return the index and the fault of the first unsound position, or (-1, 0).
 
-        Unlike the other methods, this one takes any bytes.
+        Unlike the other methods, this one is safe to call on unsound positions.
         """
         return self._bind(_first_fault, "rules")(positions)

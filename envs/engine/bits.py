@@ -1,6 +1,6 @@
 """Sets of actions as bits: action `a` is bit `a % 64` of word `a // 64` in an int64 array.
 
-The kernels write those two as `a & 63` and `a >> 6`, which is quicker for a signed number.
+The kernels write `a % 64` as `a & 63` and `a // 64` as `a >> 6`, which is quicker for a signed `a`.
 """
 
 import functools
@@ -98,7 +98,7 @@ def pop(legal: Array) -> int:
 
 @rule
 def nth(legal: Array, rank: int) -> int:
-    """Return the action that has `rank` smaller ones in the set."""
+    """Return the set's action at index `rank`, counting from 0 in ascending order."""
     word = 0
     while word + 1 < len(legal) and rank >= ones(legal[word]):
         rank -= ones(legal[word])
@@ -119,7 +119,7 @@ def nth(legal: Array, rank: int) -> int:
 
 @rule
 def nth_in_byte(word: int, rank: int) -> int:
-    """Return what `nth` does, if that is among the lowest eight bits of `word`."""
+    """Do what `nth` does, but faster, for a set that fits into the lowest eight bits of `word`."""
     return wide(SET_BITS_OF_BYTE[word & 0xFF, rank & 7])
 
 

@@ -24,16 +24,17 @@ def say_compiling() -> None:
 
 
 class KernelCache(FunctionCache):
-    """The cache of a function in `kernels.py` that is named FAMILY_DIGEST.
+    """The disk cache of one kernel that `kernels.py` has compiled.
 
-    All versions of one kernel share a family.
+    The kernel's name has the form FAMILY_DIGEST. An edit changes only the digest, so all versions
+    of one kernel share a family.
 
     Args:
-        function: The function.
-        quick: Whether to load it without importing numba's whole compiler and scipy, which halves
-            the time to a process's first step. numba has no public switch for that, so if its
-            private name changes, the function loads in the usual way. Users' rules may need more
-            than numba's runtime, so they always load in the usual way.
+        function: The kernel's Python function.
+        quick: Whether to load the kernel without importing numba's whole compiler and scipy, which
+            halves the time to a process's first step. This relies on a private method of numba's,
+            and falls back to the usual way if that is missing. Users' rules may need more than
+            numba's runtime, so they always load in the usual way.
     """
 
     def __init__(self, function: Callable[..., Any], quick: bool) -> None:
@@ -54,7 +55,7 @@ class KernelCache(FunctionCache):
             say_compiling()
         with suppress(OSError):
             for index in Path(self.cache_path).glob(self._indexes):
-                os.utime(index)  # `prune` goes by this time.
+                os.utime(index)  # Mark the kernel as recently used, so that `prune` keeps it.
         return loaded
 
     def _load(self, signature: Any, context: Any) -> Any:
@@ -66,14 +67,14 @@ class KernelCache(FunctionCache):
         return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        # A full disk costs the next process a compilation, and this one nothing.
+        # A failed write, as on a full disk, only means that the next process compiles again.
         with suppress(OSError):
             super().save_overload(signature, compiled)
         prune(Path(self.cache_path))
 
 
 def prune(folder: Path) -> None:
-    """Delete the kernels that have lain unused for long, and all but the latest versions of each.
+    """Delete kernels unused for `KEPT_DAYS`, and keep at most `KEPT_VERSIONS` of each family.
 
     Other processes may be running. One that has loaded a kernel no longer needs its files, and one
     that misses a file compiles again.
@@ -90,7 +91,7 @@ def prune(folder: Path) -> None:
         family = name.rpartition("_")[0]
         versions[family] += 1
         if versions[family] > KEPT_VERSIONS or used[name] < time.time() - KEPT_DAYS * 24 * 3600:
-            # The index goes last, or a new index could point to an old file of compiled code.
+            # Delete the index (.nbi) last, or a new index could point to old compiled code (.nbc).
             for file in sorted(files[name], key=lambda file: file.suffix == ".nbi"):
                 with suppress(OSError):
                     file.unlink()

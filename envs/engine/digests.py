@@ -25,10 +25,10 @@ Global = tuple[str, str]
 """A global's module and name."""
 
 _first_seen: dict[Global, object] = {}
-"""Each global as this process first met it."""
+"""The value that each global had when this process first saw it."""
 _compiled_with: weakref.WeakKeyDictionary[FunctionType, dict[Global, object]]
 _compiled_with = weakref.WeakKeyDictionary()
-"""For each of the user's functions, the state in which numba got each global that it reads."""
+"""For each user function, the hash or id that each of its globals had when it was compiled."""
 
 
 class Digest(NamedTuple):
@@ -60,7 +60,7 @@ def _users_overloads(names: set[str]) -> tuple[FunctionType, ...]:
     found = []
     for template in (*builtin_registry.functions, *builtin_registry.attributes):
         function = _implementation(template)
-        # Those that numba makes from text have no module.
+        # Overloads that numba generates from source strings have no module.
         if function is None or not function.__module__ or not is_own(function.__module__):
             continue
         if hasattr(template, "_attr"):
@@ -75,7 +75,7 @@ def _users_overloads(names: set[str]) -> tuple[FunctionType, ...]:
 
 
 class _KernelWalk(Walk):
-    """Follows all that is not built into numba, and the implementations of overloads."""
+    """Hashes all that a kernel reaches, with overloads, but without numba's built-in libraries."""
 
     def __init__(self, value: object) -> None:
         self.functions: list[FunctionType] = []
@@ -136,12 +136,12 @@ def digest(kernel: object, modules: tuple[ModuleType, ...]) -> Digest:
         walk = _KernelWalk((source, overloads))
     read = _globals_of(walk)
     for function in filter(_is_outside, walk.functions):
-        if function is not kernel:  # That is compiled anew for each state of its modules.
+        if function is not kernel:  # The kernel itself is recompiled whenever its modules change.
             _require_fresh(function, read)
 
     replaced = [key for key in read if _first_seen.setdefault(key, read[key]) is not read[key]]
     cacheable = walk.is_whole and not replaced
-    # The source also holds the decorators' options.
+    # Hash the source files too, since bytecode does not show the options of decorators.
     for file in dict.fromkeys(function.__code__.co_filename for function in walk.functions):
         try:
             walk.hash.update(Path(file).read_bytes())
@@ -185,7 +185,7 @@ def constants_of(rules: object) -> dict[Global, str]:
 
 
 def require_constants(rules: object, earlier: Mapping[Global, str]) -> None:
-    """Refuse rules whose constants are not as `constants_of` gave them when the game was made."""
+    """Refuse rules whose constants differ from `earlier`, a result of `constants_of`."""
     for key, state in constants_of(rules).items():
         if earlier.get(key, state) != state:
             raise _changed(key[1], "this game was made")

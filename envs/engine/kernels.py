@@ -81,7 +81,10 @@ def rule(function: _Function) -> _Function:
 
 
 def is_checked() -> bool:
-    """Tell a kernel whether it is compiled for a user's rules. The answer is a constant."""
+    """Tell a kernel whether it runs a user's rules, and so must check their results.
+
+    In compiled code the answer is a constant, so the checks cost the built-in games nothing.
+    """
     return True
 
 
@@ -92,7 +95,7 @@ def _compiled_is_checked():  # type: ignore[no-untyped-def]
 
 
 def are_ours(modules: Modules) -> bool:
-    """Tell whether all of some modules are flyflea's own, whose rules need no checks."""
+    """Tell whether all of `modules` are flyflea's own, whose rules need no checks."""
     return all(module.__name__.startswith("envs.") for module in modules)
 
 
@@ -101,9 +104,9 @@ def bind(kernel: Kernel, modules: Modules = (), types: str = "") -> Kernel:
 
     Args:
         kernel: A rule.
-        modules: Up to three, which become its first arguments.
-        types: Describes the record types that it will be called with. Each cache file then holds
-            one signature, so processes that compile at the same time cannot mix theirs up.
+        modules: Up to three modules, which become the kernel's first arguments.
+        types: Describes the record types that the kernel will be called with. Each cache file then
+            holds one signature, so processes that compile at the same time cannot mix theirs up.
     """
     if are_ours(modules):
         return _bind_ours(kernel, modules, types)
@@ -133,7 +136,7 @@ def with_modules(kernel: Kernel, modules: Modules, sources: Digest) -> Kernel:
     """Return a function for numba that calls `kernel` with `modules` as its first arguments."""
     if not sources.cacheable:
         modules = tuple(map(_copy, modules))
-    first, second, third = (*modules, None, None, None)[:3]
+    first, second, third = (*modules, None, None, None)[:3]  # Pad the modules to three.
 
     def plain(*arguments: Any) -> Any:
         return kernel(*arguments)
@@ -166,9 +169,10 @@ def _compile(kernel: Kernel, modules: Modules, types: str, sources: Digest) -> K
 
 
 def borrowed(values: _Values) -> _Values:
-    """Return a tuple whose arrays have no reference counts. The kernel's caller keeps them alive.
+    """Return the same tuple, with reference counting turned off for its arrays.
 
-    numba otherwise counts a reference, atomically, for many slices and calls in an inner loop.
+    The kernel's caller must keep the arrays alive. Without this, numba updates a reference count,
+    atomically, for many slices and calls in an inner loop.
     """
     return values
 

@@ -1,4 +1,4 @@
-"""Kernels that are written for one game. The CPU loops over them, and a GPU gives each a thread.
+"""Kernels that handle a single game. The CPU loops over the games, and a GPU gives each a thread.
 
 Such a kernel takes the game's parts and options if it needs them, then the game's index `i`, and
 then numbers and arrays. It returns False if that game cannot be played. The annotation of each
@@ -43,10 +43,10 @@ class GameKernel:
     Attributes:
         body: The function of one game.
         parts: The names of the game's parts that are its first arguments.
-        index_place: Where `i` comes among the arguments after those.
-        uses: How it uses each of those arguments besides `i`. A number has None.
-        loop: Takes the same arguments, with the first game and the end of the range in place of
-            `i`. It returns the first game that could not be played, or else the end of the range.
+        index_place: The index of the argument `i`, not counting the parts.
+        uses: The `Use` of each argument other than the parts and `i`. It is None for a number.
+        loop: Runs `body` for a range of games. It takes the start and the end of the range in place
+            of `i`. It returns the first game that could not be played, or else the range's end.
     """
 
     def __init__(self, body: Kernel, parts: tuple[str, ...]) -> None:
@@ -70,6 +70,7 @@ def per_game(*parts: str) -> Callable[[Kernel], GameKernel]:
 
 def _loop_over(body: Kernel, place: int) -> Kernel:
     """Return the loop over `body`, whose argument number `place` is the game's index."""
+    # The loop takes two arguments, the first game and the end, where `body` takes one.
     after_first = place + 1
     after_end = place + 2
 

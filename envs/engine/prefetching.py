@@ -1,4 +1,4 @@
-"""A hint to the processor, for kernels that read large arrays in no order."""
+"""A hint to the processor, for kernels that read large arrays in random order."""
 
 from typing import Any
 

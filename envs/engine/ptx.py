@@ -35,7 +35,7 @@ _EXACT_INTRINSICS = re.compile(
     r"|ct(pop|lz|tz)|bswap|bitreverse|fsh[lr]|abs|[su](min|max|cmp|add|sub|mul)|fpto[su]i"
     r"|fabs|copysign|sqrt|floor|ceil|trunc|rint|nearbyint|round|(min|max)(num|imum))"
 )
-"""The functions from outside that give the same bits on a GPU as on the CPU."""
+"""LLVM's intrinsics that give the same bits on GPU and CPU. Kernels may call only these."""
 
 
 class NotOnGpuError(UsageError):
@@ -71,7 +71,7 @@ def compile_for_gpu(
     try:
         compiled.compile(signature)
     except NumbaError:
-        # If it compiles with numba's runtime, which is what allocates, then that was all it lacked.
+        # Try again with numba's runtime (NRT), which allocates memory. Any other error recurs here.
         numba.njit(function, **options | {"_nrt": True}).compile(signature)
         raise NotOnGpuError("allocates an array or a list") from None
     text = compiled.inspect_llvm(signature)
@@ -101,7 +101,7 @@ def kernel_ir(
     signature = [_numba_type(argument) for argument in arguments]
     signature.insert(kernel.index_place, numba.uint64)
     function = kernels.with_modules(kernel.body, modules, digest(kernel.body, modules))
-    # The function takes `*arguments`, which numba passes one by one all the same.
+    # The function takes `*arguments`. numba types them as one tuple, but passes them one by one.
     packed = (numba.types.StarArgTuple(signature),)
     text, symbol = compile_for_gpu(function, packed, is_checked=not kernels.are_ours(modules))
     return text + ptx_wrapper.wrapper(symbol, arguments, kernel.index_place)
@@ -116,6 +116,7 @@ def _target_machine() -> Any:
 
 
 def _emit(text: str) -> str:
+    """Optimise LLVM IR, and translate it to PTX."""
     machine = _target_machine()
     module = llvm.parse_assembly(text)
     module.triple = _TRIPLE
@@ -131,7 +132,7 @@ def _emit(text: str) -> str:
 def to_ptx(
     kernel: GameKernel, modules: tuple[ModuleType, ...], arguments: Sequence[Argument]
 ) -> str:
-    """Return a kernel's PTX, from the user's cache if it is there. The arguments are `kernel_ir`'s.
+    """Return a kernel's PTX, from the cache if possible. The arguments are those of `kernel_ir`.
 
     Raises:
         NotOnGpuError: If the kernel cannot run on a GPU.
@@ -168,7 +169,7 @@ def _read_cached(path: Path) -> str | None:
 
 
 def _write_cached(path: Path, ptx: str) -> None:
-    """Add a file to the cache, and delete those that have lain unused for long."""
+    """Add a file to the cache, and delete those that have not been used for `KEPT_DAYS`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     formats.write_whole(path, _checksum_line(ptx.encode()) + b"\n" + ptx.encode())
     for file in path.parent.glob("*.ptx"):

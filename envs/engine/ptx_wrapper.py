@@ -1,4 +1,4 @@
-"""The LLVM IR that turns a compiled function of one game into a GPU kernel with a thread for each.
+"""The LLVM IR that wraps a compiled function of one game as a GPU kernel, with one thread per game.
 
 A game's row of an array is short, and neighbouring threads that each wrote their own row would use
 the GPU's memory badly. So a block of threads first copies its games' rows into shared memory, in
@@ -17,7 +17,7 @@ import numpy as np
 from envs.engine.per_game import Use
 
 BLOCK = 32
-"""The threads of a block."""
+"""The number of threads in a block."""
 ENTRY = "games"
 """The kernel's name. Its parameters are the number of games, the fault, the ticket, and then the
 function's arguments. An array is its address, followed by the sizes of its `free_axes`."""
@@ -26,10 +26,11 @@ TICKET, FAILED_TICKET, FAILED_GAME = range(3)
 NO_FAULT = (0, 0, -1)
 """A fault is three int64 on the GPU, which the kernels of one batch share.
 
-Each kernel has a ticket, a positive number of its own. One that fails writes that into the first
-two entries, and the lowest game that failed into the third. The rest of its blocks still run, so
-that game does not depend on their order. The next other kernel sets the first entry to -1, and from
-then on no kernel does anything.
+Each kernel has a *ticket*, a positive number that identifies it (unrelated to chance's tickets).
+A kernel that fails writes its ticket to the entries TICKET and FAILED_TICKET, and the lowest index
+of a failed game to FAILED_GAME. Its other blocks still run, so that this index does not depend on
+the order of the blocks. The next kernel with a different ticket sets the entry TICKET to -1, and
+from then on no kernel does anything.
 """
 
 _SHARED_BYTES = 47 * 1024  # A block has 48 kB of shared memory.
@@ -60,7 +61,7 @@ class Argument(NamedTuple):
 
 
 def _staged_rows(arguments: Sequence[Argument]) -> set[int]:
-    """Choose the arrays whose rows go through shared memory. The largest may have to stay out."""
+    """Choose the arrays whose rows go through shared memory, dropping the largest until all fit."""
     staged = {index for index, argument in enumerate(arguments) if argument.use in _STAGED}
     while BLOCK * sum(arguments[index].row_bytes for index in staged) > _SHARED_BYTES:
         staged.remove(max(staged, key=lambda index: arguments[index].row_bytes))

@@ -12,8 +12,8 @@ from envs.support import Record, checks
 RELATIVE_SEATS = ("me", "+1", "+2", "+3")
 """The names of the seats in an observation, by the number of turns after the observer."""
 
-# These two return a uint8. The compiler then knows that an index is not negative, and leaves out
-# the code that would count it from the end.
+# `seat_after` and `turns_until` return a uint8. The compiler then knows that the result is not
+# negative, and omits the code for negative indices.
 
 
 @rule

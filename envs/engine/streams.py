@@ -2,7 +2,7 @@
 
 A stream is two uint64: a key, and a counter of its draws. A draw is a hash of the two, as in
 SplitMix64 (Steele, Lea and Flood, 2014). The arithmetic is meant to wrap round. It is written with
-`np.add` and `np.multiply`, since `+` and `*` would warn of that when they run as plain Python.
+`np.add` and `np.multiply`, since `+` and `*` would warn of overflow when they run as plain Python.
 """
 
 import secrets
@@ -51,7 +51,7 @@ def _random_bits(stream: Array, ahead: int) -> Array:
 
 @rule
 def peek_below(stream: Array, ahead: int, bound: int) -> int:
-    """Return what the `ahead`-th next call of `below` will draw, without advancing the stream."""
+    """Return a future draw of `below` without advancing the stream. `ahead=1` is the next draw."""
     # The highest 44 bits are a fraction of 2**44, and its product with the bound fits 64 bits.
     fraction = _random_bits(stream, ahead) >> np.uint64(20)
     return wide((fraction * np.uint64(bound)) >> np.uint64(44))
@@ -61,7 +61,7 @@ def peek_below(stream: Array, ahead: int, bound: int) -> int:
 def below(stream: Array, bound: int) -> int:
     """Draw an integer from 0 to `bound - 1`, for a bound of up to 2**20.
 
-    Each one's probability is off by 2**-44 at most.
+    The probability of each integer differs from `1 / bound` by at most 2**-44.
     """
     stream[1] += np.uint64(1)
     return peek_below(stream, 0, bound)
@@ -79,10 +79,10 @@ def uniform(stream: Array) -> float:
 
 
 def check_seed(seed: object) -> int:
-    """Return `seed` as an int. None takes a fresh one from the system.
+    """Return `seed` as an int, or a fresh seed from the operating system if it is None.
 
     Raises:
-        UsageError: If it is no whole number from 0 to `MAX_SEED`.
+        UsageError: If it is not a whole number from 0 to `MAX_SEED`.
     """
     return secrets.randbits(64) if seed is None else whole_number(seed, "seed", 0, MAX_SEED)
 
@@ -104,7 +104,7 @@ def _check_seeds(seeds: Sequence[object] | Array, size: int) -> Array:
 def derive_seeds(*parts: int | Array) -> Array:
     """Return uint64 seeds that depend on all of `parts`, and on their order.
 
-    There is a seed for each entry of the arrays among the parts, or else one.
+    Arrays among the parts give one seed for each entry. Without any array, the shape is (1,).
     """
     seeds = np.zeros(1, np.uint64)
     for part in parts:

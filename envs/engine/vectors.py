@@ -7,8 +7,8 @@ which suit any processor, and compiled code gets that one.
 A `field` is a record's array of at most 64 int8, whose size the compiler knows. A `lane` is one
 entry of a vector.
 
-All that the operations are made of stays in this file, since a cached kernel is outdated only by an
-edit of a file whose functions it calls.
+Keep all helpers of these operations in this file. The cache notices an edit only in a file that
+defines a function that the kernel calls.
 """
 
 import inspect
@@ -30,7 +30,7 @@ BLOCK = 80
 BITS_OF_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
 """(256, 8), the bits of each byte, from the lowest on."""
 SET_BITS_OF_BYTE = np.argsort(1 - BITS_OF_BYTE, kind="stable").astype(np.uint8)
-"""(256, 8), the places of each byte's bits, with those that are set first."""
+"""(256, 8), for each byte the indices of its set bits, followed by those of its clear bits."""
 
 _BIT = ir.IntType(1)
 _INT8 = ir.IntType(8)
@@ -100,7 +100,7 @@ class _Buffer:
         self._data = context.make_array(array_type)(context, builder, value).data
 
     def pointer(self, index: ir.Value, to: ir.Type = _INT8) -> ir.Value:
-        """Return the address of an entry, as that of a value of the type `to`."""
+        """Return the address of an entry, cast to a pointer to the type `to`."""
         address = self._builder.gep(self._data, [index], inbounds=True)
         return self._builder.bitcast(address, to.as_pointer())
 
@@ -128,10 +128,11 @@ class _Buffer:
             builder.store(piece, pointer, align=1)
 
     def _pieces(self, lanes: int) -> Iterator[tuple[ir.Value, ir.VectorType, ir.Value]]:
-        """Cover the field with a few integers, since LLVM moves an odd size byte by byte.
+        """Split the field into a few wide integers, since LLVM moves an odd size byte by byte.
 
         Yields:
-            Each integer's address, the whole vector's type as such integers, and its lane in that.
+            For each integer: its address, the type of the whole vector when viewed as integers of
+            that width, and the integer's lane in that view.
         """
         start = 0
         for width in (8, 4, 2, 1):
@@ -149,7 +150,7 @@ def _zeros(vector_type: ir.VectorType) -> ir.Value:
 
 def _take(builder: ir.IRBuilder, vector: ir.Value, lanes: Iterable[int]) -> ir.Value:
     """Return some lanes of a vector, with zero for a negative lane."""
-    first_zero = vector.type.count  # A shuffle counts on into its second vector.
+    first_zero = vector.type.count  # Lanes from here on select from the second vector, of zeros.
     picks = [_INT32(lane if lane >= 0 else first_zero) for lane in lanes]
     mask = ir.Constant(ir.VectorType(_INT32, len(picks)), picks)
     return builder.shuffle_vector(vector, _zeros(vector.type), mask)
@@ -180,7 +181,7 @@ def _compare(
 
 
 def places(field: Array, value: int) -> int:
-    """Return the entries that equal `value`, as bits. Rows follow one another."""
+    """Return a bit mask of the entries that equal `value`. Bit `k` is for `field.flat[k]`."""
     return sum(1 << place for place in np.flatnonzero(field == value).tolist())
 
 
@@ -245,7 +246,7 @@ def holder(counts: Array, rank: int) -> int:
 
 @compiles(holder, types.int64)
 def _holder(builder: ir.IRBuilder, counts: _Buffer, rank: ir.Value) -> ir.Value:
-    """Make the running sums in a few steps, each of which doubles the entries in every sum."""
+    """Compute the cumulative sums in log2(lanes) steps, and count those that are at most `rank`."""
     sums = counts.load()
     lanes = sums.type.count
     distance = 1
@@ -307,7 +308,7 @@ def nonzero(x: Array, size: int, found: Array) -> int:
     Args:
         x: int32 or float32.
         size: A multiple of 8.
-        found: int32, gets the indices. Up to `size` of its entries may be overwritten.
+        found: int32, receives the indices. Up to `size` of its entries may be overwritten.
     """
     indices = np.flatnonzero(x[:size].view(np.int32))
     found[: len(indices)] = indices
@@ -345,7 +346,7 @@ def add_rows(sums: Array, at: int, matrix: Array, factors: Array, rows: Array, c
         matrix: (R, BLOCK). It is float32 for sums of float32, and int16 for sums of int32.
         factors: (R,), of the same type as the sums.
         rows: int32, the indices of the rows, as from `nonzero`.
-        count: How many of those there are.
+        count: The number of entries of `rows` to use.
     """
     sums[at : at + BLOCK] += factors[rows[:count]] @ matrix[rows[:count]]
 

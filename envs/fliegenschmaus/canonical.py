@@ -1,4 +1,4 @@
-"""The part `canonical`: a flight card counts only by the players that it carries."""
+"""The part `canonical`: flight cards that carry the same players are treated as equal."""
 
 from envs.engine import rule
 from envs.fliegenschmaus.pieces import NO_CARD, PADS, SHOWS, SWATTER
@@ -7,9 +7,10 @@ from envs.support import Record
 
 @rule
 def _first_alike(card: int, seats: int, options: Record) -> int:
-    """Return the first flight card in the game that carries the same of `seats` as `card` does.
+    """Return the first flight card in the deck that carries the same players as `card` does.
 
-    Only an endless pile lets a card change its kind, since any other has to account for each card.
+    `seats` is a bit mask of the seats in play. Unless the pile is endless, `card` is returned as it
+    is, since a finite pile must account for each card.
     """
     if options["endless"] and card < SWATTER:
         for other in range(card):
@@ -20,7 +21,7 @@ def _first_alike(card: int, seats: int, options: Record) -> int:
 
 @rule
 def canonical(s: Record, options: Record) -> None:
-    """Replace each card by the first that is alike, and clear the pads whose card does nothing."""
+    """Replace each card by its first equivalent, and clear the pads whose card does nothing."""
     seats = (1 << len(s["flies"])) - 1
     s["card"] = _first_alike(s["card"], seats, options)
     for pad in range(PADS):

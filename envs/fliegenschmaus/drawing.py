@@ -95,7 +95,7 @@ def _draw_board(canvas: Canvas, s: Record) -> None:
     for box, fill in zip(_SPOTS, _FILLS, strict=True):
         canvas.add(rect(box, fill, 16, stroke=LINE, stroke_width=2))
     for box, card in zip(_SPOTS[1:FEAST], s["pads"].tolist(), strict=True):
-        if card == SWATTER:  # No fly can be there, so it has the pad to itself.
+        if card == SWATTER:  # No fly can be on a swatter, so the card gets the whole pad.
             canvas.add(_card(card, box.centre, 1.3))
         elif card != NO_CARD:
             canvas.add(_card(card, (box.x + 31, box.y + 73)))
@@ -151,7 +151,7 @@ def mark(position: Position, action: int, colour: str) -> Mark:
     """Return outlines and arrows in `colour` that show what an action does."""
     s = position.game.pack([position])[0]
     is_for_page = colour == PAGE_COLOUR
-    # On the page, a hint in the colour of alarm would pass for a move of the red player.
+    # On the play page, a hint in the red ALARM colour would look like a move of the red player.
     swat_colour = colour if is_for_page else ALARM
     outlined = list(spots_of(action))
     arrows = []
@@ -185,7 +185,7 @@ def _arrow(start: int, end: int, colour: str, both_ways: bool = False) -> dw.Gro
 
 
 def _tag(s: Record, action: int) -> str:
-    """Say on a target what the click would lead to, since a finger cannot hover for a preview."""
+    """Return a target's short label of what a click would do. Touch screens have no hover."""
     if action < FIRST_MOVE:
         count = _swatted(s, spots_of(action)[0])
         return f"swats {count}" if count else ""

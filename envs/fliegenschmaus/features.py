@@ -13,7 +13,7 @@ from envs.game import Game
 from envs.support import Array, Record
 
 _MAX_MOVES = 6  # A fly that needs more moves to the feast counts as needing this many.
-# Each number in these three gives a feature that is 1 if the count is at most that number.
+# Each threshold in these three tuples gives a feature, which is 1 if the count is at most that.
 _FLIES_AWAY = (1, 2)
 _TOTAL_MOVES = (1, 2, 3, 4, 6, 8)
 _CARDS_LEFT = (0, 1, 2, 4, 8, 16)
@@ -29,7 +29,7 @@ def size(game: Game) -> int:
 
 
 def follows_action(positions: Array) -> Array:
-    """Return which positions are decisions that follow an action, and not a draw."""
+    """Return which positions are decisions that follow an action, and not the draw of a card."""
     return positions["phase"] == Phase.MOVE
 
 
@@ -79,6 +79,7 @@ def _write_seat(s: Record, options: Record, seat: int, out: Array, at: int) -> N
         out[at + step] = total_moves <= _TOTAL_MOVES[step]
     at += len(_TOTAL_MOVES)
 
+    # The divisors only bring typical values near 1.
     out[at] = total_moves * np.float32(1 / 8)
     out[at + 1] = total_distance * np.float32(1 / 16)
     out[at + 2] = stuck_flies * np.float32(1 / 2)

@@ -33,9 +33,9 @@ class Fliegenschmaus(Game):
     Args:
         players: 2 to 4.
         flies: Each player's flies, 1 to 4.
-        deck: The copies of some cards by name, 0 to 99 of each and at most 250 in all. Other cards
-            keep the count of the box. It may also be "blank", which is the box with all its flight
-            cards blue, so that they carry none of two or three players.
+        deck: The number of copies of some cards, by name: 0 to 99 of each and at most 250 in all.
+            Other cards keep their count in the printed game. "blank" is the printed deck with all
+            flight cards blue, so that they carry nobody in a game of two or three players.
         endless: Whether a draw takes nothing from the pile, so that the probabilities never change.
 
     Raises:
@@ -80,7 +80,7 @@ class Fliegenschmaus(Game):
             observation_names=observation.names(players),
         )
         if not endless:
-            # Slow play lasts three rounds for each fly, and can draw any of the cards by then.
+            # A slow game lasts three rounds for each fly, and any cards may be drawn in that time.
             self.least_positions = _count_piles(copies, draws=3 * flies * players)
         if players > 2 or not endless:
             self.withhold("solver", _SOLVED)

@@ -61,7 +61,7 @@ def _is_blank(game: Game) -> bool:
 
 
 def title(game: Game) -> str:
-    """Name the game, with whatever differs from the box."""
+    """Name the game, with the options that differ from the printed game."""
     options = game.options
     parts = ["Fliegenschmaus", f"{game.num_players} players"]
     if options["flies"] != MAX_FLIES:
@@ -208,8 +208,8 @@ def _example(
         move: The name of the action, or of the card that is drawn.
         red: The spot of each red fly.
         yellow: The spot of each yellow fly.
-        pads: The cards on the pads, by pad. The pile lacks those, and the drawn card.
-        endless: The game's option.
+        pads: The cards on the pads, by pad. They and the drawn card are taken out of the pile.
+        endless: Whether the pile is endless.
         **keys: Other keys of the position. By default the phase is `move`.
     """
     in_play = [*pads.values(), keys.get("card")]

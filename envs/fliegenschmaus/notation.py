@@ -79,7 +79,7 @@ def spots_of(action: int) -> tuple[int, ...]:
 
 
 def route(s: Record, action: int) -> tuple[list[int], bool]:
-    """Return the spots of a fly's move from take-off on, and whether the last holds a swatter."""
+    """Return the spots that a move visits from take-off on, and whether it ends on a swatter."""
     origin, first_landing = spots_of(action)
     end = landing(s, s["player"], first_landing)
     is_swatted = end == SWATTED
@@ -115,7 +115,7 @@ def _cards_in_pile(s: Record) -> dict[str, int]:
 
 
 def write_dict(s: Record) -> dict[str, Any]:
-    """Return a position as the dict on the game's page."""
+    """Return a position as the dict that the game's page in the manual describes."""
     return {
         **write_turn(s, Phase),
         "card": _card_name(s["card"]),
@@ -127,7 +127,7 @@ def write_dict(s: Record) -> dict[str, Any]:
 
 
 def read_dict(description: Mapping[str, Any], players: int) -> Record:
-    """Pack what `write_dict` gave. Whether its values go together is for `fault` to say."""
+    """Pack a dict like that of `write_dict`. The rule `fault` checks that its values agree."""
     s = np.zeros(1, position_dtype(players))[0]
     read_turn(description, s, Phase, players)
     s["card"] = _read_card(description["card"], CARDS, "card")

@@ -26,7 +26,7 @@ from envs.support import Array, Record
 
 _MAX_PLAYERS = len(COLOURS)
 _PHASES = Phase.OVER.value  # The end has no entry of its own.
-_ROW = 8  # The rows of a table are padded to this length, so that a block of one can be copied.
+_ROW = 8  # Rows of the tables are padded to this length, so that `observe` can copy extra entries.
 
 
 def _carried(card: int, players: int, observer: int) -> tuple[int, ...]:
@@ -42,7 +42,7 @@ def _flight_groups(players: int) -> list[tuple[int, ...]]:
 
 
 def _tabulate_faces() -> Array:
-    """Return whom a card carries, and whether it swats, by [players, observer, card + 1]."""
+    """Return whom a card carries and whether it swats, indexed by [players, observer, card + 1]."""
     faces = np.zeros((_MAX_PLAYERS + 1, _MAX_PLAYERS, KINDS + 1, _ROW), np.float32)
     for players in range(2, _MAX_PLAYERS + 1):
         faces[players, :, SWATTER + 1, players] = 1
@@ -52,7 +52,7 @@ def _tabulate_faces() -> Array:
 
 
 def _tabulate_groups() -> Array:
-    """Return which of the pile's entries counts a card, by [players, observer, card]."""
+    """Return the pile entry that counts each card, indexed by [players, observer, card]."""
     groups = np.zeros((_MAX_PLAYERS + 1, _MAX_PLAYERS, KINDS), np.uint8)
     for players in range(2, _MAX_PLAYERS + 1):
         flight_groups = _flight_groups(players)
@@ -74,8 +74,8 @@ def _squashed_counts(half_at: int) -> Array:
 
 _FACES = _tabulate_faces()
 _GROUPS = _tabulate_groups()
-# The same cards share a group for every observer. By players, these two list the cards group by
-# group, and mark the last of each group in that list.
+# Cards that share a group do so for every observer. The next two tables have a row for each number
+# of players. The first lists the cards group by group, and the second marks each group's last card.
 _CARDS_BY_GROUP = np.argsort(_GROUPS[:, 0], kind="stable").astype(np.uint8)
 _ENDS_GROUP = np.diff(np.sort(_GROUPS[:, 0]).astype(int), append=KINDS) > 0
 _GROUP_SIZE = _squashed_counts(half_at=8)
@@ -130,8 +130,8 @@ def observe(s: Record, options: Record, observer: int, out: Array) -> None:
         seat = seat_after(observer, turns, players)
         vectors.put_scaled(out, at, s["flies"], seat, 1 / MAX_FLIES)
         at += SPOTS
-    # A block of four entries takes one instruction. Any surplus entries are overwritten by the next
-    # piece.
+    # Copying four entries takes one instruction, so four are copied even where three are needed.
+    # The next piece overwrites the surplus.
     for pad in range(PADS + 1):
         card = s["pads"][pad] if pad < PADS else s["card"]
         vectors.put(out, at, faces[np.uint64(card + 1)], 4 if players < 4 else 5)

@@ -41,7 +41,7 @@ def _seats_shown(card: str) -> int:
 SHOWS = np.array([*map(_seats_shown, CARDS), 0])
 """The seats whose colour a card shows, as bits. The last entry is the one for `NO_CARD`."""
 
-# The actions place a card on a pad, then swap one of the PAIRS, and then move a fly.
+# Actions are numbered in three ranges: place a card on a pad, swap one of the PAIRS, move a fly.
 PAIRS = np.array(list(combinations(range(1, PADS + 1), 2)))
 FIRST_SWAP = PADS
 FIRST_MOVE = FIRST_SWAP + len(PAIRS)

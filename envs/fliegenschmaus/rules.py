@@ -1,7 +1,7 @@
 """The rules of Fliegenschmaus, on one record `s`.
 
-Pad `p` is spot `p`, and its top card is `s["pads"][p - 1]`. A set of spots, or of actions, is the
-bits of an integer. Conditions are joined by `&` and `|` where a branch would be slower.
+Pad `p` is spot `p`, and its top card is `s["pads"][p - 1]`. A set of spots, or of actions, is held
+as a bit mask. Conditions are joined by `&` and `|` where a branch would be slower.
 """
 
 from enum import IntEnum
@@ -28,7 +28,7 @@ from envs.support import Array, Record
 SWATTED = -1
 """What `landing` returns for a fly that lands on a swatter."""
 NEVER = 99
-"""The number of moves to the feast when there is no way."""
+"""Stands for the number of moves to the feast when swatters block every route."""
 
 _BEFORE_FEAST = (1 << FEAST) - 1  # This is the set of the spots that a fly can move from.
 
@@ -48,7 +48,7 @@ def _legal_actions_of(phase: Phase, occupied: list[int]) -> list[int]:
 
 
 def _tabulate_legal_actions() -> Array:
-    """Return the set of legal actions by [phase, set of occupied spots]."""
+    """Return a table of the sets of legal actions, indexed by [phase, set of occupied spots]."""
     legal = np.zeros((len(Phase), _BEFORE_FEAST + 1), np.int64)
     for spots in range(_BEFORE_FEAST + 1):
         occupied = [spot for spot in range(FEAST) if spots & (1 << spot)]
@@ -177,7 +177,10 @@ def landing(s: Record, seat: int, spot: int) -> int:
 
 @rule
 def move_fly(s: Record, options: Record, origin: int, rest: int) -> None:
-    """Move one of the player's flies from `origin` to `rest`, which is what `landing` gave."""
+    """Move one of the player's flies from `origin` to `rest`, a result of `landing`.
+
+    Then advance the phase. A SWATTED fly goes back to the start.
+    """
     seat = s["player"]
     s["flies"][seat, origin] -= 1
     s["flies"][seat, max(rest, START)] += 1
@@ -208,13 +211,13 @@ def _end_turn(s: Record) -> None:
 
 @rule
 def routes(s: Record, seat: int) -> int:
-    """Return the fewest ordinary moves to the feast from every spot, as the pads lie.
+    """Return the fewest ordinary moves to the feast from every spot, with the pads as they are now.
 
     The result has a byte for each spot, which `moves_from` reads. Going back to the start never
     helps, because a fly that passes a spot must land on one of the next two.
     """
     table = 0
-    # These are the moves that are still needed after landing one spot further on, and two.
+    # These are the moves still needed after landing on `spot + 1`, and on `spot + 2`.
     after_one = 0
     after_two = 0
     for spot in range(FEAST - 1, START - 1, -1):
@@ -268,7 +271,7 @@ class Fault(IntEnum):
 
 @rule
 def fault(s: Record, options: Record) -> int:
-    """Return what is wrong with a record that may hold anything."""
+    """Return the `Fault` of a record, or 0 if it is sound. The record may hold any bytes."""
     if _is_out_of_range(s):
         return Fault.RANGE.value
     phase = s["phase"]
@@ -304,7 +307,7 @@ def _is_out_of_range(s: Record) -> bool:
 def _fault_of_flies(s: Record, options: Record) -> int:
     flies = s["flies"]
     winner = s["winner"]
-    swatters = vectors.places(s["pads"], SWATTER) << 1
+    swatters = vectors.places(s["pads"], SWATTER) << 1  # The shift turns pad indices into spots.
     occupied = _occupied(s)
     for seat in range(len(flies)):
         total = 0

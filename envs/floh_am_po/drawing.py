@@ -166,7 +166,7 @@ def _draw_runners(canvas: Canvas, s: Record, tiles: list[Box]) -> dict[int, Box]
 
 
 def _runs_left(tiles: list[Box], tile: int) -> bool:
-    """Tell whether the road goes left at a tile. At a row's end, it counts as it came."""
+    """Tell whether the road heads left at a tile. A row's last tile keeps the row's direction."""
     if tile + 1 < len(tiles) and tiles[tile + 1].x != tiles[tile].x:
         return tiles[tile + 1].x < tiles[tile].x
     return tiles[tile].x < tiles[tile - 1].x

@@ -58,7 +58,7 @@ def seat_name(seat: int) -> str:
 
 
 def _deeds(position: Position, action: int, give: str, run: str, stand_still: str) -> str:
-    """Put an action into words, with these forms of the three verbs."""
+    """Put an action into words. The last three arguments are the verbs, in the wanted tense."""
     seat = position.player
     before = _record(position)
     after = _record(position.child(action))
@@ -124,6 +124,7 @@ def _example(game: Game, move: int, **keys: Any) -> LastMove:
 
 
 def _throw(*colours: str) -> int:
+    """Return the chance outcome in which the dice show these colours."""
     return sum(1 << FLEA_NAMES.index(colour) for colour in colours)
 
 

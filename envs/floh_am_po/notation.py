@@ -17,7 +17,7 @@ ACTION_NAMES = (
     "flea to the dog 3 seats on",
 )
 
-# No two of these ten begin alike, so the board can mark each dog and flea with its initial.
+# These ten names have different initials, so the board can mark each dog and flea with its initial.
 DOG_NAMES = ("red", "yellow", "green", "blue")
 FLEA_NAMES = ("violet", "orange", "teal", "pink", "chestnut", "slate")
 
@@ -50,7 +50,7 @@ OUTCOME_NAMES = tuple(_outcome_name(outcome) for outcome in range(1 << FLEAS))
 
 
 def write_dict(s: Record) -> dict[str, Any]:
-    """Return a position as the dict on the game's page."""
+    """Return a position as the dict that the game's page in the manual describes."""
     return {
         **write_turn(s, Phase),
         "winner": seat_or_none(s["winner"]),
@@ -61,7 +61,7 @@ def write_dict(s: Record) -> dict[str, Any]:
 
 
 def read_dict(description: Mapping[str, Any], players: int, destination: int) -> Record:
-    """Pack what `write_dict` gave. Whether its values go together is for `fault` to say."""
+    """Pack a dict like that of `write_dict`. The rule `fault` checks that its values agree."""
     s = np.zeros(1, position_dtype(players))[0]
     read_turn(description, s, Phase, players)
     tiles = checks.sequence(description["tiles"], "tiles", players)

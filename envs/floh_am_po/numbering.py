@@ -1,7 +1,8 @@
 """The part `numbering`, which numbers Floh am Po's positions for the exact solver.
 
-The fleas' colours are dropped, and seats are counted from the player to move. A block is the tiles
-on which the dogs stand. A node within it is the fleas on each dog, and how many must still jump.
+The fleas' colours are dropped, and seats are counted from the player to move. A *block* holds all
+positions in which the dogs stand on the same tiles. A *node* within a block is given by the number
+of fleas on each dog, and the number that must still jump.
 """
 
 import functools
@@ -17,7 +18,7 @@ from envs.game import Game
 from envs.support import Array, Record
 
 DROPPED = "flea colours"
-_ROLLING = -1  # In place of the number of fleas that jump, before the throw.
+_ROLLING = -1  # The value of `_Node.jumping` before the dice are thrown.
 
 
 class _Node(NamedTuple):
@@ -41,12 +42,13 @@ def _nodes(players: int) -> list[_Node]:
 
 
 def _tables() -> tuple[Array, Array]:
-    """Return the tables that lead to a node's number and back, for each number of players.
+    """Return the tables that map a node to its number and back, for each number of players.
 
     Returns:
-        The numbers, by `[players, jumping - _ROLLING, key]`, where the digits of the key are the
-        fleas on each dog. And the nodes, by `[players, number]`: each is a row with `jumping`, and
-        then the dog that each flea sits on.
+        Two tables. The first holds the numbers, indexed by `[players, jumping - _ROLLING, key]`.
+        The digits of `key`, in base `FLEAS + 1`, are the numbers of fleas on the dogs. The second
+        holds the nodes, indexed by `[players, number]`. Each is a row with `jumping`, and then the
+        dog that each flea sits on.
     """
     numbers = np.full((MAX_PLAYERS + 1, FLEAS + 2, (FLEAS + 1) ** MAX_PLAYERS), -1, np.int16)
     nodes = np.zeros((MAX_PLAYERS + 1, len(_nodes(MAX_PLAYERS)), 1 + FLEAS), np.int8)
@@ -77,15 +79,15 @@ def shape(game: Game) -> tuple[int, int, int]:
 def stages(game: Game) -> tuple[Array, Array]:
     """Return all blocks in the order to solve them, and the stage of each.
 
-    Dogs never go back, so the order is from the front. A dog without fleas stands still, so the
-    rotations of one set of tiles lead to each other and make one stage.
+    Dogs never go back, so the blocks nearest the destination come first. A dog without fleas stands
+    still, so the rotations of one set of tiles lead to each other and make one stage.
     """
     players = game.num_players
     # The digits of a block's number are the dogs' tiles, with the mover's as the lowest.
     base = game.options["road_tiles"] + 1
     blocks = np.arange(base**players)
     rotated = blocks
-    stage = blocks  # A stage goes by the lowest number among its blocks.
+    stage = blocks  # A stage is identified by the lowest number among its blocks.
     distance = np.zeros_like(blocks)
     for _ in range(players):
         tile = rotated % base
@@ -145,7 +147,7 @@ def odds_class(s: Record, options: Record) -> int:
 
 
 def disguise(positions: Array, rng: np.random.Generator) -> Array:
-    """Return other positions with the same numbers: the fleas in other colours."""
+    """Return equivalent positions, in which the fleas' colours are randomly permuted."""
     in_order = np.tile(np.arange(FLEAS), (len(positions), 1))
     colours = rng.permuted(in_order, axis=1)
     disguised = positions.copy()

@@ -1,7 +1,7 @@
 """What a seat sees in Floh am Po: counts of fleas, but never their colours.
 
 Dogs are counted from the observer's. `observe` copies every entry out of a table, which is quicker
-than to divide or to branch.
+than dividing or branching.
 """
 
 import numpy as np
@@ -17,7 +17,8 @@ _SCALES = len(_REACHES)
 _PER_DOG = _SCALES + 2
 
 _TILES = np.arange(MAX_ROAD + 2)
-# A row of four is copied in one instruction. The dog's next entry overwrites the fourth.
+# Rows are padded to four entries, which take one instruction to copy. `observe` then overwrites the
+# padding.
 _DISTANCE = np.minimum(_TILES[:, None] / (*_REACHES, 1), 1).astype(np.float32)
 _SHARE_OF_FLEAS = (np.arange(FLEAS + 1) / FLEAS).astype(np.float32)
 _FLAG = np.array([0, 1], np.float32)

@@ -1,7 +1,7 @@
 """The rules of Floh am Po, on one record `s`.
 
-A set of colours, or of actions, is the bits of an integer. Conditions are joined by `&` and `|`
-where a branch would be slower.
+A set of colours, or of actions, is held as a bit mask. Conditions are joined by `&` and `|` where a
+branch would be slower.
 """
 
 from enum import IntEnum
@@ -13,11 +13,14 @@ from envs.floh_am_po.pieces import CENTRE, FLEAS, MAX_DICE, RUN, Phase
 from envs.support import Array, Record
 
 _THROWS = FLEAS ** np.arange(MAX_DICE + 1)
-"""The number of different throws of so many dice."""
+"""Entry `n` is the number of different throws of `n` dice."""
 
 
 def _tabulate_throws() -> Array:
-    """Return the colours that show by [dice - 1, throw]. The dice are a throw's base-6 digits."""
+    """Return the set of colours that each throw shows, indexed by [dice - 1, throw].
+
+    A throw is a number whose base-6 digits are the faces of the dice.
+    """
     throws = np.arange(_THROWS[MAX_DICE])
     faces = np.array([throws // FLEAS**die % FLEAS for die in range(MAX_DICE)])
     return np.bitwise_or.accumulate(1 << faces).astype(np.uint8)
@@ -132,7 +135,7 @@ class Fault(IntEnum):
 
 @rule
 def fault(s: Record, options: Record) -> int:
-    """Return what is wrong with a record that may hold anything."""
+    """Return the `Fault` of a record, or 0 if it is sound. The record may hold any bytes."""
     if _is_out_of_range(s, options):
         return Fault.RANGE.value
 

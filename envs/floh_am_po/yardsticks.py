@@ -1,7 +1,8 @@
-"""How the fixed yardsticks rate an action in Floh am Po. The agent plays the highest.
+"""The yardsticks of Floh am Po, which are the scripted agents `greedy` and `heuristic`.
 
-These never change, so that scores stay comparable. Tiles are multiplied by `MAX_PLAYERS`, which
-exceeds every action's number, so that the last term of a rating only breaks ties.
+Each function rates one action, and its agent plays the action with the highest rating. The ratings
+never change, so that scores stay comparable. Tiles are multiplied by `MAX_PLAYERS`, which exceeds
+every action's number, so that the last term of a rating only breaks ties.
 """
 
 from envs.engine import rule, seat_after, wide
@@ -16,11 +17,11 @@ def _tile_of_receiver(s: Record, action: int) -> int:
 
 @rule
 def greedy(s: Record, options: Record, action: int, scratch: Array, legal: Array) -> int:
-    """Prefer the rearmost other dog, and of several the one that plays soonest."""
+    """Give the flea to the rearmost other dog. Ties go to the dog that plays soonest."""
     return -MAX_PLAYERS * _tile_of_receiver(s, action) - action
 
 
 @rule
 def heuristic(s: Record, options: Record, action: int, scratch: Array, legal: Array) -> int:
-    """Prefer the action `k` whose dog has the least `tile - k`, and of several the highest."""
+    """Prefer the action `k` whose dog has the least `tile - k`. Ties go to the highest `k`."""
     return -MAX_PLAYERS * (_tile_of_receiver(s, action) - action) + action

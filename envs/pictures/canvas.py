@@ -148,8 +148,9 @@ class Canvas:
     ) -> None:
         """Make a place a visible button.
 
-        An action may take several clicks. Each click but the last leads to a step that you name,
-        and the first step is "". A button with neither `action` nor `next_step` goes back to that.
+        An action may take several clicks. Each click but the last leads to a *step*, which is a
+        name that you choose. The initial step is "", and a button with neither `action` nor
+        `next_step` goes back to that step.
 
         Args:
             box: the place.

@@ -28,7 +28,7 @@ MAX_WIDTH = 4096
 
 
 def require(game: Game, purpose: str, *modules: str) -> None:
-    """Refuse to go on unless the game has a drawing and some modules are installed.
+    """Raise an error unless the game has a drawing and some modules are installed.
 
     Args:
         game: the game.
@@ -103,7 +103,7 @@ def _check_move(game: Game, pair: object, what: str) -> LastMove:
     before, move = checks.sequence(pair, f"{what} (the position before, and the move)", 2)
     if check_position(before).game != game:
         raise UsageError(f"{what} must be a move of the same game, not of {before.game!r}")
-    before.child(move)  # It refuses an illegal move.
+    before.child(move)  # This raises an error if the move is illegal.
     return before, int(move)
 
 

@@ -11,7 +11,7 @@ from envs.position import Position
 class Window:
     """A window that opens with the first position.
 
-    Once a person has closed it, it shows nothing more and holds nobody up.
+    Once the user has closed the window, `show` does nothing and returns at once.
 
     Args:
         frames_per_second: how many positions it shows in a second at most.
@@ -40,7 +40,7 @@ class Window:
         self._clock.tick(self._frames_per_second)
 
     def _is_asked_to_close(self) -> bool:
-        # All windows share one queue, so the others' requests go back into it.
+        # All windows share one event queue, so close requests for other windows are put back.
         requests = [
             event
             for event in pygame.event.get()

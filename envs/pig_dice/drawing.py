@@ -23,7 +23,7 @@ from envs.pig_dice.game import HOLD, SEAT_NAMES, THROW
 
 _ROW = 44
 _SIGNS = [name[0].upper() for name in SEAT_NAMES]
-# Where a face has its pips, in a grid of three by three.
+# The cells in which each face has its pips, in a grid of three by three that is numbered by rows.
 _PIPS = ((4,), (2, 6), (2, 4, 6), (0, 2, 6, 8), (0, 2, 4, 6, 8), (0, 2, 3, 5, 6, 8))
 
 

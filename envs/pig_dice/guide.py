@@ -32,7 +32,7 @@ def action_text(position: Position, action: int) -> str:
 
 
 def move_text(position: Position, move: int) -> str:
-    """Tell a throw or an action that was played in `position`."""
+    """Describe a throw or an action that was played in `position`."""
     name = SEAT_NAMES[position.player]
     stake = position.to_dict()["stake"]
     if not position.is_chance:

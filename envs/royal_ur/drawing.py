@@ -41,7 +41,8 @@ def _box_of(seat: int, place: int) -> Box:
     """
     cells = _BOARD.grid(8, 3, gap=6)
     if has(SHARED, place):
-        return cells[8 + place - 5]
+        return cells[8 + place - 5]  # The middle row begins at cell 8, with square 5.
+    # In a seat's own row, places 0 to 4 run left from column 4, and 13 to 15 left from column 7.
     column = 4 - place if place < 5 else 20 - place
     return cells[16 * seat + column]
 

@@ -72,7 +72,7 @@ def movable(s: Record, throw: int) -> int:
     protected = np.int64(s["board"][1 - me]) & SHARED & ROSETTES
     free = (SQUARES | 1 << HOME) & ~mine & ~protected
     occupied = mine | (1 << WAITING if s["waiting"][me] else 0)
-    # The shift comes first. It moves each free square back to the place that would reach it.
+    # `>>` binds tighter than `&`. It moves each free square back to the place that would reach it.
     return int(occupied & free >> np.int64(throw))
 
 
@@ -103,6 +103,7 @@ def act(s: Record, options: Record, action: int) -> None:
     me = s["player"]
     rival = 1 - me
     target = np.int64(action) + s["throw"]
+    # Flip the bits of the origin and the target. WAITING and HOME are not on the board.
     s["board"][me] ^= (1 << np.int64(action) | 1 << target) & SQUARES
     if action == WAITING:
         s["waiting"][me] -= 1
@@ -165,7 +166,7 @@ def fault(s: Record, options: Record) -> int:
 def observe(s: Record, options: Record, observer: int, out: NDArray[np.float32]) -> None:
     for turns in range(2):
         seat = (observer + turns) % 2
-        first = turns * (HOME + 2)
+        first = turns * (HOME + 2)  # A seat has an entry for each place, and one for the turn.
         out[first] = s["waiting"][seat] / options["pieces"]
         for square in range(1, HOME):
             out[first + square] = has(s["board"][seat], square)
@@ -175,14 +176,15 @@ def observe(s: Record, options: Record, observer: int, out: NDArray[np.float32])
         out[2 * (HOME + 2) + throw - 1] = s["throw"] == throw
 
 
-# The part `yardsticks`. Each rates an action, and its agent takes the highest.
+# The part `yardsticks`, which holds two scripted agents. Each function rates an action, and its
+# agent plays the action with the highest rating.
 
 
 @envs.rule
 def greedy(
     s: Record, options: Record, action: int, scratch: NDArray[Record], legal: NDArray[np.int64]
 ) -> int:
-    """Rate a move by the squares that the rival loses. Every move gains the same squares."""
+    """Rate a move by the squares that the rival loses, since all moves advance equally far."""
     target = action + s["throw"]
     return target if captures(s, target) else 0
 
@@ -209,13 +211,17 @@ def heuristic(
 
 @envs.rule
 def safe_progress(s: Record, options: Record, seat: int) -> int:
-    """Return a number below 32 that only grows, since no piece beyond square 12 is captured."""
+    """Return a seat's progress beyond square 12, where no piece can be captured.
+
+    The result is below 32, and never decreases.
+    """
     # The shift leaves the bits of the squares 13 and 14, which make a number from 0 to 3.
     return 4 * pieces_home(s, options, seat) + int(np.int64(s["board"][seat]) >> 13)
 
 
 @envs.rule
 def stage(s: Record, options: Record) -> int:
+    """Combine both seats' safe progress into one number, which no move can decrease."""
     first = safe_progress(s, options, 0)
     second = safe_progress(s, options, 1)
     return 32 * max(first, second) + min(first, second)

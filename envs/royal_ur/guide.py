@@ -69,7 +69,7 @@ def action_text(position: Position, action: int) -> str:
 
 
 def move_text(position: Position, move: int) -> str:
-    """Tell a throw or an action that was played in `position`."""
+    """Describe a throw or an action that was played in `position`."""
     name = SEAT_NAMES[position.player]
     if position.is_chance:
         passes = position.child(move).is_chance

@@ -19,7 +19,7 @@ from envs.support.errors import UsageError
 _SHORT_REPR = reprlib.Repr()
 _SHORT_REPR.maxstring = 80
 _SHORT_REPR.maxother = 80
-_MAX_COMPARED_LETTERS = 100  # The search for a near word is slow on a long text.
+_MAX_COMPARED_LETTERS = 100  # The search for a similar word is slow on a long text.
 
 
 def show(value: object) -> str:
@@ -76,7 +76,7 @@ def sequence(value: object, what: str, length: int) -> list[Any]:
 
 
 def fold(word: str) -> str:
-    """Drop case, spaces and joining marks, so that "Floh am Po" matches "floh_am_po"."""
+    """Drop case, spaces, `-`, `_` and `+`, so that "Floh am Po" matches "floh_am_po"."""
     return "".join(
         letter for letter in word.casefold() if letter not in "-_+" and not letter.isspace()
     )

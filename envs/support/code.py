@@ -1,7 +1,7 @@
 """The user's code as a value, whose text is fixed at the moment when the user names it.
 
-A run keeps a copy of that text, a worker gets it, and the user's trust is given to it. So a later
-edit of the file affects neither the run, nor the worker, nor what is trusted.
+A run's copy, a worker's copy and the record of the user's trust all refer to that fixed text. So a
+later edit of the file affects none of them.
 """
 
 import functools
@@ -54,7 +54,7 @@ def _trust_marker(key: str) -> Path:
 def trust(key: str) -> None:
     """Note that this account has trained with the code that has this `Code.trust_key`.
 
-    If the note cannot be written, the user will have to name that code again.
+    If that cannot be written to the cache, the user will have to name the code again to run it.
     """
     marker = _trust_marker(key)
     with suppress(OSError):
@@ -94,8 +94,8 @@ class Code:
 
     Attributes:
         name: The name of the function or class.
-        files: The text of its file, and then of the user's modules that this imports, by their
-            relative paths. It is empty if no file defines the object, as in a notebook.
+        files: The text of the file that defines it, followed by the user's modules that this file
+            imports, by relative path. It is empty if no file defines the object, as in a notebook.
         path: The file, if the user has named one.
         folders: Where the files were found. A run's copy has none, so nothing that is planted
             beside it can be imported.
@@ -124,7 +124,7 @@ class Code:
 
     @classmethod
     def in_module(cls, module: str, name: str) -> "Code":
-        """Take `MODULE:NAME`. If the module is the user's own, it is read for its identity."""
+        """Return the code of `MODULE:NAME`. A user's own module is read, to compute `identity`."""
         stem = module.replace(".", "/")
         for folder in source.own_folders():
             for path in (folder / f"{stem}.py", folder / f"{stem}/__init__.py"):
@@ -134,7 +134,7 @@ class Code:
 
     @classmethod
     def of(cls, value: Callable[..., Any]) -> "Code":
-        """Take an object, with its files if importing them would give that object again."""
+        """Return the code of an object. It has files only if importing them recreates it."""
         name = getattr(value, "__name__", type(value).__name__)
         module = sys.modules.get(value.__module__)
         path = Path(getattr(module, "__file__", None) or "")
@@ -142,11 +142,11 @@ class Code:
         if not has_file or getattr(module, name, None) is not value:
             return cls(name, value=value)
         if value.__module__ == "__main__" and not source.has_main_guard(path.read_bytes()):
-            return cls(name, value=value)  # To import such a script would be to run it again.
+            return cls(name, value=value)  # Importing an unguarded script would run it again.
         return cls.read(path, name).running_as(value)
 
     def running_as(self, value: Callable[..., Any]) -> "Code":
-        """Return this code with `value`, the object that is running.
+        """Return a copy of this code that also holds `value`, the live function or class.
 
         If the files no longer define that object, the result has no files.
         """
@@ -170,12 +170,12 @@ class Code:
 
     @property
     def place(self) -> str:
-        """What the user has to name to let it run."""
+        """The `MODULE:NAME` or the file that the user must name to allow this code to run."""
         return f"{self.module}:{self.name}" if self.module else str(self.path)
 
     @property
     def in_run(self) -> str:
-        """Its copy as `FILE.py:NAME`, relative to a run folder. Without a file it is `:NAME`."""
+        """The copy's `FILE.py:NAME`, relative to a run folder. Without a file it is `:NAME`."""
         if not self.files:
             return f":{self.name}"
         main_file = next(iter(self.files))
@@ -183,7 +183,7 @@ class Code:
 
     @property
     def trust_key(self) -> str:
-        """What the user's trust is given to: a module by its name, and files by every byte."""
+        """The key under which trust is recorded: a module's name, or a hash of the files' bytes."""
         return self.place if self.module else f"{digest_of(self.files)}:{self.name}"
 
     @property
@@ -193,7 +193,7 @@ class Code:
 
     @property
     def identity(self) -> str:
-        """A hash of what it does. Comments, layout and the place of its files do not count.
+        """A hash of the code's behaviour. Comments, layout and the files' location do not count.
 
         Runs store this, so the way in which it is computed must never change.
         """
@@ -231,9 +231,9 @@ class Code:
             return importlib.import_module(module)
 
     def _import_files(self) -> ModuleType:
-        """Run the stored text of `files`, in their own folder if they are still there.
+        """Run the stored text of `files`, as if from their original folder if they are still there.
 
-        Files that run in their own folder can find data beside them.
+        The code can then find data files beside it. Otherwise a temporary folder is used.
         """
         with users_code(f"cannot load {self.path}:"):
             are_in_place = all(

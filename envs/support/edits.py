@@ -21,7 +21,7 @@ _NOT_CONSTANT = object()
 
 
 def changed_since_import(value: Callable[..., object]) -> str | None:
-    """Return a file that no longer defines what a function or class uses of it, or else None.
+    """Return the path of a changed file that `value` depends on, or None if there is none.
 
     A file counts as changed if a function's code or a constant differs from the running one, or if
     the file is newer than its `.pyc` file.
@@ -69,7 +69,7 @@ def _is_newer_than_bytecode(path: Path, namespace: Namespace) -> bool:
 
 
 def _agrees(written: object, running: object) -> bool:
-    """Tell whether a running value may be the one that the text gives it."""
+    """Tell whether a value in memory is consistent with the value that is written in the file."""
     # A log or a cache begins empty, and what it has collected does not count.
     if written is _NOT_CONSTANT or is_empty(written):
         return True
@@ -77,7 +77,7 @@ def _agrees(written: object, running: object) -> bool:
 
 
 def _constant(expression: ast.expr) -> object:
-    """Return the value of an expression that names nothing but containers, or _NOT_CONSTANT."""
+    """Evaluate an expression of only literals and built-in containers, or return _NOT_CONSTANT."""
     for node in ast.walk(expression):
         if isinstance(node, ast.Attribute | ast.Lambda):
             return _NOT_CONSTANT
@@ -99,7 +99,7 @@ def _names_set_once(statements: Iterable[ast.stmt]) -> set[str]:
         for node in ast.walk(statement):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
                 assignments[node.id] += 1
-            # A container that the module goes on to fill, as by `TABLE[0] = 1`, is no constant.
+            # A container that the module fills later, as by `TABLE[0] = 1`, is not a constant.
             if isinstance(node, ast.Attribute | ast.Subscript) and isinstance(node.value, ast.Name):
                 reached_into.add(node.value.id)
     return {name for name, count in assignments.items() if count == 1} - reached_into
@@ -126,7 +126,7 @@ def _constants(body: list[ast.stmt]) -> Iterator[tuple[str, object]]:
 
 
 def _functions(values: Iterable[object], file: str) -> Iterator[FunctionType]:
-    """Yield the functions from a file among some values, and among the members of classes."""
+    """Yield the functions that `file` defines, among `values` and the members of their classes."""
     for value in values:
         if isinstance(value, type):
             members = [member for member in vars(value).values() if not isinstance(member, type)]
@@ -136,7 +136,7 @@ def _functions(values: Iterable[object], file: str) -> Iterator[FunctionType]:
 
 
 def _has_defaults(function: FunctionType, tree: ast.Module) -> bool:
-    """Tell whether some definition of a function's name in the text gives its running defaults."""
+    """Tell whether a function's current defaults match some definition of its name in `tree`."""
     definitions = [
         node
         for node in ast.walk(tree)

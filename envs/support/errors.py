@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 PRIVATE = "_flyflea_agent_"
-"""The user's files are imported into packages whose names begin so. No other process has them."""
+"""The name prefix of the packages that hold the user's files. No other process can import them."""
 
 _ErrorTypes = type[BaseException] | tuple[type[BaseException], ...]
 _MAX_QUOTED_CHARACTERS = 500
@@ -72,7 +72,8 @@ def users_failure(what: str, error: BaseException) -> UsageError:
 def users_code(what: str, keep: _ErrorTypes = ()) -> Iterator[None]:
     """Turn what the user's code raises, except `keep`, into a `users_failure`.
 
-    A refusal that comes up through the user's code keeps its class.
+    A `UsageError` that passes through the user's code is re-raised with the same additions, and
+    keeps its class. `what` begins the message.
     """
     try:
         yield

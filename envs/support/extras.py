@@ -27,7 +27,7 @@ class MissingExtraError(ImportError):
 
 
 def require(extra: str, purpose: str, *modules: str) -> None:
-    """Refuse to go on unless some modules are installed. Nothing is imported.
+    """Raise an error unless some modules are installed. Nothing is imported.
 
     Args:
         extra: The extra of flyflea's that installs them.
@@ -91,7 +91,7 @@ def _install_command(extra: str) -> str:
 
 
 def require_own(package: str) -> None:
-    """Refuse to go on unless `import package` finds flyflea's package of that name.
+    """Raise an error unless `import package` finds flyflea's package of that name.
 
     Raises:
         MissingExtraError: If it is missing, hidden or overwritten.
@@ -129,7 +129,7 @@ def _is_starting_command() -> bool:
 def require_own_on_import(*packages: str) -> None:
     """Do what `require_own` does, from an `__init__.py`.
 
-    A command has no error handler that early, so it is ended here with a short message.
+    This runs before a command has its error handler, so there it prints the error and exits.
     """
     try:
         for package in packages:

@@ -18,15 +18,15 @@ import numpy as np
 from envs.support.ownership import is_own
 
 UNKNOWN = "?"
-"""An identity ends with this if it leaves something out. Alone, it says that nothing is known."""
+"""The suffix of a hash that had to leave something out. On its own, it means "nothing is known"."""
 
 Namespace: TypeAlias = dict[str, Any]
 """The globals of a module."""
 
 _accumulators: dict[int, object] = {}
-"""The containers that were empty when they were first met, by their ids.
+"""The containers that were empty when a walk first reached them, by their ids.
 
-They are taken for logs and caches, so what they collect later does not count.
+They are assumed to be logs or caches, so what they collect later is not hashed.
 """
 
 
@@ -37,8 +37,8 @@ class Walk:
     library defines, it hashes only the name.
 
     Attributes:
-        hash: The hash of all that was met.
-        is_whole: Whether the content of every value that was met could be hashed.
+        hash: The hash of all values that were reached.
+        is_whole: Whether the content of every such value could be hashed.
         globals: Each global that was reached, as its namespace and its name.
     """
 
@@ -49,7 +49,7 @@ class Walk:
         self._modules: list[ModuleType] = []
         self._imported_modules: set[ModuleType] = set()
         self._mentioned_names: set[str] = set()
-        # Each object is kept beside its number, so that no other can take its id.
+        # This maps an id to (number, object). Holding the object keeps its id from being reused.
         self._seen: dict[int, tuple[int, object]] = {}
         self.add(value)
         self._add_attributes_of_modules()
@@ -113,7 +113,7 @@ class Walk:
             for name in code.co_names:
                 if name not in namespace:
                     continue
-                # The name may be an attribute's. `reads_global` tells, but is slow and so is last.
+                # `co_names` also lists attributes. `reads_global` rules those out, but is slow.
                 if _is_definition(name, namespace[name]) or reads_global(code, name):
                     self._add_global(namespace, name)
 
@@ -130,14 +130,14 @@ class Walk:
         elif isinstance(value, functools.partial):
             self.add((value.func, value.args, value.keywords))
         elif hasattr(value, "__name__"):
-            # It is a library's, but it may be a decorator or a method around the user's code.
+            # A library's function or class may still wrap the user's code, or be bound to it.
             wrapped = getattr(value, "__wrapped__", None)
             self.add((str(value.__name__), wrapped, getattr(value, "__self__", None)))
         elif hasattr(value, "__array__") and hasattr(value, "tolist"):  # It is a tensor.
             self.write(value.tolist())
         elif _is_described_by_repr(value):
             self.write(value)
-        elif type(value).__name__ != "_tuplegetter":  # A named tuple's field holds nothing.
+        elif type(value).__name__ != "_tuplegetter":  # That descriptor of a field holds no data.
             self.add(type(value))
             self.is_whole = False
 
@@ -165,7 +165,7 @@ class Walk:
         self.add((name, _unless_accumulator(value)))
 
     def _add_attributes_of_modules(self) -> None:
-        """Hash what may be read from the modules that were met, which may lead to more of them."""
+        """Hash the used attributes of the modules reached. Repeat while that finds more of them."""
         added: set[tuple[int, str]] = set()
         while True:
             waiting = self._mentioned_attributes() - added
@@ -209,7 +209,7 @@ def _is_described_by_repr(value: object) -> bool:
 
 
 def _is_definition(name: str, value: object) -> bool:
-    """Tell whether a global is a constant, a function, a class or a module, and no variable."""
+    """Tell whether a global is a constant, a function, a class or a module, and not a variable."""
     return name.isupper() or callable(value) or isinstance(value, ModuleType)
 
 

@@ -11,9 +11,9 @@ from envs.support import checks
 from envs.support.errors import UsageError, prefixed
 
 FORMAT = 1
-"""The version of every format that does not name one of its own."""
+"""The format version of every kind of file that does not define its own."""
 PARTIAL = ".partial"
-"""How the name of a file ends while it is being written."""
+"""The suffix of a file's name while the file is being written."""
 
 
 def check_format(version: object, newest: int = FORMAT) -> None:

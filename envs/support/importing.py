@@ -1,8 +1,8 @@
-"""Imports the user's files from a fixed text. This runs their code, and is no sandbox.
+"""Imports the user's files from text that was read earlier. This runs their code, with no sandbox.
 
 Each set of files becomes a private package, and their plain imports of one another are turned into
-imports from that package. So two agents that each have a `model.py` beside them never get each
-other's, even if they import it late.
+imports from that package. So if two agents each have a `model.py` beside them, each gets its own,
+even from an import inside a function.
 """
 
 import builtins
@@ -106,8 +106,8 @@ class _Loader(SourceFileLoader):
         if text is None:  # No import statement names this file, so it was not read beforehand.
             text = self.get_data(self.path)
 
-        # numba's cache holds a module's name. That is another one here than when the user's script
-        # imports the same file, so the two must not share a cache.
+        # numba's cache stores the module's name. The name here differs from the one that the file
+        # gets when the user's script imports it, so the two must not share a cache.
         shared_cache = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = self._package.numba_cache
         try:

@@ -20,7 +20,7 @@ def is_in_library_folder(path: Path) -> bool:
 
 @functools.lru_cache(256)
 def _listed_in(folder: Path, modified: int) -> set[PurePosixPath]:
-    """Return the files that the distributions in a folder list, and the folders of those.
+    """Return the files that the distributions in a folder list, and those files' parent folders.
 
     `modified` is the folder's modification time. It is only a key for the cache, so that installing
     a package invalidates the entry.
@@ -31,7 +31,7 @@ def _listed_in(folder: Path, modified: int) -> set[PurePosixPath]:
 
     listed: set[PurePosixPath] = set()
     for distribution in distributions(path=[str(folder)]):
-        # Without a RECORD it is a project's own build, which lists the user's files.
+        # Metadata without a RECORD comes from building the user's project, and lists their files.
         if distribution.read_text("RECORD"):
             listed.update(map(PurePosixPath, distribution.files or ()))
     return listed | {parent for file in listed for parent in file.parents[:-1]}
@@ -59,12 +59,12 @@ def is_own(module: str | None) -> bool:
     file = getattr(sys.modules.get(name), "__file__", None)
     if file is not None:
         return not _is_installed_file(file)
-    # It is a notebook, a namespace, or a part of an extension module, so it goes by its package.
+    # A notebook, a namespace package or an extension's submodule has no file. Its parent decides.
     package = name.rpartition(".")[0]
     return not package or is_own(package)
 
 
 @functools.lru_cache(4096)
 def _is_installed_file(file: str) -> bool:
-    """Do what `is_installed` does, from a cache. A run asks for each object that it saves."""
+    """Cache `is_installed`, since a run calls it for every object that it saves."""
     return is_installed(Path(file))

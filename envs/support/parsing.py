@@ -49,7 +49,7 @@ def count(number: object, what: str, low: int = 1, high: int | None = None) -> i
     """Return a whole number, which may be given as text such as `1e7`, `10_000_000` or `10M`.
 
     Raises:
-        UsageError: If it is no whole number from `low` to `high`. The message calls it `what`.
+        UsageError: If it is not a whole number from `low` to `high`. The message calls it `what`.
     """
     if isinstance(number, str):
         number = value(number)
@@ -64,7 +64,7 @@ def count(number: object, what: str, low: int = 1, high: int | None = None) -> i
 
 
 def value(text: str) -> Any:
-    """Read a number, JSON, true or false in any case, or else a bare word. `2.0` stays a float."""
+    """Parse text as a number, a bool, None or JSON, or else return it. `2.0` stays a float."""
     text = text.strip()
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
@@ -109,7 +109,7 @@ def path(text: str | Path) -> Path:
     """Return a path with `~` expanded."""
     try:
         return Path(text).expanduser()
-    except (RuntimeError, ValueError):  # `~name` is no user, so it is a file's name.
+    except (RuntimeError, ValueError):  # No user is called `name`, so `~name` is a file's name.
         return Path(text)
 
 

@@ -17,7 +17,7 @@ _UNSAFE_CHARACTERS = re.compile(
     "["
     "\x00-\x1f\x7f-\x9f"  # control characters
     "\u2028-\u202e\u2066-\u2069"  # line separators, and marks that turn the direction of text
-    "\ud800-\udfff"  # bytes of a file's name that are no text
+    "\ud800-\udfff"  # surrogates, which stand for undecodable bytes in a file's name
     "]"
 )
 _BAR_STYLE = {
@@ -35,7 +35,7 @@ _STDERR = 2
 
 
 def plain(text: object) -> str:
-    """Return text with control characters spelled out, so that it cannot steer a terminal."""
+    """Return text with its control characters escaped, so that it is safe to print."""
     return _UNSAFE_CHARACTERS.sub(
         lambda match: match[0].encode("unicode_escape").decode(), str(text)
     )

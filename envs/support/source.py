@@ -36,7 +36,7 @@ def has_main_guard(content: bytes) -> bool:
 
 
 class _Import(NamedTuple):
-    """A name that may be a module's: `from ..a import b` has the level 2 and the parts a and b."""
+    """A name that may be a module. `from ..a import b` has level 2 and the parts ["a", "b"]."""
 
     level: int
     parts: list[str]
@@ -90,8 +90,8 @@ def with_imports(path: Path, folders: Sequence[Path]) -> tuple[Path, dict[str, b
         folders: Where modules are looked for. The first is the file's own.
 
     Returns:
-        The folder that the file imports from, and the content of each file, by its place in the
-        folder that has it. The file itself comes first.
+        The root folder of the imports, and the content of each file, by its path relative to the
+        folder in which it was found. The file `path` comes first.
     """
     root = folders[0]
     files: dict[str, bytes] = {}
@@ -105,7 +105,7 @@ def with_imports(path: Path, folders: Sequence[Path]) -> tuple[Path, dict[str, b
         if name.suffix != ".py":
             continue
         for level, parts in _imports(content):
-            # An import such as `from .. import x` reaches above the root, so that moves up.
+            # If a relative import reaches above the root, start again with the root's parent.
             if level > len(name.parts) and root != root.parent:
                 return with_imports(path, [root.parent, *folders[1:]])
             package = name.parts[:-level] if level else ()

@@ -1,8 +1,8 @@
 """The part `solver`: exact values for two players with an endless pile.
 
-`cards` merges the cards that do the same, and `layout` gives each position a place in a table.
-`links` works out where actions lead, and `policies` tabulates how an agent chooses among them.
-`iteration` is value iteration on all that, and `backup` is its inner loop.
+`cards` merges equivalent cards, and `layout` gives each position an index in a table. `links` works
+out where actions lead, and `policies` tabulates how an agent chooses among them. `iteration` runs
+value iteration on these tables, and `backup` is its inner loop.
 """
 
 from envs.fliegenschmaus.pieces import PADS, SPOTS
@@ -25,14 +25,14 @@ __all__ = [
     "tabulate",
 ]
 
-# Raise this when a table's layout or values change, so that cached ones are solved again.
+# Increase this when a table's layout or values change, so that cached tables are solved again.
 VERSION = 1
 DROPPED = "equivalent cards (such as green, blue and an empty pad)"
+"""What the solver's tables do not distinguish, in words for messages."""
 
-# These rates, in positions, are below what one server core achieves, so that an estimate errs on
-# the slow side.
-_SOLVED_A_SECOND = 250_000
-_TABULATED_A_SECOND = 50_000
+# These rates are below what one server core achieves, so that an estimate errs on the slow side.
+_POSITIONS_SOLVED_PER_SECOND = 250_000
+_POSITIONS_TABULATED_PER_SECOND = 50_000
 
 
 def size(game: Game) -> int:
@@ -51,7 +51,7 @@ def memory(game: Game, seats: int, policies: int) -> int:
     layout = layout_of(game)
     # Each fly can move by one spot, by two, or by the scent.
     fly_moves = 3 * game.options["flies"]
-    _, card_decisions = decisions(game, (0, 0), 0)
+    _, card_decisions = decisions(game, block=(0, 0), seat=0)
     actions = int(game.arrays.masks(card_decisions).sum()) + fly_moves
     links = layout.starts.size * (actions + fly_moves * SPOTS)
     terms = links * PADS * len(layout.cards)
@@ -63,4 +63,6 @@ def memory(game: Game, seats: int, policies: int) -> int:
 
 def seconds(game: Game, seats: int, policies: int) -> float:
     """Return about how long it takes to solve the game. The arguments are those of `memory`."""
-    return size(game) * (seats / _SOLVED_A_SECOND + policies / _TABULATED_A_SECOND)
+    return size(game) * (
+        seats / _POSITIONS_SOLVED_PER_SECOND + policies / _POSITIONS_TABULATED_PER_SECOND
+    )

@@ -1,8 +1,9 @@
 """The solver's inner loop: a Bellman backup of one block of positions.
 
-A block is taken a row at a time. Within a row only the lowest pads differ, so a link that leaves
-those pads alone reads neighbouring values, which the processor takes many at a time. Indices are
-unsigned, which spares numba's test for negative ones.
+`layout.py` defines blocks and digits, and `links.py` defines links. A block is processed one *row*
+at a time. Within a row only the lowest pads differ, so a link that leaves those pads alone reads
+neighbouring values, and its loop vectorises. Indices are unsigned, so that numba omits its test for
+negative ones.
 """
 
 import numpy as np
@@ -63,7 +64,9 @@ def _find_contiguous(low_sums: Array, width: np.uint64) -> Array:
 
 @rule
 def _landing_columns(radices: Array, classes: int) -> tuple[Array, Array]:
-    """Return the two parts of a position's column in `landings`: within its row, and by row.
+    """Return tables `low` and `high`. Entry `i` of a row has the column `low[i] + high[row]`.
+
+    That is its column in `landings`.
 
     Unlike a block, `landings` numbers the pads as if each could show every digit.
     """
@@ -95,7 +98,7 @@ def back_up(
         links: Where the actions of the block's D decisions lead.
         probabilities: (D,), how likely the player is to face each decision.
         weights: (actions, arrangements), how often the player takes each action. It is empty if
-            the player takes the best.
+            the player always takes the best action.
         out: (arrangements,), the scores so far, which are overwritten.
 
     Returns:

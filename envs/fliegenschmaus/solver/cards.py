@@ -1,6 +1,6 @@
-"""Classes of cards that do the same.
+"""Classes of cards that have the same effect.
 
-Two players cannot tell green from blue, nor either of them from an empty pad.
+With two players, a green card, a blue card and an empty pad are all equivalent.
 """
 
 import functools
@@ -33,7 +33,7 @@ def effect(card: int, mirrored: bool = False) -> Effect:
 
 
 def pad_cards(s: Record) -> list[int]:
-    """Return all that can lie on a pad with this pile, beginning with no card."""
+    """Return `NO_CARD`, and then each kind of card in the pile that can lie on a pad."""
     in_pile = [card for card in range(SWATTER + 1) if s["deck"][card]]
     return [NO_CARD, *in_pile]
 
@@ -68,7 +68,7 @@ def is_symmetric(game: Game) -> bool:
 
 
 def disguise(positions: Array, rng: np.random.Generator) -> Array:
-    """Return other positions (N,) that have the same places in a table.
+    """Return equivalent positions (N,), which have the same indices in a table.
 
     Each card is exchanged for a random one of its class.
     """

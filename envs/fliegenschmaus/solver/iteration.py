@@ -2,9 +2,9 @@
 
 A second table holds the positions before the ordinary move, so that the solver need not go through
 every combination of a card action and a move. Flies never leave the feast, so the game is solved in
-stages, from the most flies home to none. Within a stage the blocks are swept from the front, and
-only a fly that goes back needs another sweep. Values start at a draw, which is what a game that
-never ends is worth.
+stages, from the most flies home to none. Within a stage, the blocks (see `layout.py`) whose flies
+are furthest on are swept first, so only a fly that goes back makes another sweep necessary. Values
+start at a draw, which is what a game that never ends is worth.
 """
 
 import math
@@ -30,11 +30,11 @@ _TOLERANCE = 1e-6
 # The largest change must halve within this many sweeps.
 _PATIENCE = 200
 # A block is skipped until it is expected to change by this share of the largest change, or until
-# it has waited for so many sweeps.
+# it has waited for `_LONGEST_WAIT` sweeps.
 _WORTH_A_SWEEP = 0.4
 _LONGEST_WAIT = 4
-# A full sweep takes its blocks in so many groups, each on all cores. With fewer groups, blocks
-# would see each other's results later, and more sweeps would be needed.
+# A full sweep splits its blocks into this many groups, each backed up in parallel. With fewer
+# groups, blocks would see each other's results later, and more sweeps would be needed.
 _GROUPS = 256
 # Empty weights tell `back_up` to take the best action.
 _BEST_PLAY = BlockWeights(move=np.zeros((0, 0), np.uint16), card=np.zeros((0, 0), np.uint16))
@@ -111,7 +111,7 @@ def _solve_stage(
     Raises:
         UsageError: If the values settle too slowly.
     """
-    changes = np.ones(len(blocks))  # Each block's last change, spread over the sweeps it waited.
+    changes = np.ones(len(blocks))  # Each block's last change, divided by the sweeps it waited.
     waited = np.ones(len(blocks))
     done = 0.0
     largest_change = 1.0
@@ -160,9 +160,9 @@ def solve(game: Game, policies: Sequence[Policy | None], progress: Progress) -> 
 
     Args:
         game: The game.
-        policies: How each seat plays, with None for its best. A single one serves both seats, if
-            the game and the policy treat them alike.
-        progress: It is told the share of the work that is done.
+        policies: How each seat plays, with None for optimal play. A single policy serves both
+            seats, if the game and the policy treat them alike.
+        progress: Is called with the fraction of the work that is done.
 
     Returns:
         (len(policies), positions) float32, for `look_up`.

@@ -1,8 +1,9 @@
 """Where each position lies in a table of values.
 
-Positions with the same flies make up a block. Within a block the pads are the digits of a number,
-with pad 1 as the lowest. A digit is a class of cards that do the same to both players. The swatter
-is the highest digit, so a pad that holds a fly, and therefore no swatter, has one digit fewer.
+Positions whose flies are on the same spots make up a *block*. Within a block the pads are the
+digits of a mixed-radix number, with pad 1 as the lowest. A digit's value is a class of equivalent
+cards. The swatter is the highest value, so a pad that holds a fly, and therefore no swatter, has a
+radix that is one smaller.
 """
 
 import functools
@@ -19,7 +20,7 @@ from envs.game import Game
 from envs.support import Array, Record
 
 Block = tuple[int, ...]
-"""The numbers of the mover's formation and of the rival's."""
+"""The indices of the mover's formation and of the rival's. `Layout` defines formations."""
 
 _BINOMIALS = np.array(
     [[math.comb(n, k) for k in range(MAX_FLIES + 1)] for n in range(SPOTS + MAX_FLIES)]
@@ -99,9 +100,9 @@ def _formation_number(counts: Array) -> int:
 
 @rule
 def index(s: Record, layout: Layout, mirrored: bool) -> int:
-    """Return the place of a position that is not over in the table of its mover.
+    """Return the index of an unfinished position in the table of its mover.
 
-    If `mirrored`, it is the place in the rival's table, with red and yellow exchanged.
+    If `mirrored`, it is the index in the rival's table, with red and yellow exchanged.
     """
     seat = wide(s["player"])
     mover = _formation_number(s["flies"][seat])
@@ -116,7 +117,7 @@ def index(s: Record, layout: Layout, mirrored: bool) -> int:
 def with_all_pads(layout: Layout, position: Array, radices: Array) -> Array:
     """Return a position (1,) once with each arrangement of the pads, in the order of its block."""
     positions = position.repeat(radices.prod())
-    # numpy counts fastest along the last axis, and a block along the first pad.
+    # In numpy the last axis changes fastest, but in a block the first pad does.
     reversed_digits = np.indices(radices[::-1].tolist()).reshape(PADS, -1)
     positions["pads"] = layout.cards[reversed_digits[::-1].T]
     return positions
@@ -151,7 +152,7 @@ def look_up(game: Game, table: Array, positions: Array, rotation: int = 0) -> Ar
         game: The game.
         table: What `solve` returned.
         positions: (N,), each at the start of a turn.
-        rotation: By how many seats the lineup has moved on since it was solved.
+        rotation: By how many seats the policies have been rotated since the table was solved.
     """
     mover = positions["player"]
     row = (mover - rotation) % len(table)

@@ -2,8 +2,8 @@
 
 Playing every action in every sweep would be far too slow. But a card covers or moves a pad whatever
 the other pads hold, so the index of the position after an action is a sum with one term for each
-pad. Such a sum is a link. A card action has one link. The move of a fly has one for each spot where
-the fly may come to rest, in which START stands for being swatted.
+pad. Such a sum is a *link*. A card action has one link. The move of a fly has one for each spot
+where the fly may come to rest. Among those spots, START stands for being swatted.
 """
 
 from typing import NamedTuple
@@ -35,7 +35,7 @@ class Tables(NamedTuple):
 class Links(NamedTuple):
     """The A legal actions of a block's D decisions, and their L links.
 
-    The player's score is `offset + sign * value`, with the value that a link leads to.
+    The player's score is `offset + sign * value`, where `value` is the value that a link leads to.
 
     Attributes:
         first_action: (D + 1,), where each decision's actions begin.
@@ -62,7 +62,7 @@ def _follow(
 ) -> int:
     """Play an action in place, and return the index of the value after it.
 
-    If the action moves a fly, that comes to rest on the spot `rest`, whatever the pads hold.
+    If the action moves a fly, the fly is made to stop on the spot `rest`, whatever the pads hold.
     """
     if action < FIRST_MOVE:
         rules.act(s, options, action)

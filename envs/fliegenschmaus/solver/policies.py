@@ -9,7 +9,7 @@ from envs.fliegenschmaus.solver.layout import Block, decisions, layout_of, with_
 from envs.game import Game
 from envs.support import Array, Progress
 
-_CERTAIN = np.iinfo(np.uint16).max  # Probabilities are kept as whole numbers up to this.
+_CERTAIN = np.iinfo(np.uint16).max  # Probabilities are stored as integers, and this stands for 1.
 
 
 class BlockWeights(NamedTuple):
@@ -41,9 +41,9 @@ def tabulate(game: Game, ask: Callable[[Array], Array], seat: int, progress: Pro
 
     Args:
         game: The game.
-        ask: It gives the agent's probabilities (N, A) for positions (N,).
+        ask: Returns the agent's probabilities (N, A) for positions (N,).
         seat: Where the agent sits.
-        progress: It is told the share of the work that is done.
+        progress: Is called with the fraction of the work that is done.
     """
     layout = layout_of(game)
     policy: Policy = {}

@@ -1,7 +1,7 @@
 """The shipped networks, as `NAME-VARIANT-vVERSION.safetensors`. A released file never changes."""
 
 EXTENSIONS = ("endless",)
-"""A network trained with one of these options on never stands in for a game that has it off."""
+"""A network that was trained with one of these options on is never used for a game without it."""
 
 VALUES_CARRY_OVER = ("flies", "endless")
-"""A network still judges a game well enough for hints if only these options differ from its own."""
+"""A value network may give hints in a game that differs from its own only in these options."""
