@@ -43,7 +43,7 @@ class AgentError(UsageError):
 
 
 def decisions(game: Game, positions: Array) -> Array:
-    """Return packed positions as kernels need them, or refuse them unless all await a decision."""
+    """Return packed positions as kernels need them. Raise if any does not await a decision."""
     positions = game.check(positions)
     status = game.arrays.status(positions)
     has_no_decision = status.is_chance | status.is_terminal
@@ -89,7 +89,7 @@ def actions_of(agent: object, game: Game, positions: Array, ids: Array | None = 
 
 
 def probabilities_of(agent: Any, game: Game, positions: Array) -> Array:
-    """Return the probabilities (N, A) of an agent that has some. Only a user's need a check.
+    """Return an agent's action probabilities (N, A). Those of a user's agent are checked.
 
     Raises:
         AgentError: If they are no distribution over the legal actions.
@@ -113,7 +113,7 @@ def one_hot(actions: Array, num_actions: int) -> Array:
 
 
 def evenly(chosen: Array) -> Array:
-    """Return probabilities (N, A) that are equal for all that is true in a row of `chosen`."""
+    """Return probabilities (N, A) that are uniform over the true entries of `chosen`."""
     return chosen / chosen.sum(axis=1, keepdims=True)
 
 

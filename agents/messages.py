@@ -23,7 +23,7 @@ def changed_options(game: Game) -> dict[str, Any]:
     return {
         key: value
         for key, value in flatten(game.options).items()
-        if value != defaults.get(key, ...)
+        if value != defaults.get(key, ...)  # No value equals `...`, so one without a default stays.
     }
 
 

@@ -16,7 +16,7 @@ MAX_MEMBERS = 1000
 
 
 def in_order(items: object) -> list[Any] | None:
-    """Return a collection that has an order, such as a dict's values, as a new list, or None."""
+    """Return an ordered collection, such as a dict's values, as a new list. Else return None."""
     if isinstance(items, np.ndarray):
         return items.tolist() if items.ndim else None
     if isinstance(items, str | bytes | Mapping | set | frozenset):
@@ -35,7 +35,7 @@ def _check_weight(weight: object, member: int) -> float:
 
 
 def shares_of(weights: object, members: int) -> Array:
-    """Return a weight for each of so many members, scaled to sum to 1. None gives equal ones."""
+    """Return one weight for each member, scaled to sum to 1. None gives equal weights."""
     if weights is None:
         return np.full(members, 1 / members)
     what = "weights, with one for each member,"
@@ -47,13 +47,13 @@ def shares_of(weights: object, members: int) -> Array:
 
 
 def _seed_of_member(seed: int, index: int) -> int:
-    return streams.derive_seed(seed, index) >> 32
+    return streams.derive_seed(seed, index) >> 32  # Many libraries take only seeds of 32 bits.
 
 
 def seat_members(
     sources: Sequence[object], game: Game, make: MakeAgent, seed: int
 ) -> list[Opponent]:
-    """Return a mixture's members for some agents and specs. `make` makes those of the specs."""
+    """Return a mixture's member for each agent or spec. `make` turns a spec into an agent."""
     members = []
     for index, source in enumerate(sources):
         with prefixed(f"member {index + 1}: "):
@@ -89,9 +89,9 @@ class Mixture(Delegating):
         self._levels_below: int = max((agent._levels_below + 1 for agent in inner), default=0)
 
     def _split(self, ids: Array) -> Iterator[tuple[Opponent, Array]]:
-        """Yield each member that plays for some of `ids`, with the indices of those."""
+        """Yield each member that plays for some of `ids`, with the indices of its ids."""
         hashes = streams.derive_seeds(self.seed, self._levels_below, ids)
-        uniforms = (hashes >> np.uint64(11)) * 2.0**-53
+        uniforms = (hashes >> np.uint64(11)) * 2.0**-53  # The top 53 bits give a float in [0, 1).
         drawn = np.searchsorted(self._bounds, uniforms, side="right")
         # A stable sort of 16-bit numbers takes linear time, however many members there are.
         by_member = np.argsort(drawn.astype(np.int16), kind="stable")

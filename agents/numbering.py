@@ -1,4 +1,7 @@
-"""From positions to a game's numbering of them, and back."""
+"""Converts between positions and their numbers in a game's part `numbering`.
+
+That part groups the positions into *blocks* of equal shape. A *node* is a place within a block.
+"""
 
 from typing import Any
 

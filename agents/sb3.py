@@ -162,6 +162,7 @@ def _require_statistics(model: Any) -> None:
         return
     normalizers: list[Any] = normalizers_of(model.env)
     if normalizers:
+        # A `VecNormalize` that has seen no observation cannot be the one used in training.
         is_untrained = any(
             wrapper.norm_obs and wrapper.obs_rms.count < 1 for wrapper in normalizers
         )

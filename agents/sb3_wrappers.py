@@ -18,7 +18,7 @@ _Object = TypeVar("_Object")
 
 
 def copy_with(original: _Object, **attributes: object) -> _Object:
-    """Return a shallow copy with some other attributes. It runs no method of the original's."""
+    """Return a shallow copy with `attributes` replaced. No method of the class is run."""
     twin = object.__new__(type(original))
     vars(twin).update(vars(original), **attributes)
     return twin
@@ -81,6 +81,7 @@ def _wrappers_in_other_processes(env: "SubprocVecEnv") -> list[str]:
 
 
 def _changes_the_view(wrapper: Any) -> bool:
+    """Tell whether a wrapper may change the observations or the actions."""
     inner = wrapper.env if isinstance(wrapper, gymnasium.Wrapper) else wrapper.venv
     if wrapper.observation_space.shape != inner.observation_space.shape:
         return True
@@ -97,7 +98,7 @@ def _changes_the_view(wrapper: Any) -> bool:
 def _passes_observations_on(wrapper: Any, inner: Any) -> bool:
     """Tell whether a user's wrapper returns from `reset` the observations that it gets.
 
-    Its class cannot tell that, since a vector wrapper that only shapes rewards has a `reset` too.
+    The wrapper's class does not show that, since even one that only shapes rewards has a `reset`.
     `reset` is run on shallow copies, so that the wrapper and the games in progress are unchanged.
     """
     is_single = isinstance(wrapper, gymnasium.Wrapper)

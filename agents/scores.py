@@ -19,7 +19,7 @@ def scores_of(rewards: Array) -> Array:
 def turned(values: Array, by: Array) -> Array:
     """Return `values` (N, players) with each row rotated to the left by its entry in `by` (N,).
 
-    Turning by the movers makes values count from the mover, and turning by minus those undoes that.
+    `turned(values, movers)` puts each mover's value first, and `turned(..., -movers)` undoes that.
     """
     players = values.shape[1]
     columns = (np.arange(players) + by.astype(np.int64)[:, None]) % players

@@ -1,4 +1,7 @@
-"""The three fixed yardsticks. A game's part `yardsticks` rates the actions for two of them."""
+"""The *yardsticks*: the scripted agents `random`, `greedy` and `heuristic`.
+
+A game's part `yardsticks` rates the actions for `greedy` and `heuristic`.
+"""
 
 from typing import Any
 
@@ -41,7 +44,8 @@ def _share_among_best(
                 rating = part.greedy(s, game_options, action, scratch, scratch_set)
             else:
                 rating = part.heuristic(s, game_options, action, scratch, scratch_set)
-            # These compile without a branch. The processor could not guess which action is better.
+            # `best` is a bit set in 64-bit words. A higher rating clears it, and a rating at least
+            # as high joins it. This compiles without a branch, which would be hard to predict.
             for word in range(len(best)):
                 best[word] = 0 if rating > best_rating else best[word]
             best[action >> 6] |= wide(rating >= best_rating) << (action & 63)
@@ -70,7 +74,7 @@ class Heuristic(PolicyAgent):
 
     def __init__(self, game: Game, seed: int | None = 0) -> None:
         super().__init__(game, seed)
-        game.part("yardsticks", "Use random or mcts instead.")
+        game.part("yardsticks", "Use random or mcts instead.")  # It raises if the part is missing.
 
     def _probabilities(self, positions: Array) -> Array:
         game = self.game

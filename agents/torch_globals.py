@@ -21,7 +21,7 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
             state = torch.Generator(accelerator).manual_seed(seed).get_state()
             torch.get_device_module(accelerator).set_rng_state(state, accelerator)
         random.seed(seed)
-        np.random.seed(divmod(seed, 2**32))
+        np.random.seed(divmod(seed, 2**32))  # numpy takes a 64-bit seed only as two 32-bit words.
         try:
             yield
         finally:
@@ -31,7 +31,7 @@ def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
 
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
-    """Let torch use so many threads."""
+    """Let torch use `count` threads within a `with` block."""
     before = torch.get_num_threads()
     if before == count:  # Setting the number would empty torch's caches.
         yield

@@ -23,7 +23,7 @@ class _Seat:
 
 
 class Answers:
-    """A cache of each seat's action probabilities, which is cleared when the seat's agent changes.
+    """A cache of each seat's action probabilities, which is cleared when that seat's agent changes.
 
     It is keyed by batch, so it serves only one listing, whose batches of moves are always the same.
     """

@@ -18,9 +18,9 @@ from agents.exact.subgame_sweeps import sweep_best
 from agents.exact.sweeps import ROUNDING
 from envs.support import Array, Progress
 
-_BONUSES = (2e-14, 1e-12)
-_ROUNDS = 100
-_SWEEPS_BETWEEN = 100
+_BONUSES = (2e-14, 1e-12)  # The bonuses per step to try. A smaller one gives a tighter bound.
+_ROUNDS = 100  # The most rounds of policy iteration.
+_SWEEPS_BETWEEN = 100  # The most sweeps before each round.
 
 
 def _end_components(subgame: Subgame) -> tuple[Array, Array]:
@@ -73,6 +73,7 @@ def _without_loops(subgame: Subgame) -> tuple[Subgame, Array]:
 
 
 def _best_step(subgame: Subgame, leads: Array) -> Array:
+    """Return the leads (vertices,) after one Bellman backup, in which every mover maximises."""
     worth = subgame.after(leads[:, None])[:, 0]
     expected = subgame.sum(subgame.probability * worth)
     return np.where(subgame.mover == CHANCE, expected, subgame.max(worth))

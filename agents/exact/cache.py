@@ -94,7 +94,7 @@ class SolutionFile:
                     "Set XDG_CACHE_HOME to use another folder."
                 )
                 return solved
-            del solved  # Else the solution would be in memory twice.
+            del solved  # Otherwise the solution would be in memory twice.
             return self.open() or solve()
 
     @contextmanager

@@ -16,12 +16,13 @@ from agents.exact.sweeps import ROUNDING, Goals
 from agents.exact.two_sides import optimal_policies
 from envs.support import Array, Progress
 
-_WANTED_ERROR = 1e-11
-_MOST_ERROR = 1e-7
-_MOST_PULLED = 1e-8
+_WANTED_ERROR = 1e-11  # The error in the leads that a linear solve aims for.
+_MOST_ERROR = 1e-7  # An answer with a larger error is ranked last.
+_MOST_PULLED = 1e-8  # The largest share of a lead that `Goals.pull` may take away.
 
-# The search ends at these gains. With many sides a large subgame is allowed more, since searching
-# it takes long, and what is left there mostly lies in positions that play hardly ever reaches.
+# The search for a policy ends once no side can gain more than these amounts by deviating. With many
+# sides, the limit grows with the subgame up to `_MIXED_GAIN`: a large subgame is slow to search,
+# and its remaining gains mostly lie in positions that play hardly ever reaches.
 _TWO_SIDED_GAIN = 5e-9
 _GAIN_PER_VERTEX = 1e-9
 _MIXED_GAIN = 1e-5
@@ -70,7 +71,11 @@ def is_zero_sum(subgame: Subgame, aims: Array) -> bool:
 def _measure(
     subgame: Subgame, goals: Goals, policy: Array, to_beat: float, progress: Progress
 ) -> Answer:
-    """Score a policy. Its gains are left infinite if one step shows a flaw above `to_beat`."""
+    """Return a policy's leads, error and gains.
+
+    If its mean one-step regret already exceeds `to_beat`, the costly best responses are skipped,
+    and the error and the gains are infinite.
+    """
     chain = Chain(subgame, policy)
     durations = chain.durations()
     wanted_residual = max(_WANTED_ERROR / (1 + durations.max()), ROUNDING / 2)
@@ -86,7 +91,7 @@ def _measure(
         chooses = _choices(subgame, goals.aims, side)
         most = most_for_side(subgame, policy, side, chooses, leads, progress)
         gains = np.maximum(gains, most - leads @ side)
-    # As in a sweep, a slow way to a lead must look a little worse than a quick one.
+    # Shrink the leads of long play a little, as sweeps do, so that a winner prefers to win quickly.
     pulled = np.minimum(goals.pull * durations, _MOST_PULLED)
     return Answer(policy, leads * (1 - pulled[:, None]), error + pulled.max(), gains)
 

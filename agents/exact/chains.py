@@ -12,16 +12,17 @@ from agents.exact.sweeps import ROUNDING
 from envs.support import Array
 
 # A factorisation is exact however long play lasts, but a large one may take far too much memory.
+# Between these two numbers of vertices, a chain is factorised only if the iterative solver fails.
 _ALWAYS_FACTORISED = 1000
 _LARGEST_FACTORISED = 30_000
-_LEAST_PULL = 1e-15  # It keeps a chain that hardly ever ends from being singular.
+_LEAST_PULL = 1e-15  # Added to the diagonal, so that a chain that hardly ever ends is not singular.
 _KRYLOV_STEPS = 2000
 _REFINEMENTS = 6
-_LIKELY = 0.02
+_LIKELY = 0.02  # An edge with a higher probability counts as likely when vertices are ordered.
 
 
 def _nearest_first(subgame: Subgame, is_used: Array) -> Array:
-    """Return the vertices from which some edges (edges,) lead to an exit, the nearest first."""
+    """Return the vertices that reach an exit by edges in the mask `is_used`, nearest first."""
     size = subgame.size
     reversed_edges = (subgame.child[is_used], subgame.source[is_used])
     graph = sparse.csr_array((np.ones(is_used.sum()), reversed_edges), (size + 1, size + 1))
@@ -29,7 +30,10 @@ def _nearest_first(subgame: Subgame, is_used: Array) -> Array:
 
 
 class Chain:
-    """Play by one policy. Play that never reaches an exit is a draw, with leads of 0.
+    """The Markov chain that results from playing a subgame by one policy.
+
+    A *lead* is a score minus the score of a draw. Play that never reaches an exit is a draw, so its
+    leads are 0.
 
     Args:
         subgame: the subgame to work on.
@@ -60,12 +64,14 @@ class Chain:
         return linalg.splu(self._regularised.tocsc())
 
     @functools.cached_property
-    def _sweep(self) -> linalg.LinearOperator:
+    def _preconditioner(self) -> linalg.LinearOperator:
+        """One Gauss-Seidel sweep, as an operator."""
         lower = sparse.tril(self._regularised, format="csr")
         solve = functools.partial(solve_lower, lower)
         return linalg.LinearOperator(lower.shape, solve, dtype=np.float64)
 
     def _correction(self, residual: Array, enough: float) -> Array:
+        """Solve `matrix @ x = residual`. An iterative solve aims for an error below `enough`."""
         if self._is_iterative:
             # The residual is scaled up, since scipy reports a breakdown if it is tiny.
             scale = np.abs(residual).max()
@@ -74,7 +80,7 @@ class Chain:
                 residual / scale,
                 rtol=max(enough / scale / 10, 1e-10),
                 maxiter=_KRYLOV_STEPS,
-                M=self._sweep,
+                M=self._preconditioner,
             )
             if status == 0 or len(residual) > _LARGEST_FACTORISED:
                 return found * scale
@@ -90,7 +96,7 @@ class Chain:
         found = np.zeros(len(wanted))
         residual = wanted
         for _ in range(_REFINEMENTS):
-            if not np.abs(residual).max(initial=0) > enough:
+            if not np.abs(residual).max(initial=0) > enough:  # Unlike `<=`, this stops at NaN too.
                 break
             found += self._correction(residual, enough)
             residual = wanted - self._matrix @ found

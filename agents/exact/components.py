@@ -13,7 +13,7 @@ _NONE = -1
 
 
 class Components(NamedTuple):
-    """The components of a graph. Each comes after all that it leads to."""
+    """The components of a graph, in reverse topological order: successors come first."""
 
     order: Array
     """(nodes,): the nodes by component. Within one, those that play reaches last come first, so
@@ -44,7 +44,10 @@ def _label(
 ) -> int:
     """Run Gabow's path-based search, and return the number of components.
 
-    A node's `mark` is first its place on the stack, and then the number of nodes plus its label.
+    A node's `mark` is `_UNSEEN` until the search enters the node, and then its place on `stack`.
+    Once its component is complete, the mark is the number of nodes plus the component's label. On
+    return it is the label alone. `path` holds the nodes of the depth-first path, `cursor` the next
+    edge of each, and `roots` the places on `stack` at which the unfinished components begin.
     """
     nodes = len(mark)
     stacked = 0  # The height of `stack`.
@@ -68,7 +71,8 @@ def _label(
             lowest = nodes
             for edge in range(cursor[depth - 1], edges_of(graph, node)[1]):
                 child = child_of(graph, edge)
-                # Without a branch for exits, the processor can wait for several marks at once.
+                # An edge that leaves the stage reads the node's own mark, which changes nothing.
+                # That avoids a jump, so the processor can fetch several marks at once.
                 child_mark = mark[np.uint64(child if child < nodes else node)]
                 if child_mark == _UNSEEN:
                     entered = child
@@ -92,7 +96,7 @@ def _label(
 
 @rule
 def _sort(label: Array, first: Array, order: Array) -> None:
-    """Sort the nodes by counting, and replace each one's label with its place."""
+    """Fill `first` and `order` by a counting sort, and replace each label with the node's place."""
     for component in label:
         first[component] += 1
     for component in range(1, len(first)):

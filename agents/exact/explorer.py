@@ -1,4 +1,4 @@
-"""Follows a game's rules from the positions that the solver holds to the next ones that it holds.
+"""Expands the positions that the solver holds, by following the rules to the next held positions.
 
 A held position is a *node*. It has one or more *branches*, each with a probability, and a branch
 has one or more *edges*, of which a player picks one. At chance, each outcome is a branch, whose
@@ -25,7 +25,10 @@ _EDGES_AT_A_TIME = 2**14
 _TICKETS_AT_A_TIME = 2**18
 _BATCHES_AT_A_TIME = 64
 _MOST_BRANCHES = 64
-"""Decisions after more outcomes than this are held, or each would repeat its actions too often."""
+"""If chance has more branches than this, the decisions after it get nodes of their own.
+
+Otherwise their edges would be repeated in every chance node that leads to them.
+"""
 
 # The entries of a walk's tally: the next node to expand, the nodes in the index, and sums so far.
 _NEXT = 0
@@ -66,7 +69,7 @@ class Reductions(NamedTuple):
 
 
 class Moves(NamedTuple):
-    """The branches and edges of some nodes in a row, as compressed sparse rows."""
+    """The branches and edges of consecutive nodes, as compressed sparse rows."""
 
     first_branch: Array
     """(nodes + 1,): where each node's branches begin."""
@@ -241,7 +244,7 @@ def _explore(
     stop: int,
     adds: bool,
 ) -> bool:
-    """Expand a batch of the nodes before `stop`, or if it `adds` new nodes, several in a row.
+    """Expand one batch of the nodes before `stop`. With `adds`, index new nodes and do several.
 
     A game with a turn counter has only a few new positions at a time, so the loop over batches
     has to be compiled too.

@@ -57,6 +57,7 @@ def turn_bits(game: Game, reductions: Reductions) -> int:
 
 def graph_bytes(nodes: float, branches: float, edges: float) -> float:
     """Estimate the bytes that a graph takes, including the solver's working space for each node."""
+    # A branch has a uint32 offset, a float64 probability and a uint8 mover. An edge is a uint32.
     return 26 * nodes + 13 * branches + 4 * edges
 
 

@@ -25,7 +25,7 @@ _QUICK_EDGES = 4e7  # Listing this many edges takes a few seconds.
 # These are cautious estimates of the speed of solving, and of asking agents for their policies.
 _EDGES_SOLVED_PER_SECOND = 2_500_000
 _EDGES_ASKED_PER_SECOND = 2_500_000
-_PULL = 1e-12
+_PULL = 1e-12  # See `Goals.pull`.
 
 
 def _side(problem: Problem) -> Array:
@@ -90,6 +90,7 @@ class GraphSolver(Solver):
     def fits(self, seconds: float, agents: int = 0) -> bool:
         if not agents and self.is_cached():
             return True
+        # Fixed agents rule out the rotation, so each position is then listed once for each seat.
         copies = self.game.num_players if agents and "rotation" in self._parts else 1
         most_effort = min(_QUICK_EDGES * copies, seconds * _EDGES_SOLVED_PER_SECOND)
         try:
@@ -146,6 +147,7 @@ class GraphSolver(Solver):
         gain = 0.0
         choices: list[Choices] = []
         for stage in reversed(listing.stages):
+            # Listing was the first 20% of the progress. The stages share the rest by their sizes.
             share = between(progress, 1 - 0.8 * stage.stop / nodes, 1 - 0.8 * stage.start / nodes)
             try:
                 graph = link(lister.explorer, listing, stage, policies, between(share, 0, 0.4))

@@ -1,4 +1,4 @@
-"""What the general solver finds: leads by node, and the choices that those alone do not tell."""
+"""What the general solver finds: leads by node, and the choices that the leads leave open."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

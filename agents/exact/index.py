@@ -14,7 +14,7 @@ MISSING = -1
 
 _EMPTY = 2**32 - 1
 _LOAD = 0.7  # The share of the slots that a full index uses.
-_BLOCK = 2**14  # So many positions are looked up at a time, which suits the processor's cache.
+_BLOCK = 2**14  # This many positions are looked up at a time, which suits the processor's cache.
 
 SLOT_BYTES = 4 / _LOAD
 """What a position costs in a full index, beside its own bytes."""
@@ -92,7 +92,7 @@ def find(
     before any makes its next, in loops without a branch, and the processor waits for many at once.
 
     Returns:
-        The number of keys in the table, which is `count` plus any that `adds` has let in.
+        The number of keys in the table, which is `count` plus the keys that were added.
     """
     row, slot, candidate, is_match = probes
     for k in range(pending):
@@ -140,6 +140,7 @@ def _find_all(
 
 @rule
 def _enter(slots: Array, homes: Array, first: int) -> None:
+    """Store the numbers from `first` on, each in the first empty slot from its home slot on."""
     for k in range(len(homes)):
         slot = wide(homes[k])
         while slots[slot] != _EMPTY:

@@ -32,7 +32,7 @@ _CHUNK_NODES = 30_000
 
 
 class _Policy(NamedTuple):
-    """What gives an agent's probabilities, and the seat for which it is asked."""
+    """A function that returns an agent's probabilities, and the seat for which it is asked."""
 
     ask: Callable[[Array], Array]
     seat: int
@@ -127,7 +127,7 @@ class _NumberedValues(StoredValues):
 
 
 class _Chunk:
-    """Some stages in a row, with their actions expanded."""
+    """Consecutive stages, with their actions expanded."""
 
     def __init__(
         self, game: Game, blocks: Blocks, transitions: Transitions, edges: Edges, stages: Array
@@ -179,11 +179,11 @@ class _Chunk:
         first = self._edges.first[stage[0] * choices : stage[1] * choices + 1]
         actions = slice(first[0], first[-1])
         edges = self._edges._replace(weight=np.empty((1, len(self._edges.block))))
-        all_follow_it = np.zeros(self._game.num_players, np.int64)
+        policy_rows = np.zeros(self._game.num_players, np.int64)  # Row 0 of `edges.weight`.
 
         def worth_of(policy: Array) -> Array:
             edges.weight[0, actions] = policy
-            if self._sweep(stage, edges, all_follow_it, is_free=True) >= 0:
+            if self._sweep(stage, edges, policy_rows, is_free=True) >= 0:
                 raise self._unsettled()
             return self._space.values[self._space.links[: len(policy)], -edges.turns[actions]]
 
@@ -212,8 +212,8 @@ class InductionSolver(Solver):
         return blocks * chances / _POSITIONS_A_SECOND
 
     def takes(self, problem: Problem) -> bool:
-        has_one_seat = problem.hero is not None
-        return super().takes(problem) and (has_one_seat or self._is_whole(problem.lineup))
+        has_hero = problem.hero is not None
+        return super().takes(problem) and (has_hero or self._is_whole(problem.lineup))
 
     def _is_whole(self, lineup: Lineup) -> bool:
         return self.serves_rotations(lineup) and all(agent is lineup[0] for agent in lineup)

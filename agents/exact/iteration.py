@@ -1,9 +1,9 @@
 """Value iteration (Gauss-Seidel) over the stages of a numbered game, for `induction.py`.
 
 A node has one value for each column, and column `c` belongs to the seat `c` turns after the player
-to move. Beside them it has a *bound* on what any one seat could gain from there, and on the error
-of its values. That is the expected sum of all regrets to come, plus a little for each step, even if
-all players steer towards the most. It settles only where no player can keep a stage from ending.
+to move. A node also has a *bound* on what any one seat could gain from there, and on the error of
+its values. The bound is the expected sum of all regrets to come, plus a little for each step, if
+all players act to maximise that sum. It converges only if no player can keep a stage from ending.
 """
 
 from collections.abc import Callable
@@ -79,7 +79,7 @@ class Space(NamedTuple):
     links: Array
     """(actions,): the row that each action of the stage leads to."""
     is_loose: Array
-    """(nodes,): whether a node may still change, since it rests on one that may."""
+    """(nodes,): whether a node may still change, because one of its children may."""
     todo: Array
     """(nodes + 1, 2): the block and the node of each loose one."""
 
@@ -111,7 +111,7 @@ def _link(blocks: Blocks, stage: Array, edges: Edges, begin: int, end: int, spac
 
 
 @rule
-def _decide(
+def _update_decision(
     edges: Edges, decision: int, begin: int, policies: Array, is_free: bool, space: Space, row: int
 ) -> None:
     """Update a decision node. A negative column counts from the end, as the seats wrap round."""
@@ -142,7 +142,9 @@ def _decide(
 
 
 @rule
-def _throw(transitions: Transitions, kind: int, node: int, first_row: int, space: Space) -> bool:
+def _update_chance(
+    transitions: Transitions, kind: int, node: int, first_row: int, space: Space
+) -> bool:
     """Update a chance node of the block that begins at `first_row`. Tell whether it has settled."""
     row = first_row + node
     size = transitions.size[kind, node]
@@ -207,14 +209,14 @@ def _solve_stage(
             is_loose = sweep >= 2
             if node >= chances:
                 decision = (low + block) * choices + node - chances
-                _decide(edges, decision, begin, policies, is_free, space, row)
+                _update_decision(edges, decision, begin, policies, is_free, space, row)
                 if not is_loose:
                     for edge in range(edges.first[decision], edges.first[decision + 1]):
                         child = space.links[edge - begin]
                         is_loose |= child < len(stage) * nodes and space.is_loose[child]
             else:
                 kind = blocks.classes[low + block]
-                has_settled &= _throw(transitions, kind, node, block * nodes, space)
+                has_settled &= _update_chance(transitions, kind, node, block * nodes, space)
                 if not is_loose:
                     for k in range(transitions.size[kind, node]):
                         is_loose |= space.is_loose[block * nodes + transitions.node[kind, node, k]]
@@ -274,7 +276,7 @@ def mix(worth_of: Callable[[Array], Array], first: Array) -> tuple[Array, Array]
     grow while it stays.
 
     Args:
-        worth_of: from the actions' probabilities to what each is worth to its player.
+        worth_of: a function from the actions' probabilities to each action's worth to its player.
         first: (nodes + 1,), where each node's actions begin.
 
     Returns:

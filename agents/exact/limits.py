@@ -1,4 +1,4 @@
-"""Which games can be solved, by what and how soon, and which agents can be scored exactly."""
+"""Which games can be solved, by which solver and how fast, and which agents have exact scores."""
 
 import math
 from collections.abc import Callable, Collection
@@ -18,7 +18,7 @@ _QUICKER: dict[str, Callable[[Game], Solver]] = {"solver": OwnSolver, "numbering
 
 
 def has_quicker_solver(game: Game) -> bool:
-    """Tell whether a part solves the game for its options, however much memory that takes."""
+    """Tell whether the game has the part `solver` or `numbering`. Memory is not considered."""
     return any(part in game.parts for part in _QUICKER)
 
 

@@ -35,7 +35,7 @@ def _stage_numbers(explorer: Explorer, positions: Array) -> Array:
     """Return the stage (N,) of some nodes.
 
     With a rotation, a node stands for its position with any seat to move, and those may have
-    different stages. No move lowers their sum.
+    different stages. The node's stage is then the sum of those stages, which no move lowers.
     """
     arrays = explorer.game.arrays
     total = arrays.stages(positions)
@@ -54,7 +54,10 @@ def _distribute(keys: Array, stage: Array, next_place: Array, out: Array) -> Non
 
 
 def _sort_by_stage(explorer: Explorer, positions: Array) -> tuple[Array, list[range]]:
-    """Sort by counting, a block at a time, so that no array of numbers is as long as the game."""
+    """Return the positions sorted by stage, and the range of each stage.
+
+    This is a counting sort. It works on a block at a time, to save memory.
+    """
     blocks = [positions[first : first + _BLOCK] for first in range(0, len(positions), _BLOCK)]
     tallies = [np.unique(_stage_numbers(explorer, block), return_counts=True) for block in blocks]
     seen, times = map(np.concatenate, zip(*tallies, strict=True))

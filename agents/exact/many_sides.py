@@ -18,20 +18,20 @@ from agents.exact.subgame import Subgame
 from agents.exact.subgame_sweeps import sweep_replies
 from envs.support import Array, Progress
 
-_STEPS = (1, 1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 64)
-_SWEEPS = 30
+_STEPS = (1, 1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 64)  # The step sizes of `_damped_replies`.
+_SWEEPS = 30  # The most sweeps with each step size.
 _PULL = 1e-7
 _SETTLED = 1e-14
 _SLOW = 250  # Play of more steps may come from a winner that dawdles among equal actions.
 
-_LARGEST_SMOOTHED = 20_000  # Newton's method factorises a matrix with so many rows in each step.
+_LARGEST_SMOOTHED = 20_000  # Newton's method factorises a matrix with up to this many rows.
 _ATTEMPTS = 12
-_PULLS_BY_TEMPERATURE = (0.01, 100.0, 1.0)
+_PULLS_BY_TEMPERATURE = (0.01, 100.0, 1.0)  # Ratios of pull to temperature, tried in turn.
 _HOTTEST = 0.02
 _COLDEST = 1e-11
 _COOLING = 0.6
 _LONGEST_MOVE = 0.6  # No probability changes by more in one step.
-_PATIENCE = 100
+_PATIENCE = 100  # The most Newton steps at one temperature.
 _NEGLIGIBLE = 1e-5
 
 
@@ -122,7 +122,7 @@ def _cooled(
     """Seek the equilibrium of smoothed best replies at a falling temperature.
 
     Returns:
-        The policy at the lowest temperature at which it was found.
+        The equilibrium at the lowest temperature at which one was found.
     """
     temperature = _HOTTEST
     step = 10.0

@@ -13,7 +13,7 @@ from envs import Game
 from envs.batch.opponents import Agent
 from envs.support import Array, Progress, between, quiet
 
-_SOLVING_SHARE = 0.2  # Beside tabulating one agent, solving takes about this share of the time.
+_SOLVING_SHARE = 0.2  # The time to solve, relative to the time to tabulate one agent.
 
 
 class _Tabulated(NamedTuple):

@@ -1,4 +1,4 @@
-"""What random play tells of a game: positions on which to check a solution, and its least size."""
+"""Uses random play to sample positions for checking a solution, and to bound a game's size."""
 
 import functools
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _SAMPLED_MOVES = 2**19  # A game with very many outcomes gets fewer samples.
 
 
 def _random_play(game: Game, games: int, moves: int) -> Iterator[tuple[Array, Array]]:
-    """Play independent games at random. One that has no move begins again.
+    """Play independent games at random. A game that has no move restarts.
 
     Yields:
         Before each move, the positions (games,), and which of them follow chance.

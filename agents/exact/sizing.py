@@ -116,6 +116,7 @@ class Lister:
         """
 
         def note(size: Size, largest_stage: int) -> None:
+            """Remember the size so far, and free the memory that it needs, or else refuse it."""
             known = (size, largest_stage)
             _sizes[self._key] = max(known, _sizes.get(self._key, known))
             memory.make_room(self.require_room(size, largest_stage))
@@ -124,7 +125,8 @@ class Lister:
             note(size, self._least_stage(size.nodes))
             if size.effort > most_effort:
                 raise TooSlowError
-            # The total is not known, but the search catches up with it near the end.
+            # The total is unknown. The expanded share of the nodes found so far is high from early
+            # on, so a high power of that share serves as the progress.
             progress((size.expanded / size.nodes) ** 8)
 
         def make() -> Listing:

@@ -133,6 +133,7 @@ _Kept = TypeVar("_Kept", ExactValues, Player)
 
 
 def _kept(game: Game, key: Hashable, agents: int, solve: Callable[[Solvers], _Kept]) -> _Kept:
+    """Return the result cached under `key`, or else call `solve`. `agents` counts fixed seats."""
     needed = solver_for(game).memory(agents)
     memory.require(game, needed)
     return memory.kept((game, game.fingerprint, key), needed, lambda: solve(Solvers(game)))
@@ -158,11 +159,12 @@ def equilibrium(game: Game, seed: int | None = 0) -> Player:
 
 
 def luck_values(game: Game) -> ExactValues:
-    """Return the exact values that take most luck out of a game.
+    """Return the exact values that serve best as a control variate for the luck in a game.
 
-    Where any lineup is quick to solve, these are the values of random play. They lie between those
-    of any two choices, so for agents that are not the equilibrium they leave less noise than its
-    values do. Any values keep a score unbiased, so the gap does not matter.
+    With the induction solver, these are the values of random play. They average over all choices,
+    so for agents other than the equilibrium they leave less noise than the equilibrium's values do.
+    With other solvers they are the equilibrium's values. Any values keep a score unbiased, so the
+    gap does not matter.
     """
     if not isinstance(solver_for(game), InductionSolver):
         return perfect_play(game, tolerance=np.inf)

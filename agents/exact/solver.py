@@ -1,4 +1,4 @@
-"""What every way of solving a game offers. `limits.solvers_for` lists those for a game."""
+"""The interface of all solvers. `limits.solvers_for` lists the solvers for a game."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ class Problem(NamedTuple):
     teams: Teams = ()
     """Free seats that seek the sum of their scores."""
     hero: int | None = None
-    """If it is a seat, only the score of its side is needed, and no other side is free."""
+    """The one seat whose side's score is needed, or None for all. No other side is then free."""
     needs_policy: bool = True
     """Whether an agent will play by the solution. Otherwise only its values are read."""
 
@@ -76,7 +76,7 @@ class StoredValues(ABC):
 
     Attributes:
         game: the game that was solved.
-        arrays: all that it is made of.
+        arrays: the arrays that hold the solution, as they are cached.
         size: the number of positions that it holds.
         is_whole: whether it has all seats' scores. Otherwise only the hero's column is a score.
         rotates: whether each other column is then the score of the same player after the lineup has
@@ -128,7 +128,7 @@ class Solver(ABC):
 
     Attributes:
         game: the game to solve.
-        part: the part that it is named after.
+        part: the part of the game that the solver relies on, which names it in messages.
     """
 
     kept_from: ClassVar = 3.0
@@ -206,12 +206,12 @@ class Solver(ABC):
         )
 
     def disguise(self, positions: Array) -> tuple[Array, str]:
-        """Return positions that this solver treats as equal to these, and say what differs."""
+        """Return other positions that this solver cannot tell from these, and how they differ."""
         module = self.game.part(self.part)
         return module.disguise(positions, np.random.default_rng(len(positions))), module.DROPPED
 
     def probe(self, agent: Agent, positions: Array) -> None:
-        """Refuse an agent that is seen to use what this solver drops."""
+        """Refuse an agent that plays differently in positions that this solver treats as equal."""
         if not len(positions):
             return
         disguised, dropped = self.disguise(positions)

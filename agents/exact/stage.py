@@ -1,4 +1,4 @@
-"""Solves one stage: by sweeps where those can prove their result, and else carefully."""
+"""Solves one stage: by sweeps where their error can be bounded, and otherwise by `careful.py`."""
 
 from collections.abc import Callable
 from concurrent import futures
@@ -25,12 +25,12 @@ class SweepsFailedError(Exception):
 
 
 class Choices(NamedTuple):
-    """How some decisions are played, which their leads alone would not tell."""
+    """The action probabilities of decisions whose play does not follow from the leads alone."""
 
     nodes: Array
     """(N,): for each action, its decision's row in the game's leads."""
     probabilities: Array
-    """(N,): those of a decision's legal actions follow each other."""
+    """(N,): each action's probability. The legal actions of one decision are consecutive."""
 
 
 class StageResult(NamedTuple):
@@ -61,7 +61,8 @@ class _Stage:
         nodes = len(self.components.order)
         share = np.diff(self.components.first).max() / nodes
         require_room(share * graph_bytes(nodes, len(graph.probability), len(graph.target)))
-        # Only the part of these that the largest component needs is ever touched, and so resident.
+        # The *excerpt* holds a compact copy of the component that is being swept. Its arrays could
+        # hold the whole stage, but pages that are never written take no memory.
         self._excerpt = Graph(
             first_branch=np.zeros(len(graph.first_branch), np.uint32),
             first_edge=np.zeros(len(graph.first_edge), np.uint32),
@@ -85,13 +86,15 @@ class _Stage:
     def _report(self, share: float = 0) -> None:
         self._progress(self.work.shared[sweeps.DONE] / len(self.components.order))
 
-    def sweep(self, goes_on: bool) -> Array:
+    def sweep(self, continues_after_failure: bool) -> Array:
         """Sweep all components that are ready, and return those in which that failed."""
         arguments = (self._graph, self._goals, self._leads, self.components, self._excerpt)
         # This thread stays free for the progress and for Ctrl-C.
         with futures.ThreadPoolExecutor(1) as pool:
             try:
-                job = pool.submit(bind(sweeps.solve_components), *arguments, self.work, goes_on)
+                job = pool.submit(
+                    bind(sweeps.solve_components), *arguments, self.work, continues_after_failure
+                )
                 while not futures.wait([job], 0.2).done:
                     self._report()
             except BaseException:
@@ -153,7 +156,7 @@ def solve_stage(
     """
     stage = _Stage(graph, goals, leads, require_room, progress)
     while True:
-        failed = stage.sweep(goes_on=may_be_careful)
+        failed = stage.sweep(continues_after_failure=may_be_careful)
         if not len(failed):
             break
         if not may_be_careful:

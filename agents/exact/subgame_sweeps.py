@@ -38,7 +38,7 @@ def _sweep_best(
     exits: Array,
     sign: Array,
     leads: Array,
-    kept: float,
+    discount: float,
     bonus: float,
     ceiling: float,
 ) -> float:
@@ -50,7 +50,7 @@ def _sweep_best(
             lead = leads[np.uint64(child[edge])] + exits[edge]
             expected += probability[edge] * lead
             best = max(best, sign[vertex] * lead)
-        lead = min(kept * (sign[vertex] * best if sign[vertex] else expected) + bonus, ceiling)
+        lead = min(discount * (sign[vertex] * best if sign[vertex] else expected) + bonus, ceiling)
         change = max(change, abs(lead - leads[vertex]))
         leads[vertex] = lead
     return change
@@ -105,7 +105,7 @@ def _sweep_replies(
     prior: Array,
     worth: Array,
     step: float,
-    kept: float,
+    discount: float,
 ) -> float:
     policy, prior, worth = borrowed((policy, prior, worth))
     change = 0.0
@@ -124,7 +124,7 @@ def _sweep_replies(
             total = 0.0
             for edge in range(begin, end):
                 lead = leads[np.uint64(child[edge]), column] + exits[edge, column]
-                total += kept * policy[edge] * lead
+                total += discount * policy[edge] * lead
             change = max(change, abs(total - leads[vertex, column]))
             leads[vertex, column] = total
     return change

@@ -37,7 +37,7 @@ ROUNDING = 1e-15
 """A bound on what floating-point arithmetic adds to the residual of one step."""
 
 _NEARLY_BEST = 1e-7
-"""An action that is worse than the best by more cannot make up for that in a solved component."""
+"""A solved component's error is below this, so an action that is worse by more cannot be best."""
 _LOOK_AHEAD = 4  # The leads that a node reads are prefetched this many nodes ahead.
 _ROUGH = 1e-2
 _MARGINS = (np.inf, _ROUGH, _NEARLY_BEST, np.inf, _NEARLY_BEST, np.inf, _NEARLY_BEST)
@@ -72,7 +72,10 @@ class Goals(NamedTuple):
 
 
 class Work(NamedTuple):
-    """What is known of a stage so far, and the space to work in."""
+    """What is known of a stage so far, and the space to work in.
+
+    The *excerpt* is the compact copy of one component that `_copy_component` makes.
+    """
 
     status: Array
     """(components,)"""
@@ -202,8 +205,8 @@ def _sweep_one_column(
 
 @rule
 def _iterate(excerpt: Graph, goals: Goals, work: Work, size: int, kind: int, enough: float) -> bool:
-    """Sweep until the change is at most `enough`. Give up if it takes too long to halve."""
-    # With several columns the best replies may chase each other, and then no patience helps.
+    """Sweep until the change is at most `enough`. Return False if it halves too slowly."""
+    # With several columns the best replies may cycle for ever, so give up sooner.
     patience = (40 if kind == _ALL_LEADS else 100) + 10_000 // size
     last_halving = np.inf
     waited = 0
@@ -373,9 +376,9 @@ def solve_components(
     components: Components,
     excerpt: Graph,
     work: Work,
-    goes_on: bool,
+    continues_after_failure: bool,
 ) -> None:
-    """Try each waiting component whose exits are solved. Stop at a failure, unless it `goes_on`."""
+    """Try each waiting component whose exits are solved. Record the outcome in `work`."""
     graph = borrowed(graph)
     goals = borrowed(goals)
     components = borrowed(components)
@@ -404,5 +407,5 @@ def solve_components(
             work.shared[DONE] += len(nodes)
         else:
             work.status[component] = FAILED
-            if not goes_on:
+            if not continues_after_failure:
                 return

@@ -13,8 +13,9 @@ from envs.support import Array, Progress
 _PULLS = (1e-10, 1e-4, 1e-6, 1e-8, 1e-10, 0.0)
 """The pulls to try, in order. The first is nearly always enough.
 
-It is too weak to show what a loop is worth to a side that is only just ahead or behind. So the rest
-begin again from a strong pull, whose choices are kept as the pull weakens.
+A *pull* is the probability with which each step ends the game in a draw. The first is too weak to
+show what a loop is worth to a side that is only just ahead or behind. So the rest begin again from
+a strong pull, whose choices are kept as the pull weakens.
 """
 _THRESHOLD = 1e-13  # A smaller gain may be rounding, and switching for it could go on for ever.
 _FIRST_SWEEPS = 100
@@ -50,14 +51,14 @@ def optimal_policies(
     """
     subgame = replace(subgame, exits=subgame.exits @ aim[:, None])
     sign = np.where(maximises, 1, -1) * (subgame.mover != CHANCE)
-    only_minimiser = np.where(maximises, np.inf, _THRESHOLD)
+    minimiser_thresholds = np.where(maximises, np.inf, _THRESHOLD)
     policy = _first_guess(subgame, sign, progress)
     for pull in _PULLS:
         for _ in range(_ROUNDS):
             progress(0)
             leads, _ = Chain(subgame, policy, pull).leads()
             worth = sign[subgame.source] * subgame.after(leads)[:, 0]
-            improved = subgame.improved(policy, worth, only_minimiser)
+            improved = subgame.improved(policy, worth, minimiser_thresholds)
             if improved is None:
                 improved = subgame.improved(policy, worth, _THRESHOLD)
             if improved is None:

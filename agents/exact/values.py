@@ -54,6 +54,7 @@ class ExactValues(Search):
         return self._values(self.game.pack([self.game.start()]))[0]
 
     def _held(self, positions: Array) -> Array:
+        """Return the stored values and the results of finished games, with NaN for the rest."""
         status = self.game.arrays.status(positions)
         values = np.full(status.rewards.shape, np.nan)
         values[status.is_terminal] = scores_of(status.rewards[status.is_terminal])

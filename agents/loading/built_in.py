@@ -71,7 +71,7 @@ def _search_weights(
     transfer = checks.boolean(transfer, "transfer")
     if network is None:
         return shipped_weights(name, game, version, transfer)
-    # A setting that is at its default is left out, so that the inner spec's own one holds.
+    # A setting that is at its default is left out, so that the inner spec's setting applies.
     settings: dict[str, object] = {}
     if version is not None:
         settings["version"] = version
@@ -94,7 +94,7 @@ def _expectimax(
     check_budget(game, depth, width, margin)
     weights = _search_weights("value", game, network, version, transfer)
     search: dict[str, Any] = {"depth": depth, "width": width, "margin": margin}
-    # Whether the weights fit has just been checked, with the inner spec's `transfer` too.
+    # `_search_weights` has checked that the weights fit, so `transfer=True` skips a second check.
     return from_weights(weights, game, seed, transfer=True, quantised=quantised, **search)
 
 

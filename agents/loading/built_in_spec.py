@@ -65,7 +65,7 @@ class BuiltIn(Spec):
         }
         default_version = self._default_version(game)
         version = settings.pop("version", default_version)
-        # Version 0 of a shipped network has the identity that its bare name had before version 1.
+        # Version 0 is left out, so that it keeps the identity that it had before there were others.
         is_first_version = not version and default_version is not None
         if version is not None and not is_first_version:
             settings = {"version": version} | settings

@@ -23,7 +23,8 @@ def check(spec: SpecLike | Agent, game: Game, games: int = 8) -> None:
     """Let an agent play some games in every seat, and raise if anything is wrong with it.
 
     Args:
-        spec: An agent or a spec. A spec is made twice with one seed, and both must play alike.
+        spec: An agent or a spec. From a spec, two agents are made with the same seed, and they
+            must play alike.
         game: The game to play.
         games: How many games to play, up to 4,096.
 

@@ -39,8 +39,8 @@ class Listing(NamedTuple):
 class MixtureFile(Spec):
     """A mixture whose members are listed in a file. They are its `inner` specs.
 
-    Only the outermost spec can name the members' code, since a `code=` inside a file is not what
-    the user has typed.
+    A member's code is trusted if the outermost spec names it by `code=`. A `code=` inside a file
+    does not count, because the user has not typed it.
     """
 
     _listing: Listing

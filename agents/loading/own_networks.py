@@ -14,7 +14,7 @@ from agents.torch_globals import torch_threads
 from envs import Game
 from envs.support import Array, UsageError, checks, users_code
 
-_ROWS = 4096
+_ROWS = 4096  # The largest batch that `predict` gives a network.
 _EXTRA = "#extra."  # How the names of the arrays in a network's extra state begin.
 
 

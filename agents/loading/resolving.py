@@ -35,7 +35,7 @@ def resolve(
     Args:
         spec: Its text, or a path. A `Spec` is returned as it is.
         game: If it is given, the error for an unknown name lists only the agents that can play it.
-        trusted: Whether to refuse code that may not be run. If False, the caller must do so.
+        trusted: Whether to refuse untrusted code here. If False, the caller must check the trust.
         weights: Whether the error for an unknown name lists only names with a network for `game`.
 
     Raises:
@@ -54,7 +54,7 @@ def load_weights(spec: SpecLike, game: Game) -> Weights:
 
 @dataclass(frozen=True)
 class _Reader:
-    """Reads the specs that stand in one place: the user's own text, or a mixture's file.
+    """Reads the specs from one source: the user's own text, or a mixture's file.
 
     Attributes:
         game: As for `resolve`.

@@ -13,7 +13,7 @@ from envs.support.code import Code, is_trusted, short_hash
 
 
 class Spec(str):
-    """A spec with the content of its files, which therefore keeps its meaning when they change.
+    """A resolved spec. It holds the content of its files, so later edits do not change it.
 
     It makes its agents, travels to workers, and has the identity that runs, sweeps and caches
     compare. It is also text with absolute paths, which means the same from any folder.

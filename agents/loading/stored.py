@@ -84,7 +84,7 @@ class Stored(Spec):
         if not self.programs:
             return self.file
         weights = with_code(self.file, self.programs)
-        # The model is built at once, so that tensors that do not fit are refused with the label.
+        # The model is built at once, so that an error about its tensors names this spec.
         with prefixed(f"cannot load {self.label}: "):
             _ = weights.model
         return weights
@@ -131,7 +131,7 @@ def _programs_at(code_path: Path, copies: Mapping[str, str]) -> dict[str, Progra
     """Return the programs, by role, that the setting `code` puts in the place of a run's `copies`.
 
     A folder stands for the run's whole folder of code. A file stands for the copy of the same name,
-    or for the run's only one.
+    or for the run's copy of any name if the run has only one file.
     """
     heads = {role: split(copy)[0] for role, copy in copies.items()}  # Each is FILE.py:NAME.
     places = {role: head.rpartition(":") for role, head in heads.items()}

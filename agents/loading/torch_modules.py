@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def load_network(spec: SpecLike, game: Game) -> "torch.nn.Module":
     """Return a trained network as a torch module, on the CPU and in eval mode.
 
-    The module is new, so you may train it on or export it. It maps float32 (N, inputs) to
+    The module is new, so you may fine-tune or export it. It maps float32 (N, inputs) to
     (N, outputs), and masks no actions. Seats are counted from the player to move.
 
     - A policy takes `game.observe(positions)`. It returns a logit for each action, and then the
@@ -60,7 +60,7 @@ def _perceptron(weights: Weights) -> "torch.nn.Module":
     for weight, bias in weights.layers():
         if layers:
             layers.append(activation())
-        # On the meta device, no first weights are drawn from the user's random generator.
+        # On the meta device, no initial weights are drawn from the user's random generator.
         linear = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
         linear.weight = nn.Parameter(tensor(weight))
         linear.bias = nn.Parameter(tensor(bias))

@@ -12,7 +12,8 @@ import safetensors.numpy
 from envs.support import Array, UsageError, formats, prefixed
 
 NEWEST_FORMAT = 4
-_METADATA_KEY = "flyflea"  # There is one key, because safetensors writes several in no fixed order.
+# All metadata goes under one key, because safetensors would write several keys in no fixed order.
+_METADATA_KEY = "flyflea"
 
 
 def _checksum(arrays: dict[str, Array], metadata: dict[str, Any]) -> str:

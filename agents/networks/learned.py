@@ -86,7 +86,7 @@ def leaf_values(weights: Weights, game: Game, quantised: bool = False) -> Networ
 
 
 def require_self_play(weights: Weights) -> None:
-    """Refuse a value network that was trained against others, which can play but cannot judge.
+    """Refuse a value network that was not trained in self-play. It can play, but cannot analyse.
 
     Such a network has seen only the positions after its own actions. It therefore assumes that it
     is the player who acted last, and that all others are its opponents. Its values then jump
@@ -122,8 +122,8 @@ def from_weights(
 ) -> PolicyAgent:
     """Return the agent for a policy network, or for a search over a network's values.
 
-    Without a `depth`, a value network searches as it did in training. If it did not, it plays the
-    action after which its own value is highest.
+    Without a `depth`, a value network searches as it did in training. If it was trained without a
+    search, it plays the action after which its own value is highest.
     """
     weights.require_fit(game, transfer)
     if depth is None:
@@ -180,7 +180,7 @@ def agent_of(weights: Weights, game: Game, seed: int, settings: Mapping[str, Any
         # A setting for another kind of network passes here, and `make` then explains it.
         keywords = checks.keywords_for(make, settings, "setting", skip=3)
     except UsageError:
-        # This refuses it again, but lists only the settings that go with this kind.
+        # This raises too, but its message lists only the settings for this kind of network.
         what = f"setting of {KINDS[weights.kind]}"
         keywords = checks.known_keys(settings, _SETTINGS[weights.kind], what)
     return make(weights, game, seed, **keywords)

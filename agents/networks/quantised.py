@@ -81,9 +81,9 @@ def _add_product(
 def _forward(
     inputs: Array, originals: Array, layers: _Layers, integers: Array, floats: Array, outputs: Array
 ) -> None:
-    """Write the outputs of each row that is its own original.
+    """Write the outputs of each row that is not a repeat of an earlier one.
 
-    `integers` and `floats` hold zeros, and are room for four and for two vectors.
+    `integers` (4, width) and `floats` (2, width) are scratch space, and must hold zeros.
     """
     first, unit, later, biases, widths = layers
     last_inputs = integers[0]
@@ -151,7 +151,7 @@ def _fixed_point_scale(matrix: Array) -> float:
 
 
 class Quantised:
-    """Stands in for `weights.forward`. Its outputs differ from those by about 0.001.
+    """A faster replacement for `weights.forward`. Their outputs differ by about 0.001.
 
     Raises:
         UsageError: If the weights are not those of a perceptron with a hidden layer.

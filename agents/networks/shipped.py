@@ -48,7 +48,7 @@ def _candidates(name: str, game: Game) -> list[_Shipped]:
         return weights.can_transfer_to(game) and _extensions(weights.game) <= wanted_extensions
 
     def distance(shipped: _Shipped) -> tuple[int, int, int]:
-        """Count the other options that differ. Then prefer the printed game, then the newest."""
+        """Rank by differing options other than extensions, then by extensions, then by age."""
         extensions = _extensions(shipped.weights.game)
         changes = len(shipped.weights.changed_options(game)) - len(wanted_extensions - extensions)
         return changes, len(extensions), -shipped.version

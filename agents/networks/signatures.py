@@ -2,8 +2,8 @@
 
 A game's code can be edited while its name, version and options stay the same. So weights and a
 run's state hold a signature of the inputs along some seeded random games. An edit to a comment
-leaves that as it is. An edit to the observation or the features changes it, and so does an edit
-that makes the rules play those games differently.
+leaves the signature unchanged. An edit to the observation or the features changes it, and so does
+an edit that makes the rules play those games differently.
 
 A signature is a few random projections of the inputs. Unlike a hash, those can be compared with a
 tolerance, so a machine that rounds differently still agrees. Stored files hold signatures, so the

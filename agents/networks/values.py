@@ -27,12 +27,12 @@ def _observe_with_features(
     options: Whole,
     i: int,
     positions: Read,
-    entries: int,
+    observation_size: int,
     inputs: Write,
 ) -> bool:
     s = positions[i]
-    observation.observe(s, options[0], np.int64(s["player"]), inputs[i, :entries])
-    features.features(s, options[0], inputs[i, entries:])
+    observation.observe(s, options[0], np.int64(s["player"]), inputs[i, :observation_size])
+    features.features(s, options[0], inputs[i, observation_size:])
     return True
 
 
@@ -52,8 +52,8 @@ def value_inputs(
         num_inputs, _ = network_shape(VALUE, game)
         inputs = device.empty((size, num_inputs), np.float32)
     if "features" in game.parts:
-        (entries,) = game.observation_shape
-        device.run(_observe_with_features, game, size, positions, entries, inputs)
+        (observation_size,) = game.observation_shape
+        device.run(_observe_with_features, game, size, positions, observation_size, inputs)
     else:
         device.run(_observe, game, size, positions, inputs)
     return inputs

@@ -34,6 +34,7 @@ KINDS = {
 RELU = "relu"
 TANH = "tanh"
 
+# The keys that `Weights.code` must have, with their types.
 _CODE_OF_NETWORK = {"network": str, "seed": int}
 _CODE_OF_LEARNER = {"trainer": str, "settings": dict, "layout": list}
 _ROWS = 1024  # The activations of this many rows stay in the processor's cache.
@@ -50,7 +51,7 @@ class TrainedLearner(Protocol):
     saved_for_play: ClassVar[tuple[str, ...]]
 
     def agent(self, seed: int) -> Agent:
-        """Return the agent that plays them. It may take further keywords."""
+        """Return the agent that plays by the loaded weights. It may take further keywords."""
 
 
 def is_run_folder(path: Path) -> bool:
@@ -64,7 +65,7 @@ def weights_file(path: Path) -> Path:
 
 
 def checkpoints_in(folder: Path) -> list[Path]:
-    """Return the files in a run's folder of checkpoints, by their steps. Other paths have none."""
+    """Return the files in a run's folder of checkpoints, sorted by steps. Other paths give []."""
     if not os.path.isdir(folder) or (folder / WEIGHTS_FILE).exists():
         return []
     files = [file for file in folder.glob("*.safetensors") if file.stem.isdecimal()]
@@ -140,7 +141,7 @@ class Weights:
 
     @property
     def widths(self) -> tuple[int, ...]:
-        """A perceptron's hidden layers."""
+        """The number of units in each of a perceptron's hidden layers."""
         return tuple(len(bias) for _, bias in self.layers()[:-1])
 
     def layers(self) -> Layers:
@@ -298,7 +299,7 @@ class Weights:
         return is_same_game and trained.num_players == game.num_players
 
     def changed_options(self, game: Game) -> list[str]:
-        """Describe each option that bears on play and differs in `game`."""
+        """Describe each option that affects play and differs in `game`."""
         then = parsing.flatten(self.game.options)
         now = parsing.flatten(game.options)
         return [

@@ -17,6 +17,8 @@ is a list that begins with the value's kind. Arrays are stored outside the layou
                         in which their layouts end
     ["made"]            something that cannot be saved, and that a new owner makes again
     ["lost", class]     something that cannot be saved, and that a new owner lacks
+
+The *owner* is the object whose attributes are saved, such as a learner.
 """
 
 import dataclasses
@@ -37,7 +39,7 @@ from envs.support.ownership import is_own
 Layout: TypeAlias = Any
 
 REST = "#rest"
-"""The array that holds the bytes of all unnamed arrays. A file's header limits the named ones."""
+"""The array that holds the bytes of all unnamed arrays. A file can name only some of them."""
 MADE = ["made"]
 SHARED = ("tensor", "array", "state", "dict", "list", "deque", "set", "object")
 """The mutable kinds, for which it matters whether two places refer to the same object."""
@@ -60,7 +62,7 @@ class TextForm(NamedTuple):
 
 
 def torch_constant(text: str) -> Any:
-    """Return the dtype or the like that prints as `text`."""
+    """Return the torch constant, such as a dtype, that prints as `text`."""
     return vars(torch)[text.removeprefix("torch.")]
 
 
@@ -99,7 +101,7 @@ _STATEFUL: dict[type, Stateful] = {
 
 
 def _load_state_dict(owner: Any, state: Any) -> None:
-    """Load a state. Entries that the owner's class has gained since keep their live values."""
+    """Load a state. Entries that it lacks, because the class was edited, keep their values."""
     live = owner.state_dict()
     groups = owner.param_groups if isinstance(owner, torch.optim.Optimizer) else None
     owner.load_state_dict(live | state if isinstance(live, dict) else state)

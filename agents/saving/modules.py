@@ -93,7 +93,7 @@ def extras_of(module: torch.nn.Module) -> dict[str, Any]:
 
 
 def load_extras(module: torch.nn.Module, extras: Mapping[str, Any]) -> None:
-    """Put back what `extras_of` gave."""
+    """Restore into a module the extras that `extras_of` returned."""
     parts = {uncompiled(path): part for path, part in module.named_modules()}
     for full_name, value in extras["attributes"].items():
         path, _, name = full_name.rpartition(".")

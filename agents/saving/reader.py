@@ -75,8 +75,8 @@ class Reader:
         self._owner_module = type(owner).__module__
         owned = kinds.modules_in(getattr(owner, "__dict__", None))
         self._templates = [part for module in owned for part in module.modules()]
-        self._shared: list[Any] = []
-        self._filled: dict[int, Any] = {}
+        self._shared: list[Any] = []  # The values read so far that a later layout may refer to.
+        self._filled: dict[int, Any] = {}  # The live objects that are already reused, by `id`.
         self._classes: dict[tuple[str, type], Any] = {}
 
     def read(self, layout: Layout, live: Any = None) -> Any:
@@ -116,6 +116,7 @@ class Reader:
         return self._shared[number]
 
     def _read_made(self, live: Any) -> Any:
+        """Keep the live object in place of one that cannot be saved, but that `__init__` makes."""
         if live is None and not self._is_mended:
             raise _cannot_restore("function or similar object")
         return live
@@ -132,6 +133,7 @@ class Reader:
     # Arrays
 
     def _array(self, place: Any) -> Array:
+        """Return a copy of an array. `place` is its name, or (offset, dtype, shape) in `REST`."""
         if isinstance(place, str):
             if place not in self._arrays:
                 raise UsageError(f"its {place} is missing")
@@ -285,6 +287,7 @@ class Reader:
         return live
 
     def _read_state(self, live: Any, state: Layout, name: str, extras: Layout = None) -> Any:
+        """Restore an object with its own state methods: an optimiser, a generator or a module."""
         access = kinds.stateful(live)
         if access and extras is None and not isinstance(live, torch.nn.Module):
             live_state = copy.copy(access.get(live))

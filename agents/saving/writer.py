@@ -24,7 +24,7 @@ from agents.saving.modules import extras_of, to_numpy
 from envs import Game, Position
 from envs.support import Array
 
-_MAX_NAMED = 1000
+_MAX_NAMED = 1000  # Further arrays go into `REST`, so that the file's header stays small.
 
 
 class Writer:
@@ -49,8 +49,9 @@ class Writer:
         self._outside = (Game, *outside)
         self._named: dict[str, Array] = {}
         self._rest = bytearray()
-        self._under_way: set[int] = set()
-        # Each value is kept, so that no later one can get its id.
+        self._being_written: set[int] = set()
+        # By `id`, the number and the value of each mutable object written so far. Holding the value
+        # keeps Python from reusing its id.
         self._shared: dict[int, tuple[int, Any]] = {}
 
     def arrays(self) -> dict[str, Array]:
@@ -65,11 +66,11 @@ class Writer:
             return value
         if id(value) in self._shared:
             return ["same", self._shared[id(value)][0]]
-        if id(value) in self._under_way or isinstance(value, self._outside):
+        if id(value) in self._being_written or isinstance(value, self._outside):
             return self._unsaved(value, path)
-        self._under_way.add(id(value))
+        self._being_written.add(id(value))
         layout = self._layout(value, path)
-        self._under_way.remove(id(value))
+        self._being_written.remove(id(value))
         if layout[0] in SHARED:
             self._shared[id(value)] = (len(self._shared), value)
         return layout

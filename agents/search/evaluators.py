@@ -66,7 +66,7 @@ def _check_logits(answer: object, game: Game, positions: Array) -> Array:
     if np.isfinite(logits).all():
         return logits
 
-    # Anything may stand where it is ignored, and minus infinity is a prior of zero.
+    # An illegal action may have any logit. For a legal one, minus infinity is a prior of zero.
     masks = game.arrays.masks(positions)
     largest_legal = np.where(masks, logits, -np.inf).max(axis=1)[masks.any(axis=1)]
     if np.isnan(largest_legal).any():
@@ -92,11 +92,11 @@ def _ask_values(f: Values, game: Game, positions: Array) -> Array:
     return _check_values(f(positions), game, positions)
 
 
-# These two return no closures, so that an agent can be pickled whenever the user's function can.
+# These two return partials and not closures, so that an agent pickles if the user's function does.
 
 
 def checked(evaluate: Evaluator, game: Game) -> Evaluator:
-    """Wrap a user's evaluator, so that it gets its own positions and its answers are checked."""
+    """Wrap a user's evaluator, to give it copies of the positions and to check its answers."""
     return functools.partial(_ask, evaluate, game)
 
 

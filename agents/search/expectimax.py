@@ -65,14 +65,14 @@ class Choices(NamedTuple):
         return self.mover_values >= highest - tolerance
 
     def first_best(self) -> Array:
-        """Return the index (N,) of each position's best move. Of several, it is the lowest."""
+        """Return the index (N,) of each position's best move. A tie goes to the lowest index."""
         num_moves = len(self.mover_values)
         indices_of_best = np.where(self.best(), np.arange(num_moves), num_moves)
         return np.minimum.reduceat(indices_of_best, self.first)
 
 
 class Pruning(NamedTuple):
-    """Which actions a search follows at each decision, by how good they look at once.
+    """Which actions a search follows at each decision, by their values without any search.
 
     Attributes:
         width: The search follows at most this many of the best actions.
@@ -246,7 +246,7 @@ class Search:
 
 
 class SearchAgent(PolicyAgent):
-    """Plays what a search finds best: the lowest such action, or with a tolerance any of them."""
+    """Plays a search's best action. Ties go to the lowest, or with a tolerance to a random one."""
 
     def __init__(self, search: Search, seed: int | None = 0) -> None:
         super().__init__(search.game, seed)
@@ -283,7 +283,7 @@ def from_values(
         game: The game that it plays.
         depth: How many turns to search, up to 16. A turn ends when chance or another player is
             next, so 1 is the rest of this turn.
-        width: At each decision, follow only so many of the actions that look best.
+        width: At each decision, follow only this many of the actions that look best.
         margin: At each decision, follow only the actions that look at most this much worse than the
             best one.
 

@@ -19,8 +19,9 @@ _SIMULATIONS_PER_CALL = 100_000  # Ctrl-C takes effect only between calls of com
 _NONE = -1
 _ROOT = 0
 
-# A node's children are a linked list, from `child` on by `sibling`. So a tree takes one node for
-# each simulation, whatever the number of moves. `score` is the mover's, summed over the visits.
+# A node's children are a linked list: `child` is the first, and `sibling` the next. So a tree takes
+# one node for each simulation, whatever the number of moves. `score` is the mover's, summed over
+# the visits.
 _NODE = np.dtype(
     [
         ("parent", np.int32),
@@ -78,7 +79,7 @@ def _select(tree: Array, node: int, legal: Array, exploration: float, stream: Ar
     while child != _NONE:
         move = tree[child]["move"]
         visits = tree[child]["visits"]
-        legal[move >> 6] ^= np.int64(1) << (move & 63)
+        legal[move >> 6] ^= np.int64(1) << (move & 63)  # Clear the move's bit.
         bound = tree[child]["score"] / visits + spread / math.sqrt(visits)
         if bound > best_bound:
             best = move
@@ -144,7 +145,7 @@ def _back_up(tree: Array, node: int, winner: int, players: int) -> None:
 
 @rule
 def _most_visited(tree: Array) -> int:
-    """Return the root's action with the most visits. Of several, it has the best score."""
+    """Return the root's action with the most visits. A tie goes to the best score."""
     best = _NONE
     best_merit = -1.0
     child = tree[_ROOT]["child"]

@@ -79,7 +79,7 @@ def forest_bytes(game: Game, roots: int, simulations: int) -> int:
 
 
 def make_forest(game: Game, roots: int, simulations: int) -> Forest:
-    """Return room for a search of so many positions."""
+    """Allocate the arrays for a search of `roots` positions."""
     nodes, edges = _capacities(game, roots, simulations)
     return Forest(
         nodes=np.empty(nodes, node_dtype(game.num_players)),

@@ -24,7 +24,7 @@ _GOLDEN_STEP = 648_055  # That is 0.618 of the places. It is odd, so that it rea
 
 
 class Constants(NamedTuple):
-    """The methods' constants. Where a paper names one, this is its name.
+    """The methods' constants. They have the papers' names where there are any.
 
     Attributes:
         c_visit: In Gumbel search, values count as logits times `c_scale * (c_visit + n)`, where `n`
@@ -206,7 +206,7 @@ def by_visits(edges: Array, noise: bool, gumbels: Array) -> int:
     """Return the action that PUCT plays at the root.
 
     With `noise`, it is sampled in proportion to the visits, by the Gumbel-max trick. Otherwise it
-    is the one with the most visits, and of several the one with the best value.
+    is the one with the most visits, and a tie goes to the best value.
     """
     best = 0
     best_merit = -math.inf

@@ -1,7 +1,7 @@
 """The search of `expert`, which spends its time where the choice is close.
 
-It judges every action at once, plays out the turn after the best few, and looks into the next turn
-after those that are still close.
+It first evaluates the position after every action. It then plays out the turn after the best few
+actions, and looks into the next turn after those that are still close.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ from envs.support import Array
 _UNLIKELY = 3.5
 """A reply is left out if its logit is this far below the best, which is 33 times less likely."""
 _TOLERANCE = 0.01
-"""Replies that are this close for their player count equally. They can differ much for the rest."""
+"""Replies this close in value to their player are averaged, as other seats' values may differ."""
 
 
 class ReplySearch(Search):
@@ -128,7 +128,7 @@ def _has_rival(is_kept: Array, parent: Array) -> Array:
 
 
 def _best_distinct(mover_values: Array, parent: Array, width: int) -> Array:
-    """Return which moves are their position's `width` best. Of equal ones, the first counts."""
+    """Return which moves are their position's `width` best. Of equal moves, only one is kept."""
     best_first = np.lexsort((-mover_values, parent))
     has_new_value = np.diff(mover_values[best_first], prepend=np.inf) != 0
     has_new_parent = np.diff(parent, prepend=-1) != 0

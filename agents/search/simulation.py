@@ -46,8 +46,8 @@ class Work(NamedTuple):
         waiting: (N,), whose first entries are the leaves that need the evaluator.
         root_noise: (N, A), for each edge of a root. In Gumbel search it is `g + logit`, and in PUCT
             it is `g`.
-        halving_visits: For each number of actions that a root may consider, the visits of the
-            action that this simulation is to take.
+        halving_visits: For each number of actions that a root may consider, the visit count that
+            an action must have for sequential halving to take it in this simulation.
         legal: Room for a set of actions.
         scratch: (A,), room for a float for each action of one node.
     """
@@ -221,7 +221,7 @@ def descend(
             node = nodes[index]
             edges = _edges_of(forest, node)
             if node["mover"] == CHANCE:
-                # Most chance nodes are never passed through, so they get room for edges only now.
+                # Most chance nodes stay leaves, so a node gets room for edges on its second visit.
                 if node["visits"] == 1:
                     node["first"] = forest.edges_used[0]
                     node["end"] = forest.edges_used[0]

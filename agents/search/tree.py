@@ -118,6 +118,7 @@ class TreeSearch:
         plan = self._plan
         dice = streams.make_streams(seed, size, streams.Purpose.AGENT)
 
+        # This key gives each layout of the records its own cache file for the compiled steps.
         record_types = f"{game.dtype} {game.num_players}"
         plant = game.bind(simulation.plant, "rules")
         descend = game.bind(simulation.descend, "rules")
