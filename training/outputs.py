@@ -114,14 +114,14 @@ def write_or_rescue(path: Path, text: str) -> None:
 
 
 def raise_if_disk_failed(error: BaseException, place: Path | str) -> None:
-    """Tell a full or broken disk from a fault of the work that has raised `error`.
+    """Raise a WriteError if `error` was caused by a full or broken disk. Otherwise do nothing.
 
     Args:
         error: What the work has raised.
         place: What the message names, unless the disk's own error names a file.
 
     Raises:
-        WriteError: If the disk is what caused the error, however deep down.
+        WriteError: If a disk failure is anywhere in the error's chain of causes.
     """
     cause: BaseException | None = error
     while cause is not None:

@@ -70,6 +70,7 @@ def curves(
     from matplotlib.ticker import EngFormatter
 
     names = list(dict.fromkeys(itertools.chain(*panels.values())))
+    # Use up to three columns, but arrange four panels as a square.
     columns = 2 if len(panels) == 4 else min(max(len(panels), 1), 3)
     rows = max(math.ceil(len(panels) / columns), 1)
     legend_height = 0.6 + min(0.12 * len(names), 20)

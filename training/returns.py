@@ -28,7 +28,7 @@ def _estimate(
     advantages: Column,
     has_target: Column,
 ) -> bool:
-    """Go backwards through one slot's steps.
+    """Compute the advantages of game `i`, in a backward pass over its steps.
 
     For each seat, `next_values` and `next_advantages` are those of its next decision, and
     `collected` is what it is paid until then. `final_values` is empty if the caller gave none.
@@ -46,7 +46,7 @@ def _estimate(
             collected[i, seat] += rewards[t, i, seat]
 
         player = players[t, i]
-        if not 0 <= player < seats:  # Only inside a CUDA graph has nothing checked this before.
+        if not 0 <= player < seats:  # The caller cannot check this inside a CUDA graph.
             advantages[t, i] = np.nan
             has_target[t, i] = False
             continue
@@ -104,8 +104,8 @@ def advantages(
     """Return generalised advantage estimates (Schulman et al., 2016) for T steps of N games.
 
     A seat's transition runs from its decision to its own next one, or to the end, and collects all
-    that the seat is paid on the way. No sign is ever flipped. Where the value to go on from is NaN
-    or is not given, the seat's last decision has no target, and gets an advantage of zero.
+    that the seat is paid on the way. No sign is ever flipped. Where the value to bootstrap from is
+    NaN or is not given, the seat's last decision has no target, and gets an advantage of zero.
 
     Args:
         players: (T, N), the seat that acted at each step.
@@ -151,7 +151,7 @@ def advantages(
     has_target = device.empty((steps, games), np.bool_)
     device.run(
         _estimate,
-        None,
+        None,  # The kernel needs no game's rules.
         games,
         players,
         rewards,
@@ -162,8 +162,8 @@ def advantages(
         checks.real_number(gamma, "gamma", 0, 1),
         checks.real_number(lam, "lam", 0, 1),
         next_values,
-        device.zeros((games, seats), np.float64),
-        device.zeros((games, seats), np.float64),
+        device.zeros((games, seats), np.float64),  # next_advantages
+        device.zeros((games, seats), np.float64),  # collected
         result,
         has_target,
     )

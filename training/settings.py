@@ -30,7 +30,7 @@ Rules = Mapping[str, Any]
 
 _MAX_FILE_CHARACTERS = 2**20
 _NEVER = 10**9
-"""No game lasts so many actions."""
+"""The `max_steps` that stands for no limit, since no game has this many actions."""
 
 
 def setting(default: Any, doc: str, **rules: Any) -> Any:
@@ -170,7 +170,7 @@ def _text(value: Any, rules: Rules, what: str) -> Any:
 
 def _tuple(value: Any, kind: Any, rules: Rules, what: str) -> tuple[Any, ...]:
     if isinstance(value, str) and kind in (int, float):
-        if re.search(r",0\d", value):
+        if re.search(r",0\d", value):  # As in 1,024, which would be read as 1 and 24.
             raise UsageError(
                 f"{what} is a list of numbers, so {value} cannot have a separator of thousands"
             )
@@ -218,8 +218,9 @@ def setting_names(cls: type, is_stored: bool = False) -> list[str]:
 def checked(cls: type, values: Mapping[str, Any], is_stored: bool = False) -> dict[str, Any]:
     """Return `values` with each key a field of `cls`, and each value of its type and in its range.
 
-    A table `options` is added to `option`. A value of None counts as not given, except where it
-    means something else to other calls: a fresh seed, or a `max_steps` of never.
+    A table `options` is added to `option`. A value of None counts as not given, with two
+    exceptions. `max_steps=None` means no limit. `seed=None` is checked like any other seed, because
+    in other calls it means a fresh seed, and must not silently become the default.
 
     Raises:
         UsageError: If a key or a value is wrong.

@@ -42,7 +42,7 @@ def find_trainer(trainer: Any) -> Trainer:
 
 
 def trainer_of_run(folder: RunFolder, named: Any) -> Trainer:
-    """Return the trainer that a run goes on with: the one that the user has `named`, or its own."""
+    """Return the trainer that a run resumes with: the one that the user has `named`, or its own."""
     table = folder.read_config()
     trainer = None if named is None else find_trainer(named)
     if "trainer" in table["code"] and not isinstance(trainer, BuiltInTrainer):
@@ -56,12 +56,12 @@ def trainer_of_run(folder: RunFolder, named: Any) -> Trainer:
 
 
 class Request(NamedTuple):
-    """A run that is ready to start or to go on.
+    """A run that is ready to start or to resume.
 
     Attributes:
         config: Its configuration.
         path: Its folder, or None for a new one under runs/.
-        resume: Whether it goes on with what is in that folder.
+        resume: Whether it resumes the run in that folder.
     """
 
     config: RunConfig
@@ -131,13 +131,13 @@ def train(
 def resume(
     path: str | os.PathLike[str], *, callback: Callback | None = None, **keywords: Any
 ) -> Run:
-    """Go on with a run exactly where it stopped.
+    """Resume a run exactly where it stopped.
 
     Args:
         path: The run's folder.
         callback: As in `train`.
         **keywords: The objects that `train` was given, since a folder cannot hold those. `trainer`
-            and `network` name mended code, and `opponent` accepts a changed file. `against`,
+            and `network` name edited code, and `opponent` accepts a changed file. `against`,
             `device`, `threads`, `cuda_graph` and `compile` may differ from the run's own.
 
     Returns:

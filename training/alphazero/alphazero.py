@@ -101,7 +101,7 @@ class _Move(NamedTuple):
         policies: (N, A), the searches' improved policies.
         root_values: (N, players), each seat's expected score at the root.
         action_values: (N, players), each seat's expected score after the action that was played.
-        step: The rewards and the flags for ended games that the action led to.
+        step: The result of the action: the rewards, and which games have ended.
     """
 
     roots: Array
@@ -134,6 +134,7 @@ class AlphaZero(NetworkLearner):
         super().__init__(game, settings)
         # Forced actions are played too, since the search asks about the positions after them.
         self.games = self.make_games(skip_forced=False)
+        # The double underscores keep these from clashing with a subclass's attributes.
         self.__actor = Actor(self)
         self.__fitter = Fitter(self, Rollout)
 

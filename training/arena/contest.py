@@ -91,7 +91,7 @@ class Contest:
         """
         counter = _GameCounter(show)
         work = perform if self.settings.uses_workers else counter.perform_here
-        results = pool.map(work, self._tasks())
+        results = pool.map(work, self._tasks())  # It yields pairs of a task and its result.
         games_before = 0
         for number, match_results in itertools.groupby(results, lambda pair: pair[0].match):
             self._take_match(number, match_results, record, counter, games_before)
@@ -113,7 +113,7 @@ class Contest:
     def _blocks(self, games: int, stream: int) -> Iterable[Block]:
         """Split a lineup's games into blocks. Each lineup draws from a `stream` of its own."""
         if self.settings.exact:
-            return [Block(self.settings.seed, 0, games)]
+            return [Block(self.settings.seed, first=0, size=games)]
         return blocks(games, self.game.num_players, self.settings.seed, stream)
 
     def _take_match(

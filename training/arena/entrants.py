@@ -31,7 +31,7 @@ def read_entrants(agents: object, game: Game) -> list[Labelled]:
 
     Args:
         agents: a dict from labels to agents, a list of agents, or one agent. Each is an object or a
-            spec. A run's folder of checkpoints stands for each of them, labelled RUN@STEPS.
+            spec. A run's folder of checkpoints gives one entrant for each, labelled RUN@STEPS.
         game: the game that they are to play.
 
     Raises:

@@ -60,7 +60,7 @@ def _escaped(words: str) -> str:
 
 
 def _paragraphs(sentences: list[str]) -> str:
-    """Make a paragraph of each sentence. Flags are set as code, so that no line breaks in one."""
+    """Make a paragraph of each sentence. Flags become `<code>`, so that they never wrap."""
     marked = [_FLAG.sub(r"<code>\1</code>", _escaped(sentence)) for sentence in sentences]
     return "".join(f"<p>{sentence}</p>" for sentence in marked)
 

@@ -15,11 +15,11 @@ from training.arena.standings import Standing
 from training.evaluation import ratings
 
 _GAMES_FOR_EXACT_SCORES = 1e9
-"""The weight of an exact score against the ratings' prior of one drawn game."""
+"""The number of games that an exact score counts for. It swamps the ratings' prior of one draw."""
 
 
 class Rung(NamedTuple):
-    """A rating's place on the ladder, with whether its lead over the next is within noise."""
+    """One row of the ladder: a rating, and whether its lead over the next one is within noise."""
 
     rating: Row
     is_close_to_next: bool

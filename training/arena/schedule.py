@@ -10,7 +10,7 @@ from envs.support import UsageError
 from training.arena.settings import DEFAULT_GAMES, ArenaSettings
 
 Lineup = tuple[int, ...]
-"""An entrant for each seat. The lineup moves on by one seat after every game."""
+"""An entrant for each seat. The lineup rotates by one seat after every game."""
 
 MAX_ORDERS = 24
 """A mixed table plays all its seating orders if there are at most this many.

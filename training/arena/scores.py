@@ -108,7 +108,7 @@ def widened_for_tables(
         table_scores: its score at each of them.
         unplayed: the share of its possible tables that was not drawn.
         extremes: the lowest and highest score of any agent at any table. A few tables can agree by
-            chance, so the variance allows for one more that is as far off as these.
+            chance, so the variance includes one imagined table with such an extreme score.
         tail: the probability with which either interval may miss on each side.
     """
     if unplayed == 0:

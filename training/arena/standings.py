@@ -10,7 +10,7 @@ from training.evaluation.statistics import TAIL, Estimate, Tally
 
 
 class Counts(NamedTuple):
-    """One agent's wins, with the draws, the cut-off games and all seats' actions in its games."""
+    """Totals over one agent's games: its wins, the draws, the cut-off games, and all actions."""
 
     wins: int = 0
     draws: int = 0

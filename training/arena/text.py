@@ -79,7 +79,7 @@ def fault_table(results: Results) -> TextTable:
 
 
 def verdict_notes(results: Results) -> list[str]:
-    """Say what the verdicts mean, and what would settle those that are open."""
+    """Say what the verdicts mean, and how to settle those that are within noise."""
     if not results.is_sampled or not results.data["matches"]:
         return []
     notes = [

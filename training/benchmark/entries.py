@@ -1,4 +1,4 @@
-"""From what the user enters to the settings of its runs. What the protocol forbids is refused."""
+"""Turns an entry into the settings of its runs, and refuses what the protocol forbids."""
 
 import time
 from collections.abc import Mapping

@@ -58,6 +58,7 @@ def learning_curves(suite: Suite, results: Results, along: str = "steps") -> "Fi
         # is left out too.
         shown = [0.0, 1.0]
         for legend, curve in curves.items():
+            # With two seeds the plot shows both runs, so the limits must hold those.
             figures = curve["runs"] if curve["runs"].shape[1] == 2 else curve["mean"]
             first_shown = 1 if legend in bold else len(MARKS) // 2
             shown += figures[first_shown:].ravel().tolist()

@@ -32,10 +32,10 @@ def _marker_content(suite: Suite) -> dict[str, Any]:
     return {"benchmark": suite.name, "game": task.make_game().describe()}
 
 
-def _in_words(purpose: Mapping[str, Any]) -> str:
-    if not isinstance(purpose["game"], dict):
-        return f"the suite {purpose['benchmark']}"
-    return f"the game {purpose['benchmark']} with the options {purpose['game'].get('options')}"
+def _in_words(marker: Mapping[str, Any]) -> str:
+    if not isinstance(marker["game"], dict):
+        return f"the suite {marker['benchmark']}"
+    return f"the game {marker['benchmark']} with the options {marker['game'].get('options')}"
 
 
 def require_fit(path: Path, suite: Suite) -> None:

@@ -70,7 +70,7 @@ def untrained_agent(config: RunConfig, agent_settings: Mapping[str, Any], seed: 
 
 
 class Checkpoint(NamedTuple):
-    """A run's weights, after so many steps and seconds of training."""
+    """A run's weights, with the steps and seconds of training that led to them."""
 
     steps: int
     seconds: float
@@ -117,35 +117,36 @@ class Job(NamedTuple):
             UsageError: If the untrained agent fails, since its result stands in for a failed run's.
         """
         points = list(self.known)
-        # A learner or an agent might also look ahead while it is made, as by solving the game.
-        making = Meter()
+        # The meter detects a learner or an agent that looks ahead while it is being made, for
+        # example by solving the game.
+        meter = Meter()
         if not points:
             with prefixed(f"{self.name}, before training: "):
-                points.append(self._evaluate(0, making))
+                points.append(self._evaluate(0, meter))
         try:
             while len(points) <= len(self.checkpoints):
-                points.append(self._evaluate(len(points), making))
+                points.append(self._evaluate(len(points), meter))
             if len(self.checkpoints) < LAST:
                 return Measured(points)
             with self._guarded(LAST) as seed:
-                play = watch_play(self.config.make_game(), self._agent(LAST, seed, making), seed)
+                play = watch_play(self.config.make_game(), self._agent(LAST, seed, meter), seed)
         except UsageError as error:
             return Measured(points[:LAST], error=error)
-        return Measured(points, play._replace(looks_ahead=play.looks_ahead or making.looks_ahead))
+        return Measured(points, play._replace(looks_ahead=play.looks_ahead or meter.looks_ahead))
 
-    def _evaluate(self, number: int, making: Meter) -> Point:
-        """Make evaluation `number`. The meter `making` watches while the agent is made."""
+    def _evaluate(self, number: int, meter: Meter) -> Point:
+        """Make evaluation `number`. `meter` watches while the agent is made."""
         games = self.task.games if number == LAST else self.task.games // protocol.EARLY_SHARE
         with self._guarded(number) as seed:
-            value = measure(self.task, self._agent(number, seed, making), games, seed)
+            value = measure(self.task, self._agent(number, seed, meter), games, seed)
         if number == 0:
             return Point(steps=0, seconds=0.0, value=value)
         checkpoint = self.checkpoints[number - 1]
         return Point(checkpoint.steps, checkpoint.seconds, value)
 
-    def _agent(self, number: int, seed: int, making: Meter) -> Agent:
+    def _agent(self, number: int, seed: int, meter: Meter) -> Agent:
         """Make the agent for evaluation `number`, of which 0 is the untrained one."""
-        with making:
+        with meter:
             if number == 0:
                 return untrained_agent(self.config, self.agent_settings, seed)
             weights = with_code(self.checkpoints[number - 1].weights, self.config.programs)

@@ -78,7 +78,7 @@ class Play(NamedTuple):
 
 
 class _WatchedAgent:
-    """Stands in for an agent, and meters and times its `act` alone."""
+    """Wraps an agent, times its `act`, and detects whether `act` looks ahead."""
 
     def __init__(self, game: Game, agent: Agent) -> None:
         self._game = game

@@ -46,7 +46,10 @@ def mean_of_task(task: Task, runs: list[ScoredRun], evaluation: int = -1) -> dic
 def _final_closed(suite: Suite, by_task: Mapping[str, list[ScoredRun]]) -> Array:
     """Return each run's last `closed`, as an array (tasks, seeds)."""
     return np.array(
-        [[task.closed(run.values[-1]) for run in by_task[k]] for k, task in suite.tasks.items()]
+        [
+            [task.closed(run.values[-1]) for run in by_task[name]]
+            for name, task in suite.tasks.items()
+        ]
     )
 
 

@@ -73,7 +73,7 @@ class Runs:
         self.runner = Runner(path / folder.RUNS, planned, workers)
 
     def _prepare(self, runs: list[PlannedRun]) -> None:
-        """Read the stored measurements of an entry on one task. If any is missing, make a trial."""
+        """Read an entry's stored measurements on one task. If any is missing, try one update."""
         first = runs[0]
         entry = self._entry_of(first)
         for run in runs:
@@ -170,6 +170,7 @@ class Runs:
         after that number, unless the checkpoint is beyond the budget.
         """
         files = Run(self._path_of(run), {}).checkpoints
+        # Reversing the rows lets the first one win, if several have the same steps.
         seconds_at = {row["steps"]: row["seconds"] for row in reversed(self._progress_of(run))}
         checkpoints = []
         for mark in MARKS[1:]:

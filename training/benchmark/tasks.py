@@ -20,6 +20,7 @@ from training.runs.games import require_choices
 _FINAL_GAMES = 8000
 """The number of games in the last evaluation, if the task is a user's game for two players."""
 _GAMES_FOR_START = 80_000
+"""The number of games that measure the yardstick. Its result is the task's `start`."""
 _MIN_GAP = 1e-4
 """A yardstick that is closer than this to perfect play leaves no gap for a learner to close."""
 

@@ -62,7 +62,7 @@ class _Terminal(Listener):
         return command_line(module, "--resume", path)
 
     def how_to_go_on(self) -> str:
-        """Say what has been saved, and how to go on."""
+        """Say what has been saved, and how to resume."""
         if self._path is None or not RunFolder(self._path).config.exists():
             return "Nothing was saved."
         command = self._resume_command(self._path)

@@ -196,7 +196,7 @@ def _chances_and_luck(
     luck = Luck(judge.search, len(moves))
     if len(chance_numbers):
         outcomes = np.array(moves)[chance_numbers]
-        luck(chance_numbers, positions.take(chance_numbers), outcomes, None)
+        luck(chance_numbers, positions.take(chance_numbers), outcomes, agent=None)
         # Luck has a mean of zero only if a chance position is worth the average of its outcomes,
         # so it is given that value.
         chances[chance_numbers] = chances[chance_numbers + 1] - luck.total[chance_numbers]

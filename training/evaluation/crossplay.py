@@ -127,7 +127,7 @@ def _play_seatings(
     high = np.empty(shape)
     for seating in itertools.product(range(len(sources)), repeat=players):
         lineup = [sources[index] for index in seating]
-        # Each seating has a seed of its own, so its result stays when agents are appended.
+        # Each seating has a seed of its own, so appending agents does not change its result.
         seating_seed = streams.derive_seed(seed, *seating)
         result = play_games(game, lineup, games, seating_seed, rotate=False)
         scores[seating] = result.score

@@ -35,7 +35,7 @@ class Listener(Protocol):
 
 
 class Block(NamedTuple):
-    """Part of a match. Blocks have a fixed size and their own seeds, so any worker can play any.
+    """Part of a match. Each has a fixed size and its own seed, so any worker can play it.
 
     Attributes:
         seed: Decides its dice and its agents' random choices.
@@ -231,7 +231,7 @@ class BlockPlay:
         game: The game.
         lineup: An agent for each seat.
         block: Which games to play, and their seed.
-        rotate: Whether the lineup moves on. Its agent `i` then holds seat `(i + g) % players` in
+        rotate: Whether the lineup rotates. Its agent `i` then holds seat `(i + g) % players` in
             game `g` of the match.
         listeners: Functions that are called before every move.
         max_steps: The number of actions after which a game is cut off.
@@ -407,7 +407,7 @@ def play_games(
         games: The number of games.
         seed: Decides the dice, and the random choices of agents that are given as specs. None takes
             a fresh seed.
-        rotate: Whether the lineup moves on by one seat after every game. All seats then weigh the
+        rotate: Whether the lineup rotates by one seat after every game. All seats then weigh the
             same in a score.
         record: Whether to keep the moves.
         labels: What a record calls each agent of the lineup.

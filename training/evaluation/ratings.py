@@ -65,7 +65,7 @@ class Ratings:
         """
         lead = float(self.elo[index] - self.elo[other])
         margin = self.margin(index, other)
-        if margin < 0.1:
+        if margin < 0.1:  # In Elo points.
             # Here the two intervals agree, and the games would be too many for the beta function.
             return lead - margin, lead + margin
         # The variance of the log odds is 1 / wins + 1 / losses. The prior adds half a win and half
@@ -161,8 +161,8 @@ def _dispersion(seats: Array, shares: Array, expected: Array, unplayed: float) -
     """Return the variance that drawing the tables adds to a score, relative to one game's.
 
     It is Pearson's dispersion about the fit, for the share of tables that is `unplayed`. A few
-    tables can fit well by chance, so it allows for one more that strays as far as any table does
-    from equal scores. It is scaled so that a normal interval becomes Student's.
+    tables can fit well by chance, so it includes one imagined table that is as far from equal
+    scores as any real one. It is scaled so that a normal interval becomes Student's.
     """
 
     def chi_squared(model: Array) -> Array:

@@ -220,9 +220,9 @@ def _check_labels(labels: object, key: str) -> list[str]:
 
 
 def _replay(file: Path | str, numbered: Sequence[NumberedRecord]) -> dict[str, Array]:
-    """Replay records of one game side by side, check them, and return their decisions.
+    """Replay records with the same rules in one batch, check them, and return their decisions.
 
-    The result has the arrays of `load_records` but `agent`, with episodes counted from 0.
+    The result has the arrays of `load_records` except `agent`, with episodes counted from 0.
     """
     line_numbers = [line_number for line_number, _ in numbered]
     records = [record for _, record in numbered]

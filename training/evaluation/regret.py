@@ -55,10 +55,8 @@ class _Charges:
             return
         choices = self._solution.choices(positions)
         is_chosen = choices.expansion.move == moves[choices.expansion.parent]
-        losses = (
-            np.maximum.reduceat(choices.mover_values, choices.first)
-            - choices.mover_values[is_chosen]
-        )
+        best_values = np.maximum.reduceat(choices.mover_values, choices.first)
+        losses = best_values - choices.mover_values[is_chosen]
         has_choice = np.diff(choices.first, append=len(is_chosen)) > 1
         for phase, rows in _phases(self._game, positions):
             self.lost[phase][games[rows]] += losses[rows]

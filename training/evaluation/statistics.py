@@ -134,7 +134,7 @@ class Tally:
         return clopper_pearson(self.score, self.effective_games, tail)
 
     def corrected_variance(self, surprise: float) -> float:
-        """Return the variance of `score`, allowing for one unseen game that is `surprise` off."""
+        """Return the variance of `score`, plus that of one imagined game `surprise` away."""
         return float(self.variance + (surprise / self.games.sum()) ** 2)
 
     def _corrected_margin(self, tail: float = TAIL) -> float:
@@ -146,7 +146,7 @@ class Tally:
         return float(stdtrit(degrees_of_freedom, 1 - tail) * standard_error)
 
     def corrected_estimate(self, tail: float = TAIL) -> Estimate:
-        """Return the score with Student's interval, all within 0 and 1.
+        """Return the score with Student's interval, clipped to the range from 0 to 1.
 
         Args:
             tail: the probability with which the interval may miss on each side.

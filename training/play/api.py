@@ -119,7 +119,7 @@ class Api:
             return views.state(live, key)
 
     def _keep(self, live: LiveGame) -> View:
-        """Store a new table and return its state. If there are too many, drop the stalest."""
+        """Store a new table and return its state. This may evict the least recently used one."""
         key = secrets.token_urlsafe(12)
         with self._lock:
             self._tables[key] = (live, threading.Lock())

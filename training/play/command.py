@@ -69,18 +69,18 @@ def _refuse_clashes(settings: PlaySettings, typed: Collection[str]) -> None:
         if "index" in typed:
             raise UsageError("--index picks a game of a record file: add --replay FILE")
         return
-    in_the_record = ["players", "option"]
-    # Naming a game's file is how the user allows a record of that game to run it.
+    set_by_record = ["players", "option"]
+    # `--game FILE.py` is allowed, because a record may run a game's file only if the user names it.
     if not is_file(settings.game):
-        in_the_record.insert(0, "game")
-    for name in in_the_record:
+        set_by_record.insert(0, "game")
+    for name in set_by_record:
         if name in typed:
             raise UsageError(f"--replay takes the game from its file: leave out {flag(name)}")
 
 
 def _make_lobby(settings: PlaySettings) -> Lobby:
     """Make the game, its agents and any replay, and return the lobby that offers them."""
-    # The game comes first, since making it from a file lets a record of that game be opened.
+    # Make the game first: a record of a user's game opens only once that game's file is loaded.
     game = settings.make_game()
     record = None
     origin = ""

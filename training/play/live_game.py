@@ -181,7 +181,7 @@ class LiveGame:
         self._make_move(self._draw_outcome() if self.position.is_chance else self._ask_agent())
 
     def undo(self) -> None:
-        """Take back the move `undo_to`, and all after it.
+        """Take back the move `undo_to`, and all later moves.
 
         Raises:
             UsageError: there is no such move.

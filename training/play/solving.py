@@ -1,4 +1,4 @@
-"""Solves games in the background, so that the page can show the progress, go on, and cancel."""
+"""Solves games in the background, so that the page stays responsive, and can cancel the work."""
 
 import threading
 from concurrent import futures
@@ -48,7 +48,7 @@ class BackgroundSolver:
         return solver_for(game).seconds()
 
     def poll(self, game: Game) -> float | None:
-        """Begin or go on solving a game, and wait a moment.
+        """Start solving a game unless that is already running, and wait briefly for the result.
 
         Returns:
             The share of the work that is done, or None once the game is solved.

@@ -41,7 +41,7 @@ def play(lobby: Lobby) -> int:
     while True:
         session.catch_up()
         try:
-            goes_on = session.handle_line(input(session.prompt()))
+            continues = session.handle_line(input(session.prompt()))
         except EOFError:
             print()
             break
@@ -50,7 +50,7 @@ def play(lobby: Lobby) -> int:
         except (UsageError, OSError) as error:
             say(str(error))
             continue
-        if not goes_on:
+        if not continues:
             break
     return 1 if session.has_failed_agent else 0
 

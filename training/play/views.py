@@ -119,7 +119,7 @@ def hint(live: LiveGame) -> View:
 
 
 def analysis(live: LiveGame) -> View:
-    """Show the analysis of a game so far. Decisions and mistakes go by their move's number."""
+    """Show the analysis of a game so far. Decisions and mistakes are keyed by move number."""
     found = live.analyse()
     decisions = {}
     for decision in found.decisions:

@@ -19,7 +19,7 @@ def _not_a_function(potential: object) -> UsageError:
 
 def require_function_text(potential: object) -> None:
     """Refuse text that cannot name a function, before it is taken for an agent's name."""
-    stands_for_object = str(potential).startswith("<")
+    stands_for_object = str(potential).startswith("<")  # config.toml stores `<object NAME>`.
     if isinstance(potential, str) and ":" not in potential and not stands_for_object:
         raise _not_a_function(potential)
 

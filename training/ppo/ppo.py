@@ -85,7 +85,9 @@ class PPOSettings(NetworkSettings):
     def _check(self, game: Game) -> None:
         super()._check(game)
         if self.potential:
-            Potential(self.potential, game)(game.pack([game.start()] * 2))
+            # A trial call on a small batch refuses a wrong function before the run starts.
+            potential = Potential(self.potential, game)
+            potential(game.pack([game.start()] * 2))
 
     def _unused(self) -> dict[str, str]:
         return super()._unused() | ({"observations": "--network"} if self.network else {})
@@ -167,6 +169,7 @@ class PPO(NetworkLearner):
             )
         else:
             self.games = self.make_games(settings.opponent, tensors=True)
+        # The double underscores keep these from clashing with a subclass's attributes.
         self.__actor = Actor(self)
         self.__fitter = Fitter(self, Minibatch, lambda: self.settings.max_grad_norm)
 
@@ -188,7 +191,7 @@ class PPO(NetworkLearner):
         return losses
 
     def loss(self, batch: Minibatch) -> tuple[Tensor, Losses]:
-        """Return the clipped surrogate loss, plus the values' squared error, less the entropy.
+        """Return the clipped surrogate loss, plus the values' squared error, minus the entropy.
 
         Args:
             batch: One minibatch, with the rollout's seven fields and `log_policy`.
@@ -267,7 +270,7 @@ class Actor:
         history = Step(*map(torch.stack, zip(*steps, strict=True)))
         estimates = torch.stack(values)
         if self._potential:
-            # Shaping a seat's rewards by a potential is the same as adding that to its values.
+            # Shaping a seat's rewards by a potential equals adding the potential to its values.
             estimates = estimates + torch.stack(potentials).to(device)
         advantages = self._advantages(history, estimates).flatten()
         played_values = torch.cat(values[:-1])

@@ -28,12 +28,12 @@ from training.settings import checked, field_rules, flag
 
 FORMAT = 2
 MAY_CHANGE = ("against", "device", "threads", "cuda_graph", "compile")
-"""The settings that a resumed run may be given anew."""
+"""The settings that may be changed when a run is resumed."""
 _NOT_STORED = ("out", "resume", "config", "option", "players")
 
 
 class BuiltInTrainer(NamedTuple):
-    """One of flyflea's learners, which is imported only when it is needed."""
+    """One of flyflea's learners. It is imported from `place`, `module:class`, only when needed."""
 
     name: str
     place: str
@@ -75,7 +75,7 @@ def agent_settings(cls: type[RunSettings]) -> list[str]:
 
 
 class ChosenDtype(NamedTuple):
-    """What `--dtype auto` came to, and the kind of device that it holds for."""
+    """The dtype that `--dtype auto` chose, and the type of device that it was chosen for."""
 
     dtype: str
     device: str
@@ -88,8 +88,8 @@ class RunConfig:
     Attributes:
         trainer: A built-in one, or the user's learner.
         settings: An instance of that learner's `Settings`.
-        inputs: The identities of the code and agents that it names, by setting. `resolved` fills
-            this in.
+        inputs: The *identities*, which are hashes of content, of the code and agents that the
+            settings name. They are keyed by setting, and `resolved` fills them in.
         chosen_dtype: Is set when a run with `--dtype auto` first starts on a device.
     """
 
@@ -184,11 +184,11 @@ class RunConfig:
         return named
 
     def resolved(self, read_stored: Callable[[str, str], Any] | None = None) -> Self:
-        """Return this configuration with the files of each spec read, so that they are fixed.
+        """Return this configuration with each spec's files read, so later edits do not count.
 
         Args:
-            read_stored: Gives the spec for a setting and its text if that was stored, and None if
-                the user has typed it.
+            read_stored: Is called as `read_stored(setting, text)`. It returns the spec if the text
+                comes from a stored run, and None if the user has typed it.
         """
         if not isinstance(self.settings.game, Program):
             code = find_code(self.settings.game)
@@ -220,7 +220,7 @@ class RunConfig:
     # The configuration file
 
     def table(self) -> dict[str, Any]:
-        """Return the configuration as its file holds it, but for `inputs`."""
+        """Return the configuration as its file holds it, except for `inputs`."""
         game = self.make_game()
         pinned = self.with_agents(
             lambda _, item: item.pinned(game) if isinstance(item, Spec) else item
@@ -313,7 +313,7 @@ def _game_table(game: Game) -> dict[str, Any]:
 def plain_settings(table: Mapping[str, Any], names: list[str]) -> dict[str, Any]:
     """Return a configuration file's table as a user could have typed it.
 
-    A table with a `format` is a run's, which left no setting out.
+    A table with a `format` was written by a run. If that format is old, it is upgraded.
 
     Args:
         table: The file's content.

@@ -26,7 +26,7 @@ from training.runs.folder import SCORE
 
 
 def _cost_of(agent: Agent) -> float:
-    """Return about how many times as long an exact figure takes as with a policy network."""
+    """Estimate the time that an exact figure takes for `agent`, relative to a policy network."""
     return 2 * 3.0**agent.search.depth if isinstance(agent, SearchAgent) else 1
 
 
@@ -42,6 +42,8 @@ class Evaluator:
     def __init__(self, config: RunConfig, game: Game) -> None:
         self._settings = config.settings
         self._game = game
+        # The last number separates the uses of a run's seed: 1 is for evaluations during training,
+        # 2 for the final one, and 3 for a learner's further games.
         self._final_seed = streams.derive_seed(config.settings.seed, 0, 2)
         self.yardsticks = {name: named(name) for name in yardsticks(game)}
         self.against = by_label(config.settings.against)
@@ -54,7 +56,7 @@ class Evaluator:
         settings = self._settings
         seed = streams.derive_seed(settings.seed, iteration, 1)
         figures = {}
-        with seeded(seed >> 1):
+        with seeded(seed >> 1):  # The shift makes the seed fit a signed 64-bit integer.
             for name, opponent in self.opponents.items():
                 match = self._score(agent, opponent, settings.eval_games, seed)
                 figures[SCORE + name] = match["score"]
@@ -114,7 +116,7 @@ class Evaluator:
         return has_probabilities(agent) and seconds > 0 and can_score_within(self._game, seconds)
 
     def _exact_figures(self, agent: Agent) -> dict[str, Any]:
-        """Work out as many exact figures as fit, with the most telling first."""
+        """Work out as many exact figures as fit in the time, the most useful first."""
         first, *others = self.yardsticks
         wanted = [("scores", first), ("nash_conv", ""), ("best_possible", first)]
         wanted += [(figure, name) for name in others for figure in ("scores", "best_possible")]

@@ -23,7 +23,7 @@ _FRAME_BYTES = 16
 
 
 class Events:
-    """A file of events, opened to go on after its last whole record.
+    """A file of events, opened for appending after its last whole record.
 
     A killed run may have written steps beyond its checkpoint. Those stay, and are not written again
     when the resumed run comes to them.

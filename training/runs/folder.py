@@ -44,7 +44,7 @@ def new_folder(name: str) -> Path:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Be the only process that writes a folder, which is made if need be."""
+    """Hold a folder's exclusive lock within a `with` block. A missing folder is created."""
     try:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -77,7 +77,7 @@ class RunFolder:
         self.checkpoints = path / "checkpoints"
 
     def checkpoint(self, steps: int) -> Path:
-        """Return the file for the weights after so many steps. The names sort by steps."""
+        """Return the file for the weights after `steps` steps. The names sort by steps."""
         return self.checkpoints / f"{steps:012}.safetensors"
 
     def write_config(self, config: RunConfig) -> None:
@@ -106,7 +106,7 @@ class RunFolder:
         return table
 
     def require_resumable(self) -> None:
-        """Refuse to start again over a run that has lost a file."""
+        """Refuse a run that has trained but lacks its state or weights, so none is overwritten."""
         # One checkpoint proves nothing, since a kill in the first save leaves one without a state.
         checkpoints = list(self.checkpoints.glob("[0-9]*"))
         has_trained = self.summary.exists() or len(checkpoints) > 1
@@ -127,7 +127,7 @@ class RunFolder:
                 partial.unlink()
 
     def read_evaluations(self) -> CsvTable:
-        """Return the evaluations. A run without their file has them in its progress."""
+        """Return the evaluations. An old run has them in progress.csv, not in evaluations.csv."""
         table = CsvTable.read(self.evaluations)
         if table.columns:
             return table

@@ -20,13 +20,13 @@ from envs.support import Array, UsageError, checks
 SELF = "self"
 PAST = "past"
 SNAPSHOTS = 8
-"""The opponent `past` has this many networks. Number `k` is from `k / SNAPSHOTS` of the run."""
+"""How many networks the opponent `past` has. Network `k` is taken `k / SNAPSHOTS` into the run."""
 
 
 def require_choices(game: Game) -> None:
     """Refuse a game in which there is nothing to decide."""
     try:
-        Slots(game, 1, 0, None, skip_forced=True).deal()
+        Slots(game, size=1, seed=0, max_steps=None, skip_forced=True).deal()
     except NoChoiceError:
         raise UsageError(
             f"nobody ever has a choice in {title(game)}, so there is nothing to learn"
@@ -49,9 +49,10 @@ def is_self_play(opponents: Sequence[Any]) -> bool:
 class Games:
     """Games in progress, in which every position that is handed out is the learner's to play.
 
-    They step like a `Batch`: a game that ends restarts in the same step. Every other seat of every
-    game is drawn evenly from `opponents`, which move inside `step`. Nothing is dealt until the
-    games are first used, so a learner that is made only to play costs little.
+    They step like a `Batch`: a game that ends restarts in the same step. The learner has one seat
+    in each game. The players of the remaining seats are drawn uniformly from `opponents`, and move
+    inside `step`. Nothing is dealt until the games are first used, so a learner that is made only
+    to play costs little.
 
     Attributes:
         size: The number of games, N.
@@ -92,7 +93,7 @@ class Games:
     def seating(self) -> Seating:
         """Who holds which seat. Self-play does without it."""
         pool = [None if source == SELF else source for source in self.opponents if source != PAST]
-        if PAST in self.opponents:  # These are never drawn until a snapshot has taken their place.
+        if PAST in self.opponents:  # Add placeholders, which `add_snapshot` replaces.
             pool += ["random"] * SNAPSHOTS
         return Seating(self._slots, self._seed, agents.make, pool=pool)
 
@@ -175,15 +176,16 @@ class Games:
         return is_due and PAST in self.opponents
 
     def add_snapshot(self, weights: Weights, make_agent: Callable[[Weights], Agent]) -> None:
-        """Give the opponent `past` one more network. Its networks share its odds of being drawn."""
+        """Give the opponent `past` one more network. Its networks are drawn equally often."""
         opponent = Opponent(make_agent(weights), self.game, agents.make)
+        # The last `SNAPSHOTS` members belong to `past`, so this index counts from the end.
         self.seating.members[len(self.past) - SNAPSHOTS] = opponent
         self.past.append(weights)
         is_taken = np.arange(SNAPSHOTS) < len(self.past)
         self.seating.weights[-SNAPSHOTS:] = is_taken / len(self.past) * self.opponents.count(PAST)
 
     def state(self) -> dict[str, Any]:
-        """Return all that the games' future depends on. Any device can go on from it."""
+        """Return the state that `restore` needs to resume the games, on any device."""
         return {
             "slots": self.slots.state_dict(),
             "seating": None if self.is_self_play else self.seating.state_dict(),
@@ -195,7 +197,7 @@ class Games:
     def restore(
         self, state: Mapping[str, Any], latest: Weights, make_agent: Callable[[Weights], Agent]
     ) -> None:
-        """Go on from what `state` gave. The networks of `past` are of the kind of `latest`."""
+        """Resume from a saved `state()`. Each snapshot is `latest` with other tensors and code."""
         seating = None if self.is_self_play else self.seating  # Making it seeds the slots.
         self._slots.load_state_dict(state["slots"])
         if seating:

@@ -19,17 +19,17 @@ class Graphed:
     def __init__(self, function: Callable[..., Any], device: torch.device) -> None:
         self._function = function
         self._device = device
-        self._form: list[Any] | None = None
+        self._input_shapes: list[Any] | None = None  # A number stands for itself in this list.
         self._graph: torch.cuda.CUDAGraph | None = None
         self._inputs: list[Any] = []
         self._outputs: Any = None
 
     def __call__(self, *inputs: Any) -> Any:
-        form = [value.shape if torch.is_tensor(value) else value for value in inputs]
-        if self._form is None:
-            self._form = form
+        input_shapes = [value.shape if torch.is_tensor(value) else value for value in inputs]
+        if self._input_shapes is None:
+            self._input_shapes = input_shapes
             return self._warm_up(inputs)
-        if form != self._form:
+        if input_shapes != self._input_shapes:
             return self._function(*inputs)
         if self._graph is None:
             self._graph = self._capture(inputs)

@@ -45,14 +45,14 @@ def new_training(config: RunConfig, loads_init: bool = True) -> tuple[Training, 
         with prefixed(f"--init {config.settings.init}: "):
             training.load_weights(weights)
     if config.programs:
-        agent_of(training.weights(), training.game, 0, {})
+        agent_of(training.weights(), training.game, seed=0, settings={})
     return training, state
 
 
 def warm_up(training: Training) -> None:
     """Make the slow first calls, so that the run's seconds leave out importing and compiling.
 
-    They are made on a small stand-in of flyflea's own, so the user's code sees nothing of them.
+    The calls are made on a small instance of the built-in learner, so no user code is run.
     """
     settings = training.settings
     if not isinstance(settings, NetworkSettings):
@@ -84,7 +84,7 @@ def train(
     Args:
         config: The run's configuration.
         path: Its folder. None makes a new one under runs/.
-        resume: Whether to go on with what is in the folder. Otherwise that must be empty.
+        resume: Whether to resume the run in the folder. Otherwise the folder must be empty.
         listener: Receives the run's progress and notes.
         callback: The user's function, which is called after each update.
     """
@@ -93,7 +93,7 @@ def train(
         require_empty(path, _ADVICE)
     elif path is not None and RunFolder(path).summary.exists():
         with locked(path):
-            RunFolder(path).read_summary()
+            RunFolder(path).read_summary()  # The run is finished. This raises if it is damaged.
         return RunFolder(path)
 
     threads = config.settings.threads
@@ -141,7 +141,7 @@ def _draw_curves(training: Training, loop: Loop, path: Path) -> None:
     """Plot a run's scores in one panel, and each other measure in its own."""
     columns = loop.evaluations.by_column()
     panels = defaultdict[str, dict[str, Any]](dict)
-    for name in loop.evaluations.columns[2:]:
+    for name in loop.evaluations.columns[2:]:  # The first two are the steps and the seconds.
         is_known = ~np.isnan(columns[name])
         line = {"steps": columns["steps"][is_known], "mean": columns[name][is_known]}
         if name.startswith(SCORE):

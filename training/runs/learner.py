@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 
 WIDTHS = (128, 128)
 MUON_DECAY = 0.05
-_NO_SETTINGS = (
+_RESERVED_NAMES = (
     *("make_game", "trainer", "callback", "help"),
     *("format", "options", "game_file", "code", "inputs", "dtype_chosen_for"),
 )
-"""Calls, commands and files use these names beside a trainer's settings."""
+"""No setting may have one of these names, since calls, commands and files already use them."""
 
 
 class Learner:
@@ -34,8 +34,8 @@ class Learner:
 
     A run calls `collect` and then `update`, until `steps` is at its budget. A subclass writes those
     two and `agent`, and may add `Settings`. A run saves every attribute that it can, and resumes to
-    the same bits if all randomness comes from `rng` or from the global generators. Besides those
-    below, this class takes only names that begin with `_flyflea`.
+    the same bits if all randomness comes from `rng` or from the global generators. Apart from
+    the documented ones, this class's attributes begin with `_flyflea`, so a subclass cannot clash.
 
     Args:
         game: The game to learn.
@@ -69,7 +69,7 @@ class Learner:
             )
         typed = inspect.get_annotations(cls.Settings)
         for name in typed:
-            if name in _NO_SETTINGS:
+            if name in _RESERVED_NAMES:
                 raise UsageError(f"{cls.__name__} cannot have a setting {name}: that name is taken")
         if "__dataclass_fields__" in vars(cls.Settings):
             return
@@ -190,7 +190,7 @@ class Learner:
         Args:
             opponents: Each other seat of each game is drawn from these: "self", "past", specs and
                 agents. They move inside `step`.
-            skip_forced: Whether actions without an alternative are played inside.
+            skip_forced: Whether actions without an alternative are played automatically.
             tensors: Whether `look` and `step` use tensors on `device`, and not numpy arrays. In
                 self-play on a GPU, the games then run there too.
         """
@@ -234,6 +234,7 @@ def add_games(
     """Make games for a learner on `device`, and let the run know of them."""
     settings = learner.settings
     earlier = len(learner._flyflea_games)
+    # Each further set of games has its own seed. The 3 keeps it apart from the evaluations' seeds.
     seed = streams.derive_seed(settings.seed, 0, 3, earlier) if earlier else settings.seed
     games = Games(
         learner.game, settings.games, seed, opponents, settings.max_steps, skip_forced, device
@@ -243,7 +244,7 @@ def add_games(
 
 
 def first_seed(settings: RunSettings) -> int:
-    """Return the seed that a run's first weights are drawn from."""
+    """Return the seed of a run's initial weights. It fits a signed 64-bit integer."""
     return streams.derive_seed(settings.seed) >> 1
 
 

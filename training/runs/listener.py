@@ -42,4 +42,4 @@ class Listener:
         """The run can be resumed from this step."""
 
     def note(self, text: str) -> None:
-        """The user should know this."""
+        """The run has this message for the user."""

@@ -25,11 +25,11 @@ from training.runs.training import Training
 _CHECKPOINTS = 10
 _CHECKPOINT_SECONDS = 60
 _MAX_IDLE = 1000
-"""So many updates or whole games without a step mean that the learner does not count its steps."""
+"""This many updates or whole games without a step mean that the learner counts no steps."""
 
 
 class Loop:
-    """A learner and the folder that it writes. It goes on from the folder's state, if there is one.
+    """A learner and the folder that it writes. It resumes from the folder's state, if there is one.
 
     Attributes:
         progress: A row for each update.
@@ -45,9 +45,10 @@ class Loop:
         self._state = state
         self._folder = folder
         self._listener = listener
-        self._broken_from_start = training.broken()  # There, NaN stands for "not known yet".
+        # An attribute that begins with NaN uses it for "not known yet", so it has not diverged.
+        self._broken_from_start = training.broken()
         self._command = training.config.command()
-        self._has_told_of_loss = False
+        self._has_warned_of_unsaved = False
         self.evaluator = Evaluator(training.config, training.game)
 
         yardsticks = [SCORE + name for name in self.evaluator.yardsticks]
@@ -86,7 +87,7 @@ class Loop:
 
     def agent(self) -> Agent:
         """Return the agent as it is now, just as a checkpoint would give it."""
-        return agent_of(self.weights(), self._training.game, 0, {})
+        return agent_of(self.weights(), self._training.game, seed=0, settings={})
 
     def train(self, callback: Callback | None) -> None:
         """Learn to the end, or until `callback` returns False, or until Ctrl-C."""
@@ -99,7 +100,7 @@ class Loop:
         events.add(*self.progress.rows, *self.evaluations.rows)
         self._listener.advanced(min(learner.steps, budget))
         if self._settings.evaluations and not learner.iteration:
-            events.add(self._evaluate(0.0))
+            events.add(self._evaluate(seconds=0.0))
 
         saved_at = time.monotonic()
         with deferred_signals() as signals:
@@ -165,6 +166,7 @@ class Loop:
         return losses
 
     def _require_steps(self) -> None:
+        """Refuse a learner whose `steps` has not grown for `_MAX_IDLE` updates or games."""
         steps = self._learner.steps
         idle = list(
             itertools.takewhile(lambda row: row["steps"] == steps, reversed(self.progress.rows))
@@ -184,7 +186,7 @@ class Loop:
         return row
 
     def _has_ended_part(self, steps_before: int, parts: int) -> bool:
-        """Tell whether the last update has ended one of so many equal parts of the run."""
+        """Tell whether the last update has completed one of `parts` equal parts of the run."""
         budget = self._settings.steps
         return min(self._learner.steps, budget) * parts // budget > steps_before * parts // budget
 
@@ -205,8 +207,8 @@ class Loop:
         tables = {"progress": self.progress, "evaluations": self.evaluations}
         saved = {name: (table.columns, table.array()) for name, table in tables.items()}
         lost = self._state.save(folder.state, saved | {"command": self._command})
-        if lost and not self._has_told_of_loss:
-            self._has_told_of_loss = True
+        if lost and not self._has_warned_of_unsaved:
+            self._has_warned_of_unsaved = True
             self._listener.note(
                 f"This run cannot be resumed: self.{lost[0]} was set after __init__, to something "
                 "that cannot be saved. Make it once, in __init__, or keep it in a local variable."

@@ -37,7 +37,7 @@ class NetworkLearner(Learner):
 
     Attributes:
         network: The network. A subclass that replaces it must replace `optimizer` too.
-        optimizer: Fits the network. Its learning rate falls evenly to 0 over the run.
+        optimizer: Fits the network. Its learning rate falls linearly to 0 over the run.
     """
 
     def __init__(
@@ -162,12 +162,12 @@ def _optimizer_for(learner: NetworkLearner, outputs: int) -> Muon:
 
 
 def graphed(learner: NetworkLearner, function: Callable[..., Any]) -> Callable[..., Any]:
-    """Return `function` as a CUDA graph if the learner's settings want that, or else as it is."""
-    wish = learner.settings.cuda_graph
-    if wish == AUTO:  # A graph freezes Python values, which the user's code may change.
+    """Return `function` as a CUDA graph if the settings ask for one, and otherwise unchanged."""
+    mode = learner.settings.cuda_graph
+    if mode == AUTO:  # A graph freezes Python values, which the user's code may change.
         is_wanted = is_built_in(type(learner)) and not learner.settings.network
     else:
-        is_wanted = wish == "on"
+        is_wanted = mode == "on"
     if is_wanted and learner.device.type == "cuda":
         return Graphed(function, learner.device)
     return function

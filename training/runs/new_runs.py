@@ -22,7 +22,7 @@ from training.settings import flag
 
 
 def with_file(trainer: Trainer, values: Mapping[str, Any]) -> tuple[dict[str, Any], set[str]]:
-    """Put checked settings on top of those in the configuration file that they name.
+    """Merge checked settings with those of the file that `config` names. `values` take priority.
 
     Returns:
         The settings, and the names of those that the user chose. A run's own file spells out every
@@ -115,7 +115,7 @@ def first_weights(config: RunConfig, game: Game) -> Weights:
 
 
 def _network_of_init(config: RunConfig, game: Game, values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the settings that give the network of `--init`, unless the user has named one."""
+    """Return the `network` or `widths` that match `--init`, or {} if the user names a network."""
     init: Any = config.settings.init
     start = first_weights(config, game)
     kind = config.settings._kind

@@ -19,15 +19,18 @@ _SAMPLED_STEPS = 256
 _SCALED_DEVIATION = 0.5
 """The standard deviation of an input once it is scaled."""
 _ADDED_DEVIATION = 0.05
-"""This limits the scale, since an input that hardly varies in random play may vary in good play."""
+"""This is added to each input's deviation, to limit its scale.
+
+An input that hardly varies in random play may still vary in good play.
+"""
 
 
 class Perceptron(nn.Module):
-    """Linear layers with ReLU between them, and orthogonal first weights.
+    """Linear layers with ReLU between them, and orthogonal initial weights.
 
     Args:
         sizes: The number of inputs, the widths of the hidden layers, and the number of outputs.
-        seed: For the first weights.
+        seed: For the initial weights.
         mean: If given, each input is first shifted by this and multiplied by `scale`. Weights files
             have both folded into the first layer, so they take inputs as they are.
         scale: Goes with `mean`.
@@ -52,7 +55,7 @@ class Perceptron(nn.Module):
         self.register_buffer("scale", scale)
         generator = torch.Generator().manual_seed(seed)
         for weight in self.weights:
-            # A small last layer makes the first policy nearly uniform, and the first values even.
+            # A small last layer makes the initial policy and values nearly uniform.
             gain = 0.01 if weight is self.weights[-1] else math.sqrt(2)
             nn.init.orthogonal_(weight, gain, generator)
 
@@ -107,7 +110,8 @@ def _statistics(game: Game) -> tuple[torch.Tensor, torch.Tensor]:
     batch = Batch(game, _SAMPLED_GAMES, seed=0, skip_forced=True)
     rng = np.random.default_rng(0)
     steps = [batch.reset()]
-    with metering.exempt():  # A learner may make a network in the middle of its training.
+    # These steps must not count against the benchmark's budget, even in the middle of training.
+    with metering.exempt():
         for _ in range(_SAMPLED_STEPS):
             actions = streams.choose(steps[-1].action_mask, rng.random(batch.size))
             steps.append(batch.step(actions))
@@ -116,7 +120,7 @@ def _statistics(game: Game) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def standardising_perceptron(sizes: Sequence[int], seed: int, game: Game) -> Perceptron:
-    """Return a perceptron that learns as fast from the observation's small entries as from large.
+    """Return a perceptron that standardises the observation, so small entries are learned as fast.
 
     Each entry is standardised by its mean and its deviation in random play. The inputs are taken to
     begin with the observation, unless they are too few for that. Other inputs stay as they are.

@@ -1,4 +1,4 @@
-"""Finds the configuration that a stored run goes on with, and refuses any change to it."""
+"""Finds the configuration that a stored run resumes with, and refuses any change to it."""
 
 import shlex
 from collections.abc import Iterator, Mapping
@@ -44,7 +44,7 @@ class StoredRun(NamedTuple):
 
 
 def read_stored(trainer: Trainer, folder: RunFolder, table: Mapping[str, Any]) -> StoredRun:
-    """Read a run's configuration `table` as one of `trainer`. Of its code, only its game is run."""
+    """Read a run's configuration `table` for `trainer`. Only the code of the run's game is run."""
 
     def read_spec(key: str, text: str) -> str:
         with suppress(UsageError):
@@ -128,16 +128,16 @@ def stored_program(folder: RunFolder, table: Mapping[str, Any], role: str, named
 
 
 def resumed_config(trainer: Trainer, folder: RunFolder, values: Mapping[str, Any]) -> RunConfig:
-    """Return the configuration that a run goes on with.
+    """Return the configuration that a run resumes with.
 
     Args:
-        trainer: The run's trainer, or the user's mended one.
+        trainer: The run's trainer, or an edited version that the user has named.
         folder: The run's folder.
         values: The checked settings that the user has given again.
 
     Raises:
-        UsageError: If those differ from the run's own and may not, or if a file that the run names
-            has changed and is not named again.
+        UsageError: If a setting that must stay the same differs from the run's own, or if a file
+            that the run names has changed and is not named again.
     """
     table = folder.read_config()
     values = dict(values)
@@ -254,8 +254,8 @@ def _changed_files(
     changed = []
     for key in changed_inputs(stored.inputs, config.inputs):
         setting = key.partition(" ")[0]
-        is_over = setting == "init" and folder.state.exists()
-        if is_over or key not in stored.inputs or key not in config.inputs:
+        is_already_loaded = setting == "init" and folder.state.exists()
+        if is_already_loaded or key not in stored.inputs or key not in config.inputs:
             continue
         if setting not in (*values, *ROLES, "game"):
             names = [str(item) for item in config.named()[key]]

@@ -20,7 +20,7 @@ class RunSettings(GameSettings):
     """Train your own learner."""
 
     # Each setting is a flag, a keyword of `training.train` and a key of the configuration file. As
-    # in a named tuple, all else begins with an underscore, which leaves every other name to users.
+    # in a named tuple, other members begin with an underscore, so users' settings cannot clash.
 
     steps: int = setting(
         10_000_000, "decisions to learn from; forced ones do not count", high=10**12
@@ -86,7 +86,7 @@ class RunSettings(GameSettings):
         return {}
 
     def _auto_dtype(self, device: "torch.device") -> str | None:
-        """Return what `--dtype auto` comes to on a device, or None if there is no such choice."""
+        """Return what `--dtype auto` chooses on a device, or None if there is no such choice."""
         return None
 
 

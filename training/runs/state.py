@@ -22,14 +22,14 @@ from training.settings import field_rules
 _FORMAT = 4
 _MAX_BYTES = 2**34
 _HEADER = "#header"  # It is JSON, and can be longer than a safetensors file's own header may be.
-_GIVEN = ("game", "settings", "device")
+_GIVEN = ("game", "settings", "device")  # The run supplies these attributes, so they are not saved.
 
 
 class RunState:
     """Saves and restores a learner's attributes, its games, and whatever else the run gives it.
 
-    Every attribute is saved whose type allows it. The others are made again by `__init__`, so it
-    must be made while the learner is still as `__init__` has left it.
+    Every attribute is saved whose type allows it. The others are made again by the learner's
+    `__init__`. So a `RunState` must be created right after the learner, before anything changes it.
 
     Raises:
         UsageError: If an attribute that the learner lists cannot be saved.
@@ -40,7 +40,8 @@ class RunState:
         self._learner = training.learner
         self._first_names = set(self._attributes())
         writer = Writer(outside=OUTSIDE)
-        layouts = dict(writer.write(self._attributes())[1])
+        _, items, _ = writer.write(self._attributes())  # The layout is ["dict", items, class].
+        layouts = dict(items)
         self._made = writer.unsaved
 
         if not self._learner.saved_for_play:

@@ -34,14 +34,14 @@ OUTSIDE = (Learner, RunSettings, Games, Program)
 
 
 class Training:
-    """A new learner, whose first weights depend on the seed alone.
+    """A new learner, whose initial weights depend on the seed alone.
 
     Args:
         config: The run's configuration.
         game: Its game, if that is already made.
 
     Attributes:
-        config: The configuration, with what `--dtype auto` came to.
+        config: The configuration, with the dtype that `--dtype auto` chose.
         settings: The settings that the learner was made with.
         learner: The learner.
     """
@@ -133,7 +133,7 @@ class Training:
         settings = self.learner.past_settings
         if overrides(self.learner, "agent") and not overrides(self.learner, "past_settings"):
             settings = {}  # The inherited settings are not meant for the user's own `agent`.
-        return agent_of(weights, self.game, 0, settings)
+        return agent_of(weights, self.game, seed=0, settings=settings)
 
     def broken(self) -> set[str]:
         """Name the attributes with a parameter that is not finite, or with a NaN used in play."""
@@ -193,7 +193,7 @@ class Training:
             return
         arrays = dict(weights.tensors)
         layout = migrations.upgrade_layout(weights.code["layout"], arrays, self.learner)
-        stored = dict(layout[1])
+        stored = dict(layout[1])  # The layout is ["dict", items, class].
         listed = self.listed("saved_for_play")
         for name in listed:
             if stored.get(name, MADE) == MADE:
@@ -240,4 +240,4 @@ def _hold_nan(parts: list[Any]) -> bool:
     modules = [part for part in parts if isinstance(part, torch.nn.Module)]
     arrays: list[Any] = [part for part in parts if isinstance(part, np.ndarray | torch.Tensor)]
     arrays += [buffer for module in modules for buffer in module.buffers()]
-    return any((array != array).any() for array in arrays)
+    return any((array != array).any() for array in arrays)  # Only NaN differs from itself.

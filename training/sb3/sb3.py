@@ -111,6 +111,7 @@ class SB3(Learner):
 
     def update(self, rng: np.random.Generator, rollout: None) -> dict[str, float]:
         """Let the model play one rollout and train on it."""
+        # `learn` always finishes a rollout, so one timestep gives exactly one. It never logs.
         self.model.learn(total_timesteps=1, reset_num_timesteps=False, log_interval=10**18)
         self.steps = self.games.steps
         return {name: self.model.logger.name_to_value[key] for name, key in _LOGGED.items()}
@@ -118,6 +119,7 @@ class SB3(Learner):
     def _layers(self) -> list[tuple[Any, Any]]:
         """Return each linear layer of the policy's network, with its twin in the value's."""
         extractor: Any = self.policy.mlp_extractor
+        # Linear layers alternate with activations, so take every second module.
         hidden = zip(extractor.policy_net[::2], extractor.value_net[::2], strict=True)
         return [*hidden, (self.policy.action_net, self.policy.value_net)]
 

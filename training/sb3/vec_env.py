@@ -37,7 +37,7 @@ class OneSeatVecEnv(VecEnv):
         self._step = step
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         cut_off = np.flatnonzero(step.truncated)
-        if len(cut_off):  # The model goes on from the value of what the learner saw last.
+        if len(cut_off):  # The model bootstraps from the value of what the learner saw last.
             finals = self._games.game.observe(self._games.final_positions[cut_off], seats[cut_off])
             for slot, observation in zip(cut_off, finals, strict=True):
                 infos[slot] = {"TimeLimit.truncated": True, "terminal_observation": observation}

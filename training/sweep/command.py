@@ -98,7 +98,7 @@ def run_sweep(
     """Train every seed of every cell of a grid, and score the runs.
 
     Calling it again finishes only what is missing. Calls with different seeds may fill one folder
-    at the same time. A run that fails is reported, and the others go on.
+    at the same time. A run that fails is reported, and the others continue.
 
     Args:
         game: A game, or a game's name.

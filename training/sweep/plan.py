@@ -131,6 +131,7 @@ def _latest(name: str, *layers: Mapping[str, Any]) -> Any:
 
 
 def _choices(name: str, grid: Mapping[str, Any], default: Any) -> list[Any]:
+    """Return the grid's values for the key `name`, or `[default]` if it has none."""
     values = plain_value(_latest(name, grid))
     return values if isinstance(values, list) and values else [default]
 
@@ -160,6 +161,7 @@ def _split(table: Mapping[str, Any], names: list[str]) -> tuple[dict[str, Any], 
 
 
 def _read_cells(keywords: Mapping[str, Any]) -> tuple[SweepSettings, list[_PlannedCell]]:
+    """Merge the keywords with their file, and return the sweep's settings and the grid's cells."""
     file = settings.checked(SweepSettings, {"config": keywords.get("config")}).get("config")
     table = settings.read_toml(file) if file else {}
     grid_table = _latest("grid", {"grid": {}}, table, keywords)

@@ -41,7 +41,7 @@ MARKER = "sweep.json"
 def _rival(label: str, agent: object, identity: str) -> Rival:
     """Return the `Rival` for a spec or an agent object."""
     key = agent.removesuffix(":") if isinstance(agent, str) else f"{label}={object_text(agent)}"
-    # An object with an unknown identity may have changed. A new version has it played again.
+    # An object with an unknown identity may have changed. A random version forces a rematch.
     version = uuid.uuid4().hex if UNKNOWN in identity else identity
     return Rival(label, agent, key, version)
 
@@ -78,7 +78,7 @@ class Runner:
 
     Attributes:
         path: The sweep's folder.
-        planned: Its runs, each with the configuration that it goes on with.
+        planned: Its runs, each with the configuration that it starts or resumes with.
         failures: The error of each failed run, by the run's name.
         other_curves: For each run, the labels of the rivals against which it has no learning curve,
             because the label is new or named another opponent when the run was trained.
@@ -157,7 +157,7 @@ class Runner:
                 )
 
     def _continued(self, run: PlannedRun) -> RunConfig:
-        """Return the configuration that a run goes on with. Refuse a folder that holds another."""
+        """Return the configuration to start or resume with. Refuse another run's folder."""
         folder = self.folder(run)
         if not folder.config.exists():
             require_empty(folder.path, "Choose another --out.")
@@ -214,7 +214,7 @@ class Runner:
         )
         running: dict[Future[Outcome], PlannedRun] = {}
         claims: dict[str, ExitStack] = {}
-        losses = collections.Counter[str]()
+        worker_losses = collections.Counter[str]()
         mailbox = pool.mailbox()
         timeout = None if mailbox is None else sharing.POLL_SECONDS
         say(f"{total - len(waiting)} of {total} runs are done in {self.path}")
@@ -237,8 +237,8 @@ class Runner:
                     try:
                         self._note_outcome(run, future.result())
                     except LostTaskError as error:
-                        losses[run.name] += 1
-                        if losses[run.name] <= RETRIES:
+                        worker_losses[run.name] += 1
+                        if worker_losses[run.name] <= RETRIES:
                             waiting.appendleft(run)
                         else:
                             self.failures[run.name] = UsageError(str(error))
@@ -260,7 +260,7 @@ class Runner:
     ) -> Future[Outcome]:
         """Submit a run to the pool, without retries.
 
-        If its worker is lost, `finish` submits it again, so that it goes on from its latest files.
+        If its worker is lost, `finish` submits it again, so that it resumes from its latest files.
         """
         if run.name in self._new_runs:  # Another command may have begun it in the meantime.
             self._new_runs.remove(run.name)

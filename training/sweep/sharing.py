@@ -31,7 +31,7 @@ def require_empty_or_marked(path: Path, marker: str) -> None:
 
 @contextmanager
 def whole_folder(path: Path) -> Iterator[None]:
-    """Be the only command that writes the files at the top of a folder. This waits its turn."""
+    """Lock the files at the top of a folder within a `with` block. Wait if the lock is held."""
     complain_at = time.monotonic() + _PATIENCE_SECONDS
     with ExitStack() as stack:
         while True:

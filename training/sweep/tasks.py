@@ -1,8 +1,8 @@
 """A sweep's unit of work: to train one run to its end, and to score it against its rivals.
 
 A worker on this machine works in the run's own folder. One on a cluster needs no shared disk: it
-gets the files to go on from, and sends back each checkpoint. Either way a run stays in one process,
-and is restored only if that is lost.
+gets the files to resume from, and sends back each checkpoint. Either way a run stays in one
+process, and is restored only if that process is lost.
 """
 
 import json
@@ -47,6 +47,7 @@ class Rival(NamedTuple):
     version: str
 
     def has_met(self, scores: Scores) -> bool:
+        """Tell whether a run's `scores` include one against this version of the rival."""
         return self.key in scores and scores[self.key].get("version", self.version) == self.version
 
 
@@ -179,7 +180,7 @@ def _score(task: Task, folder: RunFolder, was_finished: bool) -> None:
 
 
 class Parcel(NamedTuple):
-    """A task for a worker without the run's folder, with the files to go on from."""
+    """A task for a worker without the run's folder, with the files to resume from."""
 
     task: Task
     files: Files

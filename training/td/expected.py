@@ -176,7 +176,7 @@ class ExpectedResponse(_ExpectedBackup):
         super().__init__(learner, games)
         self._opponent = agents.make(learner.settings.opponent[0], self._game)
         self._critics = critics
-        self._judges = [search_by(judge, 0).leaves for judge in (learner, *critics)]
+        self._judges = [search_by(judge, depth=0).leaves for judge in (learner, *critics)]
 
     def collect(self, rng: np.random.Generator) -> Rollout:
         """Fit each critic, and return a rollout for the learner's own network."""
@@ -204,8 +204,8 @@ class ExpectedResponse(_ExpectedBackup):
     ) -> tuple[Array, Array, Array]:
         """Return positions (M,) to learn from, their targets (M, players) and their judges (M,).
 
-        It begins with positions after the learner's turn. Each round goes one turn on, by a sample
-        of the lines of the round before, until the learner's turn has come again.
+        It begins with positions after the learner's turn. Each round advances one turn, along a
+        sample of the previous round's lines, until the learner's turn has come again.
 
         Args:
             rng: Draws those samples.
@@ -245,15 +245,15 @@ class ExpectedResponse(_ExpectedBackup):
             choices = self._search.choices(positions)
             children = choices.expansion.positions
             movers = positions["player"][choices.expansion.parent]
-            goes_on = ~self._game.arrays.status(children).is_terminal
-            wanted = ends_turn(self._game, children, movers) & goes_on
+            is_unfinished = ~self._game.arrays.status(children).is_terminal
+            wanted = ends_turn(self._game, children, movers) & is_unfinished
             ends.append(children.compress(wanted))
             seats.append(movers[wanted].astype(np.int64))
             self._play_epsilon_greedy(rng, choices)
         return bytewise.concatenate(ends), np.concatenate(seats)
 
     def _back_up(self, positions: Array, turns: Array) -> tuple[Array, Lines]:
-        """Return the expected scores (N, players) after one turn, and the lines that go on.
+        """Return the expected scores (N, players) after one turn, and the unfinished lines.
 
         `turns` says whose turn it is in each position, counted from the learner. The lines are
         those that the learner's search has not covered.

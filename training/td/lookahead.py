@@ -147,6 +147,7 @@ def _choose(
         best = row if values[row, mover] > values[best, mover] else best
     chosen = best
     if draws[i] < exploration:
+        # The draw is uniform below epsilon, so rescaling it gives a second uniform number.
         chosen = first + np.int64(draws[i] / exploration * counts[i])
 
     action[i] = actions[chosen]

@@ -137,10 +137,12 @@ class TD(NetworkLearner):
 
     def __init__(self, game: Game, settings: TDSettings) -> None:
         super().__init__(game, settings)
-        # Forced actions are played too, since a search also asks about the positions after them.
         searches_on_cpu = bool(settings.depth) or settings.quantised or settings.backup == EXPECTED
+        # Forced actions are played too, since a search also asks about the positions after them.
         if searches_on_cpu:
-            self.games = add_games(self, settings.opponent, False, HostWithTensors(self.device))
+            self.games = add_games(
+                self, settings.opponent, skip_forced=False, device=HostWithTensors(self.device)
+            )
         else:
             self.games = self.make_games(settings.opponent, skip_forced=False, tensors=True)
         self.__fitter = Fitter(self, Minibatch)
@@ -154,6 +156,7 @@ class TD(NetworkLearner):
             self.__critics = [
                 TD(game, _critic_settings(settings)) for _ in range(game.num_players - 1)
             ]
+            # This attribute lets the run save the critics, since it skips nested learners.
             self.critics = [(critic.network, critic.optimizer) for critic in self.__critics]
             self.__backup = ExpectedResponse(self, self.games, self.__critics)
 

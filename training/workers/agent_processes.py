@@ -112,7 +112,7 @@ _thread = _PerThread()
 
 @atexit.register
 def close_agent_processes(keep: int = 0) -> None:
-    """Stop this thread's agent processes, but for the `keep` that were used last."""
+    """Stop this thread's agent processes, except the `keep` most recently used ones."""
     while len(_thread.processes) > keep:
         oldest = next(iter(_thread.processes))
         process = _thread.processes.pop(oldest)

@@ -109,7 +109,7 @@ def start_processes(count: int) -> pebble.ProcessPool:
 
 
 def _run(function: Callable[[_Task], _Result], task: _Task) -> _Result:
-    """Run a task with one BLAS thread, so that results are reproducible and cores not shared."""
+    """Run a task with one BLAS thread, for reproducible results and to use only one core."""
     with threadpool_limits(1, "blas"):
         return function(task)
 
@@ -129,7 +129,7 @@ class Mailbox(Protocol):
 
 
 class Pool:
-    """Runs each task at once, in this process."""
+    """The base class of pools. It runs each task immediately, in this process."""
 
     @property
     def size(self) -> int:
@@ -262,7 +262,7 @@ class _Ray(Pool):
         return future
 
     def mailbox(self) -> Mailbox:
-        """Return a Ray queue on this process's node, without which the sweep ends anyway."""
+        """Return a Ray queue on this process's node. Losing that node ends the sweep anyway."""
         from ray.util.queue import Queue
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
