@@ -20,7 +20,7 @@ _HELP = f"""\
 usage: python -m training TRAINER [flags]
        python -m training --resume DIR [flags]
 
-Train an agent, or go on with a run. TRAINER is {", ".join(TRAINERS)}, or FILE.py:CLASS
+Train an agent, or resume a run. TRAINER is {", ".join(TRAINERS)}, or FILE.py:CLASS
 for a learner of your own. `python -m training TRAINER --help` lists its flags.
 
 example: python -m training ppo --steps 1M --out runs/first

@@ -128,6 +128,6 @@ def raise_if_disk_failed(error: BaseException, place: Path | str) -> None:
         if isinstance(cause, OSError) and cause.errno in _DISK_FAULTS:
             raise WriteError(
                 f"cannot write {cause.filename or place}: {cause.strerror}. Once the disk has "
-                "room and works, run the same again to go on."
+                "room and works, run the same again to resume."
             ) from error
         cause = cause.__cause__ or cause.__context__

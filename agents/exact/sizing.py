@@ -57,8 +57,9 @@ class Lister:
         others = "".join(f" {reason}" for reason in self._game.withheld.values())
         return NotExactError(
             f"this game ({title(self._game)}) is too large, so no exact solver fits: it has at "
-            f"least {nodes:,} positions, and the limit of {memory.limit() / 1e9:g} GB of memory is "
-            f"passed. {memory.ADVICE}{others}"
+            f"least {nodes:,} positions, which exceed the limit of {memory.limit() / 1e9:g} GB of "
+            f"memory. {memory.ADVICE}{others} If a field of your own game only counts up, as a "
+            "turn counter does, its positions never end, and no memory is enough."
         )
 
     def require_room(self, size: Size, largest_stage: int, more_bytes: float = 0) -> int:

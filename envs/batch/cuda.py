@@ -200,6 +200,7 @@ class Cuda(Device):
         self._fault.copy_(self._no_fault)
         index = fault[ptx_wrapper.FAILED_GAME]
         kernel, game, arguments = self._last_runs[fault[ptx_wrapper.FAILED_TICKET]]
+        # The kernel's last parameters are those that the caller has passed.
         copies = [
             argument if use is None else self.to_host(argument)
             for argument, use in zip(arguments, kernel.uses[-len(arguments) :], strict=True)
@@ -215,6 +216,7 @@ def _layout(argument: Any, use: Use | None) -> Argument:
         return Argument(np.dtype(type(argument)), None)
     if isinstance(argument, Records):
         return Argument(aligned(argument.dtype), use)
+    # The sizes of the first axes are passed at each launch, and the others are compiled in.
     free_axes = 2 if use is Use.COLUMN else 1
     return Argument(_numpy_dtype(argument.dtype), use, tuple(argument.shape[free_axes:]))
 

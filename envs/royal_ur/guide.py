@@ -126,7 +126,8 @@ def lessons(game: Game) -> list[tuple[str, str, Move]]:
             "The dice",
             "You throw four dice, and each shows a white tip half of the time. Move one piece, or "
             "enter a new one, by the number of white tips. It may jump over other pieces, but may "
-            "not land on one of yours. If you throw 0 or cannot move, your turn is over.",
+            "not land on one of yours. You must move if you can. If you throw 0 or cannot move, "
+            "your turn is over.",
             _example([3, 6], [2, 9], throw=0, move=2),
         ),
         (

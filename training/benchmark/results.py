@@ -21,7 +21,7 @@ SHIPPED_SETTINGS = Path(__file__).with_name("baselines.json")
 
 
 class Point(NamedTuple):
-    """An evaluation: the task's measure after so many steps and seconds of training."""
+    """An evaluation: the task's measure after this many steps and seconds of training."""
 
     steps: int
     seconds: float

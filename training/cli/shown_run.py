@@ -29,7 +29,7 @@ class _Terminal(Listener):
             verb = "Resuming" if self._resume else "Training"
             say(
                 f"{verb} {self._config.name} on {title(self._config.make_game())} in {path}",
-                f"After a stop, go on with:  {self._resume_command(path)}",
+                f"After a stop, resume with:  {self._resume_command(path)}",
             )
 
     def advanced(self, steps: int) -> None:

@@ -99,7 +99,9 @@ def _make_lobby(settings: PlaySettings) -> Lobby:
         )
 
     notice = threading.Timer(
-        _SECONDS_BEFORE_NOTICE, say, ["Making the agents. Solving a large game can take minutes."]
+        _SECONDS_BEFORE_NOTICE,
+        say,
+        ["Making the agents. If one has to solve the game, that can take minutes."],
     )
     notice.start()
     try:

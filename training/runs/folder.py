@@ -112,7 +112,7 @@ class RunFolder:
         has_trained = self.summary.exists() or len(checkpoints) > 1
         if has_trained and not self.state.exists():
             raise UsageError(
-                f"{self.state} is missing, so the run cannot go on. Start a new one from it, by "
+                f"{self.state} is missing, so the run cannot resume. Start a new one from it, by "
                 "--init."
             )
         if self.summary.exists() and not self.weights.exists():

@@ -27,7 +27,7 @@ from training.runs.state import RunState
 from training.runs.training import Training
 from training.settings import setting_names
 
-_ADVICE = "Choose another --out, or go on with a run by --resume."
+_ADVICE = "Choose another --out, or continue a run with --resume."
 _SAMPLED_SCORE = "score in sampled games"
 
 

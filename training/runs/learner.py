@@ -218,7 +218,11 @@ class Learner:
         elif isinstance(network, Perceptron):
             network.load(weights)
         else:
-            raise UsageError(f"{type(self).__name__} has no self.network that these weights fit")
+            raise UsageError(
+                f"{type(self).__name__} has no self.network that these weights fit. That must be "
+                "the built-in network from make_network, with the same sizes. To start from any "
+                "other, call agents.load_network in your __init__, and leave out --init."
+            )
 
     @classmethod
     def _flyflea_for_play(cls, weights: Weights, programs: Mapping[str, Program]) -> "Learner":

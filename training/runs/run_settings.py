@@ -29,13 +29,16 @@ class RunSettings(GameSettings):
         None, "a new or empty run folder (default: a new one under runs/)", shown="DIR"
     )
     resume: Path | None = setting(
-        None, "go on with the run in this folder, exactly where it stopped", shown="DIR"
+        None, "resume the run in this folder, exactly where it stopped", shown="DIR"
     )
     config: Path | None = setting(
         None, "a TOML file of these settings; flags win over it", shown="FILE.toml"
     )
     init: str | None = setting(
-        None, "start from these weights, and take their network", shown="SPEC", spec=True
+        None,
+        "start from these weights; the built-in trainers take their sizes too",
+        shown="SPEC",
+        spec=True,
     )
     network: Any = setting(
         None, "your own, as NAME(game, inputs, outputs)", shown="FILE.py:NAME", spec=True, kind=str

@@ -194,7 +194,7 @@ class Runner:
             try:
                 yield pool
             except KeyboardInterrupt:
-                say("Stopped. Run the same again to go on from each run's last checkpoint.")
+                say("Stopped. Run the same again to resume from each run's last checkpoint.")
                 raise
 
     def finish(self, pool: Pool, listener: type[TaskListener] = TaskListener) -> None:

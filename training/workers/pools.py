@@ -206,7 +206,7 @@ class _Processes(Pool):
                 retries -= 1
                 attempt()
             else:
-                cause = "a task's worker keeps dying. Is there memory for so many --workers?"
+                cause = "a task's worker keeps dying. Is there memory for this many --workers?"
                 future.set_exception(LostTaskError(cause))
 
         attempt()
