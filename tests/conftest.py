@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from typing import NamedTuple
@@ -5,6 +6,8 @@ from typing import NamedTuple
 import pytest
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # Test workers share the cores.
+# numba's compiler makes many objects, and each full collection walks through all of torch and JAX.
+gc.set_threshold(100_000, 50, 100)
 
 
 class Ran(NamedTuple):

@@ -135,10 +135,13 @@ def test_a_signal_saves_the_update_under_way_and_the_message_is_true(
     command, monkeypatch, number, owner, name, saved
 ):
     real = getattr(owner, name)
+
+    def signalling(*arguments, **keywords):
+        signal.raise_signal(number)
+        return real(*arguments, **keywords)
+
     with monkeypatch.context() as patch:
-        patch.setattr(
-            owner, name, lambda *arguments: (signal.raise_signal(number), real(*arguments))[1]
-        )
+        patch.setattr(owner, name, signalling)
         ran = command(
             "ppo", *TINY, "--steps", 5120, "--evaluations", 1, "--eval-games", 2, "--out", "my run"
         )

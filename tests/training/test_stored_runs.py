@@ -12,6 +12,7 @@ import agents
 import envs
 import training
 from agents.networks.array_files import load_arrays
+from envs import game_code, registry
 from tests.tools import ROOT, SHORT, assert_refused, contents, midgame
 from training.runs.training import Training
 
@@ -31,7 +32,7 @@ def test_every_stored_agent_is_pinned():
 
 
 @pytest.mark.parametrize("name", PLAYS)
-def test_a_stored_agent_plays_what_it_played(name):
+def test_a_stored_agent_plays_what_it_played(name, monkeypatch):
     path = SAMPLES / name
     game = SHORT
     if path.name == "race":
@@ -42,6 +43,8 @@ def test_a_stored_agent_plays_what_it_played(name):
         game = envs.make_game("royal_ur", pieces=2)
     elif path.name == "pig":
         game = envs.make_game("pig_dice", players=3, target=50)
+        for games in (registry._factories, game_code.loaded):  # Other tests register a "pig".
+            monkeypatch.delitem(games, "pig", raising=False)
     positions = midgame(game, 400)
     positions = positions[game.action_masks(positions).sum(axis=1) > 1][:40]
     needs_code = path.name in ("own-learner", "own-network", "learner", "by-shape")

@@ -121,21 +121,9 @@ def test_td_comes_close_to_the_exact_values(command):
 def test_a_game_from_outside_trains_too(command, trainer):
     import tests.envs.outside_pig  # noqa: F401
 
-    flags = (
-        "--steps",
-        "60k",
-        "--games",
-        128,
-        "--rollout",
-        16,
-        "--minibatch",
-        256,
-        "--evaluations",
-        0,
-    )
-    assert (
-        command(trainer, "--game", "pig", "--out", "run", *flags, "--final-games", 400).status == 0
-    )
+    sizes = ("--steps", "60k", "--games", 128, "--rollout", 16, "--minibatch", 256)
+    measuring = ("--evaluations", 0, "--final-games", 400, "--exact-seconds", 0)
+    assert command(trainer, "--game", "pig", "--out", "run", *sizes, *measuring).status == 0
     assert _summary("run")["intervals"]["random"][0] > 0.6
 
 

@@ -143,9 +143,9 @@ def baselines(suite: Suite) -> Results:
     results: Results = {}
     for (label, task, seed), line in _shipped(SHIPPED_COSTS, suite):
         costs = Costs(
-            decisions=int(line["decisions"]),
+            decisions=int(line["decisions"]) if line["decisions"] else None,
             looks_ahead=line["looks_ahead"] == "1",
-            play_seconds=float(line["play_seconds"]),
+            play_seconds=float(line["play_seconds"]) if line["play_seconds"] else None,
             wall_time=line["wall_time"] == "1",
         )
         by_task = results.setdefault(label, {name: [] for name in suite.tasks})
