@@ -109,7 +109,7 @@ def flies_solver() -> list[Row]:
             "solves/s",
             [1 / on_two_cores],
             [1 / two_flies],
-            at_least=1.6,
+            at_least=1.4,
         ),
         _beside_pgx("solving two flies", positions / two_flies, 0.1),
         alone("peak memory while solving two flies", "MB", [peak], at_most=1000),

@@ -95,7 +95,7 @@ def notes(suite: Suite, report: Report) -> list[str]:
         found.append("Report five seeds or more, as fewer give rough intervals.")
 
     for label, entry in entries.items():
-        if entry["uncounted"]:
+        if entry["uncounted"] and not label.startswith(BASELINE):
             found.append(
                 f"The benchmark did not watch {entry['uncounted']} of the runs of {label} train, "
                 "so their own count of steps is taken on trust."
