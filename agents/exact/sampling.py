@@ -74,7 +74,10 @@ def least_nodes(explorer: Explorer, enough: float) -> int:
     """
     game = explorer.game
     least = 0
-    for games in (512, 8 * int(enough**0.5) + 2):
+    # With no node reached twice, n games give an estimate of n² / 20. So this many can show
+    # about three times `enough` nodes. Smaller rounds come first, since they often suffice.
+    most_games = 8 * int(enough**0.5) + 2
+    for games in (512, min(4096, most_games), most_games):
         least = 0
         for step, (positions, follows_chance) in enumerate(_random_play(game, games, moves=65)):
             if step % 8:
@@ -88,7 +91,7 @@ def least_nodes(explorer: Explorer, enough: float) -> int:
             least = max(least, int(once**2 / 2 / (twice + 3 * twice**0.5 + 10)))
             if least > enough:
                 return least
-        # These few games met in the same nodes so often that more games would not find many more.
-        if least < 1000:
+        # The games met in the same nodes so often that more games would not find many more.
+        if least < games**2 / 100:
             break
     return least

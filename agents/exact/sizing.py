@@ -13,6 +13,7 @@ from agents.exact.sampling import least_nodes
 from agents.messages import title
 from envs import Game
 from envs.support import Progress, quiet
+from envs.support.ownership import is_own
 
 _MOST_OUTCOMES_BY_EDGE = 50
 _OUTCOME_BYTES = 16
@@ -55,11 +56,12 @@ class Lister:
 
     def _refusal(self, nodes: int) -> NotExactError:
         others = "".join(f" {reason}" for reason in self._game.withheld.values())
+        if is_own(type(self._game).__module__):
+            others += " If a field only counts up, as a turn counter does, no memory is enough."
         return NotExactError(
             f"this game ({title(self._game)}) is too large, so no exact solver fits: it has at "
             f"least {nodes:,} positions, which exceed the limit of {memory.limit() / 1e9:g} GB of "
-            f"memory. {memory.ADVICE}{others} If a field of your own game only counts up, as a "
-            "turn counter does, its positions never end, and no memory is enough."
+            f"memory. {memory.ADVICE}{others}"
         )
 
     def require_room(self, size: Size, largest_stage: int, more_bytes: float = 0) -> int:

@@ -96,6 +96,11 @@ def _draw(rows: list[Row], path: Path) -> None:
     shown = [row for row in rows if row.baseline and row.holds is not None]
     figure = Figure(figsize=(9, 1.4 + 0.42 * len(shown)), layout="constrained")
     axes = figure.subplots()
+    if not shown:
+        axes.set_axis_off()
+        axes.set_title("None of these rows has a baseline")
+        figure.savefig(path, dpi=100)
+        return
     for y, row in enumerate(shown):
         _draw_row(axes, row, y)
     labels = [f"{row.work}\nbeside {row.baseline}" for row in shown]
