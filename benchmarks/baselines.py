@@ -46,17 +46,36 @@ ENTRIES: dict[str, dict[str, Any]] = {
     "dqn": {"trainer": "examples/dqn.py:DQN"},
 }
 SEEDS = {
-    "flyflea-1": dict.fromkeys(ENTRIES, 10) | {"sb3": 5},
+    "flyflea-1": dict.fromkeys(ENTRIES, 5) | dict.fromkeys(("ppo", "td", "alphazero"), 10),
     "classics-1": dict.fromkeys(("ppo", "td", "alphazero", "sb3"), 5),
 }
 """The baselines of each suite, with their numbers of seeds."""
 
 _ENTROPIES = [0.035, 0.05, 0.07, 0.1, 0.14]
 SEARCHES: dict[str, list[dict[str, list[float]]]] = {
-    "plain-ppo": [{"learning_rate": [0.005, 0.01, 0.02, 0.04], "entropy": _ENTROPIES}],
-    "mmd": [{"learning_rate": [0.004, 0.008, 0.016, 0.032], "entropy": _ENTROPIES}],
+    "plain-ppo": [
+        {"learning_rate": [0.005, 0.01, 0.02, 0.04], "entropy": _ENTROPIES},
+        {"learning_rate": [0.005, 0.01], "entropy": [0.2, 0.28]},
+    ],
+    "mmd": [
+        {"learning_rate": [0.004, 0.008, 0.016, 0.032], "entropy": _ENTROPIES},
+        {"learning_rate": [0.008], "entropy": [0.2, 0.28]},
+    ],
     "dqn": [
-        {"learning_rate": [0.001, 0.002, 0.004, 0.008], "exploration": [0.05, 0.1, 0.2, 0.4, 0.7]}
+        {"learning_rate": [0.001, 0.002, 0.004, 0.008], "exploration": [0.0125, 0.025, 0.05, 0.1]},
+        {"learning_rate": [0.001, 0.002, 0.004], "exploration": [0.2]},
+        {"learning_rate": [0.002], "exploration": [0.4]},
+    ],
+    # With three settings, a whole grid would be too large. Each part follows the best point so far.
+    "sb3": [
+        {"learning_rate": [0.0005], "entropy": [0.005, 0.01], "gae_lambda": [0.95]},
+        {"learning_rate": [0.002], "entropy": [0.02], "gae_lambda": [0.95, 0.8, 0.5, 0.2, 0.0]},
+        {"learning_rate": [0.002], "entropy": [0.05], "gae_lambda": [0.5, 0.2, 0.0]},
+        {"learning_rate": [0.002], "entropy": [0.1, 0.2], "gae_lambda": [0.2]},
+        {"learning_rate": [0.004], "entropy": [0.05], "gae_lambda": [0.2]},
+        {"learning_rate": [0.001], "entropy": [0.02, 0.05, 0.1], "gae_lambda": [0.2, 0.0]},
+        {"learning_rate": [0.001], "entropy": [0.2], "gae_lambda": [0.2]},
+        {"learning_rate": [0.0005], "entropy": [0.1], "gae_lambda": [0.2]},
     ],
 }
 """The grids that are tried for each tuned baseline. The best point must not lie on an edge."""
