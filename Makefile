@@ -14,9 +14,8 @@ QUICK := tests/promises tests/test_formats.py $(addprefix tests/training/test_,o
 train: $(VENV)
 	$(BIN)/python -m training.ppo $(ARGS)
 
-# Many tests wait for a browser or for other processes, so three workers suit two cores.
 test: $(VENV)
-	$(BIN)/python -m pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # The same as the GPU's part of `make test`, but it fails where that would skip for want of a GPU.
 test-gpu: $(VENV)
