@@ -183,6 +183,8 @@ def test_a_learner_that_undercounts_fails(command, settings, no_figures):
     assert (ran.status, reported()["failed"], reported()["decisions"]) == (1, 1, played)
     assert f"mine failed on one-fly with seed 0: it played {played:,} decisions" in ran.out
     assert rows()[-1]["value"] == rows()[0]["value"]
+    if settings != "rounds=16":
+        assert int(rows()[1]["steps"]) > protocol.MARKS[1]  # The curve has the harness's count.
 
 
 @pytest.mark.parametrize(("rounds", "failed"), [(2, 0), (3, 1)])
@@ -492,9 +494,11 @@ def test_the_baselines_are_whole_and_have_their_settings(suite):
             assert len(runs) >= 5
             for run in runs:
                 assert np.isfinite(run.seconds).all()
-                assert protocol.STEPS <= run.steps[-1] == run.costs.decisions <= protocol.MOST_STEPS
+                assert protocol.STEPS <= run.steps[-1] <= protocol.MOST_STEPS
+                was_counted = record["provenance"][suite.name]["flyflea"] != "0.3.0"
+                assert run.costs.decisions == (run.steps[-1] if was_counted else None)
                 assert run.costs.looks_ahead == (label in ("baseline/td", "baseline/alphazero"))
-                assert run.costs.play_seconds > 0
+            assert runs[0].costs.play_seconds > 0
             assert record["settings"][name]["options"] == suite.tasks[name].make_game().options
     for row in csv.DictReader(results.SHIPPED_RESULTS.read_text().splitlines()):
         if row["task"] in suite.tasks:

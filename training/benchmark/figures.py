@@ -28,6 +28,8 @@ def _curve(task: Task, runs: list[ScoredRun]) -> dict[str, Array]:
 def _legend(label: str, runs: list[ScoredRun], along: str) -> str:
     if any(run.costs.looks_ahead for run in runs):
         label += " *"
+    if any(run.failure for run in runs):
+        label += " (has failed runs)"
     if along == "seconds" and any(run.costs.wall_time for run in runs):
         label += " (wall time)"
     return label

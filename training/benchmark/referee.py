@@ -59,9 +59,9 @@ class Referee(TaskListener):
         decisions = self._meter.decisions
         if decisions > MOST_STEPS:
             raise UsageError(
-                f"it played {decisions:,} decisions, and the limit is {MOST_STEPS:,}. A learner "
-                "must add to self.steps every action with an alternative that it passes to a "
-                "step, and its last update must end within the limit."
+                f"it played {decisions:,} decisions, and the limit is {MOST_STEPS:,}. Its own "
+                f"self.steps says {steps:,}. That must count every action in a position with more "
+                "than one legal action, and the last update must end within the limit."
             )
 
 

@@ -171,15 +171,16 @@ class Runs:
         """
         files = Run(self._path_of(run), {}).checkpoints
         # Reversing the rows lets the first one win, if several have the same steps.
-        seconds_at = {row["steps"]: row["seconds"] for row in reversed(self._progress_of(run))}
+        row_at = {row["steps"]: row for row in reversed(self._progress_of(run))}
         checkpoints = []
         for mark in MARKS[1:]:
-            fitting = [
-                steps for steps in files if mark <= steps <= MOST_STEPS and steps in seconds_at
-            ]
+            fitting = [steps for steps in files if mark <= steps <= MOST_STEPS and steps in row_at]
             if fitting:
                 steps = min(fitting)
-                checkpoints.append(Checkpoint(steps, seconds_at[steps], Weights.load(files[steps])))
+                row = row_at[steps]
+                # A learner that counts too few steps must not look quicker to learn.
+                counted = int(max(steps, row.get(referee.DECISIONS, 0)))
+                checkpoints.append(Checkpoint(counted, row["seconds"], Weights.load(files[steps])))
         known = self._measured[run.name].points if run.name in self._measured else []
         return Job(
             name=_in_words(run),

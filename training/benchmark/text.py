@@ -75,13 +75,16 @@ def notes(suite: Suite, report: Report) -> list[str]:
     found = [f"The share closed is 0 for the agent {task.start_agent}, and 1 at the ceiling."]
     if task.start_agent != HEURISTIC:
         found.append(
-            f"It starts from {task.start_agent}, because {suite.name} has no heuristic that leaves "
-            "anything to close."
+            f"It starts from {task.start_agent}, because {suite.name} has no heuristic, or one "
+            "that is already perfect."
         )
     if not suite.is_shipped:
-        found.append(f"The measure is {task.measure}, which is {task.start:.4f} for that agent.")
+        found.append(
+            f"The measure is {task.measure}, which is {task.start:.4f} for {task.start_agent}."
+        )
     found += [
-        "IQM is the interquartile mean over tasks and seeds. Brackets hold 95% intervals.",
+        "IQM is the interquartile mean over tasks and seeds, and a task's column is the mean over "
+        "seeds. Brackets hold 95% intervals.",
         "seconds is a run's processor time in training, and play seconds is its agent's for a "
         "million decisions.",
     ]
@@ -105,8 +108,8 @@ def notes(suite: Suite, report: Report) -> list[str]:
             found.append(f"{label} failed {where}: {failure['reason']}")
     if any(entry["failed"] for entry in entries.values()):
         found.append(
-            "A failed run counts as its untrained agent, and its entry's intervals end at the best "
-            "and the worst run."
+            "A failed run is scored as if it had not trained. The intervals of such an entry reach "
+            "no further than its best and its worst run."
         )
     return found
 
