@@ -1,6 +1,7 @@
 """A subclass gets what it wrote, and what a learner is given are ordinary torch objects."""
 
 import copy
+import operator
 import pickle
 import re
 from pathlib import Path
@@ -134,9 +135,48 @@ class _Copying(training.PPO):
         return agents.from_policy(lambda *inputs: self.policy(*inputs), self.game, seed)
 
 
-def test_an_agent_gets_the_attributes_that_it_uses_without_listing_them():
+def _policy_of(learner):
+    return learner.policy
+
+
+class _Policy:
+    def __init__(self, learner):
+        self.learner = learner
+
+    def __call__(self, observations, masks):
+        return self.learner.policy(observations, masks)
+
+
+class _CopyingByFunction(_Copying):
+    def agent(self, seed):
+        return agents.from_policy(_policy_of(self), self.game, seed)
+
+
+class _CopyingByClass(_Copying):
+    def agent(self, seed):
+        return agents.from_policy(_Policy(self), self.game, seed)
+
+
+class _CopyingByString(_Copying):
+    def agent(self, seed):
+        return agents.from_policy(operator.attrgetter("policy")(self), self.game, seed)
+
+
+class _CopyingBySuper(_Copying):
+    def update(self, rng, rollout):
+        self.buffer += 1
+        return super().update(rng, rollout)
+
+    def agent(self, seed):
+        return super().agent(seed)
+
+
+@pytest.mark.parametrize(
+    "learner", [_Copying, _CopyingByFunction, _CopyingByClass, _CopyingByString, _CopyingBySuper]
+)
+def test_an_agent_gets_the_attributes_that_it_uses_without_listing_them(learner):
     keywords = KEYWORDS | {"dtype": "float32"}
-    run = training.train(SHORT, _Copying, **keywords)
+    run = training.train(SHORT, learner, **keywords)
     expected = training.train(SHORT, "ppo", **keywords).agent(sample=True).probabilities(POSITIONS)
     assert run.agent().probabilities(POSITIONS) == pytest.approx(expected, abs=1e-5)
     assert "buffer" not in Weights.load(run.path).tensors

@@ -54,7 +54,7 @@ class Learner:
     saved_for_play: ClassVar[tuple[str, ...]] = ("network",)
     """The attributes that `agent` needs, which are the run's weights. If a subclass does not set
     this, the weights also hold each attribute that its `agent` uses, directly or through other
-    methods."""
+    code of yours."""
     saved_for_resume: ClassVar[tuple[str, ...]] = ()
     """Attributes that must be saved whole. If one cannot be, the run is refused at its start."""
     losses: ClassVar[tuple[str, ...]] = ()
