@@ -5,14 +5,13 @@ import platform
 import statistics
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from benchmarks.speed.timing import Row
 from envs.support import formats
 from training.cli.terminal import print_table
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _PACKAGES = (
     "numba",
@@ -71,7 +70,7 @@ def _machine() -> dict[str, object]:
     return {"processor": processor(), "cores": os.cpu_count(), **versions}
 
 
-def _draw_row(axes: "Axes", row: Row, y: int) -> None:
+def _draw_row(axes: Axes, row: Row, y: int) -> None:
     """Draw a row's range, median and target. The first row also gives the legend."""
 
     def speed_up(ratio: float) -> float:
@@ -89,18 +88,15 @@ def _draw_row(axes: "Axes", row: Row, y: int) -> None:
     axes.annotate(_short(median), right_end, (8, -3), textcoords="offset points", fontsize=9)
 
 
-def _draw(rows: list[Row], path: Path) -> None:
-    """Chart each row that has a baseline and a target."""
-    from matplotlib.figure import Figure
-
+def _chart(rows: list[Row]) -> Figure:
+    """Return a chart of each row that has a baseline and a target."""
     shown = [row for row in rows if row.baseline and row.holds is not None]
     figure = Figure(figsize=(9, 1.4 + 0.42 * len(shown)), layout="constrained")
     axes = figure.subplots()
     if not shown:
         axes.set_axis_off()
         axes.set_title("None of these rows has a baseline")
-        figure.savefig(path, dpi=100)
-        return
+        return figure
     for y, row in enumerate(shown):
         _draw_row(axes, row, y)
     labels = [f"{row.work}\nbeside {row.baseline}" for row in shown]
@@ -111,7 +107,7 @@ def _draw(rows: list[Row], path: Path) -> None:
     axes.margins(x=0.1)
     axes.axvline(1, color="grey", linewidth=1)
     axes.legend(loc="lower right")
-    figure.savefig(path, dpi=100)
+    return figure
 
 
 def report(rows: list[Row], folder: Path) -> None:
@@ -126,5 +122,5 @@ def report(rows: list[Row], folder: Path) -> None:
     stored_rows = [row._asdict() | {"ratio": row.ratio, "holds": row.holds} for row in rows]
     content = {"format": formats.FORMAT, "machine": machine, "rows": stored_rows}
     formats.write_whole(folder / "speed.json", formats.json_text(content))
-    _draw(rows, folder / "speed.png")
+    _chart(rows).savefig(folder / "speed.png", dpi=100)
     print(f"speed.json and speed.png are in {folder}")

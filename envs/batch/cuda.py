@@ -62,9 +62,9 @@ class Launcher(Protocol):
     def launch(self, games: int, parameters: Sequence[int | float]) -> None: ...
 
 
-_tickets = itertools.count(1)
+_kernel_ids = itertools.count(1)
 _loaded: dict[tuple[Any, ...], tuple[Launcher, int]] = {}
-"""Each loaded kernel with its ticket, which is the number that identifies it in a fault."""
+"""Each loaded kernel, with the number that identifies it in a fault."""
 
 
 class Cuda(Device):
@@ -159,11 +159,11 @@ class Cuda(Device):
         rules = None if game is None else game.bind(kernel.loop, *kernel.parts).func
         key = (type(self), self.torch_device, kernel, rules, layouts)
         if key not in _loaded:
-            _loaded[key] = (self._load(kernel, game, layouts), next(_tickets))
-        launcher, ticket = _loaded[key]
+            _loaded[key] = (self._load(kernel, game, layouts), next(_kernel_ids))
+        launcher, kernel_id = _loaded[key]
         if end:
-            self._last_runs[ticket] = (kernel, game, arguments)
-            self._launch(launcher, end, ticket, passed, layouts)
+            self._last_runs[kernel_id] = (kernel, game, arguments)
+            self._launch(launcher, end, kernel_id, passed, layouts)
         return end
 
     def _load(self, kernel: GameKernel, game: Game | None, layouts: Sequence[Argument]) -> Launcher:
@@ -175,11 +175,11 @@ class Cuda(Device):
         self,
         launcher: Launcher,
         games: int,
-        ticket: int,
+        kernel_id: int,
         arguments: Sequence[Any],
         layouts: Sequence[Argument],
     ) -> None:
-        parameters: list[int | float] = [games, self._fault.data_ptr(), ticket]
+        parameters: list[int | float] = [games, self._fault.data_ptr(), kernel_id]
         for argument, layout in zip(arguments, layouts, strict=True):
             if layout.use is None:
                 parameters.append(argument if isinstance(argument, float) else int(argument))
@@ -195,11 +195,11 @@ class Cuda(Device):
         The CPU repeats the kernel for the game that failed, so that a rule's own error is raised.
         """
         fault = self._fault.tolist()
-        if not fault[ptx_wrapper.TICKET]:
+        if not fault[ptx_wrapper.ALLOWED_KERNEL]:
             return None
         self._fault.copy_(self._no_fault)
         index = fault[ptx_wrapper.FAILED_GAME]
-        kernel, game, arguments = self._last_runs[fault[ptx_wrapper.FAILED_TICKET]]
+        kernel, game, arguments = self._last_runs[fault[ptx_wrapper.FAILED_KERNEL]]
         # The kernel's last parameters are those that the caller has passed.
         copies = [
             argument if use is None else self.to_host(argument)

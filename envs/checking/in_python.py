@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _TICKETS = 256
 """At most this many tickets of a position are looked at."""
+_SPARE_ENTRIES = 100_000
+"""An observation is tried with this many more entries, to see whether it was too short."""
 _PATIENCE = 2000
 """An overflow counts as harmless if it has had no visible effect after this many moves."""
 
@@ -65,14 +67,20 @@ class PythonRules:
         """Return all that the players can tell of a position."""
         views = np.zeros((self._game.num_players, *self._game.observation_shape), np.float32)
         for seat, view in enumerate(views):
-            try:
-                self._game.part("observation").observe(s, self._options, seat, view)
-            except IndexError as error:
-                if str(error).endswith(f"with size {len(view)}"):
-                    error.args = (f"{error}. Is one of the observation_names missing?",)
-                raise
+            self._observe(s, seat, view)
         is_over = bool(self._rules.is_over(s))
         return s["player"], s["winner"], is_over, self.moves(s), views.tobytes()
+
+    def _observe(self, s: Record, seat: int, view: Array) -> None:
+        """Write a seat's observation into `view`, and say so if the rule needs a longer one."""
+        observe = self._game.part("observation").observe
+        try:
+            observe(s, self._options, seat, view)
+        except IndexError as error:
+            # An index into anything else fails again here, and is reported without the hint.
+            observe(s, self._options, seat, np.zeros(len(view) + _SPARE_ENTRIES, np.float32))
+            error.args = (f"{error}. Is one of the observation_names missing?",)
+            raise
 
     def run_all(self, position: Array) -> None:
         """Run each rule on one position, so that an error has the line of the user's file."""

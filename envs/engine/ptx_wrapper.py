@@ -19,18 +19,18 @@ from envs.engine.per_game import Use
 BLOCK = 32
 """The number of threads in a block."""
 ENTRY = "games"
-"""The kernel's name. Its parameters are the number of games, the fault, the ticket, and then the
+"""The kernel's name. Its parameters are the number of games, the fault, its own id, and then the
 function's arguments. An array is its address, followed by the sizes of its `free_axes`."""
 
-TICKET, FAILED_TICKET, FAILED_GAME = range(3)
+ALLOWED_KERNEL, FAILED_KERNEL, FAILED_GAME = range(3)
 NO_FAULT = (0, 0, -1)
 """A fault is three int64 on the GPU, which the kernels of one batch share.
 
-Each kernel has a *ticket*, a positive number that identifies it (unrelated to chance's tickets).
-A kernel that fails writes its ticket to the entries TICKET and FAILED_TICKET, and the lowest index
-of a failed game to FAILED_GAME. Its other blocks still run, so that this index does not depend on
-the order of the blocks. The next kernel with a different ticket sets the entry TICKET to -1, and
-from then on no kernel does anything.
+Each kernel has a positive id. While the entry ALLOWED_KERNEL is 0, every kernel runs. A kernel that
+fails writes its id to ALLOWED_KERNEL and FAILED_KERNEL, and the lowest index of a failed game to
+FAILED_GAME. Its other blocks still run, so that this index does not depend on the order of the
+blocks. The next kernel with a different id sets ALLOWED_KERNEL to -1, and from then on no kernel
+does anything.
 """
 
 _SHARED_BYTES = 47 * 1024  # A block has 48 kB of shared memory.
@@ -177,12 +177,12 @@ declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
 declare i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
 declare void @llvm.nvvm.barrier0()
 
-define ptx_kernel void @{entry}(i64 %games, ptr %fault, i64 %ticket, {parameters}) {{
+define ptx_kernel void @{entry}(i64 %games, ptr %fault, i64 %kernel_id, {parameters}) {{
   %result = alloca i64
   %exception = alloca ptr
-  %holder = load i64, ptr %fault
-  %is_sound = icmp eq i64 %holder, 0
-  %is_mine = icmp eq i64 %holder, %ticket
+  %allowed = load i64, ptr %fault
+  %is_sound = icmp eq i64 %allowed, 0
+  %is_mine = icmp eq i64 %allowed, %kernel_id
   %may_run = or i1 %is_sound, %is_mine
   br i1 %may_run, label %begin, label %refuse
 refuse:
@@ -214,10 +214,10 @@ read_result:
   br i1 %went_well, label %played, label %report
 report:
   %game = add i64 %first, %thread
-  %failed_ticket = getelementptr i64, ptr %fault, i64 1
+  %failed_kernel = getelementptr i64, ptr %fault, i64 1
   %failed_game = getelementptr i64, ptr %fault, i64 2
-  store i64 %ticket, ptr %fault
-  store i64 %ticket, ptr %failed_ticket
+  store i64 %kernel_id, ptr %fault
+  store i64 %kernel_id, ptr %failed_kernel
   %earlier = atomicrmw umin ptr %failed_game, i64 %game monotonic
   store i32 1, ptr addrspace(3) @block_failed
   br label %played
