@@ -37,7 +37,7 @@ def _broken_invariants(
 ) -> list[str]:
     """Return what does not hold after a step from the positions `before`.
 
-    Every call that takes positions also checks that they are sound.
+    Every call that takes positions also checks that they are valid.
     """
     game = batch.game
     positions = batch.positions

@@ -1,6 +1,6 @@
 """The class `Game`, which offers a game's rules for one position and for arrays of positions.
 
-A *packed* position is one record of a structured numpy array. A position is *sound* if the game's
+A *packed* position is one record of a structured numpy array. A position is *valid* if the game's
 rule `fault` finds nothing wrong with it. A *part* is a module that holds one aspect of a game, such
 as its rules, its observation or its drawing. A *kernel* is a function that numba compiles together
 with a game's rules.
@@ -187,7 +187,7 @@ class Game:
                 need not be reachable from the start.
 
         Raises:
-            UsageError: If a key is missing or unknown, or if the position is not sound.
+            UsageError: If a key is missing or unknown, or if the position is not valid.
         """
         description = checks.exact_keys(description, self.start().to_dict(), "position key")
         return self.unpack(self.read_dict(description))
@@ -257,14 +257,14 @@ class Game:
         """Return one element of a packed array, such as `positions[0]`, as a `Position`.
 
         Raises:
-            UsageError: If it is not a sound position of this game.
+            UsageError: If it is not a valid position of this game.
         """
         if np.ndim(record) != 0:
             raise UsageError("unpack takes one packed position, such as positions[0]")
         return Position(self, self.check(np.asarray(record).reshape(1)).tobytes())
 
     def check(self, positions: Array) -> Array:
-        """Return packed positions as kernels need them: contiguous, writable and sound.
+        """Return packed positions as kernels need them: contiguous, writable and valid.
 
         Raises:
             UsageError: If they are of another game, or the rule `fault` refuses one.
@@ -301,7 +301,7 @@ class Game:
             (N, D) float32, with entries from 0 to 1.
 
         Raises:
-            UsageError: If a position is not sound, or a seat does not exist.
+            UsageError: If a position is not valid, or a seat does not exist.
         """
         positions = self.check(positions)
         if seats is None:
@@ -325,7 +325,7 @@ class Game:
             the part `features`.
 
         Raises:
-            UsageError: If a position is not sound.
+            UsageError: If a position is not valid.
         """
         positions = self.check(positions)
         if "features" not in self.parts:

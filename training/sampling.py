@@ -20,8 +20,12 @@ def masked_log_softmax(logits: Tensor, masks: Tensor) -> Tensor:
     # On the CPU, arithmetic is far quicker than torch.where or masked_fill.
     legal = masks.view(torch.uint8).float()
     illegal = 1 - legal
-    best = torch.add(logits.detach(), illegal, alpha=-1e30).amax(dim=1, keepdim=True)
-    return torch.addcmul(illegal * _ILLEGAL, logits - best, legal).log_softmax(dim=1)
+    # This is `where(masks, logits, -1e30)`.
+    legal_logits = torch.add(logits.detach(), illegal, alpha=-1e30)
+    best = legal_logits.amax(dim=1, keepdim=True)
+    # This is `where(masks, logits - best, _ILLEGAL)`.
+    masked_logits = torch.addcmul(illegal * _ILLEGAL, logits - best, legal)
+    return masked_logits.log_softmax(dim=1)
 
 
 @rule
@@ -48,7 +52,11 @@ def _sample(
     probabilities: Row,
     actions: Row,
 ) -> bool:
-    """Draw from the softmax of the legal actions' logits. Even NaN gives a legal action."""
+    """Draw from the softmax of the legal actions' logits. Even NaN gives a legal action.
+
+    It reads row `i` of `logits`, `masks` and `draws`, and writes that of `probabilities` and
+    `actions`. The annotations tell a GPU how to move each array: see `per_game.Use`.
+    """
     # List the legal actions without a branch: an illegal one is overwritten by the next.
     count = 0
     for action in range(masks.shape[1]):

@@ -26,7 +26,7 @@ class SolveSettings(GameSettings):
         (), f"an agent or {_FREE} (free) for each seat", shown="SPEC", positional=True
     )
     team: tuple[str, ...] = setting(
-        (), "free seats, from 0, that seek the sum of their scores", shown="1,2"
+        (), "free seats that play as one team; the first seat is 0", shown="1,2"
     )
     tolerance: float = setting(TOLERANCE, "refuse a solution whose gap is larger", low=0)
     json: Path | None = setting(None, "write the results as JSON", shown="FILE")

@@ -43,7 +43,9 @@ def _play_at_random(
             rules.resolve(s, options[0], draw_outcome(rules, s, options[0], stream))
         else:
             find_legal(rules, s, options[0], legal)
-            rules.act(s, options[0], bits.nth(legal, streams.below(stream, bits.count(legal))))
+            choice = streams.below(stream, bits.count(legal))
+            action = bits.nth(legal, choice)
+            rules.act(s, options[0], action)
         if rules.is_over(s):
             positions[i] = positions[0]
 
@@ -71,7 +73,8 @@ def _projections(game: Game, game_id: int, name: str) -> list[float]:
     positions = game.pack([game.start()]).repeat(_POSITIONS)
     legal = np.empty(game.arrays.words, np.int64)
     stream = streams.make_streams(0, 1, streams.Purpose.DICE)[0]
-    game.bind(_play_at_random, "rules")(positions, legal, stream)
+    play_at_random = game.bind(_play_at_random, "rules")  # This supplies the rules and the options.
+    play_at_random(positions, legal, stream)
     return _project(game.observe(positions) if name == OBSERVATION else game.features(positions))
 
 

@@ -1,4 +1,8 @@
-"""A game's rules on arrays of packed positions. `Game` checks its arguments, then calls these."""
+"""A game's rules on arrays of packed positions. `Game` checks its arguments, then calls these.
+
+The kernels here take the game's parts and its options first, which `Game.bind` supplies. They get
+the options as an array of one record, and pass that record, `options[0]`, to the rules.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -6,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from envs.engine import bits, bytewise
-from envs.engine.kernels import Kernel, is_checked, rule, wide
-from envs.engine.streams import peek_below
+from envs.engine.kernels import Kernel, runs_users_rules, rule, wide
+from envs.engine.streams import advance, peek_below
 from envs.support import Array, Record, UsageError, metering
 from envs.support.reprs import summary
 
@@ -64,7 +68,7 @@ def pay(s: Record, rewards: Array) -> None:
     """Write each seat's reward for a finished game."""
     winner = s["winner"]
     players = len(rewards)
-    if is_checked() and not -1 <= winner < players:
+    if runs_users_rules() and not -1 <= winner < players:
         raise SlipError("winner must be a seat, or -1")
     for seat in range(players):
         if winner < 0:
@@ -79,7 +83,7 @@ def find_legal(rules: Any, s: Record, options: Record, legal: Array) -> None:
     bits.clear(legal)
     if not (rules.is_chance(s) or rules.is_over(s)):
         rules.legal_actions(s, options, legal)
-        if is_checked() and bits.count(legal) == 0:
+        if runs_users_rules() and bits.count(legal) == 0:
             raise SlipError("a decision has no legal action")
 
 
@@ -87,7 +91,7 @@ def find_legal(rules: Any, s: Record, options: Record, legal: Array) -> None:
 def tickets_at(rules: Any, s: Record, options: Record) -> int:
     """Return how many tickets chance draws from, in a position that awaits it."""
     tickets = rules.count_tickets(s, options)
-    if is_checked():
+    if runs_users_rules():
         if rules.is_over(s):
             raise SlipError("is_chance is still true although the game is over")
         if not 1 <= tickets <= MAX_TICKETS:
@@ -98,17 +102,17 @@ def tickets_at(rules: Any, s: Record, options: Record) -> int:
 @rule
 def draw_outcome(rules: Any, s: Record, options: Record, stream: Array) -> int:
     """Sample a chance outcome."""
-    ticket = peek_below(stream, 1, tickets_at(rules, s, options))
+    ticket = peek_below(stream, ahead=1, bound=tickets_at(rules, s, options))
     outcome = rules.ticket_outcome(s, options, ticket)
     # Advance the stream last. A write between the two rules would force the second to reload `s`.
-    stream[1] += np.uint64(1)
+    advance(stream)
     return outcome
 
 
 @rule
 def require_end_of_chance(draws: int) -> None:
     """Raise an error if a user's game has had too many chance moves in a row."""
-    if is_checked() and draws > _MAX_DRAWS_IN_A_ROW:
+    if runs_users_rules() and draws > _MAX_DRAWS_IN_A_ROW:
         raise SlipError("is_chance is still true after 100,000 chance moves in a row")
 
 
@@ -139,13 +143,13 @@ def _first_wrong_move(
 
 @rule
 def _play(rules: Any, options: Array, positions: Array, moves: Array) -> None:
-    settings = options[0]
+    rule_options = options[0]
     for i in range(len(positions)):
         s = positions[i]
         if rules.is_chance(s):
-            rules.resolve(s, settings, moves[i])
+            rules.resolve(s, rule_options, moves[i])
         else:
-            rules.act(s, settings, moves[i])
+            rules.act(s, rule_options, moves[i])
 
 
 @rule
@@ -154,7 +158,7 @@ def tally_tickets(rules: Any, s: Record, options: Record, tally: Array) -> int:
     tickets = tickets_at(rules, s, options)
     for ticket in range(tickets):
         outcome = rules.ticket_outcome(s, options, ticket)
-        if is_checked() and not 0 <= outcome < len(tally):
+        if runs_users_rules() and not 0 <= outcome < len(tally):
             raise SlipError("ticket_outcome returns an outcome that outcome_names does not have")
         tally[outcome] += 1
     return tickets
@@ -176,7 +180,7 @@ def _list_moves(
 
     Return the index of the first position that was not listed, and the number of edges written.
     """
-    settings = options[0]
+    rule_options = options[0]
     most_moves = max(actions, len(tally))
     filled = 0
     for i in range(first, len(positions)):
@@ -184,7 +188,7 @@ def _list_moves(
             return i, filled
         s = positions[i]
         if rules.is_chance(s):
-            tickets = tally_tickets(rules, s, settings, tally)
+            tickets = tally_tickets(rules, s, rule_options, tally)
             for outcome in range(len(tally)):
                 if tally[outcome]:
                     edges[0, filled] = i
@@ -193,10 +197,10 @@ def _list_moves(
                     tally[outcome] = 0
                     filled += 1
         else:
-            find_legal(rules, s, settings, legal)
+            find_legal(rules, s, rule_options, legal)
             for rank in range(bits.count(legal)):
                 action = bits.nth(legal, rank)
-                if is_checked() and action >= actions:
+                if runs_users_rules() and action >= actions:
                     raise SlipError(
                         "legal_actions allows an action that action_names does not have"
                     )
@@ -280,7 +284,7 @@ def _first_fault(rules: Any, options: Array, positions: Array) -> tuple[int, int
 
 
 class Arrays:
-    """The rules on contiguous, writable arrays of sound positions. It checks no argument.
+    """The rules on contiguous, writable arrays of valid positions. It checks no argument.
 
     Args:
         bind: Returns a kernel that is compiled for some of the game's parts, as `Game.bind` does.
@@ -411,8 +415,8 @@ class Arrays:
         return copies
 
     def first_fault(self, positions: Array) -> tuple[int, int]:
-        """Return the index and the fault of the first unsound position, or (-1, 0).
+        """Return the index and the fault of the first invalid position, or (-1, 0).
 
-        Unlike the other methods, this one is safe to call on unsound positions.
+        Unlike the other methods, this one is safe to call on invalid positions.
         """
         return self._bind(_first_fault, "rules")(positions)

@@ -80,7 +80,7 @@ def rule(function: _Function) -> _Function:
     return function
 
 
-def is_checked() -> bool:
+def runs_users_rules() -> bool:
     """Tell a kernel whether it runs a user's rules, and so must check their results.
 
     In compiled code the answer is a constant, so the checks cost the built-in games nothing.
@@ -88,8 +88,8 @@ def is_checked() -> bool:
     return True
 
 
-@overload(is_checked, jit_options=_INLINED)
-def _compiled_is_checked():  # type: ignore[no-untyped-def]
+@overload(runs_users_rules, jit_options=_INLINED)
+def _compiled_runs_users_rules():  # type: ignore[no-untyped-def]
     answer = _caller_checks_bounds()
     return lambda: answer
 

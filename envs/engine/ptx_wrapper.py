@@ -181,9 +181,9 @@ define ptx_kernel void @{entry}(i64 %games, ptr %fault, i64 %kernel_id, {paramet
   %result = alloca i64
   %exception = alloca ptr
   %allowed = load i64, ptr %fault
-  %is_sound = icmp eq i64 %allowed, 0
+  %has_no_fault = icmp eq i64 %allowed, 0
   %is_mine = icmp eq i64 %allowed, %kernel_id
-  %may_run = or i1 %is_sound, %is_mine
+  %may_run = or i1 %has_no_fault, %is_mine
   br i1 %may_run, label %begin, label %refuse
 refuse:
   store i64 -1, ptr %fault

@@ -50,6 +50,12 @@ def _random_bits(stream: Array, ahead: int) -> Array:
 
 
 @rule
+def advance(stream: Array) -> None:
+    """Count one more draw."""
+    stream[1] += np.uint64(1)
+
+
+@rule
 def peek_below(stream: Array, ahead: int, bound: int) -> int:
     """Return a future draw of `below` without advancing the stream. `ahead=1` is the next draw."""
     # The highest 44 bits are a fraction of 2**44, and its product with the bound fits 64 bits.
@@ -63,15 +69,15 @@ def below(stream: Array, bound: int) -> int:
 
     The probability of each integer differs from `1 / bound` by at most 2**-44.
     """
-    stream[1] += np.uint64(1)
-    return peek_below(stream, 0, bound)
+    advance(stream)
+    return peek_below(stream, ahead=0, bound=bound)
 
 
 @rule
 def uniform(stream: Array) -> float:
     """Draw a float from [0, 1)."""
-    stream[1] += np.uint64(1)
-    highest_53_bits = _random_bits(stream, 0) >> np.uint64(11)
+    advance(stream)
+    highest_53_bits = _random_bits(stream, ahead=0) >> np.uint64(11)
     return wide(highest_53_bits) * 2.0**-53
 
 

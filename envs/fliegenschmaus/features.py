@@ -18,14 +18,17 @@ _FLIES_AWAY = (1, 2)
 _TOTAL_MOVES = (1, 2, 3, 4, 6, 8)
 _CARDS_LEFT = (0, 1, 2, 4, 8, 16)
 
+_SPOTS_BEFORE_FEAST = SPOTS - 1
+_SPECIAL_CARDS = KINDS - SWATTER  # They are the last kinds of card, from the swatter on.
+
 # The last four features of a seat are its total moves, its total distance, and two for stuck flies.
-_PER_SEAT = 2 * FEAST + SPOTS + len(_FLIES_AWAY) + len(_TOTAL_MOVES) + 4
-_OF_PILE = len(_CARDS_LEFT) + KINDS - SWATTER
+_SEAT_FEATURES = 2 * _SPOTS_BEFORE_FEAST + SPOTS + len(_FLIES_AWAY) + len(_TOTAL_MOVES) + 4
+_PILE_FEATURES = len(_CARDS_LEFT) + _SPECIAL_CARDS
 
 
 def size(game: Game) -> int:
     """Return the number of features."""
-    return game.num_players * _PER_SEAT + _OF_PILE
+    return game.num_players * _SEAT_FEATURES + _PILE_FEATURES
 
 
 def follows_action(positions: Array) -> Array:
@@ -39,9 +42,9 @@ def features(s: Record, options: Record, out: Array) -> None:
     players = len(s["flies"])
     for turns in range(players):
         seat = seat_after(s["player"], turns, players)
-        _write_seat(s, options, seat, out, turns * _PER_SEAT)
+        _write_seat(s, options, seat, out, turns * _SEAT_FEATURES)
 
-    at = players * _PER_SEAT
+    at = players * _SEAT_FEATURES
     cards = rules.pile(s)
     for step in range(len(_CARDS_LEFT)):
         out[at + step] = cards <= _CARDS_LEFT[step]
@@ -58,15 +61,15 @@ def _write_seat(s: Record, options: Record, seat: int, out: Array, at: int) -> N
     total_moves = 0
     total_distance = 0
     stuck_flies = 0
-    for spot in range(FEAST):
+    for spot in range(_SPOTS_BEFORE_FEAST):
         count = wide(flies[spot])
         moves = rules.moves_from(routes, spot)
         out[at + spot] = min(moves, _MAX_MOVES) * np.float32(1 / _MAX_MOVES)
-        out[at + FEAST + spot] = count > 1
+        out[at + _SPOTS_BEFORE_FEAST + spot] = count > 1
         total_moves += count * min(moves, _MAX_MOVES)
         total_distance += count * (FEAST - spot)
         stuck_flies += count if moves == rules.NEVER else 0
-    at += 2 * FEAST
+    at += 2 * _SPOTS_BEFORE_FEAST
 
     for spot in range(SPOTS):
         out[at + spot] = flies[spot] > 0

@@ -271,7 +271,7 @@ class Fault(IntEnum):
 
 @rule
 def fault(s: Record, options: Record) -> int:
-    """Return the `Fault` of a record, or 0 if it is sound. The record may hold any bytes."""
+    """Return the `Fault` of a record, or 0 if it is valid. The record may hold any bytes."""
     if _is_out_of_range(s):
         return Fault.RANGE.value
     phase = s["phase"]

@@ -86,7 +86,7 @@ def resolve(s: Record, options: Record, outcome: int) -> None:
 
 @envs.rule
 def fault(s: Record, options: Record) -> int:
-    """Return 0 for a sound position, and else a key of `PigDice.faults`."""
+    """Return 0 for a valid position, and else a key of `PigDice.faults`."""
     players = len(s["banks"])
     if not (0 <= s["player"] < players and 0 <= s["throwing"] <= 1):
         return 1

@@ -141,7 +141,7 @@ def resolve(s: Record, options: Record, outcome: int) -> None:
 
 @envs.rule
 def fault(s: Record, options: Record) -> int:
-    """Return 0 for a sound position, and else a key of `RoyalUr.faults`."""
+    """Return 0 for a valid position, and else a key of `RoyalUr.faults`."""
     if not (0 <= s["player"] <= 1 and -1 <= s["winner"] <= 1 and 0 <= s["throw"] <= DICE):
         return 1
     if s["board"][0] & s["board"][1] & SHARED:

@@ -29,7 +29,8 @@ class _Package:
 
     Args:
         name: The package's name.
-        files: The text of each file by its relative path. This is run, whatever is on the disk.
+        files: The text of each file by its relative path. These texts are run, even if the files
+            on the disk have changed since they were read.
         folders: Where those files lie. The main file is in the first.
 
     Attributes:
@@ -44,7 +45,8 @@ class _Package:
             str(folder / file): content for file, content in files.items() for folder in folders
         }
         self.numba_cache = str(folders[0] / "__pycache__" / name)
-        # A module from another folder is shared if the program has already imported it itself.
+        # A module that does not lie beside the main file gets a private copy too, unless the
+        # running program has already imported it.
         top_level_names = {Path(file).parts[0].partition(".")[0] for file in files}
         self._unshared_names = top_level_names - set(sys.modules)
 
@@ -60,9 +62,11 @@ class _Package:
             return not is_installed(Path(neighbour.origin))
         if any(is_installed(Path(folder)) for folder in neighbour.submodule_search_locations or ()):
             return False
-        # As in Python itself, a folder without __init__.py yields to an installed module.
+        # As in Python itself, a folder without __init__.py yields to an installed module. Another
+        # such folder, which has no `origin`, does not count.
         installed = importlib.util.find_spec(name)
-        return installed is None or installed.origin is None
+        has_installed_rival = installed is not None and installed.origin is not None
+        return not has_installed_rival
 
     def import_module(
         self,

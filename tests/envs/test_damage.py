@@ -1,4 +1,4 @@
-"""Damaged dicts and bytes give a sound position or a ValueError, and nothing else."""
+"""Damaged dicts and bytes give a valid position or a ValueError, and nothing else."""
 
 import numpy as np
 from hypothesis import given, settings

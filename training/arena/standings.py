@@ -86,7 +86,7 @@ class SampledStanding:
         }
         if self.corrected is not None:
             details["plain_score"] = self.plain.score
-            details["counts_for"] = self.corrected.counts_for(self.plain)
+            details["counts_for"] = self.corrected.relative_efficiency(self.plain)
         return details
 
 

@@ -14,10 +14,11 @@ TAIL = 0.025
 Z = float(ndtri(1 - TAIL))
 """The half-width of a normal 95% interval, in standard deviations."""
 
-# With luck taken out, most scores lie close together, but there are rare outliers that a short
-# match may miss. So each variance includes one imagined game that is this far from the mean.
-_SURPRISE_FOR_INTERVALS = 0.6
-_SURPRISE_FOR_COMPARISONS = 0.1
+# `--reduce-luck` subtracts an estimate of each game's luck from its score. Most of those corrected
+# scores lie close together, but there are rare outliers that a short match may miss. So their
+# variance includes one imagined outlier, whose distance from the mean is called the surprise.
+_SURPRISE_FOR_INTERVALS = 0.6  # It is large, so that an interval errs on the wide side.
+_SURPRISE_FOR_COMPARISONS = 0.1  # It is small, since it only has to keep a ratio finite.
 
 _BOOTSTRAP_SAMPLES = 2000
 
@@ -134,7 +135,11 @@ class Tally:
         return clopper_pearson(self.score, self.effective_games, tail)
 
     def corrected_variance(self, surprise: float) -> float:
-        """Return the variance of `score`, plus that of one imagined game `surprise` away."""
+        """Return the variance of `score`, with one imagined outlier.
+
+        Args:
+            surprise: how far the outlier lies from the mean.
+        """
         return float(self.variance + (surprise / self.games.sum()) ** 2)
 
     def _corrected_margin(self, tail: float = TAIL) -> float:
@@ -164,7 +169,7 @@ class Tally:
         variance_of_one_game = plain.effective_games * plain.smoothed_variance
         return max(1, variance_of_one_game * (Z / self._corrected_margin()) ** 2)
 
-    def counts_for(self, plain: "Tally") -> float:
+    def relative_efficiency(self, plain: "Tally") -> float:
         """Return how many plain games one game with luck taken out is worth.
 
         The figure stays finite even if no noise is left.
