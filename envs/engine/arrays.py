@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from envs.engine import bits, bytewise
-from envs.engine.kernels import Kernel, runs_users_rules, rule, wide
+from envs.engine.kernels import Kernel, rule, runs_users_rules, wide
 from envs.engine.streams import advance, peek_below
 from envs.support import Array, Record, UsageError, metering
 from envs.support.reprs import summary
