@@ -1,7 +1,6 @@
 """Solutions in the user's cache. They are memory-mapped, so that processes share one copy."""
 
 import hashlib
-import itertools
 import json
 import math
 import mmap
@@ -18,10 +17,12 @@ from envs import Game
 from envs.support import Array, Progress, formats, say
 
 _FORMAT = 2
-_ALIGNMENT = 64
+_ALIGNMENT = 64  # The arrays begin at a multiple of this many bytes.
+_LONGEST_HEADER = 2**16
 
 
 def _checksum(arrays: Sequence[Array]) -> str:
+    """Return the CRC-32 of the bytes of all arrays, as hexadecimal digits."""
     checksum = 0
     for array in arrays:
         checksum = zlib.crc32(array.data, checksum)
@@ -29,17 +30,19 @@ def _checksum(arrays: Sequence[Array]) -> str:
 
 
 class SolutionFile:
-    """A line of JSON that describes a solution, and then its arrays, the widest items first.
+    """A file with a line of JSON that describes a solution, and then the bytes of its arrays.
+
+    Nothing pads the arrays. So those with the widest items come first, which keeps all aligned.
 
     Args:
         game: the game that is solved.
-        solver: the solver's version. A file that was written by another version is outdated.
-        kind: a game has one file for each kind.
+        version: the solver's version. A file that was written by another version is outdated.
+        kind: what tells this solution from the game's others. Each kind has its own file.
     """
 
-    def __init__(self, game: Game, solver: int | str, kind: str = "") -> None:
+    def __init__(self, game: Game, version: int | str, kind: str = "") -> None:
         self._game = game
-        self._about = {"game": game.describe(), "solver": solver}
+        self._about = {"game": game.describe(), "solver": version}
         name = json.dumps(game.describe(), sort_keys=True) + kind
         digest = hashlib.sha256(name.encode()).hexdigest()[:16]
         self.path = formats.cache_folder() / "solutions" / f"{game.name}-{digest}.table"
@@ -47,18 +50,24 @@ class SolutionFile:
     def _read(self) -> tuple[list[Array], object] | None:
         """Return the arrays and their stored checksum, or None if the file is not the right one."""
         with suppress(OSError, ValueError, TypeError, KeyError), self.path.open("rb") as stream:
-            header = formats.json_object(stream.readline(2**16))
+            header = formats.json_object(stream.readline(_LONGEST_HEADER))
             formats.check_format(header["format"], _FORMAT)
-            layout = header["arrays"] if header["format"] > 1 else [("<f4", header["shape"])]
+            if header["format"] > 1:
+                layout = header["arrays"]
+            else:  # Format 1 holds a single table of float32.
+                layout = [("<f4", header["shape"])]
             # A private copy is writable, so that numba needs no second version of its kernels.
             data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_COPY)
             offset = stream.tell()
             arrays = []
             for dtype, shape in layout:
-                arrays.append(np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape))
-                offset += arrays[-1].nbytes
+                flat = np.frombuffer(data, dtype, count=math.prod(shape), offset=offset)
+                arrays.append(flat.reshape(shape))
+                offset += flat.nbytes
+            has_right_length = offset == len(data)
+            # The header must have every entry of `_about`, with the same value.
             is_up_to_date = self._about.items() <= header.items()
-            if offset == len(data) and is_up_to_date:
+            if has_right_length and is_up_to_date:
                 return arrays, header.get("crc32")
         return None
 
@@ -68,7 +77,10 @@ class SolutionFile:
 
     def open(self) -> list[Array] | None:
         """Return the arrays, or None if they are missing, damaged or outdated."""
-        arrays, checksum = self._read() or ([], None)
+        found = self._read()
+        if found is None:
+            return None
+        arrays, checksum = found
         return arrays if checksum == _checksum(arrays) else None
 
     def open_or_solve(
@@ -82,7 +94,7 @@ class SolutionFile:
         if arrays:
             return arrays
         with self._lock(progress):
-            arrays = self.open()
+            arrays = self.open()  # Another process may have solved the game in the meantime.
             if arrays:
                 return arrays
             solved = [np.ascontiguousarray(array) for array in solve()]
@@ -95,31 +107,38 @@ class SolutionFile:
                 )
                 return solved
             del solved  # Otherwise the solution would be in memory twice.
+            # If the file has been deleted or replaced since, the game has to be solved again.
             return self.open() or solve()
+
+    def _wait_for(self, lock: filelock.BaseFileLock, progress: Progress) -> None:
+        """Acquire the lock, and call `progress` about once a second until that succeeds."""
+        has_said_so = False
+        while True:
+            try:
+                lock.acquire(timeout=1)
+                return
+            except filelock.Timeout:
+                if not has_said_so:
+                    game = title(self._game)
+                    say(f"flyflea: waiting for another process that is solving {game}")
+                    has_said_so = True
+                progress(0)
+            except (OSError, NotImplementedError):  # Some file systems have no locks.
+                return
 
     @contextmanager
     def _lock(self, progress: Progress) -> Iterator[None]:
         """Wait while another process solves. The lock only saves work, so it may be missing."""
         lock = filelock.FileLock(self.path.with_suffix(".lock"))
         try:
-            for waited in itertools.count():
-                try:
-                    lock.acquire(timeout=1)
-                except filelock.Timeout:
-                    if not waited:
-                        game = title(self._game)
-                        say(f"flyflea: waiting for another process that is solving {game}")
-                    progress(0)
-                    continue
-                except (OSError, NotImplementedError):  # Some file systems have no locks.
-                    pass
-                break
+            self._wait_for(lock, progress)
             yield
         finally:
             with suppress(OSError):
                 lock.release()
 
     def _write(self, arrays: Sequence[Array]) -> None:
+        """Replace the file with one that holds these contiguous arrays, and say where it is."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
         for partial in self.path.parent.glob(f".{self.path.name}.*{formats.PARTIAL}"):
             partial.unlink()  # A killed process has left it.

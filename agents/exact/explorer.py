@@ -1,9 +1,11 @@
-"""Expands the positions that the solver holds, by following the rules to the next held positions.
+"""Follows the rules from the general solver's nodes, to find their branches and edges.
 
-A held position is a *node*. It has one or more *branches*, each with a probability, and a branch
-has one or more *edges*, of which a player picks one. At chance, each outcome is a branch, whose
-edges are the actions of the decision that follows. That decision then needs no node of its own.
-At a decision that is held, the only branch has an edge for each action.
+An `Explorer` holds a game's compiled rules. Its `Walk` expands the nodes in the order of their
+numbers, a batch at a time. A walk is used twice: to discover all nodes, and later to get the moves
+of each stage.
+
+The glossary in `__init__.py` defines node, branch, edge, rotation and turns. A *ticket* is one of
+the equally likely results of a chance move, and several tickets may give the same outcome.
 """
 
 from collections.abc import Callable
@@ -19,24 +21,29 @@ from envs.engine.kernels import borrowed
 from envs.support import Array, Record, UsageError
 
 DRAWN = -2
-"""In place of a node: the game has ended in a draw. A win of seat `k` is `DRAWN - 1 - k`."""
+"""This stands in for a node if the game is drawn. A win of seat `k` is `DRAWN - 1 - k`."""
 
+# A batch ends once it has this many edges, or has gone through this many tickets.
 _EDGES_AT_A_TIME = 2**14
 _TICKETS_AT_A_TIME = 2**18
-_BATCHES_AT_A_TIME = 64
+_BATCHES_AT_A_TIME = 64  # After the work of this many batches, the kernel returns to Python.
+_TICKETS_PER_EFFORT = 8  # This many tickets take about as long as one edge.
+_RECENT_SLOTS = 4096  # This is the size of `_Space.recent`.
 _MOST_BRANCHES = 64
 """If chance has more branches than this, the decisions after it get nodes of their own.
 
 Otherwise their edges would be repeated in every chance node that leads to them.
 """
 
-# The entries of a walk's tally: the next node to expand, the nodes in the index, and sums so far.
+# A walk's *tally* is an array of counters, which the kernel updates in place. It holds the next
+# node to expand, the number of nodes in the index, and the totals that `Size` reports.
 _NEXT = 0
 _NODES = 1
 _BRANCHES = 2
 _EDGES = 3
 _OUTCOMES = 4
 _TICKETS = 5
+_TALLY_LENGTH = 6
 
 
 class Size(NamedTuple):
@@ -54,7 +61,7 @@ class Size(NamedTuple):
     @property
     def effort(self) -> int:
         """The time that following the rules takes, in units of the time for one edge."""
-        return max(self.edges, self.outcomes, self.tickets // 8)
+        return max(self.edges, self.outcomes, self.tickets // _TICKETS_PER_EFFORT)
 
 
 class Reductions(NamedTuple):
@@ -78,7 +85,7 @@ class Moves(NamedTuple):
     probability: Array
     """(branches,): the probability of each branch, given its node."""
     decision: Array
-    """(branches,): the position in which the edge is picked."""
+    """(branches,): the position in which the edge is picked. At chance it follows the outcome."""
     child: Array
     """(edges,): the node that the edge leads to, or the result, as `DRAWN` describes."""
     turns: Array
@@ -86,27 +93,35 @@ class Moves(NamedTuple):
 
 
 class _Space(NamedTuple):
-    """The kernel's scratch arrays. The keys are views of `children` and of `Moves.decision`."""
+    """The kernel's scratch arrays."""
 
     children: Array
+    """(edges,): the position after each edge."""
     child_keys: Array
+    """(edges,): `children`, viewed as keys for hashing."""
     decision_keys: Array
+    """(branches,): `Moves.decision`, viewed as keys for hashing."""
     legal: Array
-    tickets: Array  # The number of tickets of each outcome.
-    outcomes: Array  # The outcomes that have at least one ticket.
-    recent: Array  # A small hash table of branches, by their decisions.
+    """(words,): the legal actions of one decision, as a set of bits."""
+    tickets: Array
+    """(outcomes,): the number of tickets of each outcome. All are 0 between two nodes."""
+    outcomes: Array
+    """(outcomes + 1,): its front lists the outcomes that have at least one ticket."""
+    recent: Array
+    """(slots,): for each hash of a decision, the branch that had that hash last."""
     tally: Array
+    """(6,): the counters, from `_NEXT` to `_TICKETS`."""
 
 
 @rule
 def _represent(
-    canonical: ModuleType, rotation: ModuleType, s: Record, options: Record, rotates: bool
+    canonical: ModuleType, rotation: ModuleType, position: Record, options: Record, rotates: bool
 ) -> int:
-    """Rewrite `s` as its node's position, and return how often it was rotated."""
-    turns = wide(s["player"]) if rotates else 0
+    """Rewrite a position in the form that its node holds, and return how often it was rotated."""
+    turns = wide(position["player"]) if rotates else 0
     for _ in range(turns):
-        rotation.rotate(s, options)
-    canonical.canonical(s, options)
+        rotation.rotate(position, options)
+    canonical.canonical(position, options)
     return turns
 
 
@@ -119,6 +134,7 @@ def _represent_all(
     rotates: bool,
     turns: Array,
 ) -> None:
+    """Apply `_represent` to positions (N,) in place, and write its results to `turns` (N,)."""
     for row in range(len(positions)):
         turns[row] = _represent(canonical, rotation, positions[row], options[0], rotates)
 
@@ -127,32 +143,43 @@ def _represent_all(
 def _add_outcomes(
     rules: ModuleType,
     canonical: ModuleType,
-    s: Record,
+    position: Record,
     options: Record,
     moves: Moves,
     space: _Space,
-    first: int,
+    first_branch: int,
 ) -> int:
-    """Add a branch for each position that chance leads to, from `first` on. Return the end."""
-    tickets = wide(rules.count_tickets(s, options))
-    outcomes = 0
-    for ticket in range(tickets):
-        outcome = np.uint64(rules.ticket_outcome(s, options, ticket))
-        space.outcomes[outcomes] = outcome
-        outcomes += space.tickets[outcome] == 0
+    """Add a branch for each position that chance leads to, from `first_branch` on.
+
+    Returns:
+        The number after that of the last branch.
+    """
+    # Count each outcome's tickets, and list the outcomes that have any.
+    num_tickets = wide(rules.count_tickets(position, options))
+    num_outcomes = 0
+    for ticket in range(num_tickets):
+        outcome = np.uint64(rules.ticket_outcome(position, options, ticket))
+        # To avoid a jump, the outcome is always written, but the list grows only if it is new.
+        space.outcomes[num_outcomes] = outcome
+        is_new = space.tickets[outcome] == 0
+        num_outcomes += is_new
         space.tickets[outcome] += 1
-    space.tally[_TICKETS] += tickets
-    space.tally[_OUTCOMES] += outcomes
-    end = first
-    for k in range(outcomes):
+    space.tally[_TICKETS] += num_tickets
+    space.tally[_OUTCOMES] += num_outcomes
+
+    # Play each outcome in the first unused branch. It keeps that branch unless an earlier outcome
+    # has led to the same position. A collision in `recent` can hide that, which only costs memory.
+    end = first_branch
+    for k in range(num_outcomes):
         outcome = space.outcomes[k]
-        moves.decision[end] = s
+        moves.decision[end] = position
         rules.resolve(moves.decision[end], options, wide(outcome))
         if not rules.is_over(moves.decision[end]):
             canonical.canonical(moves.decision[end], options)
         slot = slot_of(space.decision_keys[end], len(space.recent))
         branch = wide(space.recent[slot])
-        is_repeated = first <= branch < end and are_equal(
+        is_of_this_node = first_branch <= branch < end
+        is_repeated = is_of_this_node and are_equal(
             space.decision_keys[branch], space.decision_keys[end]
         )
         if not is_repeated:
@@ -162,19 +189,26 @@ def _add_outcomes(
             end += 1
         moves.probability[branch] += space.tickets[outcome]
         space.tickets[outcome] = 0
-    for branch in range(first, end):
-        moves.probability[branch] /= tickets
+    for branch in range(first_branch, end):
+        moves.probability[branch] /= num_tickets
     return end
 
 
 @rule
-def _add_actions(rules: ModuleType, s: Record, options: Record, space: _Space, edge: int) -> int:
-    """Add the position after each legal action, from `edge` on. Return the end."""
+def _add_actions(
+    rules: ModuleType, decision: Record, options: Record, space: _Space, edge: int
+) -> int:
+    """Add the position after each legal action to `space.children`, from `edge` on.
+
+    Returns:
+        The number after that of the last edge.
+    """
     bits.clear(space.legal)
-    rules.legal_actions(s, options, space.legal)
+    rules.legal_actions(decision, options, space.legal)
     for _ in range(bits.count(space.legal)):
-        space.children[edge] = s
-        rules.act(space.children[edge], options, bits.pop(space.legal))
+        space.children[edge] = decision
+        action = bits.pop(space.legal)
+        rules.act(space.children[edge], options, action)
         edge += 1
     return edge
 
@@ -189,42 +223,48 @@ def _add_nodes(
     moves: Moves,
     space: _Space,
 ) -> int:
-    """Fill `moves` and `space.children` for a batch from the front of `nodes`.
+    """Expand a batch from the front of `nodes`, which are positions.
+
+    It fills `space.children`, and all of `moves` but `child` and `turns`.
 
     Returns:
         The number of nodes in the batch, or 0 if `moves.decision[0]` is a position without a move.
     """
     most_tickets = space.tally[_TICKETS] + _TICKETS_AT_A_TIME
     node = 0
-    branches = 0
-    edges = 0
-    while node < len(nodes) and edges < _EDGES_AT_A_TIME and space.tally[_TICKETS] < most_tickets:
-        s = nodes[node]
-        end = branches + 1
-        decides = True
-        if rules.is_chance(s):
-            end = _add_outcomes(rules, canonical, s, options, moves, space, branches)
-            decides = skips_decisions and end - branches <= _MOST_BRANCHES
+    num_branches = 0
+    num_edges = 0
+    while (
+        node < len(nodes) and num_edges < _EDGES_AT_A_TIME and space.tally[_TICKETS] < most_tickets
+    ):
+        # The node's branches are those from `num_branches` to `end`.
+        position = nodes[node]
+        if rules.is_chance(position):
+            end = _add_outcomes(rules, canonical, position, options, moves, space, num_branches)
+            expands_decisions = skips_decisions and end - num_branches <= _MOST_BRANCHES
         else:
-            moves.decision[branches] = s
-            moves.probability[branches] = 1
-        if end == branches:
-            moves.decision[0] = s
+            end = num_branches + 1
+            expands_decisions = True
+            moves.decision[num_branches] = position
+            moves.probability[num_branches] = 1
+        if end == num_branches:  # Chance has no outcome.
+            moves.decision[0] = position
             return 0
-        for branch in range(branches, end):
+        for branch in range(num_branches, end):
             decision = moves.decision[branch]
-            if decides and not (rules.is_chance(decision) or rules.is_over(decision)):
-                edges = _add_actions(rules, decision, options, space, edges)
+            if expands_decisions and not (rules.is_chance(decision) or rules.is_over(decision)):
+                num_edges = _add_actions(rules, decision, options, space, num_edges)
             else:
-                space.children[edges] = decision
-                edges += 1
-            if edges == moves.first_edge[branch]:
+                # Nobody picks an edge here, so the branch leads straight to its position.
+                space.children[num_edges] = decision
+                num_edges += 1
+            if num_edges == moves.first_edge[branch]:  # The decision has no legal action.
                 moves.decision[0] = decision
                 return 0
-            moves.first_edge[branch + 1] = edges
-        branches = end
+            moves.first_edge[branch + 1] = num_edges
+        num_branches = end
         node += 1
-        moves.first_branch[node] = branches
+        moves.first_branch[node] = num_branches
     return node
 
 
@@ -244,10 +284,11 @@ def _explore(
     stop: int,
     adds: bool,
 ) -> bool:
-    """Expand one batch of the nodes before `stop`. With `adds`, index new nodes and do several.
+    """Expand the next batch of nodes before the node `stop` into `moves`.
 
-    A game with a turn counter has only a few new positions at a time, so the loop over batches
-    has to be compiled too.
+    `positions`, `keys` and `slots` are the arrays of the `PositionIndex`. If `adds` is true, new
+    children are added to that index, and several batches are expanded. That loop has to be compiled
+    too, since a game with a turn counter has only a few new positions at a time.
 
     Returns:
         False if a position has no move. It is then `moves.decision[0]`.
@@ -260,18 +301,23 @@ def _explore(
     most_edges = tally[_EDGES] + _BATCHES_AT_A_TIME * _EDGES_AT_A_TIME
     most_tickets = tally[_TICKETS] + _BATCHES_AT_A_TIME * _TICKETS_AT_A_TIME
     while True:
-        nodes = positions[tally[_NEXT] : min(stop, tally[_NODES])]
-        skips = reductions.skips_decisions
-        expanded = _add_nodes(rules, canonical, options[0], skips, nodes, moves, space)
+        end = min(stop, tally[_NODES])
+        waiting = positions[tally[_NEXT] : end]
+        expanded = _add_nodes(
+            rules, canonical, options[0], reductions.skips_decisions, waiting, moves, space
+        )
         if not expanded:
             return False
-        branches = moves.first_branch[expanded]
-        edges = moves.first_edge[branches]
+        num_branches = moves.first_branch[expanded]
+        num_edges = moves.first_edge[num_branches]
+
+        # A finished game needs no node. The other children are collected, and looked up together.
         pending = 0
-        for edge in range(edges):
+        for edge in range(num_edges):
             child = space.children[edge]
             if rules.is_over(child):
-                moves.child[edge] = DRAWN - 1 - max(wide(child["winner"]), -1)
+                winner = max(wide(child["winner"]), -1)  # A draw has the winner -1.
+                moves.child[edge] = DRAWN - 1 - winner
                 moves.turns[edge] = 0
             else:
                 moves.turns[edge] = _represent(
@@ -283,11 +329,14 @@ def _explore(
             keys, slots, tally[_NODES], space.child_keys, probes, pending, moves.child, adds
         )
         tally[_NEXT] += expanded
-        tally[_BRANCHES] += branches
-        tally[_EDGES] += edges
+        tally[_BRANCHES] += num_branches
+        tally[_EDGES] += num_edges
+
+        # The index must have room for the next batch, even if all its children are new.
         has_room = tally[_NODES] + len(space.children) <= len(positions)
         has_time = tally[_EDGES] < most_edges and tally[_TICKETS] < most_tickets
-        if not (adds and has_room and has_time and tally[_NEXT] < tally[_NODES]):
+        has_more = tally[_NEXT] < tally[_NODES]
+        if not (adds and has_room and has_time and has_more):
             return True
 
 
@@ -297,6 +346,7 @@ class Explorer:
     def __init__(self, game: Game, reductions: Reductions) -> None:
         self.game = game
         self.reductions = reductions
+        # `bind` takes the names of parts. For None it supplies a part that does nothing.
         canonical = "canonical" if reductions.canonical else None
         # The kernels are told whether to rotate, so that one compilation serves all lineups.
         rotation = "rotation" if "rotation" in game.parts else None
@@ -331,9 +381,13 @@ class Walk:
         self._explore = explore
         self._reductions = reductions
         self._index = index
-        self._tally = np.array([start, index.count, 0, 0, 0, 0])
-        widest_node = min(game.num_outcomes, _MOST_BRANCHES) * game.num_actions
-        size = _EDGES_AT_A_TIME + max(widest_node, game.num_actions, game.num_outcomes) + 1
+        self._tally = np.zeros(_TALLY_LENGTH, np.int64)
+        self._tally[_NEXT] = start
+        self._tally[_NODES] = index.count
+        # A batch ends only between nodes, so its arrays need room for the edges of one more.
+        most_edges_after_chance = min(game.num_outcomes, _MOST_BRANCHES) * game.num_actions
+        most_edges_of_node = max(most_edges_after_chance, game.num_actions, game.num_outcomes)
+        size = _EDGES_AT_A_TIME + most_edges_of_node + 1
         children = np.empty(size, game.dtype)
         self._moves = Moves(
             first_branch=np.zeros(size, np.uint32),
@@ -350,7 +404,7 @@ class Walk:
             legal=np.zeros(game.arrays.words, np.int64),
             tickets=np.zeros(game.num_outcomes, np.uint32),
             outcomes=np.zeros(game.num_outcomes + 1, np.uint32),
-            recent=np.zeros(4096, np.uint32),
+            recent=np.zeros(_RECENT_SLOTS, np.uint32),
             tally=self._tally,
         )
         self._probes = make_probes(size)
@@ -363,10 +417,18 @@ class Walk:
     @property
     def size(self) -> Size:
         """What has been found so far."""
-        expanded, nodes, *sums = self._tally.tolist()
-        return Size(nodes, expanded, *sums)
+        tally = self._tally.tolist()
+        return Size(
+            nodes=tally[_NODES],
+            expanded=tally[_NEXT],
+            branches=tally[_BRANCHES],
+            edges=tally[_EDGES],
+            outcomes=tally[_OUTCOMES],
+            tickets=tally[_TICKETS],
+        )
 
     def _run(self, stop: int, adds: bool) -> None:
+        """Call `_explore`, and refuse a game that has a position without a move."""
         index = self._index
         has_moves = self._explore(
             self._reductions,
@@ -385,22 +447,23 @@ class Walk:
 
     def discover(self) -> None:
         """Expand a few batches of nodes, and give each new position a number in the index."""
-        self._index.reserve(self._index.count + 2 * len(self._space.children))
-        self._run(len(self._index.positions), adds=True)
+        most_new_in_batch = len(self._space.children)
+        self._index.reserve(self._index.count + 2 * most_new_in_batch)
+        self._run(stop=len(self._index.positions), adds=True)
         self._index.count = int(self._tally[_NODES])
 
     def next_moves(self, stop: int) -> Moves:
         """Expand a batch of the nodes before `stop`. The next call overwrites what this returns."""
-        first = self.node
+        first_node = self.node
         self._run(stop, adds=False)
-        first_branch = self._moves.first_branch[: self.node - first + 1]
-        branches = int(first_branch[-1])
-        edges = int(self._moves.first_edge[branches])
+        num_nodes = self.node - first_node
+        num_branches = int(self._moves.first_branch[num_nodes])
+        num_edges = int(self._moves.first_edge[num_branches])
         return Moves(
-            first_branch=first_branch,
-            first_edge=self._moves.first_edge[: branches + 1],
-            probability=self._moves.probability[:branches],
-            decision=self._moves.decision[:branches],
-            child=self._moves.child[:edges],
-            turns=self._moves.turns[:edges],
+            first_branch=self._moves.first_branch[: num_nodes + 1],
+            first_edge=self._moves.first_edge[: num_branches + 1],
+            probability=self._moves.probability[:num_branches],
+            decision=self._moves.decision[:num_branches],
+            child=self._moves.child[:num_edges],
+            turns=self._moves.turns[:num_edges],
         )

@@ -1,4 +1,10 @@
-"""Solves any game, for any lineup and any teams, by listing its positions."""
+"""The general solver. It solves any game, for any lineup and any teams, by listing its positions.
+
+It lists all nodes first. Then it builds and solves the graph of one stage at a time, from the end
+of the game to its start.
+
+The glossary in `__init__.py` defines the terms, such as lead, column, aim, hero, node and stage.
+"""
 
 import functools
 from collections.abc import Collection, Sequence
@@ -7,12 +13,13 @@ import numpy as np
 
 from agents.exact.answers import Answers
 from agents.exact.explorer import Reductions
-from agents.exact.graph import StageOrderError, link
+from agents.exact.graph import StageOrderError, build_graph
 from agents.exact.graph_values import GraphArrays, GraphValues
+from agents.exact.listing import Listing
 from agents.exact.memory import NotExactError
 from agents.exact.sizing import Lister, TooSlowError
 from agents.exact.solver import ACCURACY, TIE, Problem, Solver, StoredValues, UnfitPartError
-from agents.exact.stage import Choices, SweepsFailedError, solve_stage
+from agents.exact.stage import Choices, StageResult, SweepsFailedError, solve_stage
 from agents.exact.sweeps import Goals
 from agents.messages import title
 from envs import Game
@@ -25,35 +32,64 @@ _QUICK_EDGES = 4e7  # Listing this many edges takes a few seconds.
 # These are cautious estimates of the speed of solving, and of asking agents for their policies.
 _EDGES_SOLVED_PER_SECOND = 2_500_000
 _EDGES_ASKED_PER_SECOND = 2_500_000
-_PULL = 1e-12  # See `Goals.pull`.
+_PULL = 1e-12  # This is too weak to show in a value, but it makes a winner finish the game.
+_MOST_ERROR_PER_NODE = 1e-13
+# Listing gets this share of the progress, and building a stage's graph this share of that stage's.
+_LISTING_SHARE = 0.2
+_BUILDING_SHARE = 0.4
 
 
-def _side(problem: Problem) -> Array:
-    """Return the seats (players,) whose scores a single column of leads adds up."""
+def _measured_side(problem: Problem) -> Array:
+    """Return the side (players,) whose lead is held if there is only one column.
+
+    It has a 1 for each of its seats. With two players it is always the side of seat 0.
+    """
     if len(problem.lineup) == 2 or problem.hero is None:
         return problem.sides[0]
     return problem.sides[problem.hero]
 
 
-def _goals(problem: Problem, nodes: int) -> tuple[Goals, Array]:
-    """Return what the free seats seek, and the leads after a draw and after each seat's win."""
-    players = len(problem.lineup)
-    ends = np.vstack([np.zeros(players), np.eye(players) - 1 / players])
-    aims = problem.sides
-    if players == 2 or problem.hero is not None:
-        ends = ends @ _side(problem)[:, None]
-        aims = 2 * _side(problem)[:, None] - 1
-    goals = Goals(
+def _has_one_column(problem: Problem) -> bool:
+    """Tell whether the lead of one side is enough for a problem."""
+    return len(problem.lineup) == 2 or problem.hero is not None
+
+
+def _goals(problem: Problem, nodes: int) -> Goals:
+    """Return what the free seats seek, in a game with this many nodes."""
+    if _has_one_column(problem):
+        # The seats of the measured side get the weight 1, and all others get -1.
+        aims = 2 * _measured_side(problem)[:, None] - 1
+    else:
+        aims = problem.sides
+    return Goals(
         aims=aims,
         needs_policy=problem.needs_policy,
         tie=TIE if problem.needs_policy else 0.0,
         pull=_PULL if problem.needs_policy else 0.0,
-        error_per_node=min(ACCURACY / 2 / nodes, 1e-13),
+        # The errors of all nodes may add up, and are then to take only half of what is allowed.
+        error_per_node=min(ACCURACY / 2 / nodes, _MOST_ERROR_PER_NODE),
     )
-    return goals, ends
+
+
+def _first_leads(problem: Problem, nodes: int) -> Array:
+    """Return the table of leads (nodes + 1 + players, columns), before any node is solved.
+
+    The nodes' rows are 0. After them come the leads after a draw, and after each seat's win.
+    """
+    players = len(problem.lineup)
+    after_draw = np.zeros(players)
+    after_wins = np.eye(players) - 1 / players
+    results = np.vstack([after_draw, after_wins])
+    if _has_one_column(problem):
+        results = results @ _measured_side(problem)[:, None]
+    leads = np.zeros((nodes + len(results), results.shape[1]))
+    leads[nodes:] = results
+    return leads
 
 
 def _joined(choices: list[Choices]) -> Choices:
+    """Return all choices as one, sorted by node. A node's actions keep their order."""
+    # The empty arrays give the result its type, even if there are no choices.
     nodes = np.concatenate([np.zeros(0, np.int64), *(part.nodes for part in choices)])
     probabilities = np.concatenate([np.zeros(0), *(part.probabilities for part in choices)])
     order = np.argsort(nodes, kind="stable")
@@ -73,37 +109,47 @@ class GraphSolver(Solver):
         self._parts = parts
         self._answers: dict[Reductions, Answers] = {}
 
-    def _reductions(self, is_symmetric: bool) -> Reductions:
+    def _reductions(self, *, seats_are_alike: bool) -> Reductions:
+        """Return the reductions to try first. Agents or teams make the seats differ."""
         return Reductions(
             canonical="canonical" in self._parts,
-            rotation="rotation" in self._parts and is_symmetric,
+            rotation="rotation" in self._parts and seats_are_alike,
             skips_decisions=True,
         )
+
+    def _reductions_for(self, problem: Problem) -> Reductions:
+        """Return the reductions to try first on a problem."""
+        return self._reductions(seats_are_alike=not problem.agents and not problem.teams)
 
     def _lister(self, reductions: Reductions) -> Lister:
         return Lister(self.game, reductions, is_staged="stages" in self._parts)
 
-    def require_fit(self, agents: int = 0) -> None:
-        if agents or not self.is_cached():
-            self._lister(self._reductions(is_symmetric=not agents)).require_plausible()
+    def _lister_for_estimates(self, num_agents: int) -> Lister:
+        """Return the lister for a lineup without teams, in which `num_agents` seats are fixed."""
+        return self._lister(self._reductions(seats_are_alike=num_agents == 0))
 
-    def fits(self, seconds: float, agents: int = 0) -> bool:
-        if not agents and self.is_cached():
+    def require_fit(self, num_agents: int = 0) -> None:
+        if num_agents == 0 and self.is_cached():
+            return
+        self._lister_for_estimates(num_agents).require_plausible()
+
+    def fits(self, seconds: float, num_agents: int = 0) -> bool:
+        if num_agents == 0 and self.is_cached():
             return True
         # Fixed agents rule out the rotation, so each position is then listed once for each seat.
-        copies = self.game.num_players if agents and "rotation" in self._parts else 1
+        loses_rotation = num_agents > 0 and "rotation" in self._parts
+        copies = self.game.num_players if loses_rotation else 1
         most_effort = min(_QUICK_EDGES * copies, seconds * _EDGES_SOLVED_PER_SECOND)
         try:
-            self._lister(self._reductions(is_symmetric=not agents)).listing(quiet, most_effort)
+            self._lister_for_estimates(num_agents).listing(quiet, most_effort)
         except (NotExactError, TooSlowError):
             return False
-        return self.seconds(agents) <= seconds
+        return self.seconds(num_agents) <= seconds
 
-    def seconds(self, agents: int = 0, progress: Progress = quiet) -> float:
-        lister = self._lister(self._reductions(is_symmetric=not agents))
-        size = lister.listing(progress).size
+    def seconds(self, num_agents: int = 0, progress: Progress = quiet) -> float:
+        size = self._lister_for_estimates(num_agents).listing(progress).size
         solving = size.effort / _EDGES_SOLVED_PER_SECOND
-        asking = size.edges / _EDGES_ASKED_PER_SECOND if agents else 0
+        asking = size.edges / _EDGES_ASKED_PER_SECOND if num_agents else 0
         return solving + asking
 
     def takes(self, problem: Problem) -> bool:
@@ -114,15 +160,15 @@ class GraphSolver(Solver):
         return merged, "positions that `canonical` merges"
 
     def suspect(self, problem: Problem) -> str:
-        is_symmetric = not problem.agents and not problem.teams
-        return "rotation" if self._reductions(is_symmetric).rotation else self.part
+        return "rotation" if self._reductions_for(problem).rotation else self.part
 
     def solve(self, problem: Problem, progress: Progress) -> StoredValues:
         if self.game.start().is_terminal:
             raise NotExactError(f"{self.game.name} is over at its start.")
-        if problem.agents == len(problem.lineup):
+        has_free_seat = problem.agents < len(problem.lineup)
+        if not has_free_seat:
             problem = problem._replace(needs_policy=False)
-        reductions = self._reductions(is_symmetric=not problem.agents and not problem.teams)
+        reductions = self._reductions_for(problem)
         try:
             return self._solve(problem, reductions, progress)
         except SweepsFailedError:
@@ -132,36 +178,15 @@ class GraphSolver(Solver):
         return self._solve(problem, reductions, progress)
 
     def _solve(self, problem: Problem, reductions: Reductions, progress: Progress) -> StoredValues:
-        lister = self._lister(reductions)
-        listing = lister.listing(between(progress, 0, 0.2))
-        nodes = listing.size.nodes
-        goals, ends = _goals(problem, nodes)
-        leads = np.zeros((nodes + len(ends), ends.shape[1]))
-        leads[nodes:] = ends
-        answers = self._answers.setdefault(reductions, Answers(self.game))
-        policies = functools.partial(answers.played, problem.lineup)
-        hides_choices = problem.needs_policy and reductions.skips_decisions
-        may_be_careful = not reductions.rotation and not hides_choices
+        """Solve a problem under some reductions.
 
-        error = 0.0
-        gain = 0.0
-        choices: list[Choices] = []
-        for stage in reversed(listing.stages):
-            # Listing was the first 20% of the progress. The stages share the rest by their sizes.
-            share = between(progress, 1 - 0.8 * stage.stop / nodes, 1 - 0.8 * stage.start / nodes)
-            try:
-                graph = link(lister.explorer, listing, stage, policies, between(share, 0, 0.4))
-            except StageOrderError:
-                reason = f"the part `stages` disagrees with the rules of {self.game.name}"
-                raise UnfitPartError("stages", f"{reason}: a move lowers the stage.") from None
-            require_room = functools.partial(lister.require_room, listing.size, len(stage))
-            sweeping = between(share, 0.4, 1)
-            result = solve_stage(graph, goals, leads, may_be_careful, require_room, sweeping)
-            del graph  # The next stage needs the memory.
-            error += result.error
-            gain += result.gain
-            if problem.needs_policy:
-                choices += result.choices
+        Raises:
+            SweepsFailedError: if a component needs `careful.py`, which the reductions rule out.
+        """
+        lister = self._lister(reductions)
+        listing = lister.listing(between(progress, 0, _LISTING_SHARE))
+        leads = _first_leads(problem, listing.size.nodes)
+        error, gain, choices = self._solve_stages(problem, lister, listing, leads, progress)
 
         # A hero's score is meant to be the best there is, so a possible gain is an error too.
         total_error = error if problem.hero is None else error + gain
@@ -170,7 +195,11 @@ class GraphSolver(Solver):
                 f"the values of this game ({title(self.game)}) cannot be found to within "
                 f"{ACCURACY:g}: some of its play goes on for too long."
             )
-        gap = len(problem.free_sides) * gain + 2 * problem.free_sides.sum() * error
+        # Each free side may have the gain. Each free seat's error counts twice: once in what the
+        # seat scores, and once in what it could score.
+        num_free_sides = len(problem.free_sides)
+        num_free_seats = problem.free_sides.sum()
+        gap = num_free_sides * gain + 2 * num_free_seats * error
         joined = _joined(choices)
         arrays = GraphArrays(
             gap=np.array([gap]),
@@ -181,8 +210,47 @@ class GraphSolver(Solver):
             positions=listing.index.positions.view(np.uint8),
             reductions=np.array(reductions),
         )
+        # With two players, one seat's score gives the other's, so all scores are known.
         hero = None if len(problem.lineup) == 2 else problem.hero
-        return GraphValues(self.game, arrays, _side(problem), hero)
+        return GraphValues(self.game, arrays, _measured_side(problem), hero)
+
+    def _solve_stages(
+        self, problem: Problem, lister: Lister, listing: Listing, leads: Array, progress: Progress
+    ) -> StageResult:
+        """Fill in `leads` from the last stage to the first, and add up the stages' results."""
+        nodes = listing.size.nodes
+        goals = _goals(problem, nodes)
+        reductions = lister.explorer.reductions
+        answers = self._answers.setdefault(reductions, Answers(self.game))
+        policies = functools.partial(answers.played, problem.lineup)
+        # A subgame cannot have turns, and its policy can be stored only for decisions with a node.
+        would_lose_choices = problem.needs_policy and reductions.skips_decisions
+        may_be_careful = not reductions.rotation and not would_lose_choices
+
+        error = 0.0
+        gain = 0.0
+        choices: list[Choices] = []
+        for stage in reversed(listing.stages):
+            # The stages share the progress that is left after listing, by their sizes.
+            left_before = (1 - _LISTING_SHARE) * stage.stop / nodes
+            left_after = (1 - _LISTING_SHARE) * stage.start / nodes
+            share = between(progress, 1 - left_before, 1 - left_after)
+            building = between(share, 0, _BUILDING_SHARE)
+            sweeping = between(share, _BUILDING_SHARE, 1)
+            try:
+                graph = build_graph(lister.explorer, listing, stage, policies, building)
+            except StageOrderError:
+                reason = f"the part `stages` disagrees with the rules of {self.game.name}"
+                raise UnfitPartError("stages", f"{reason}: a move lowers the stage.") from None
+            require_room = functools.partial(lister.require_room, listing.size, len(stage))
+            result = solve_stage(graph, goals, leads, may_be_careful, require_room, sweeping)
+            del graph  # The next stage needs the memory.
+            error += result.error
+            gain += result.gain
+            if problem.needs_policy:
+                choices += result.choices
+        return StageResult(error, gain, choices)
 
     def from_arrays(self, arrays: Sequence[Array]) -> StoredValues:
-        return GraphValues(self.game, arrays, np.eye(self.game.num_players)[0])
+        only_seat_0 = np.eye(self.game.num_players)[0]
+        return GraphValues(self.game, arrays, side=only_seat_0)

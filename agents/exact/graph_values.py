@@ -1,4 +1,7 @@
-"""What the general solver finds: leads by node, and the choices that the leads leave open."""
+"""What the general solver finds: leads by node, and the choices that the leads leave open.
+
+The glossary in `__init__.py` defines lead, column, node, side, hero and turns.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,15 +22,17 @@ class GraphArrays(NamedTuple):
     gap: Array
     """(1,): a bound on what the free sides could still gain."""
     leads: Array
-    """(rows, columns), as `sweeps.py` describes them."""
+    """(rows, columns): the leads of each node, then after a draw, then after each seat's win."""
     choice_nodes: Array
-    """As in `stage.Choices`, and ascending."""
+    """(actions,): the node of each action whose probability is stored, ascending."""
     choice_probabilities: Array
+    """(actions,): those probabilities."""
     slots: Array
+    """(slots,): the hash table of the nodes' `PositionIndex`."""
     positions: Array
-    """The bytes of the nodes' positions."""
+    """(bytes,): the nodes' positions."""
     reductions: Array
-    """(3,) bool"""
+    """(3,) bool: the fields of the `Reductions` under which the nodes were listed."""
 
 
 class GraphValues(StoredValues):
@@ -56,8 +61,8 @@ class GraphValues(StoredValues):
             game,
             arrays,
             size=len(positions),
-            is_whole=hero is None,
-            rotates=False,
+            has_all_scores=hero is None,
+            serves_rotations=False,
             gap=float(found.gap[0]),
         )
 
@@ -65,22 +70,29 @@ class GraphValues(StoredValues):
         players = self.game.num_players
         represented, turns = self._explorer.represent(positions)
         nodes = self._index.numbers(represented)
-        leads = np.where(nodes[:, None] == MISSING, np.nan, self._arrays.leads[nodes])
+        is_missing = nodes == MISSING
+        leads = np.where(is_missing[:, None], np.nan, self._arrays.leads[nodes])
         if self._hero is not None:
-            return (leads + self._side.mean()) * np.eye(players)[self._hero]
-        if players == 2:
+            # The whole side's score goes into the hero's column, and the other columns are 0.
+            side_score_in_draw = self._side.mean()
+            only_hero = np.eye(players)[self._hero]
+            return (leads + side_score_in_draw) * only_hero
+        if players == 2:  # Only the lead of seat 0 is stored.
             leads = np.hstack([leads, -leads])
-        if turns.any():
+        if turns.any():  # The seats get back the numbers that they have in `positions`.
             leads = turned(leads, -turns)
         return np.clip(leads + 1 / players, 0, 1)
 
     def mix(self, positions: Array, parent: Array, first: Array, weights: Array) -> None:
-        held = self._arrays.choice_nodes
-        if not len(held):
+        choice_nodes = self._arrays.choice_nodes
+        if not len(choice_nodes):
             return
-        nodes = self._index.numbers(self._explorer.represent(positions)[0])
-        begins = np.searchsorted(held, nodes)
-        has_stored_choice = held.take(begins, mode="clip") == nodes
+        represented, _ = self._explorer.represent(positions)
+        nodes = self._index.numbers(represented)
+        first_stored = np.searchsorted(choice_nodes, nodes)
+        has_stored_choice = choice_nodes.take(first_stored, mode="clip") == nodes
         moves = np.flatnonzero(has_stored_choice[parent])
-        places = (begins - first)[parent[moves]] + moves
+        # A decision's stored probabilities are in the same order as its moves.
+        rank_in_decision = moves - first[parent[moves]]
+        places = first_stored[parent[moves]] + rank_in_decision
         weights[moves] = self._arrays.choice_probabilities[places]

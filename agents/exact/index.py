@@ -1,4 +1,8 @@
-"""Numbers positions by their bytes, in a hash table with linear probing."""
+"""Numbers positions by their bytes, in a hash table with linear probing.
+
+The positions lie in an array, in the order of their numbers. A *key* is a position viewed as plain
+words and bytes. Each *slot* of the hash table holds the number of a position, or is empty.
+"""
 
 import functools
 from typing import NamedTuple
@@ -12,17 +16,19 @@ from envs.support import Array, Record
 MISSING = -1
 """The number of a position that the index does not hold."""
 
-_EMPTY = 2**32 - 1
-_LOAD = 0.7  # The share of the slots that a full index uses.
+_EMPTY = 2**32 - 1  # An empty slot holds this in place of a number.
+_LOAD = 0.7  # A full index uses this share of its slots.
 _BLOCK = 2**14  # This many positions are looked up at a time, which suits the processor's cache.
 
-SLOT_BYTES = 4 / _LOAD
+SLOT_BYTES = np.dtype(np.uint32).itemsize / _LOAD
 """What a position costs in a full index, beside its own bytes."""
 
 
 @functools.cache
 def _key_dtype(size: int) -> np.dtype[np.void]:
-    return np.dtype([("words", np.uint64, (size // 8,)), ("tail", np.uint8, (size % 8,))])
+    """Return the type of a key for positions of `size` bytes."""
+    words, tail_bytes = divmod(size, 8)
+    return np.dtype([("words", np.uint64, (words,)), ("tail", np.uint8, (tail_bytes,))])
 
 
 def as_keys(positions: Array) -> Array:
@@ -32,6 +38,7 @@ def as_keys(positions: Array) -> Array:
 
 @rule
 def _tail(key: Record) -> np.uint64:
+    """Return the bytes that follow a key's whole words, as one more word."""
     word = np.uint64(0)
     for place in range(len(key["tail"])):
         word |= np.uint64(key["tail"][place]) << np.uint64(8 * place)
@@ -40,7 +47,7 @@ def _tail(key: Record) -> np.uint64:
 
 @rule
 def are_equal(first: Record, second: Record) -> bool:
-    """Compare two keys, without a branch."""
+    """Compare two keys, without a conditional jump."""
     difference = _tail(first) ^ _tail(second)
     for place in range(len(first["words"])):
         difference |= first["words"][place] ^ second["words"][place]
@@ -48,21 +55,27 @@ def are_equal(first: Record, second: Record) -> bool:
 
 
 @rule
-def slot_of(key: Record, slots: int) -> int:
-    """Hash a key to a slot number below `slots`."""
+def slot_of(key: Record, num_slots: int) -> int:
+    """Hash a key to a slot number below `num_slots`."""
     code = streams.mix(_tail(key))  # type: ignore[arg-type]
     for place in range(len(key["words"])):
         code = streams.mix(code ^ key["words"][place])
-    return wide((code >> np.uint64(32)) * np.uint64(slots) >> np.uint64(32))
+    # The high half, read as a fraction of 2**32, scales to a slot without a slow division.
+    high_half = code >> np.uint64(32)
+    return wide((high_half * np.uint64(num_slots)) >> np.uint64(32))
 
 
 class Probes(NamedTuple):
     """The working space of `find`, with an entry for each key that it still looks for."""
 
     row: Array
+    """(size,): where the key is among the wanted ones."""
     slot: Array
+    """(size,): the slot to try next."""
     candidate: Array
+    """(size,): the number in that slot."""
     is_match: Array
+    """(size,): whether that number is the key's."""
 
 
 def make_probes(size: int) -> Probes:
@@ -89,7 +102,17 @@ def find(
     """Look up the rows `probes.row[:pending]` of `wanted`, and write their `numbers`.
 
     Nearly every read of a large table misses the processor's cache. So all keys make one probe
-    before any makes its next, in loops without a branch, and the processor waits for many at once.
+    before any makes its next, in loops without a jump, and the processor waits for many at once.
+
+    Args:
+        keys: (capacity,), the index's keys, in the order of their numbers.
+        slots: (slots,), the hash table.
+        count: how many of `keys` are in use.
+        wanted: (N,), keys of which some are to be looked up.
+        probes: the working space, whose `row` begins with the rows to look up.
+        pending: how many rows to look up.
+        numbers: (N,), which gets the number of each of those rows.
+        adds: whether a key that is not found is added. Otherwise its number is `MISSING`.
 
     Returns:
         The number of keys in the table, which is `count` plus the keys that were added.
@@ -102,9 +125,11 @@ def find(
             candidate[k] = slots[slot[k]]
         for k in range(pending):
             is_taken = candidate[k] != _EMPTY
+            # For an empty slot this reads key 0, whose comparison is then ignored.
             key = keys[np.uint32(candidate[k] * is_taken)]
             is_match[k] = is_taken & are_equal(key, wanted[row[k]])
-        left = 0
+        # Each key is now either settled, or moved to the front of `probes` for the next round.
+        still_pending = 0
         for k in range(pending):
             next_slot = wide(slot[k])
             if is_match[k]:
@@ -115,16 +140,18 @@ def find(
             elif not adds:
                 numbers[row[k]] = MISSING
                 continue
-            elif slots[slot[k]] == _EMPTY:  # Otherwise a key of this round has just taken it.
+            elif slots[slot[k]] == _EMPTY:
                 keys[count] = wanted[row[k]]
                 slots[slot[k]] = count
                 numbers[row[k]] = count
                 count += 1
                 continue
-            row[left] = row[k]
-            slot[left] = next_slot
-            left += 1
-        pending = left
+            # If another key has just taken the empty slot, the same slot is tried again, since
+            # the two keys may be equal.
+            row[still_pending] = row[k]
+            slot[still_pending] = next_slot
+            still_pending += 1
+        pending = still_pending
     return count
 
 
@@ -132,6 +159,7 @@ def find(
 def _find_all(
     keys: Array, slots: Array, count: int, wanted: Array, probes: Probes, numbers: Array, adds: bool
 ) -> int:
+    """Call `find` for all rows of `wanted`."""
     keys, slots, wanted, numbers = borrowed((keys, slots, wanted, numbers))
     for row in range(len(wanted)):
         probes.row[row] = row
@@ -149,11 +177,16 @@ def _enter(slots: Array, homes: Array, first: int) -> None:
 
 
 @rule
-def _enter_distinct(keys: Array, slots: Array, first: int, homes: Array, seen: Array) -> None:
+def _enter_distinct(keys: Array, slots: Array, first: int, homes: Array, fetched: Array) -> None:
+    """Enter a block of keys from `first` on, none of which is in the table yet.
+
+    `homes` and `fetched` are scratch arrays, whose length is that of the block.
+    """
     for k in range(len(homes)):
         homes[k] = slot_of(keys[first + k], len(slots))
-    for k in range(len(homes)):  # This fetches the slots into the processor's cache.
-        seen[k] = slots[homes[k]]
+    # Nothing reads `fetched`. This loop only brings the slots into the processor's cache.
+    for k in range(len(homes)):
+        fetched[k] = slots[homes[k]]
     _enter(slots, homes, first)
 
 
@@ -172,11 +205,14 @@ class PositionIndex:
         self.slots = self._build_slots() if slots is None else slots
 
     def _build_slots(self) -> Array:
-        slots = np.full(int(len(self.positions) / _LOAD) + 1, _EMPTY, np.uint32)
-        enter = bind(_enter_distinct, (), str(self.positions.itemsize))
+        """Return a hash table of the positions in use, with room for as many as fit the array."""
+        num_slots = int(len(self.positions) / _LOAD) + 1
+        slots = np.full(num_slots, _EMPTY, np.uint32)
+        enter = bind(_enter_distinct, types=str(self.positions.itemsize))
         for first in range(0, self.count, _BLOCK):
-            homes, seen = np.empty((2, min(_BLOCK, self.count - first)), np.uint32)
-            enter(as_keys(self.positions), slots, first, homes, seen)
+            block_size = min(_BLOCK, self.count - first)
+            homes, fetched = np.empty((2, block_size), np.uint32)
+            enter(as_keys(self.positions), slots, first, homes, fetched)
         return slots
 
     def reserve(self, size: int) -> None:
@@ -185,7 +221,9 @@ class PositionIndex:
             return
         del self.slots  # The copy needs the memory.
         larger = np.empty(max(size, 2 * len(self.positions)), self.positions.dtype)
-        larger[: self.count].view(np.uint8)[:] = self.positions[: self.count].view(np.uint8)
+        # numpy copies records field by field, so they are copied as plain bytes.
+        in_use = slice(self.count)
+        larger[in_use].view(np.uint8)[:] = self.positions[in_use].view(np.uint8)
         self.positions = larger
         self.slots = self._build_slots()
 
@@ -195,7 +233,7 @@ class PositionIndex:
             self.reserve(self.count + len(positions))
         numbers = np.empty(len(positions), np.int64)
         probes = make_probes(min(len(positions), _BLOCK))
-        find_all = bind(_find_all, (), str(self.positions.itemsize))
+        find_all = bind(_find_all, types=str(self.positions.itemsize))
         for first in range(0, len(positions), _BLOCK):
             block = slice(first, first + _BLOCK)
             wanted = as_keys(positions[block])

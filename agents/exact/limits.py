@@ -14,6 +14,7 @@ from envs import Game
 from envs.batch.memory import remembers
 from envs.batch.opponents import Agent, has_probabilities
 
+# These solvers are quicker than the general one. Each is listed under the part that it needs.
 _QUICKER: dict[str, Callable[[Game], Solver]] = {"solver": OwnSolver, "numbering": InductionSolver}
 
 
@@ -26,7 +27,8 @@ def solvers_for(game: Game, without: Collection[str] = ()) -> list[Solver]:
     """Return the solvers that use none of the parts `without`, from the quickest to the general."""
     parts = game.parts.keys() - set(without)
     quicker = [make(game) for part, make in _QUICKER.items() if part in parts]
-    return [*quicker, GraphSolver(game, parts.intersection(PARTS))]
+    general = GraphSolver(game, parts.intersection(PARTS))
+    return [*quicker, general]
 
 
 def solver_for(game: Game) -> Solver:
@@ -35,7 +37,12 @@ def solver_for(game: Game) -> Solver:
 
 
 def require_solvable(game: Game, agents: int = 0) -> None:
-    """Refuse at once a game that is known to be too large to solve with `agents` fixed seats."""
+    """Refuse at once a game that is known to be too large to solve.
+
+    Args:
+        game: the game to solve.
+        agents: the number of seats that have a fixed agent.
+    """
     solver_for(game).require_fit(agents)
 
 
@@ -63,7 +70,7 @@ def is_solvable(game: Game) -> bool:
 
 def can_score_within(game: Game, seconds: float) -> bool:
     """Tell whether one quick agent can be scored exactly against another within `seconds`."""
-    return solver_for(game).fits(seconds, agents=2)
+    return solver_for(game).fits(seconds, num_agents=2)
 
 
 def require_exact_agent(game: Game, agent: Agent, name: str = "this agent") -> None:

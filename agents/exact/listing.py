@@ -1,4 +1,7 @@
-"""Lists the positions that the solver holds, and sorts them into stages."""
+"""Lists the positions that the general solver holds, and sorts them into stages.
+
+The glossary in `__init__.py` defines node, stage and rotation.
+"""
 
 import itertools
 from collections.abc import Callable
@@ -13,7 +16,7 @@ from envs.support import Array
 
 LEAST_STAGE = 2**15
 """Stages with fewer nodes are joined, since each one costs some calls from Python."""
-_BLOCK = 2**20
+_BLOCK = 2**20  # The nodes are sorted in blocks of this many, to save memory.
 
 
 @dataclass
@@ -21,6 +24,7 @@ class Listing:
     """All nodes of a game. Within a stage, those that play reaches sooner come first."""
 
     index: PositionIndex
+    """The position of each node."""
     stages: list[range]
     """The nodes of each stage, from the start of the game to its end."""
     size: Size
@@ -46,8 +50,34 @@ def _stage_numbers(explorer: Explorer, positions: Array) -> Array:
     return total
 
 
+def _count_stages(explorer: Explorer, blocks: list[Array]) -> tuple[Array, Array]:
+    """Return the stage numbers (stages,) that occur, ascending, and the nodes (stages,) in each."""
+    numbers_by_block = []
+    counts_by_block = []
+    for block in blocks:
+        numbers, counts = np.unique(_stage_numbers(explorer, block), return_counts=True)
+        numbers_by_block.append(numbers)
+        counts_by_block.append(counts)
+    numbers, stage_of_count = np.unique(np.concatenate(numbers_by_block), return_inverse=True)
+    totals = np.bincount(stage_of_count, weights=np.concatenate(counts_by_block))
+    return numbers, totals.astype(np.int64)
+
+
+def _join_small_stages(numbers: Array, counts: Array) -> tuple[Array, Array]:
+    """Join the stages that begin within the same stretch of `LEAST_STAGE` nodes.
+
+    Returns:
+        For each joined stage, its lowest stage number and its first node.
+    """
+    first_nodes = counts.cumsum() - counts
+    stretch = first_nodes // LEAST_STAGE
+    begins_stretch = np.diff(stretch, prepend=-1) != 0
+    return numbers[begins_stretch], first_nodes[begins_stretch]
+
+
 @rule
 def _distribute(keys: Array, stage: Array, next_place: Array, out: Array) -> None:
+    """Copy each key (N,) to the next free place of its `stage` (N,) in `out`."""
     for row in range(len(keys)):
         out[next_place[stage[row]]] = keys[row]
         next_place[stage[row]] += 1
@@ -59,21 +89,17 @@ def _sort_by_stage(explorer: Explorer, positions: Array) -> tuple[Array, list[ra
     This is a counting sort. It works on a block at a time, to save memory.
     """
     blocks = [positions[first : first + _BLOCK] for first in range(0, len(positions), _BLOCK)]
-    tallies = [np.unique(_stage_numbers(explorer, block), return_counts=True) for block in blocks]
-    seen, times = map(np.concatenate, zip(*tallies, strict=True))
-    numbers, inverse = np.unique(seen, return_inverse=True)
-    counts = np.bincount(inverse, times).astype(np.int64)
-    starts = counts.cumsum() - counts
-    # Small stages are joined. A leader is the first of the stages that are joined into one.
-    leaders = np.flatnonzero(np.diff(starts // LEAST_STAGE, prepend=-1))
+    numbers, counts = _count_stages(explorer, blocks)
+    lowest_numbers, first_nodes = _join_small_stages(numbers, counts)
 
-    next_place = starts[leaders]
-    bounds = [*next_place.tolist(), len(positions)]
+    next_place = first_nodes.copy()
     ordered = np.empty(len(positions), positions.dtype)
-    distribute = bind(_distribute, (), str(positions.itemsize))
+    distribute = bind(_distribute, types=str(positions.itemsize))
     for block in blocks:
-        stage = np.searchsorted(numbers[leaders], _stage_numbers(explorer, block), "right") - 1
+        # A node belongs to the last joined stage whose lowest number is not above its own.
+        stage = np.searchsorted(lowest_numbers, _stage_numbers(explorer, block), side="right") - 1
         distribute(as_keys(block), stage, next_place, as_keys(ordered))
+    bounds = [*first_nodes.tolist(), len(positions)]
     return ordered, [range(start, stop) for start, stop in itertools.pairwise(bounds)]
 
 
@@ -99,4 +125,4 @@ def list_game(explorer: Explorer, is_staged: bool, watch: Callable[[Size], None]
     stages = [range(len(positions))]
     if is_staged:
         positions, stages = _sort_by_stage(explorer, positions)
-    return Listing(PositionIndex(positions, len(positions)), stages, size)
+    return Listing(PositionIndex(positions, count=len(positions)), stages, size)

@@ -10,6 +10,7 @@ from envs.support import UsageError, checks, parsing
 
 _VARIABLE = "FLYFLEA_SOLVER_GB"
 _DEFAULT_GB = 4
+_MOST_GB = 10_000
 _SAMPLE_INSTEAD = "Sample games instead: the arena without --exact, or training.play_games."
 
 ADVICE = f"Set {_VARIABLE} to change it, or choose a smaller game."
@@ -17,6 +18,8 @@ ADVICE = f"Set {_VARIABLE} to change it, or choose a smaller game."
 
 
 class _Sized(Protocol):
+    """Something that the cache can hold, since it knows how much memory it takes."""
+
     @property
     def bytes(self) -> int: ...
 
@@ -40,18 +43,23 @@ class NotExactError(UsageError):
         self.instead = instead
 
     def cause(self) -> str:
+        """Return the reason, followed by what the user can do instead."""
         return f"{self.reason} {self.instead}".strip()
 
 
 def limit() -> float:
     """Return the most bytes that solving may take."""
     setting = parsing.value(os.environ.get(_VARIABLE, str(_DEFAULT_GB)))
-    return checks.real_number(setting, _VARIABLE, 0, 10_000) * 1e9
+    limit_in_gb = checks.real_number(setting, _VARIABLE, 0, _MOST_GB)
+    return limit_in_gb * 1e9
 
 
 def gigabytes(size: float) -> str:
-    """Return a number of bytes as text."""
-    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{max(size / 1e9, 0.001):.2g} GB"
+    """Return a number of bytes as text, which never says less than 0.001 GB."""
+    in_gb = size / 1e9
+    if size >= 1e9:
+        return f"{in_gb:,.1f} GB"
+    return f"{max(in_gb, 0.001):.2g} GB"
 
 
 def require(game: Game, needed: int) -> None:
@@ -61,10 +69,17 @@ def require(game: Game, needed: int) -> None:
         raise NotExactError(f"solving this game ({title(game)}) {sizes}. {ADVICE}")
 
 
+def _bytes_kept() -> int:
+    """Return the memory that the cache's entries take."""
+    entries = list(_kept.values())  # Another thread may change the cache during the sum.
+    return sum(entry.bytes for entry in entries)
+
+
 def make_room(needed: int) -> None:
     """Evict the least recently used entries, until `needed` bytes fit beside the rest."""
-    while _kept and needed + sum(value.bytes for value in list(_kept.values())) > limit():
-        _kept.pop(next(iter(_kept)), None)
+    while _kept and needed + _bytes_kept() > limit():
+        oldest_key = next(iter(_kept))
+        _kept.pop(oldest_key, None)
 
 
 def holds(key: Hashable) -> bool:
@@ -74,6 +89,7 @@ def holds(key: Hashable) -> bool:
 
 def kept(key: Hashable, needed: int, make: Callable[[], _Kept]) -> _Kept:
     """Return the value cached under `key`. On a miss, free `needed` bytes and cache `make()`."""
+    # Taking the entry out and putting it back makes it the most recently used one.
     value = _kept.pop(key, None)
     if value is None:
         make_room(needed)

@@ -1,4 +1,11 @@
-"""Solves a game by its own part `solver`."""
+"""Solves a game by its own part `solver`, whose functions `docs/reference.md` describes.
+
+That part first *tabulates* each fixed agent: it asks for the agent's policy at every decision of
+its seat. It then solves the game into a table of values. The table has a row for each seat, or a
+single row if all seats are alike and play alike.
+
+The glossary in `__init__.py` defines lineup, hero, rotation and column.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -13,7 +20,7 @@ from envs import Game
 from envs.batch.opponents import Agent
 from envs.support import Array, Progress, between, quiet
 
-_SOLVING_SHARE = 0.2  # The time to solve, relative to the time to tabulate one agent.
+_SOLVING_WORK = 0.2  # Solving takes about this share of the time to tabulate one agent.
 
 
 class _Tabulated(NamedTuple):
@@ -24,82 +31,130 @@ class _Tabulated(NamedTuple):
 
 
 class _OwnValues(StoredValues):
-    """A table that the game's solver reads. With a `hero`, the columns are a lineup's rotations."""
+    """A table of values, which only the game's part `solver` knows how to read.
 
-    agreement = 1e-4  # The table is float32, and may rest on probabilities that have only 16 bits.
+    Args:
+        game: the game that was solved.
+        table: what the part's `solve` returned.
+        serves_rotations: as in `StoredValues`.
+        hero: if it is given, each seat's column is what the hero scores once the lineup is rotated
+            to put it in that seat. Otherwise each column is its seat's score in the solved lineup.
+    """
 
-    def __init__(self, game: Game, table: Array, rotates: bool, hero: int | None = None) -> None:
+    # The table is float32, and may rest on probabilities that have only 16 bits.
+    allowed_residual = 1e-4
+
+    def __init__(
+        self, game: Game, table: Array, *, serves_rotations: bool, hero: int | None = None
+    ) -> None:
         super().__init__(
-            game, [table], size=table.size, is_whole=hero is None, rotates=rotates, gap=None
+            game,
+            [table],
+            size=table.size,
+            has_all_scores=hero is None,
+            serves_rotations=serves_rotations,
+            gap=None,
         )
         self._look_up = functools.partial(game.part("solver").look_up, game, table)
         self._hero = hero
 
+    def _scores(self, positions: Array, rotation: int) -> Array:
+        """Return the seats' values (N, players) if each agent has moved on by `rotation` seats."""
+        return self._look_up(positions, rotation)
+
     def __call__(self, positions: Array) -> Array:
         if self._hero is None:
-            return self._look_up(positions, 0)
-        seats = range(self.game.num_players)
-        return np.column_stack(
-            [self._look_up(positions, seat - self._hero)[:, seat] for seat in seats]
-        )
+            return self._scores(positions, rotation=0)
+        columns = []
+        for seat in range(self.game.num_players):
+            # This rotation takes the hero to `seat`. It is negative for an earlier seat.
+            scores = self._scores(positions, rotation=seat - self._hero)
+            columns.append(scores[:, seat])
+        return np.column_stack(columns)
 
 
 class OwnSolver(Solver):
     """The solver for a game with the part `solver`."""
 
-    kept_from = 0.0
+    least_seconds_to_cache = 0.0  # Every equilibrium goes into the user's cache.
 
     def __init__(self, game: Game) -> None:
         super().__init__(game, "solver")
         self._module = game.part("solver")
         self._is_symmetric = self._module.is_symmetric(game)
-        self._tabulated: dict[int, _Tabulated] = {}  # The last agent in each seat.
+        # Each seat's last agent is kept, since the next problem often has it in the same seat.
+        self._tabulated: dict[int, _Tabulated] = {}
 
-    def _seats(self, agents: int) -> int:
-        """Return how many seats need a table of their own, at most."""
-        return 1 if self._is_symmetric and not agents else self.game.num_players
+    def _most_rows(self, num_agents: int) -> int:
+        """Return how many rows the table needs at most, if `num_agents` seats have an agent."""
+        if self._is_symmetric and num_agents == 0:
+            return 1
+        return self.game.num_players
 
-    def memory(self, agents: int = 0) -> int:
-        return self._module.memory(self.game, self._seats(agents), agents)
+    def bytes_needed(self, num_agents: int = 0) -> int:
+        return self._module.memory(self.game, self._most_rows(num_agents), num_agents)
 
-    def seconds(self, agents: int = 0, progress: Progress = quiet) -> float:
-        return self._module.seconds(self.game, self._seats(agents), agents)
+    def seconds(self, num_agents: int = 0, progress: Progress = quiet) -> float:
+        return self._module.seconds(self.game, self._most_rows(num_agents), num_agents)
 
     def serves_rotations(self, lineup: Lineup) -> bool:
         are_alike = all(agent is None or plays_seats_alike(agent) for agent in lineup)
         return self._is_symmetric and are_alike
 
+    def _forget_other_agents(self, agent_by_seat: dict[int, Agent]) -> None:
+        """Drop the tabulated policy of each seat that no longer has the same agent."""
+        self._tabulated = {
+            seat: tabulated
+            for seat, tabulated in self._tabulated.items()
+            if tabulated.agent is agent_by_seat.get(seat)
+        }
+
+    def _solve_table(self, agent_by_row: Lineup, progress: Progress) -> Array:
+        """Return a table with a row for each of the first seats, whose agents are given."""
+        rows = len(agent_by_row)
+        agent_by_seat = {
+            seat: agent for seat, agent in enumerate(agent_by_row) if agent is not None
+        }
+        self._forget_other_agents(agent_by_seat)
+        bytes_needed = self._module.memory(self.game, rows, len(agent_by_seat))
+        memory.require(self.game, bytes_needed)
+
+        new_seats = [seat for seat in agent_by_seat if seat not in self._tabulated]
+        total_work = len(new_seats) + _SOLVING_WORK
+        for done, seat in enumerate(new_seats):
+            agent = agent_by_seat[seat]
+            ask = functools.partial(self.ask, agent)
+            tabulating = between(progress, done / total_work, (done + 1) / total_work)
+            policy = self._module.tabulate(self.game, ask, seat, tabulating)
+            self._tabulated[seat] = _Tabulated(agent, policy)
+
+        policies = [
+            self._tabulated[seat].policy if seat in agent_by_seat else None for seat in range(rows)
+        ]
+        solving = between(progress, len(new_seats) / total_work, 1)
+        return self._module.solve(self.game, policies, solving)
+
     def solve(self, problem: Problem, progress: Progress) -> StoredValues:
         lineup = problem.lineup
-        rotates = self.serves_rotations(lineup)
-        if rotates and all(agent is lineup[0] for agent in lineup):
-            lineup = lineup[:1]
-        seated = {seat: agent for seat, agent in enumerate(lineup) if agent is not None}
-        self._tabulated = {
-            seat: kept for seat, kept in self._tabulated.items() if kept.agent is seated.get(seat)
-        }
-        memory.require(self.game, self._module.memory(self.game, len(lineup), len(seated)))
-
-        new_seats = [seat for seat in seated if seat not in self._tabulated]
-        work = len(new_seats) + _SOLVING_SHARE
-        for done, seat in enumerate(new_seats):
-            ask = functools.partial(self.ask, seated[seat])
-            share = between(progress, done / work, (done + 1) / work)
-            policy = self._module.tabulate(self.game, ask, seat, share)
-            self._tabulated[seat] = _Tabulated(seated[seat], policy)
-        policies = [
-            self._tabulated[seat].policy if seat in seated else None for seat in range(len(lineup))
-        ]
-        table = self._module.solve(self.game, policies, between(progress, len(new_seats) / work, 1))
-        hero = problem.hero if rotates and len(lineup) > 1 else None
-        return _OwnValues(self.game, table, len(lineup) == 1 or hero is not None, hero)
+        seats_are_alike = self.serves_rotations(lineup)
+        is_self_play = all(agent is lineup[0] for agent in lineup)
+        # If all seats are alike and play alike, the row of seat 0 serves them all.
+        has_one_row = seats_are_alike and is_self_play
+        agent_by_row = [lineup[0]] if has_one_row else lineup
+        table = self._solve_table(agent_by_row, progress)
+        if has_one_row:
+            return _OwnValues(self.game, table, serves_rotations=True)
+        if seats_are_alike and problem.hero is not None:
+            return _OwnValues(self.game, table, serves_rotations=True, hero=problem.hero)
+        return _OwnValues(self.game, table, serves_rotations=False)
 
     def from_arrays(self, arrays: Sequence[Array]) -> StoredValues:
-        return _OwnValues(self.game, arrays[0], self._is_symmetric)
+        return _OwnValues(self.game, table=arrays[0], serves_rotations=self._is_symmetric)
 
     def _file(self, teams: Teams) -> SolutionFile:
         version = self._module.VERSION
-        if self._module.__name__.startswith("envs."):
+        is_built_in = self._module.__name__.startswith("envs.")
+        if is_built_in:
             # The rules of a built-in game never change, so its tables serve every release.
             return SolutionFile(self.game, version)
         return SolutionFile(self.game, f"{version}-{self.game.fingerprint}")

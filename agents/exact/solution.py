@@ -1,4 +1,7 @@
-"""A solution as users see it, with its gap, and the solutions that a process keeps."""
+"""A solution as users see it, with its gap, and the solutions that a process keeps.
+
+The glossary in `__init__.py` defines lineup, side, hero and gap.
+"""
 
 from collections.abc import Callable, Hashable
 from typing import TypeVar
@@ -10,7 +13,7 @@ from agents.exact import memory
 from agents.exact.induction import InductionSolver
 from agents.exact.limits import require_exact_agent, solver_for, solvers_for
 from agents.exact.memory import NotExactError
-from agents.exact.solver import Problem
+from agents.exact.solver import Lineup, Problem
 from agents.exact.solvers import Solvers
 from agents.exact.values import ExactValues, Player
 from agents.messages import title
@@ -24,28 +27,34 @@ TOLERANCE = 1e-4
 """The largest gap of a solution that is called an equilibrium."""
 
 
+def _best_response_problem(lineup: Lineup, side: Array) -> Problem:
+    """Return the problem in which a `side` (players,) responds to the rest of a lineup."""
+    seats = np.flatnonzero(side).tolist()
+    return Problem(
+        lineup=[None if seat in seats else agent for seat, agent in enumerate(lineup)],
+        teams=(tuple(seats),) if len(seats) > 1 else (),
+        hero=seats[0],
+        needs_policy=False,
+    )
+
+
 def measure_gap(values: ExactValues) -> float:
     """Return what the free sides gain by exact best responses to a solution's agent, summed."""
     game = values.game
     problem = values.problem
-    player = Player([values] * game.num_players, 0)
-    played = [player if agent is None else agent for agent in problem.lineup]
-    # A solver that cannot take the problem may also drop something that its agent looks at.
-    unfit = [solver.part for solver in solvers_for(game) if not solver.takes(problem)]
-    solvers = Solvers(game, tuple(unfit))
+    player = Player([values] * game.num_players, seed=0)
+    as_solved = [player if agent is None else agent for agent in problem.lineup]
+    # A solver that cannot take the problem may also merge positions that `player` tells apart.
+    unfit_parts = [solver.part for solver in solvers_for(game) if not solver.takes(problem)]
+    solvers = Solvers(game, without=tuple(unfit_parts))
     scores = values.at_start()
     gap = 0.0
     with progress_bar("measuring the gap") as show:
         for done, side in enumerate(problem.free_sides):
-            seats = np.flatnonzero(side).tolist()
-            response = Problem(
-                lineup=[None if seat in seats else agent for seat, agent in enumerate(played)],
-                teams=(tuple(seats),) if len(seats) > 1 else (),
-                hero=seats[0],
-                needs_policy=False,
-            )
-            best = solvers.solve(response, part_of(show, done, len(problem.free_sides)))
-            gap += (best.at_start() - scores) @ side
+            share = part_of(show, done, len(problem.free_sides))
+            response = solvers.solve(_best_response_problem(as_solved, side), share)
+            gain_by_seat = response.at_start() - scores
+            gap += gain_by_seat @ side
     return max(float(gap), 0.0)
 
 
@@ -91,7 +100,8 @@ class Solution:
         parent, move, _, children = self.game.arrays.expand(positions)
         values = np.full((len(positions), self.game.num_actions), np.nan)
         movers = positions["player"][parent]
-        values[parent, move] = self.values(children)[np.arange(len(move)), movers]
+        values_after = self.values(children)
+        values[parent, move] = values_after[np.arange(len(move)), movers]
         return values
 
     def agent(self, seed: int | None = 0) -> Player:
@@ -116,8 +126,10 @@ def require_gap(values: ExactValues, tolerance: float) -> None:
     The gap is measured only if its bound is too large. A game's own solver gives no bound, and is
     trusted to keep the default tolerance.
     """
-    if tolerance >= (TOLERANCE if values.gap is None else values.gap):
+    assumed_gap = TOLERANCE if values.gap is None else values.gap
+    if tolerance >= assumed_gap:
         return
+    # A gap that differs from the solver's bound has been measured already.
     if values.gap is None or values.gap == values.stored.gap:
         values.gap = measure_gap(values)
     if values.gap > tolerance:
@@ -132,11 +144,19 @@ def require_gap(values: ExactValues, tolerance: float) -> None:
 _Kept = TypeVar("_Kept", ExactValues, Player)
 
 
-def _kept(game: Game, key: Hashable, agents: int, solve: Callable[[Solvers], _Kept]) -> _Kept:
-    """Return the result cached under `key`, or else call `solve`. `agents` counts fixed seats."""
-    needed = solver_for(game).memory(agents)
+def _kept(game: Game, key: Hashable, num_agents: int, solve: Callable[[Solvers], _Kept]) -> _Kept:
+    """Return the result that this process keeps under `key`, or else call `solve` and keep that.
+
+    Args:
+        game: the game to solve.
+        key: what tells the result from the others of this game.
+        num_agents: the number of fixed agents for which memory is set aside.
+        solve: a function that finds the result with the game's solvers.
+    """
+    needed = solver_for(game).bytes_needed(num_agents)
     memory.require(game, needed)
-    return memory.kept((game, game.fingerprint, key), needed, lambda: solve(Solvers(game)))
+    full_key = (game, game.fingerprint, key)
+    return memory.kept(full_key, needed, lambda: solve(Solvers(game)))
 
 
 def perfect_play(
@@ -148,7 +168,10 @@ def perfect_play(
         NotExactError: if the game is too large, or no solution is found within `tolerance`.
     """
     problem = Problem([None] * game.num_players)
-    values = _kept(game, None, 0, lambda solvers: solvers.solve(problem, progress))
+    num_agents = 0
+    values = _kept(
+        game, "perfect play", num_agents, lambda solvers: solvers.solve(problem, progress)
+    )
     require_gap(values, tolerance)
     return values
 
@@ -169,15 +192,21 @@ def luck_values(game: Game) -> ExactValues:
     if not isinstance(solver_for(game), InductionSolver):
         return perfect_play(game, tolerance=np.inf)
     problem = Problem([Random(game)] * game.num_players)
-    return _kept(game, "random play", 0, lambda solvers: solvers.solve(problem))
+    num_agents = 0  # The induction solver needs no more memory for agents.
+    return _kept(game, "random play", num_agents, lambda solvers: solvers.solve(problem))
 
 
 def exact_best_response(game: Game, seed: int | None, opponent: Agent, key: Hashable) -> Player:
     """Return the agent that scores most against copies of `opponent`, and keep it under `key`."""
     require_exact_agent(game, opponent, "the agent to respond to")
-    lineup = [None, *[opponent] * (game.num_players - 1)]
+    opponents = [opponent] * (game.num_players - 1)
+    lineup = [None, *opponents]
 
     def respond(solvers: Solvers) -> Player:
-        return Player(solvers.rotations(lineup, 0, needs_policy=True), 0)
+        by_seat = solvers.rotations(lineup, index=0, needs_policy=True)
+        return Player(by_seat, seed=0)
 
-    return Player(_kept(game, ("against", key), 1, respond).by_seat, seed)
+    num_agents = 1
+    kept_player = _kept(game, ("against", key), num_agents, respond)
+    # The values are shared, but each caller gets an agent with random choices of its own.
+    return Player(kept_player.by_seat, seed)

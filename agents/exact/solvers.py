@@ -1,6 +1,7 @@
-"""Solves a problem by the quickest solver whose answer agrees with the rules."""
+"""Solves a problem by the quickest solver whose answer agrees with the rules.
 
-import numpy as np
+The glossary in `__init__.py` defines lineup, hero and rotation.
+"""
 
 from agents.exact.limits import solvers_for
 from agents.exact.memory import NotExactError
@@ -9,6 +10,7 @@ from agents.exact.values import ExactValues
 from envs import Game
 from envs.support import Progress, part_of, progress_bar, say
 
+# A message about a wrong solution quotes what the solver assumes of the suspected part.
 _ASSUMPTIONS = {
     "solver": (
         "`solve` and `look_up` follow the rules, and `is_symmetric` is true only if all seats are "
@@ -42,7 +44,12 @@ class Solvers:
         """The solver that is tried first."""
         return self._solvers[0]
 
-    def _checked(self, problem: Problem, progress: Progress) -> ExactValues:
+    def _solve_and_check(self, problem: Problem, progress: Progress) -> ExactValues:
+        """Solve a problem by the quickest solver that takes it, and check the answer.
+
+        Raises:
+            UnfitPartError: if the solver gives up, or its answer disagrees with the rules.
+        """
         solver = next(solver for solver in self._solvers if solver.takes(problem))
         solver.require_fit(problem.agents)
         if problem.agents:
@@ -69,20 +76,20 @@ class Solvers:
         if progress is None:
             with progress_bar(f"solving {self.game.name}") as show:
                 return self.solve(problem, show)
-        reasons: list[str] = []
+        reasons: list[str] = []  # It says, for each part that was set aside, what went wrong.
         while True:
             try:
-                values = self._checked(problem, progress)
+                values = self._solve_and_check(problem, progress)
                 break
             except UnfitPartError as error:
                 reasons.append(str(error))
-                if error.part == "rules":
-                    raise NotExactError(reasons[-1], "") from None
+                if error.part == "rules":  # No solver can do without this part.
+                    raise NotExactError(reasons[-1], instead="") from None
                 self._without += (error.part,)
                 self._solvers = solvers_for(self.game, self._without)
             except NotExactError as error:
                 reason = f"{reasons[0]} Without it, {error.reason}" if reasons else error.reason
-                raise NotExactError(reason, "") from None
+                raise NotExactError(reason, instead="") from None
         if reasons:  # Only the last part is named, since those set aside earlier may be correct.
             say(f"flyflea: {reasons[-1]} The game was solved without it.")
         return values
@@ -93,23 +100,34 @@ class Solvers:
         """Rotate the lineup so that `lineup[index]` has each seat in turn, and is the hero there.
 
         Returns:
-            The values for each of those seats.
+            The values for each of those seats, in the order of the seats.
         """
         players = len(lineup)
         is_self_play = all(agent is lineup[0] for agent in lineup)
-        parts = 1 if is_self_play or self.quickest.serves_rotations(lineup) else players
+        expects_one_solve = is_self_play or self.quickest.serves_rotations(lineup)
+        expected_solves = 1 if expects_one_solve else players
         by_seat: dict[int, ExactValues] = {}
-        for done, hero in enumerate(np.roll(range(players), -index).tolist()):
-            rotated = [lineup[(seat - hero + index) % players] for seat in range(players)]
+        for shift in range(players):
+            hero = (index + shift) % players
+            rotated = [lineup[(seat - shift) % players] for seat in range(players)]
             problem = Problem(rotated, hero=hero, needs_policy=needs_policy)
-            if by_seat:
-                first = by_seat[index].stored
-                by_seat[hero] = ExactValues(first, problem)
-                if is_self_play and first.is_whole:
+            if shift == 0:
+                # In self-play all rotations are the same lineup, so all seats' scores serve them.
+                without_hero = problem._replace(hero=None)
+                if is_self_play and self.quickest.takes(without_hero):
+                    problem = without_hero
+            else:
+                reused = ExactValues(by_seat[index].stored, problem)
+                if _may_be_reused(reused, is_self_play):
+                    by_seat[hero] = reused
                     continue
-                if first.rotates and by_seat[hero].agrees_with_the_rules():
-                    continue
-            elif is_self_play and self.quickest.takes(problem._replace(hero=None)):
-                problem = problem._replace(hero=None)
-            by_seat[hero] = self.solve(problem, part_of(progress, done % parts, parts))
+            share = part_of(progress, shift % expected_solves, expected_solves)
+            by_seat[hero] = self.solve(problem, share)
         return [by_seat[hero] for hero in range(players)]
+
+
+def _may_be_reused(values: ExactValues, is_self_play: bool) -> bool:
+    """Tell whether `values.stored`, which was solved for another rotation, holds for this one."""
+    if is_self_play and values.stored.has_all_scores:
+        return True
+    return values.stored.serves_rotations and values.agrees_with_the_rules()

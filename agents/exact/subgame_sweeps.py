@@ -1,4 +1,10 @@
-"""Gauss-Seidel sweeps over a subgame. They are cheap, but prove nothing by themselves."""
+"""Gauss-Seidel sweeps over a subgame. They are cheap, but prove nothing by themselves.
+
+Each public function unpacks its arguments for the compiled kernel above it. The kernels index with
+unsigned numbers, since numba checks a signed index for being negative.
+
+The glossary in `__init__.py` defines subgame, vertex, exit, lead, column, aim, worth and pull.
+"""
 
 import numpy as np
 from scipy import sparse
@@ -11,9 +17,10 @@ from envs.support import Array
 
 
 @rule
-def _substitute(first: Array, column: Array, entry: Array, wanted: Array, out: Array) -> None:
-    for row in range(len(wanted)):
-        rest = wanted[row]
+def _substitute(first: Array, column: Array, entry: Array, right_side: Array, out: Array) -> None:
+    """Do forward substitution. The first three arrays are a matrix in compressed sparse rows."""
+    for row in range(len(right_side)):
+        rest = right_side[row]
         diagonal = 0.0
         for k in range(np.uint64(first[row]), np.uint64(first[row + 1])):
             if column[k] < row:
@@ -23,11 +30,17 @@ def _substitute(first: Array, column: Array, entry: Array, wanted: Array, out: A
         out[row] = rest / diagonal
 
 
-def solve_lower(lower: sparse.csr_array, wanted: Array) -> Array:
+def solve_lower(lower: sparse.csr_array, right_side: Array) -> Array:
     """Solve a lower triangular system. scipy's function would copy the matrix in every call."""
-    out = np.empty(len(wanted))
-    bind(_substitute)(lower.indptr, lower.indices, lower.data, np.ascontiguousarray(wanted), out)
+    right_side = np.ascontiguousarray(right_side)
+    out = np.empty(len(right_side))
+    bind(_substitute)(lower.indptr, lower.indices, lower.data, right_side, out)
     return out
+
+
+def _edge_offsets(subgame: Subgame) -> Array:
+    """Return where each vertex's edges begin, and then where the last end, (vertices + 1,)."""
+    return np.append(subgame.first, len(subgame.source))
 
 
 @rule
@@ -42,6 +55,7 @@ def _sweep_best(
     bonus: float,
     ceiling: float,
 ) -> float:
+    """Do the work of `sweep_best`, compiled."""
     change = 0.0
     for vertex in range(len(sign)):
         expected = 0.0
@@ -50,7 +64,9 @@ def _sweep_best(
             lead = leads[np.uint64(child[edge])] + exits[edge]
             expected += probability[edge] * lead
             best = max(best, sign[vertex] * lead)
-        lead = min(discount * (sign[vertex] * best if sign[vertex] else expected) + bonus, ceiling)
+        # Multiplying by the sign again turns the best worth back into a lead. Chance has no sign.
+        backed_up = sign[vertex] * best if sign[vertex] else expected
+        lead = min(discount * backed_up + bonus, ceiling)
         change = max(change, abs(lead - leads[vertex]))
         leads[vertex] = lead
     return change
@@ -64,33 +80,41 @@ def sweep_best(
     bonus: float = 0.0,
     ceiling: float = np.inf,
 ) -> float:
-    """Sweep a subgame that has one column, and return the largest change.
+    """Sweep a subgame with one column, by each mover's best edge. Return the largest change.
 
     Args:
         subgame: the subgame to work on.
         sign: (vertices,), 1 where the lead is maximised, -1 where minimised, and 0 at chance.
-        leads: (vertices + 1,), updated in place. The last one is 0.
+        leads: (vertices + 1,), updated in place. All exits lead to the last one, which is 0.
         pull: the share of the lead that each step takes away.
         bonus: what each step adds.
         ceiling: the most that a lead can be.
     """
-    first = np.append(subgame.first, len(subgame.source))
+    first = _edge_offsets(subgame)
     exits = np.ascontiguousarray(subgame.exits[:, 0])
-    edges = (first, subgame.child, subgame.probability, exits)
-    return bind(_sweep_best)(*edges, sign, leads, 1 - pull, bonus, ceiling)
+    discount = 1 - pull
+    return bind(_sweep_best)(
+        first, subgame.child, subgame.probability, exits, sign, leads, discount, bonus, ceiling
+    )
 
 
 @rule
 def _reply(policy: Array, worth: Array, prior: Array, step: float) -> None:
-    """Move one vertex's policy by `step` towards its best edges, which it weighs by `prior`."""
+    """Move one vertex's policy by `step` towards its best edges, which it weighs by `prior`.
+
+    The three arrays have an entry for each edge of that vertex.
+    """
     best = -np.inf
     for k in range(len(worth)):
         best = max(best, worth[k])
-    total = 0.0
+    prior_of_best = 0.0
     for k in range(len(worth)):
-        total += prior[k] * (worth[k] >= best - TIE)
+        is_best = worth[k] >= best - TIE
+        prior_of_best += prior[k] * is_best
     for k in range(len(worth)):
-        policy[k] = (1 - step) * policy[k] + step * prior[k] * (worth[k] >= best - TIE) / total
+        is_best = worth[k] >= best - TIE
+        from_reply = step * prior[k] * is_best / prior_of_best
+        policy[k] = (1 - step) * policy[k] + from_reply
 
 
 @rule
@@ -107,11 +131,13 @@ def _sweep_replies(
     step: float,
     discount: float,
 ) -> float:
+    """Do the work of `sweep_replies`, compiled. `worth` is space for the edges of one vertex."""
     policy, prior, worth = borrowed((policy, prior, worth))
     change = 0.0
     for vertex in range(len(mover)):
         begin = np.uint64(first[vertex])
         end = np.uint64(first[vertex + 1])
+        # The mover first changes its policy, and the leads are then backed up under the new one.
         if mover[vertex] != CHANCE:
             for edge in range(begin, end):
                 total = 0.0
@@ -143,14 +169,16 @@ def sweep_replies(
 
     Args:
         subgame: the subgame to work on.
-        aims: (players, columns), the weight of each column in each seat's worth.
-        leads: (vertices + 1, columns), updated in place. The last row is 0.
+        aims: (players, columns), the aim of each seat.
+        leads: (vertices + 1, columns), updated in place. All exits lead to the last row, of 0.
         policy: (edges,), updated in place.
         prior: (edges,), the weights by which the reply picks among equally good edges.
         step: the share of the way to the reply.
         pull: the share of the leads that each step takes away.
     """
-    first = np.append(subgame.first, len(subgame.source))
-    worth = np.empty(np.diff(first).max())
-    game = (first, subgame.child, subgame.exits, subgame.mover, aims)
-    return bind(_sweep_replies)(*game, leads, policy, prior, worth, step, 1 - pull)
+    first = _edge_offsets(subgame)
+    most_edges = np.diff(first).max()
+    worth = np.empty(most_edges)
+    discount = 1 - pull
+    structure = (first, subgame.child, subgame.exits, subgame.mover)
+    return bind(_sweep_replies)(*structure, aims, leads, policy, prior, worth, step, discount)

@@ -1,12 +1,17 @@
 """Value iteration (Gauss-Seidel) on a stage, one component at a time, with a bound on its error.
 
-Values are *leads*: a score minus the score of a draw. A game that never ends has a lead of 0.
+The glossary in `__init__.py` defines the terms, such as lead, column, aim, pull, branch and exit.
 
-That a sweep changes little does not show that the values are near the truth. So after the sweeps,
-one pass measures the *residual*, the most by which a value differs from one step of play. More
-sweeps then bound the *duration*, the expected number of steps in the component, even if the
-players stall with any actions that are nearly the best. Residual times duration bounds the error.
-A component in which that fails is left to `careful.py`.
+That a sweep changes little does not show that the leads are near the truth. So after the sweeps,
+one pass measures the residual. More sweeps then bound the duration of play in the component, even
+if the players stall with any actions that are nearly the best. Residual times duration bounds the
+error. A component in which that fails is left to `careful.py`.
+
+The sweeps run on an *excerpt*: a compact copy of one component, which may leave out poor edges. The
+*slack* of a node is what its movers give away by also picking edges that only tie with the best.
+Slack times duration bounds the gain.
+
+`solve_components`, at the end of the file, is where the work begins.
 """
 
 from typing import NamedTuple
@@ -20,16 +25,16 @@ from envs.engine.kernels import borrowed
 from envs.engine.prefetching import prefetch
 from envs.support import Array
 
-# The entries of `Work.status`.
+# An entry of `Work.status` is one of these.
 WAITING = 0
 SOLVED = 1
 FAILED = 2
 
-# The columns of `Work.bounds`.
+# These are the columns of `Work.bounds`.
 ERROR = 0
 GAIN = 1
 
-# The entries of `Work.shared`.
+# These are the places in `Work.shared`.
 DONE = 0
 STOP = 1
 
@@ -38,19 +43,32 @@ ROUNDING = 1e-15
 
 _NEARLY_BEST = 1e-7
 """A solved component's error is below this, so an action that is worse by more cannot be best."""
-_LOOK_AHEAD = 4  # The leads that a node reads are prefetched this many nodes ahead.
 _ROUGH = 1e-2
-_MARGINS = (np.inf, _ROUGH, _NEARLY_BEST, np.inf, _NEARLY_BEST, np.inf, _NEARLY_BEST)
+"""The first round sweeps until no lead changes by more than this."""
+_ALL_EDGES = np.inf
+_MARGINS = (_ALL_EDGES, _ROUGH, _NEARLY_BEST, _ALL_EDGES, _NEARLY_BEST, _ALL_EDGES, _NEARLY_BEST)
 """Each round on a component takes the edges that are within this margin of the best.
 
-The first finds rough values, by which the second can leave out most edges. The third measures the
-result. If that is not good enough, further rounds sweep all edges and measure again.
+The first round finds rough leads, by which the second can leave out most edges. A round with the
+margin `_NEARLY_BEST` changes no leads, but measures their error. If the first such round finds too
+much, further rounds sweep all edges and measure again.
 """
+_GUESSED_DURATION = 32.0  # This stands in for a component's duration until that is measured.
+_DURATION_CHANGE = 0.5  # Durations are swept until none changes by more than this many steps.
 
-# What a sweep works out.
-_ONE_LEAD = 0
-_ALL_LEADS = 1
-_DURATIONS = 2
+# Sweeps are given up if their change has not halved in this many of them. With several columns the
+# best replies may cycle for ever, so the patience is shorter. Small components are cheap to sweep,
+# and get as many more sweeps as make up `_EXTRA_UPDATES` updates of a node.
+_PATIENCE = 100
+_PATIENCE_WITH_ALL_LEADS = 40
+_EXTRA_UPDATES = 10_000
+
+_LOOK_AHEAD = 4  # The leads that a node reads are prefetched this many nodes ahead.
+
+# There are three kinds of sweep.
+_ONE_LEAD = 0  # It updates a single column quickly, and ignores ties.
+_ALL_LEADS = 1  # It updates any number of columns, and averages over ties.
+_DURATIONS = 2  # It updates the durations, for players who stall.
 
 
 class Goals(NamedTuple):
@@ -72,13 +90,10 @@ class Goals(NamedTuple):
 
 
 class Work(NamedTuple):
-    """What is known of a stage so far, and the space to work in.
-
-    The *excerpt* is the compact copy of one component that `_copy_component` makes.
-    """
+    """What is known of a stage so far, and the space to work in."""
 
     status: Array
-    """(components,)"""
+    """(components,): `WAITING`, `SOLVED` or `FAILED`."""
     bounds: Array
     """(nodes, 2): the most error in a node's leads, and the most that a side can gain there beyond
     that. They take the leads of later stages as true, and are infinite until the node is solved."""
@@ -95,12 +110,24 @@ class Work(NamedTuple):
 
 
 @rule
+def _turns_of(graph: Graph, edge: int | np.uint64) -> int:
+    """Return the turns of an edge, which are the low bits of its target."""
+    mask = (1 << graph.turn_bits) - 1
+    return wide(graph.target[edge]) & mask
+
+
+@rule
 def _lead(graph: Graph, leads: Array, edge: int | np.uint64, column: int, columns: int) -> float:
-    """Return the lead after an edge, with the seats named as they are before it."""
+    """Return the lead after an edge, with the seats named as they are before it.
+
+    Here and below, `columns` is `leads.shape[1]`. It is an argument so that it can be a constant.
+    """
     row = graph.target[edge] >> np.uint32(graph.turn_bits)
-    turns = wide(graph.target[edge]) & ((1 << graph.turn_bits) - 1)
+    turns = _turns_of(graph, edge)
     if columns == 1:
-        return leads[row, 0] * (1 - 2 * turns)
+        # A single column has turns only with two players. One turn swaps them, and so the sign.
+        sign = 1 - 2 * turns
+        return leads[row, 0] * sign
     return leads[row, column - turns]  # A negative index wraps round, as the seats do.
 
 
@@ -111,41 +138,44 @@ def _back_up_branch(
     """Fill `work.worth`, and add a branch's share of the leads to `work.backed_up`.
 
     Returns:
-        The worth of the best edge, and the *slack*: what the mover gives away by also picking the
-        edges that only tie with it.
+        The worth of the best edge, and the branch's share of its node's slack.
     """
     begin = np.uint64(graph.first_edge[branch])
     width = np.uint64(graph.first_edge[branch + 1] - begin)
     best = -np.inf
-    second = -np.inf
+    second_best = -np.inf
     best_edge = begin
     for k in range(width):
         worth = 0.0
         for column in range(columns):
-            aim = goals.aims[graph.mover[branch], column]
-            worth += aim * _lead(graph, leads, begin + k, column, columns)
+            weight = goals.aims[graph.mover[branch], column]
+            worth += weight * _lead(graph, leads, begin + k, column, columns)
         work.worth[k] = worth
-        second = max(second, min(best, worth))
+        second_best = max(second_best, min(best, worth))
         best_edge = begin + k if worth > best else best_edge
         best = max(best, worth)
-    share = graph.probability[branch]
-    if second < best - goals.tie:
+
+    probability = graph.probability[branch]
+    least_tying = best - goals.tie
+    if second_best < least_tying:
         for column in range(columns):
-            work.backed_up[column] += share * _lead(graph, leads, best_edge, column, columns)
+            work.backed_up[column] += probability * _lead(graph, leads, best_edge, column, columns)
         return best, 0.0
-    ties = 0
-    slack = 0.0
+
+    # Several edges tie, and the mover picks each of them equally often.
+    num_ties = 0
+    total_shortfall = 0.0
     for k in range(width):
-        if work.worth[k] >= best - goals.tie:
-            ties += 1
-            slack += best - work.worth[k]
+        if work.worth[k] >= least_tying:
+            num_ties += 1
+            total_shortfall += best - work.worth[k]
     for column in range(columns):
         total = 0.0
         for k in range(width):
-            if work.worth[k] >= best - goals.tie:
+            if work.worth[k] >= least_tying:
                 total += _lead(graph, leads, begin + k, column, columns)
-        work.backed_up[column] += share * (total / ties)
-    return best, share * slack / ties
+        work.backed_up[column] += probability * (total / num_ties)
+    return best, probability * total_shortfall / num_ties
 
 
 @rule
@@ -158,7 +188,8 @@ def _update(
         work.backed_up[column] = 0
     slack = 0.0
     for branch in range(graph.first_branch[node], graph.first_branch[node + 1]):
-        slack += _back_up_branch(graph, goals, leads, work, branch, columns)[1]
+        _, branch_slack = _back_up_branch(graph, goals, leads, work, branch, columns)
+        slack += branch_slack
     change = 0.0
     for column in range(columns):
         lead = work.backed_up[column] * (1 - pull)
@@ -171,13 +202,19 @@ def _update(
 def _sweep_one_column(
     excerpt: Graph, goals: Goals, values: Array, size: int, counts_steps: bool
 ) -> float:
-    """Update each node's one lead, or its duration if it `counts_steps`. Return the largest change.
+    """Sweep the excerpt's `size` nodes once, and return the largest change.
+
+    `values` (rows, 1) holds their leads. If `counts_steps` is true it holds their durations, which
+    every mover maximises.
 
     It takes the best edge alone, since ties hardly move a single column. Most of the time is spent
     here, in loops of one or two rounds. As `for` loops they would be unrolled, and so be slower.
     """
-    one = np.uint64(1)  # numba checks a signed index for being negative.
+    one = np.uint64(1)  # All indices are unsigned, since numba checks a signed one for being < 0.
     bits = np.uint32(excerpt.turn_bits)
+    # A single column has turns only with two players. So `bits` is 0 or 1, and is its own mask.
+    turn_mask = bits
+    # The branches and edges lie in the order of the nodes, so these two only ever count up.
     branch = np.uint64(0)
     edge = np.uint64(0)
     change = 0.0
@@ -189,15 +226,20 @@ def _sweep_one_column(
             best = -np.inf
             while True:
                 target = excerpt.target[edge]
-                turns = 0 if counts_steps else wide(target & bits)
-                worth = aim * (1 - 2 * turns) * values[target >> bits, 0]
+                turns = 0 if counts_steps else wide(target & turn_mask)
+                sign = 1 - 2 * turns
+                worth = aim * sign * values[target >> bits, 0]
                 best = worth if worth > best else best
                 edge += one
                 if edge == end:
                     break
+            # The aim is 1 or -1, so multiplying by it again turns the worth back into a lead.
             value += excerpt.probability[branch] * aim * best
             branch += one
-        value = value + 1 if counts_steps else value * (1 - goals.pull)
+        if counts_steps:
+            value = value + 1
+        else:
+            value = value * (1 - goals.pull)
         change = max(change, abs(value - values[node, 0]))
         values[node, 0] = value
     return change
@@ -205,26 +247,31 @@ def _sweep_one_column(
 
 @rule
 def _iterate(excerpt: Graph, goals: Goals, work: Work, size: int, kind: int, enough: float) -> bool:
-    """Sweep until the change is at most `enough`. Return False if it halves too slowly."""
-    # With several columns the best replies may cycle for ever, so give up sooner.
-    patience = (40 if kind == _ALL_LEADS else 100) + 10_000 // size
-    last_halving = np.inf
-    waited = 0
-    while waited < patience and not work.shared[STOP]:
+    """Make sweeps of one `kind` over the excerpt, until the change is at most `enough`.
+
+    Returns:
+        False if the change halves too slowly, or another thread says stop.
+    """
+    base_patience = _PATIENCE_WITH_ALL_LEADS if kind == _ALL_LEADS else _PATIENCE
+    patience = base_patience + _EXTRA_UPDATES // size
+    change_at_last_halving = np.inf
+    sweeps_since_halving = 0
+    while sweeps_since_halving < patience and not work.shared[STOP]:
         if kind == _ONE_LEAD:
-            change = _sweep_one_column(excerpt, goals, work.leads, size, False)
+            change = _sweep_one_column(excerpt, goals, work.leads, size, counts_steps=False)
         elif kind == _DURATIONS:
-            change = _sweep_one_column(excerpt, goals, work.durations, size, True)
+            change = _sweep_one_column(excerpt, goals, work.durations, size, counts_steps=True)
         else:
             change = 0.0
             for node in range(size):
-                change = max(change, _update(excerpt, goals, work.leads, work, node, goals.pull)[0])
+                node_change, _ = _update(excerpt, goals, work.leads, work, node, goals.pull)
+                change = max(change, node_change)
         if change <= enough:
             return True
-        waited += 1
-        if change < last_halving / 2:
-            last_halving = change
-            waited = 0
+        sweeps_since_halving += 1
+        if change < change_at_last_halving / 2:
+            change_at_last_halving = change
+            sweeps_since_halving = 0
     return False
 
 
@@ -242,23 +289,29 @@ def _copy_component(
 ) -> tuple[float, float]:
     """Copy a component into `excerpt`, with only the edges that are within `margin` of the best.
 
-    The copy is compact and in the order of a sweep, so that a sweep is several times as quick.
+    The copy is compact and in the order of a sweep, so that a sweep is several times as quick. Its
+    leads go into `work.leads`, which gets a row for each node, and after those a row for each exit.
+    Choosing the edges takes a Bellman backup of each node, so the residual is measured on the way.
 
     Returns:
         The largest residual and the largest slack in the whole component.
     """
-    low = wide(components.first[component])
-    size = components.first[component + 1] - low
-    rows = size
-    branches = 0
-    edges = 0
+    first_place = wide(components.first[component])
+    size = components.first[component + 1] - first_place
+    num_rows = size
+    num_branches = 0
+    num_edges = 0
     residual = 0.0
     most_slack = 0.0
     for row in range(size):
-        begin, end = edges_of(graph, components.order[low + min(row + _LOOK_AHEAD, size - 1)])
+        # The leads are scattered over a large table, so those of a later node are asked for early.
+        later_row = min(row + _LOOK_AHEAD, size - 1)
+        begin, end = edges_of(graph, components.order[first_place + later_row])
         for edge in range(begin, end):
-            prefetch(leads, (graph.target[edge] >> graph.turn_bits) * columns)
-        node = components.order[low + row]
+            row_to_fetch = graph.target[edge] >> graph.turn_bits
+            prefetch(leads, row_to_fetch * columns)
+
+        node = components.order[first_place + row]
         for column in range(columns):
             work.backed_up[column] = 0
         slack = 0.0
@@ -269,30 +322,42 @@ def _copy_component(
             for edge in range(begin, graph.first_edge[branch + 1]):
                 if work.worth[edge - begin] < best - margin:
                     continue
+                # All components that this one leads to come before it in the order. So the child's
+                # row is negative exactly if the edge is an exit.
                 child = child_of(graph, edge)
-                place = components.place[child] - low if child < len(components.place) else -1
-                if place >= 0:
-                    turns = graph.target[edge] & ((1 << graph.turn_bits) - 1)
-                    excerpt.target[edges] = place << graph.turn_bits | turns
+                is_in_stage = child < len(components.place)
+                child_row = components.place[child] - first_place if is_in_stage else -1
+                if child_row >= 0:
+                    turns = _turns_of(graph, edge)
+                    excerpt.target[num_edges] = (child_row << graph.turn_bits) | turns
                 else:
-                    excerpt.target[edges] = rows << graph.turn_bits
+                    # The exit's row gets leads that are already turned, so its edge has no turns.
+                    excerpt.target[num_edges] = num_rows << graph.turn_bits
                     for column in range(columns):
-                        work.leads[rows, column] = _lead(graph, leads, edge, column, columns)
-                    rows += 1
-                edges += 1
-            excerpt.probability[branches] = graph.probability[branch]
-            excerpt.mover[branches] = graph.mover[branch]
-            branches += 1
-            excerpt.first_edge[branches] = edges
-        excerpt.first_branch[row + 1] = branches
+                        work.leads[num_rows, column] = _lead(graph, leads, edge, column, columns)
+                    num_rows += 1
+                num_edges += 1
+            excerpt.probability[num_branches] = graph.probability[branch]
+            excerpt.mover[num_branches] = graph.mover[branch]
+            num_branches += 1
+            excerpt.first_edge[num_branches] = num_edges
+        excerpt.first_branch[row + 1] = num_branches
+
         for column in range(columns):
             lead = leads[graph.start + node, column]
-            residual = max(residual, abs(work.backed_up[column] * (1 - goals.pull) - lead))
+            backed_up = work.backed_up[column] * (1 - goals.pull)
+            residual = max(residual, abs(backed_up - lead))
             work.leads[row, column] = lead
         most_slack = max(most_slack, slack)
-    if margin == _NEARLY_BEST:
-        work.durations[:rows] = 0
+    if margin == _NEARLY_BEST:  # The durations are swept next.
+        work.durations[:num_rows] = 0
     return residual, most_slack
+
+
+@rule
+def _wanted_residual(goals: Goals, size: int, duration: float) -> float:
+    """Return the residual at which a component of `size` nodes has the error that it should."""
+    return max(goals.error_per_node * size / duration, ROUNDING)
 
 
 @rule
@@ -305,60 +370,72 @@ def _solve_cycles(
     excerpt: Graph,
     work: Work,
 ) -> tuple[float, float]:
-    """Solve a component with cycles. Return its error and gain, which are infinite if it failed."""
+    """Solve a component with cycles, in the rounds that `_MARGINS` describes.
+
+    Returns:
+        Its error and its gain, which are infinite if it failed.
+    """
     nodes = components.order[components.first[component] : components.first[component + 1]]
     size = len(nodes)
     kind = _ONE_LEAD if leads.shape[1] == 1 else _ALL_LEADS
-    duration = 32.0  # This is a guess until it is measured.
+    duration = _GUESSED_DURATION
     error = np.inf
     gain = np.inf
-    for step, margin in enumerate(_MARGINS):
+    for round_number, margin in enumerate(_MARGINS):
         arguments = (graph, goals, leads, components, component, margin, excerpt, work)
         if leads.shape[1] == 1:  # With a constant, the compiler drops the loops over columns.
             residual, slack = _copy_component(*arguments, wide(1))
         else:
             residual, slack = _copy_component(*arguments, leads.shape[1])
-        if margin == _NEARLY_BEST:
-            if not _iterate(excerpt, goals, work, size, _DURATIONS, 0.5):
+
+        if margin == _NEARLY_BEST:  # This round measures the leads.
+            if not _iterate(excerpt, goals, work, size, _DURATIONS, _DURATION_CHANGE):
                 return np.inf, np.inf
-            # No duration is more than half a step short of its next step, so twice it is a bound.
+            # No duration is more than half a step short of its backup, so twice it is a bound.
             duration = 2 * work.durations[:size].max()
             error = (residual + goals.pull + ROUNDING) * duration
             gain = slack * duration
-            if residual <= max(goals.error_per_node * size / duration, ROUNDING):
+            if residual <= _wanted_residual(goals, size, duration):
                 break
             if residual <= 2 * slack:
-                kind = _ALL_LEADS  # What is left comes from ties.
-            continue
-        enough = max(goals.error_per_node * size / duration, ROUNDING) / 2
-        if not _iterate(excerpt, goals, work, size, kind, enough if step else _ROUGH):
-            if margin == np.inf:
+                kind = _ALL_LEADS  # What is left comes from ties, which only this kind averages.
+        else:  # This round improves the leads.
+            if round_number == 0:
+                enough = _ROUGH
+            else:
+                enough = _wanted_residual(goals, size, duration) / 2
+            if _iterate(excerpt, goals, work, size, kind, enough):
+                for row in range(size):
+                    for column in range(leads.shape[1]):
+                        leads[graph.start + nodes[row], column] = work.leads[row, column]
+            elif margin == _ALL_EDGES:
+                # Had edges been left out, a later round with all of them might still succeed.
                 return np.inf, np.inf
-            continue
-        for row in range(size):
-            for column in range(leads.shape[1]):
-                leads[graph.start + nodes[row], column] = work.leads[row, column]
     if error + gain > _NEARLY_BEST:
         return np.inf, np.inf
     return error, gain
 
 
 @rule
-def inherit(
+def inspect_edges(
     graph: Graph, components: Components, component: int, bounds: Array
 ) -> tuple[float, float, bool]:
-    """Return the largest error and gain after a component's exits, and whether it has a cycle."""
-    low = components.first[component]
+    """Return the largest error and gain after a component's exits, and whether it has a cycle.
+
+    `bounds` is `Work.bounds`. If an exit leads to an unsolved node, the error is infinite and the
+    other two results mean nothing.
+    """
+    first_place = components.first[component]
     error = 0.0
     gain = 0.0
     has_cycle = False
-    for place in range(low, components.first[component + 1]):
+    for place in range(first_place, components.first[component + 1]):
         begin, end = edges_of(graph, components.order[place])
         for edge in range(begin, end):
             child = child_of(graph, edge)
-            if child >= len(bounds):
+            if child >= len(bounds):  # The edge leaves the stage, so its leads count as true.
                 continue
-            if components.place[child] >= low:
+            if components.place[child] >= first_place:  # The edge stays in the component.
                 has_cycle = True
             else:
                 error = max(error, bounds[child, ERROR])
@@ -378,7 +455,17 @@ def solve_components(
     work: Work,
     continues_after_failure: bool,
 ) -> None:
-    """Try each waiting component whose exits are solved. Record the outcome in `work`."""
+    """Try each waiting component whose exits are solved. Record the outcome in `work`.
+
+    Args:
+        graph: the stage.
+        goals: what the free seats seek.
+        leads: (rows, columns) for the whole game. The rows of solved nodes are filled in.
+        components: the stage's components.
+        excerpt: arrays with room for a copy of any component.
+        work: what is known of the stage so far.
+        continues_after_failure: whether to try the other components once one has failed.
+    """
     graph = borrowed(graph)
     goals = borrowed(goals)
     components = borrowed(components)
@@ -388,21 +475,22 @@ def solve_components(
     for component in range(len(work.status)):
         if work.status[component] != WAITING or work.shared[STOP]:
             continue
-        error, gain, has_cycle = inherit(graph, components, component, work.bounds)
-        if error == np.inf:
+        exit_error, exit_gain, has_cycle = inspect_edges(graph, components, component, work.bounds)
+        if exit_error == np.inf:  # The component has to wait for one that it leads to.
             continue
         nodes = components.order[components.first[component] : components.first[component + 1]]
         if has_cycle:
-            new_error, new_gain = _solve_cycles(
+            own_error, own_gain = _solve_cycles(
                 graph, goals, leads, components, component, excerpt, work
             )
         else:
-            new_error = 0.0
-            new_gain = _update(graph, goals, leads, work, nodes[0], 0.0)[1]
+            # The component is a single node, so one backup is exact and needs no pull.
+            own_error = 0.0
+            _, own_gain = _update(graph, goals, leads, work, nodes[0], pull=0.0)
         for node in nodes:
-            work.bounds[node, ERROR] = error + new_error
-            work.bounds[node, GAIN] = gain + new_gain
-        if new_error < np.inf:
+            work.bounds[node, ERROR] = exit_error + own_error
+            work.bounds[node, GAIN] = exit_gain + own_gain
+        if own_error < np.inf:
             work.status[component] = SOLVED
             work.shared[DONE] += len(nodes)
         else:

@@ -1,4 +1,7 @@
-"""Optimal policies for a subgame in which one side's gain is the other's loss."""
+"""Optimal policies for a subgame in which one side's gain is the other's loss.
+
+The glossary in `__init__.py` defines subgame, vertex, exit, side, lead, column, aim and pull.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,57 +13,78 @@ from agents.exact.subgame import CHANCE, Subgame
 from agents.exact.subgame_sweeps import sweep_best
 from envs.support import Array, Progress
 
-_PULLS = (1e-10, 1e-4, 1e-6, 1e-8, 1e-10, 0.0)
-"""The pulls to try, in order. The first is nearly always enough.
+_WEAK_PULL = 1e-10
+_PULLS = (_WEAK_PULL, 1e-4, 1e-6, 1e-8, _WEAK_PULL, 0.0)
+"""The pulls to try, in order. Each gives one policy, and the caller stops at the first good one.
 
-A *pull* is the probability with which each step ends the game in a draw. The first is too weak to
-show what a loop is worth to a side that is only just ahead or behind. So the rest begin again from
-a strong pull, whose choices are kept as the pull weakens.
+The weak pull alone nearly always gives a good policy. The exception is a loop in which a side is
+only just ahead or behind, since so weak a pull then changes its lead by less than `_THRESHOLD`. For
+that case the list begins again from a strong pull, whose choices are kept as the pull weakens.
 """
-_THRESHOLD = 1e-13  # A smaller gain may be rounding, and switching for it could go on for ever.
-_FIRST_SWEEPS = 100
-_ROUNDS = 500
+_THRESHOLD = 1e-13  # A smaller regret may be rounding, and switching for it could go on for ever.
+_ROUNDS = 500  # Strategy iteration takes at most this many rounds with each pull.
+# The first guess sweeps with a strong pull, which converges quickly, and then with the weak one.
+_GUESSING_PULLS = (1e-3, _WEAK_PULL)
+_GUESSING_SWEEPS = 100
+
+
+def _worth(subgame: Subgame, sign: Array, leads: Array) -> Array:
+    """Return what each edge (edges,) is worth to its mover, given the `leads` (vertices,)."""
+    return sign[subgame.source] * subgame.after_one_column(leads)
 
 
 def _first_guess(subgame: Subgame, sign: Array, progress: Progress) -> Array:
     """Return a policy from some sweeps, which are cheaper than solving chains."""
+    # All exits lead to the extra last entry, which stays 0. The sweeps fill in the others.
     leads = np.zeros(subgame.size + 1)
-    for pull in (1e-3, _PULLS[0]):
-        for _ in range(_FIRST_SWEEPS):
+    for pull in _GUESSING_PULLS:
+        for _ in range(_GUESSING_SWEEPS):
             progress(0)
-            if sweep_best(subgame, sign, leads, pull) <= _THRESHOLD:
+            change = sweep_best(subgame, sign, leads, pull)
+            if change <= _THRESHOLD:
                 break
-    worth = sign[subgame.source] * subgame.after(leads[:-1, None])[:, 0]
-    return subgame.policy(subgame.shortfall(worth) == 0)
+    return subgame.greedy_policy(_worth(subgame, sign, leads[:-1]))
+
+
+def _switch(subgame: Subgame, policy: Array, worth: Array, maximises: Array) -> Array | None:
+    """Return the policy after one round of switches, or None if neither side can improve.
+
+    The minimiser switches first. The maximiser switches only once the minimiser plays a best
+    response, since switches by both at once could go round in a cycle.
+    """
+    # No regret exceeds an infinite threshold, so this keeps the maximiser's choices as they are.
+    only_minimiser = np.where(maximises, np.inf, _THRESHOLD)
+    improved = subgame.improved(policy, worth, threshold=only_minimiser)
+    if improved is not None:
+        return improved
+    return subgame.improved(policy, worth, threshold=_THRESHOLD)
 
 
 def optimal_policies(
     subgame: Subgame, aim: Array, maximises: Array, progress: Progress
 ) -> Iterator[Array]:
-    """Yield better and better policies, by Hoffman and Karp's strategy iteration.
+    """Yield a policy (edges,) for each of `_PULLS`, by Hoffman and Karp's strategy iteration.
 
-    Each is optimal if every step ends the game in a draw with a small probability, the *pull*. So a
-    side that is ahead finishes, and one that is behind stays in a loop if it can. As the pull gets
-    smaller, the policy becomes optimal for the game itself.
+    Each is optimal under its pull. As the pull gets smaller, the policy becomes optimal for the
+    game itself.
 
     Args:
         subgame: the subgame to work on.
-        aim: (columns,), the weight of each column in one side's lead.
-        maximises: (vertices,), where that side is to move. The other side minimises its lead.
+        aim: (columns,), the aim of one of the sides, which is called the maximiser.
+        maximises: (vertices,), whether that side is to move. The other side minimises its lead.
         progress: a callback that is called regularly, and may raise to cancel the work.
     """
+    # From here on there is only one column, which holds the maximiser's lead.
     subgame = replace(subgame, exits=subgame.exits @ aim[:, None])
-    sign = np.where(maximises, 1, -1) * (subgame.mover != CHANCE)
-    minimiser_thresholds = np.where(maximises, np.inf, _THRESHOLD)
+    sign = np.where(maximises, 1, -1)
+    sign[subgame.mover == CHANCE] = 0
     policy = _first_guess(subgame, sign, progress)
     for pull in _PULLS:
         for _ in range(_ROUNDS):
             progress(0)
             leads, _ = Chain(subgame, policy, pull).leads()
-            worth = sign[subgame.source] * subgame.after(leads)[:, 0]
-            improved = subgame.improved(policy, worth, minimiser_thresholds)
-            if improved is None:
-                improved = subgame.improved(policy, worth, _THRESHOLD)
+            worth = _worth(subgame, sign, leads[:, 0])
+            improved = _switch(subgame, policy, worth, maximises)
             if improved is None:
                 break
             policy = improved

@@ -1,4 +1,10 @@
-"""Exact values and choices in any position: from what a solver holds, and else from the rules."""
+"""Exact values and choices in any position.
+
+A solver stores the values of only some positions. The value of any other one comes from a search
+through the rules, which ends at stored positions and at finished games.
+
+The glossary in `__init__.py` defines side, hero, worth and gap.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -13,18 +19,22 @@ from agents.search.expectimax import Search, SearchAgent
 from envs.engine.arrays import Expansion
 from envs.support import Array
 
-_CHUNK = 2048
+# To bound the memory, at most this many positions, with this many moves, are expanded at a time.
+_CHUNK_POSITIONS = 2048
 _CHUNK_MOVES = 2**18
 # These limit the search from a position that the solver lacks to the positions that it holds.
 _MAX_DEPTH = 64
 _MAX_WIDTH = 500_000
+_LAST_CHUNKED_DEPTH = 1  # Deeper levels stay whole, so that a runaway search meets `_MAX_WIDTH`.
 _NEAR_TIES = 0.003
 """This share of an agent's answers may change when it is asked again, since a network's rounding
 depends on the batch."""
 
 
 def _chunks(rows: Array, size: int) -> Iterator[Array]:
-    return (rows[at : at + size] for at in range(0, len(rows), size))
+    """Yield consecutive pieces of `rows`, each with at most `size` entries."""
+    for start in range(0, len(rows), size):
+        yield rows[start : start + size]
 
 
 class ExactValues(Search):
@@ -51,10 +61,11 @@ class ExactValues(Search):
 
     def at_start(self) -> Array:
         """Return each seat's expected score (players,) in the whole game."""
-        return self._values(self.game.pack([self.game.start()]))[0]
+        start = self.game.pack([self.game.start()])
+        return self._values(start)[0]
 
     def _held(self, positions: Array) -> Array:
-        """Return the stored values and the results of finished games, with NaN for the rest."""
+        """Return the values (N, players) that are stored or final, with NaN for the rest."""
         status = self.game.arrays.status(positions)
         values = np.full(status.rewards.shape, np.nan)
         values[status.is_terminal] = scores_of(status.rewards[status.is_terminal])
@@ -64,26 +75,32 @@ class ExactValues(Search):
         return values
 
     def _values(self, positions: Array, depth: int = 0) -> Array:
+        """Return the values (N, players) of positions that are `depth` moves into a search."""
         values = self._held(positions)
         missing = np.flatnonzero(np.isnan(values[:, 0]))
-        if depth > _MAX_DEPTH or (depth > 1 and len(missing) > _MAX_WIDTH):
+        is_chunked = depth <= _LAST_CHUNKED_DEPTH
+        is_too_wide = not is_chunked and len(missing) > _MAX_WIDTH
+        if depth > _MAX_DEPTH or is_too_wide:
             raise NotExactError(
                 "the solution does not hold this position:", "play from the start cannot reach it."
             )
-        if depth > 1:
-            size = _MAX_WIDTH
+        if is_chunked:
+            most_by_moves = _CHUNK_MOVES // self.game.num_actions
+            chunk_size = max(1, min(_CHUNK_POSITIONS, most_by_moves))
         else:
-            size = max(1, min(_CHUNK, _CHUNK_MOVES // self.game.num_actions))
-        for rows in _chunks(missing, size):
+            chunk_size = _MAX_WIDTH
+        for rows in _chunks(missing, chunk_size):
             values[rows] = self._backed_up(positions.take(rows), depth)
         return values
 
     def _backed_up(self, positions: Array, depth: int = 0) -> Array:
-        expansion, weights, values = self.step(positions, depth)
-        sums = [
-            np.bincount(expansion.parent, weights * column, len(positions)) for column in values.T
+        """Return the expected values (N, players) after one move: the Bellman backup."""
+        expansion, probabilities, values_after = self.step(positions, depth)
+        by_seat = [
+            np.bincount(expansion.parent, probabilities * column, minlength=len(positions))
+            for column in values_after.T
         ]
-        return np.column_stack(sums)
+        return np.column_stack(by_seat)
 
     def step(self, positions: Array, depth: int = 0) -> tuple[Expansion, Array, Array]:
         """Take one step from positions (N,) that are not over.
@@ -93,41 +110,59 @@ class ExactValues(Search):
         """
         expansion = self.game.arrays.expand(positions)
         parent = expansion.parent
-        values = self._values(expansion.positions, depth + 1)
+        first_move = np.searchsorted(parent, np.arange(len(positions)))
+        values_after = self._values(expansion.positions, depth + 1)
         status = self.game.arrays.status(positions)
-        first = np.searchsorted(parent, np.arange(len(positions)))
-        worth = np.einsum("ij,ij->i", values, self._sides.take(status.player[parent], axis=0))
-        best_worth = np.maximum.reduceat(worth, first)
-        weights = (worth >= best_worth[parent] - TIE).astype(np.float64)
-        self.stored.mix(positions, parent, first, weights)
-        has_choice = ~status.is_chance & (np.diff(first, append=len(parent)) > 1)
+
+        # A free seat spreads evenly over its best actions, unless the solution says otherwise.
+        side_of_mover = self._sides.take(status.player[parent], axis=0)
+        worth = np.einsum("ij,ij->i", values_after, side_of_mover)
+        best_worth = np.maximum.reduceat(worth, first_move)
+        is_best = worth >= best_worth[parent] - TIE
+        weights = is_best.astype(np.float64)
+        self.stored.mix(positions, parent, first_move, weights)
+
+        # A seat with an agent plays as that agent says.
+        num_moves = np.diff(first_move, append=len(parent))
+        has_choice = ~status.is_chance & (num_moves > 1)
         for seat, agent in enumerate(self.problem.lineup):
             is_asked = has_choice & (status.player == seat)
             if agent is not None and is_asked.any():
-                probabilities = probabilities_of(agent, self.game, positions.compress(is_asked))
-                moves = is_asked[parent]
-                rows = (is_asked.cumsum() - 1)[parent[moves]]
-                weights[moves] = probabilities[rows, expansion.move[moves]]
+                answers = probabilities_of(agent, self.game, positions.compress(is_asked))
+                row_in_answers = is_asked.cumsum() - 1
+                is_asked_move = is_asked[parent]
+                rows = row_in_answers[parent[is_asked_move]]
+                weights[is_asked_move] = answers[rows, expansion.move[is_asked_move]]
+
+        # Chance outcomes and forced actions keep the probabilities that the rules give them.
         weights = np.where(has_choice[parent], weights, expansion.probability)
-        return expansion, weights / np.add.reduceat(weights, first)[parent], values
+        totals = np.add.reduceat(weights, first_move)
+        return expansion, weights / totals[parent], values_after
 
     def agrees_with_the_rules(self) -> bool:
-        """Compare the stored values with one step of the rules, on sampled positions."""
+        """Compare the stored values with their Bellman backups, on sampled positions."""
         positions = samples(self.game)
         held = self._held(positions)
-        is_checked = self.game.arrays.status(positions).is_chance
         if self.stored.holds_decisions:
             is_checked = ~np.isnan(held[:, 0])
+        else:
+            is_checked = self.game.arrays.status(positions).is_chance
         if not is_checked.any():
             return False
         try:
-            errors = held[is_checked] - self._backed_up(positions.compress(is_checked))
+            backed_up = self._backed_up(positions.compress(is_checked))
         except NotExactError:
             return False
-        if not self.stored.is_whole:
-            errors = errors @ self._sides[:, [self.problem.hero or 0]]
-        is_wrong = ~(np.abs(errors) <= self.stored.agreement).all(axis=1)
-        return bool(is_wrong.mean() <= (_NEAR_TIES if self.problem.agents else 0))
+        residuals = held[is_checked] - backed_up
+        if not self.stored.has_all_scores:
+            # Only the total score of the hero's side is meant to be right.
+            hero = self.problem.hero or 0
+            residuals = residuals @ self._sides[:, [hero]]
+        # A NaN fails this comparison, and so counts as wrong.
+        is_close = np.abs(residuals) <= self.stored.allowed_residual
+        is_wrong = ~is_close.all(axis=1)
+        allowed_share = _NEAR_TIES if self.problem.agents else 0
+        return bool(is_wrong.mean() <= allowed_share)
 
 
 class Player(SearchAgent):
@@ -145,15 +180,17 @@ class Player(SearchAgent):
         bytes_by_table = {id(values.stored): values.bytes for values in by_seat}
         self.bytes = sum(bytes_by_table.values())
         self.plays_seats_alike = all(
-            values.stored.rotates and values.problem.lineup[seat] is None
+            values.stored.serves_rotations and values.problem.lineup[seat] is None
             for seat, values in enumerate(by_seat)
         )
 
     def _probabilities(self, positions: Array) -> Array:
+        # The mask is already the answer where only one action is legal.
         probabilities = self.game.arrays.masks(positions).astype(np.float64)
-        has_choice = probabilities @ np.ones(self.game.num_actions) > 1
+        num_legal = probabilities @ np.ones(self.game.num_actions)
         for seat, values in enumerate(self.by_seat):
-            for rows in _chunks(np.flatnonzero(has_choice & (positions["player"] == seat)), _CHUNK):
-                expansion, weights, _ = values.step(positions.take(rows))
-                probabilities[rows[expansion.parent], expansion.move] = weights
+            choices = np.flatnonzero((num_legal > 1) & (positions["player"] == seat))
+            for rows in _chunks(choices, _CHUNK_POSITIONS):
+                expansion, move_probabilities, _ = values.step(positions.take(rows))
+                probabilities[rows[expansion.parent], expansion.move] = move_probabilities
         return probabilities

@@ -305,7 +305,7 @@ def test_the_box_is_refused_without_a_move(monkeypatch):
 
 def test_the_cache_follows_the_rules(cache, monkeypatch):
     """These two games are equal by their options, as a game is before and after an edit."""
-    monkeypatch.setattr(type(solver_for(Race())), "kept_from", 0)
+    monkeypatch.setattr(type(solver_for(Race())), "least_seconds_to_cache", 0)
     before, after = Race(pushes=2), Race(pushes=2)
     after._settings["bonus"] = 1
     first = scores(agents.solve(before))
@@ -338,7 +338,7 @@ def test_an_edit_to_a_rule_changes_the_fingerprint(tmp_path):
 def test_a_cached_solution_is_the_same(monkeypatch):
     """This one holds its decisions, and how to play some of them."""
     game = Maze([[0, [1, 4]], [1, [2]], [0, [3, 0]], [0, [2, 0]], [0, [0, 5]], [END, 0]], 3)
-    monkeypatch.setattr(type(solver_for(game)), "kept_from", 0)
+    monkeypatch.setattr(type(solver_for(game)), "least_seconds_to_cache", 0)
     monkeypatch.setattr(memory, "_kept", {})
     first = agents.solve(game)
     monkeypatch.setattr(memory, "_kept", {})

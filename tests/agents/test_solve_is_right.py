@@ -180,7 +180,7 @@ def test_a_wrong_part_is_refused_on_first_use_or_set_aside(slip, part, message, 
     monkeypatch.setattr(listing, "LEAST_STAGE", 1)
     with pytest.raises(envs.UsageError, match=message):
         agents.solve(Hurdles(**slip))
-    monkeypatch.setattr(GraphSolver, "kept_from", 0)
+    monkeypatch.setattr(GraphSolver, "least_seconds_to_cache", 0)
     true = scores(agents.solve(Hurdles(**slip, without=[part])))
     assert scores(agents.solve(unchecked(Hurdles(**slip)))) == pytest.approx(true, abs=1e-9)
     assert f"`{part}` disagrees with the rules" in capfd.readouterr().err
