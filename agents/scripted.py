@@ -11,7 +11,7 @@ from agents.agent import PolicyAgent, evenly
 from envs import Game
 from envs.engine import bits
 from envs.engine.arrays import find_legal
-from envs.engine.kernels import borrowed, rule, wide
+from envs.engine.kernels import as_int64, borrowed, rule
 from envs.support import Array
 
 _SCRATCH_POSITIONS = 4
@@ -48,7 +48,7 @@ def _share_among_best(
             # as high joins it. This compiles without a branch, which would be hard to predict.
             for word in range(len(best)):
                 best[word] = 0 if rating > best_rating else best[word]
-            best[action >> 6] |= wide(rating >= best_rating) << (action & 63)
+            best[action >> 6] |= as_int64(rating >= best_rating) << (action & 63)
             best_rating = rating if rating > best_rating else best_rating
         ties = bits.count(best)
         for _ in range(ties):

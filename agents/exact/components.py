@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agents.exact.graph import Graph
-from envs.engine import bind, rule, wide
+from envs.engine import as_int64, bind, rule
 from envs.support import Array
 
 _UNSEEN = -1  # This marks a node that the search has not entered yet.
@@ -38,7 +38,7 @@ def edges_of(graph: Graph, node: int) -> tuple[int, int]:
 @rule
 def child_of(graph: Graph, edge: int) -> int:
     """Return the node that an edge leads to. If it leaves the stage, this is past the last node."""
-    row = wide(graph.target[edge] >> graph.turn_bits)
+    row = as_int64(graph.target[edge] >> graph.turn_bits)
     return row - graph.start
 
 

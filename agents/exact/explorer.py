@@ -16,7 +16,7 @@ import numpy as np
 
 from agents.exact.index import PositionIndex, Probes, are_equal, as_keys, find, make_probes, slot_of
 from envs import Game
-from envs.engine import bits, bytewise, rule, wide
+from envs.engine import as_int64, bits, bytewise, rule
 from envs.engine.kernels import borrowed
 from envs.support import Array, Record, UsageError
 
@@ -118,7 +118,7 @@ def _represent(
     canonical: ModuleType, rotation: ModuleType, position: Record, options: Record, rotates: bool
 ) -> int:
     """Rewrite a position in the form that its node holds, and return how often it was rotated."""
-    turns = wide(position["player"]) if rotates else 0
+    turns = as_int64(position["player"]) if rotates else 0
     for _ in range(turns):
         rotation.rotate(position, options)
     canonical.canonical(position, options)
@@ -155,7 +155,7 @@ def _add_outcomes(
         The number after that of the last branch.
     """
     # Count each outcome's tickets, and list the outcomes that have any.
-    num_tickets = wide(rules.count_tickets(position, options))
+    num_tickets = as_int64(rules.count_tickets(position, options))
     num_outcomes = 0
     for ticket in range(num_tickets):
         outcome = np.uint64(rules.ticket_outcome(position, options, ticket))
@@ -173,11 +173,11 @@ def _add_outcomes(
     for k in range(num_outcomes):
         outcome = space.outcomes[k]
         moves.decision[end] = position
-        rules.resolve(moves.decision[end], options, wide(outcome))
+        rules.resolve(moves.decision[end], options, as_int64(outcome))
         if not rules.is_over(moves.decision[end]):
             canonical.canonical(moves.decision[end], options)
         slot = slot_of(space.decision_keys[end], len(space.recent))
-        branch = wide(space.recent[slot])
+        branch = as_int64(space.recent[slot])
         is_of_this_node = first_branch <= branch < end
         is_repeated = is_of_this_node and are_equal(
             space.decision_keys[branch], space.decision_keys[end]
@@ -316,7 +316,7 @@ def _explore(
         for edge in range(num_edges):
             child = space.children[edge]
             if rules.is_over(child):
-                winner = max(wide(child["winner"]), -1)  # A draw has the winner -1.
+                winner = max(as_int64(child["winner"]), -1)  # A draw has the winner -1.
                 moves.child[edge] = DRAWN - 1 - winner
                 moves.turns[edge] = 0
             else:

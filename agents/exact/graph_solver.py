@@ -119,7 +119,7 @@ class GraphSolver(Solver):
 
     def _reductions_for(self, problem: Problem) -> Reductions:
         """Return the reductions to try first on a problem."""
-        return self._reductions(seats_are_alike=not problem.agents and not problem.teams)
+        return self._reductions(seats_are_alike=not problem.num_agents and not problem.teams)
 
     def _lister(self, reductions: Reductions) -> Lister:
         return Lister(self.game, reductions, is_staged="stages" in self._parts)
@@ -165,7 +165,7 @@ class GraphSolver(Solver):
     def solve(self, problem: Problem, progress: Progress) -> StoredValues:
         if self.game.start().is_terminal:
             raise NotExactError(f"{self.game.name} is over at its start.")
-        has_free_seat = problem.agents < len(problem.lineup)
+        has_free_seat = problem.num_agents < len(problem.lineup)
         if not has_free_seat:
             problem = problem._replace(needs_policy=False)
         reductions = self._reductions_for(problem)

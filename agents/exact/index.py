@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from envs.engine import bind, rule, streams, wide
+from envs.engine import as_int64, bind, rule, streams
 from envs.engine.kernels import borrowed
 from envs.support import Array, Record
 
@@ -62,7 +62,7 @@ def slot_of(key: Record, num_slots: int) -> int:
         code = streams.mix(code ^ key["words"][place])
     # The high half, read as a fraction of 2**32, scales to a slot without a slow division.
     high_half = code >> np.uint64(32)
-    return wide((high_half * np.uint64(num_slots)) >> np.uint64(32))
+    return as_int64((high_half * np.uint64(num_slots)) >> np.uint64(32))
 
 
 class Probes(NamedTuple):
@@ -131,7 +131,7 @@ def find(
         # Each key is now either settled, or moved to the front of `probes` for the next round.
         still_pending = 0
         for k in range(pending):
-            next_slot = wide(slot[k])
+            next_slot = as_int64(slot[k])
             if is_match[k]:
                 numbers[row[k]] = candidate[k]
                 continue
@@ -170,7 +170,7 @@ def _find_all(
 def _enter(slots: Array, homes: Array, first: int) -> None:
     """Store the numbers from `first` on, each in the first empty slot from its home slot on."""
     for k in range(len(homes)):
-        slot = wide(homes[k])
+        slot = as_int64(homes[k])
         while slots[slot] != _EMPTY:
             slot = slot + 1 if slot + 1 < len(slots) else 0
         slots[slot] = first + k

@@ -36,14 +36,14 @@ def solver_for(game: Game) -> Solver:
     return solvers_for(game)[0]
 
 
-def require_solvable(game: Game, agents: int = 0) -> None:
+def require_solvable(game: Game, num_agents: int = 0) -> None:
     """Refuse at once a game that is known to be too large to solve.
 
     Args:
         game: the game to solve.
-        agents: the number of seats that have a fixed agent.
+        num_agents: the number of seats that have a fixed agent.
     """
-    solver_for(game).require_fit(agents)
+    solver_for(game).require_fit(num_agents)
 
 
 def may_be_solvable(game: Game) -> bool:
@@ -75,7 +75,7 @@ def can_score_within(game: Game, seconds: float) -> bool:
 
 def require_exact_agent(game: Game, agent: Agent, name: str = "this agent") -> None:
     """Refuse, quickly, an agent that cannot be scored exactly. The message calls it `name`."""
-    require_solvable(game, agents=1)
+    require_solvable(game, num_agents=1)
     if remembers(agent):
         subject = f"{name} is a mixture, which" if isinstance(agent, Mixture) else name
         raise NotExactError(f"{subject} remembers its games, so it has no exact score.")

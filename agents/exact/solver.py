@@ -50,7 +50,7 @@ class Problem(NamedTuple):
     """Whether an agent will play by the solution. Otherwise only its values are read."""
 
     @property
-    def agents(self) -> int:
+    def num_agents(self) -> int:
         """The number of seats that have an agent."""
         return sum(agent is not None for agent in self.lineup)
 
@@ -185,7 +185,7 @@ class Solver(ABC):
     def takes(self, problem: Problem) -> bool:
         """Tell whether it can solve this kind of problem."""
         players = len(problem.lineup)
-        num_free = players - problem.agents
+        num_free = players - problem.num_agents
         return not problem.teams and num_free in (0, 1, players)
 
     def suspect(self, problem: Problem) -> str:

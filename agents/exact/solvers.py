@@ -51,15 +51,15 @@ class Solvers:
             UnfitPartError: if the solver gives up, or its answer disagrees with the rules.
         """
         solver = next(solver for solver in self._solvers if solver.takes(problem))
-        solver.require_fit(problem.agents)
-        if problem.agents:
+        solver.require_fit(problem.num_agents)
+        if problem.num_agents:
             stored = solver.solve(problem, progress)
         else:
             stored = solver.equilibrium(progress, problem.teams)
         values = ExactValues(stored, problem)
         if not values.agrees_with_the_rules():
             part = solver.suspect(problem)
-            of_agents = ", and that agents always answer alike" if problem.agents else ""
+            of_agents = ", and that agents always answer alike" if problem.num_agents else ""
             raise UnfitPartError(
                 part,
                 f"the solution by the part `{part}` disagrees with the rules of "

@@ -20,7 +20,7 @@ import numpy as np
 
 from agents.exact.components import Components, child_of, edges_of
 from agents.exact.graph import Graph
-from envs.engine import rule, wide
+from envs.engine import as_int64, rule
 from envs.engine.kernels import borrowed
 from envs.engine.prefetching import prefetch
 from envs.support import Array
@@ -113,7 +113,7 @@ class Work(NamedTuple):
 def _turns_of(graph: Graph, edge: int | np.uint64) -> int:
     """Return the turns of an edge, which are the low bits of its target."""
     mask = (1 << graph.turn_bits) - 1
-    return wide(graph.target[edge]) & mask
+    return as_int64(graph.target[edge]) & mask
 
 
 @rule
@@ -226,7 +226,7 @@ def _sweep_one_column(
             best = -np.inf
             while True:
                 target = excerpt.target[edge]
-                turns = 0 if counts_steps else wide(target & turn_mask)
+                turns = 0 if counts_steps else as_int64(target & turn_mask)
                 sign = 1 - 2 * turns
                 worth = aim * sign * values[target >> bits, 0]
                 best = worth if worth > best else best
@@ -296,7 +296,7 @@ def _copy_component(
     Returns:
         The largest residual and the largest slack in the whole component.
     """
-    first_place = wide(components.first[component])
+    first_place = as_int64(components.first[component])
     size = components.first[component + 1] - first_place
     num_rows = size
     num_branches = 0
@@ -384,7 +384,7 @@ def _solve_cycles(
     for round_number, margin in enumerate(_MARGINS):
         arguments = (graph, goals, leads, components, component, margin, excerpt, work)
         if leads.shape[1] == 1:  # With a constant, the compiler drops the loops over columns.
-            residual, slack = _copy_component(*arguments, wide(1))
+            residual, slack = _copy_component(*arguments, as_int64(1))
         else:
             residual, slack = _copy_component(*arguments, leads.shape[1])
 

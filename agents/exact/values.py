@@ -161,7 +161,7 @@ class ExactValues(Search):
         # A NaN fails this comparison, and so counts as wrong.
         is_close = np.abs(residuals) <= self.stored.allowed_residual
         is_wrong = ~is_close.all(axis=1)
-        allowed_share = _NEAR_TIES if self.problem.agents else 0
+        allowed_share = _NEAR_TIES if self.problem.num_agents else 0
         return bool(is_wrong.mean() <= allowed_share)
 
 

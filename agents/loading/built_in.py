@@ -171,7 +171,7 @@ def _selective_expert(game: Game, seed: int, transfer: bool, network: InnerSpec 
 
 
 def _best_response(game: Game, seed: int, against: InnerSpec | None = None) -> Agent:
-    require_solvable(game, agents=1)
+    require_solvable(game, num_agents=1)
     if against is None:
         return exact_best_response(game, seed, Random(game), "random")
     return exact_best_response(game, seed, against.make(game, 0), against.identity(game))

@@ -90,7 +90,7 @@ def solve(
     tolerance = checks.real_number(tolerance, "tolerance", 0, math.inf)
     sides = _teams([] if teams is None else teams, sources)
     problem = Problem(_seat_agents(game, sources), sides)
-    if not problem.agents and not problem.teams:
+    if not problem.num_agents and not problem.teams:
         return Solution(perfect_play(game, tolerance=tolerance))
     values = Solvers(game).solve(problem)
     require_gap(values, tolerance)

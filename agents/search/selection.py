@@ -12,7 +12,7 @@ The loops that find a maximum compile without a branch, which the processor coul
 import math
 from typing import NamedTuple
 
-from envs.engine import rule, streams, wide
+from envs.engine import as_int64, rule, streams
 from envs.support import Array, Record
 
 _TIE_BREAK = 1e-9  # Without noise, draws of this size still choose fairly among equal actions.
@@ -234,5 +234,5 @@ def draw_ticket(node: Record, tickets: int, stream: Array, draws_on_path: int) -
     draws on the path, so rival actions meet the same luck (common random numbers).
     """
     first_place = streams.peek_below(stream, draws_on_path, _PLACES)
-    place = (first_place + wide(node["visits"]) * _GOLDEN_STEP) % _PLACES
+    place = (first_place + as_int64(node["visits"]) * _GOLDEN_STEP) % _PLACES
     return place * tickets // _PLACES

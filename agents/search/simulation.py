@@ -12,7 +12,7 @@ import numpy as np
 from agents.search import selection
 from agents.search.nodes import CHANCE, OVER, Forest
 from agents.search.selection import Constants
-from envs.engine import bits, rule, wide
+from envs.engine import as_int64, bits, rule
 from envs.engine.arrays import find_legal
 from envs.engine.kernels import borrowed
 from envs.support import Array, Record
@@ -244,9 +244,9 @@ def descend(
                 nodes[new_index]["edge"] = edge_index
                 forest.positions[new_index] = forest.positions[index]
                 s = forest.positions[new_index]
-                _play_to_next_choice(rules, s, game_options, wide(edge["move"]), work.legal)
+                _play_to_next_choice(rules, s, game_options, as_int64(edge["move"]), work.legal)
                 _add_node(rules, forest, new_index, work.legal)
-            index = wide(edge["child"])
+            index = as_int64(edge["child"])
 
         work.leaves[tree] = index
         if nodes[index]["mover"] != OVER:
@@ -332,7 +332,7 @@ def back_up(forest: Forest, work: Work, trees: int, logits: Array, values: Array
 
         while index != tree:
             child = node
-            index = wide(child["parent"])
+            index = as_int64(child["parent"])
             node = nodes[index]
             edge = forest.edges[child["edge"]]
             edge["visits"] = child["visits"]

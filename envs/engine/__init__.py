@@ -5,12 +5,13 @@ The built-in games' rules are written with the names below.
 
 from envs.engine import vectors
 from envs.engine.bits import allow, lowest, ones
-from envs.engine.kernels import bind, rule, wide
+from envs.engine.kernels import as_int64, bind, rule
 from envs.engine.seats import RELATIVE_SEATS, seat_after, turns_until
 
 __all__ = [
     "RELATIVE_SEATS",
     "allow",
+    "as_int64",
     "bind",
     "lowest",
     "ones",
@@ -18,5 +19,4 @@ __all__ = [
     "seat_after",
     "turns_until",
     "vectors",
-    "wide",
 ]

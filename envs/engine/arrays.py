@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from envs.engine import bits, bytewise
-from envs.engine.kernels import Kernel, rule, runs_users_rules, wide
+from envs.engine.kernels import Kernel, as_int64, rule, runs_users_rules
 from envs.engine.streams import advance, peek_below
 from envs.support import Array, Record, UsageError, metering
 from envs.support.reprs import summary
@@ -279,7 +279,7 @@ def _first_fault(rules: Any, options: Array, positions: Array) -> tuple[int, int
     for i in range(len(positions)):
         fault = rules.fault(positions[i], options[0])
         if fault:
-            return i, wide(fault)
+            return i, as_int64(fault)
     return -1, 0
 
 

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from envs.engine.kernels import rule, wide
+from envs.engine.kernels import as_int64, rule
 from envs.engine.vectors import BITS_OF_BYTE, SET_BITS_OF_BYTE, compiles, put
 from envs.support import Array, Record
 
@@ -110,7 +110,7 @@ def nth(legal: Array, rank: int) -> int:
     action = 64 * word
     for half in (32, 16, 8, 4, 2, 1):
         in_lower_half = ones(bits & ((1 << half) - 1))
-        skip_mask = -wide(rank >= in_lower_half)  # All its bits are set, or none.
+        skip_mask = -as_int64(rank >= in_lower_half)  # All its bits are set, or none.
         rank -= in_lower_half & skip_mask
         bits >>= half & skip_mask
         action += half & skip_mask
@@ -120,7 +120,7 @@ def nth(legal: Array, rank: int) -> int:
 @rule
 def nth_in_byte(word: int, rank: int) -> int:
     """Do what `nth` does, but faster, for a set that fits into the lowest eight bits of `word`."""
-    return wide(SET_BITS_OF_BYTE[word & 0xFF, rank & 7])
+    return as_int64(SET_BITS_OF_BYTE[word & 0xFF, rank & 7])
 
 
 # From sets to masks

@@ -27,7 +27,7 @@ from envs.support.fingerprint import reads_global
 Kernel: TypeAlias = Callable[..., Any]
 Modules: TypeAlias = tuple[ModuleType, ...]
 
-wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+as_int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 """Widen a record's small integer, which would overflow in arithmetic when it runs as Python."""
 
 OPTIONS: dict[str, Any] = {"no_cfunc_wrapper": True, "error_model": "numpy"}

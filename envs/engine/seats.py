@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from envs.engine.kernels import rule, wide
+from envs.engine.kernels import as_int64, rule
 from envs.support import Record, checks
 
 RELATIVE_SEATS = ("me", "+1", "+2", "+3")
@@ -26,7 +26,7 @@ def seat_after(seat: int, turns: int, players: int) -> int:
 @rule
 def turns_until(seat: int, other: int, players: int) -> int:
     """Return how many turns after `seat` the seat `other` plays."""
-    turns = wide(np.uint8(other)) - seat
+    turns = as_int64(np.uint8(other)) - seat
     return np.uint8(turns + players if turns < 0 else turns)  # type: ignore[return-value]
 
 

@@ -11,7 +11,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from envs.engine.kernels import bind, rule, wide
+from envs.engine.kernels import as_int64, bind, rule
 from envs.support import Array, UsageError
 from envs.support.checks import show, whole_number
 
@@ -60,7 +60,7 @@ def peek_below(stream: Array, ahead: int, bound: int) -> int:
     """Return a future draw of `below` without advancing the stream. `ahead=1` is the next draw."""
     # The highest 44 bits are a fraction of 2**44, and its product with the bound fits 64 bits.
     fraction = _random_bits(stream, ahead) >> np.uint64(20)
-    return wide((fraction * np.uint64(bound)) >> np.uint64(44))
+    return as_int64((fraction * np.uint64(bound)) >> np.uint64(44))
 
 
 @rule
@@ -78,7 +78,7 @@ def uniform(stream: Array) -> float:
     """Draw a float from [0, 1)."""
     advance(stream)
     highest_53_bits = _random_bits(stream, ahead=0) >> np.uint64(11)
-    return wide(highest_53_bits) * 2.0**-53
+    return as_int64(highest_53_bits) * 2.0**-53
 
 
 # Seeds

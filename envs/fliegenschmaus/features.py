@@ -6,7 +6,7 @@ page in the manual lists them.
 
 import numpy as np
 
-from envs.engine import rule, seat_after, wide
+from envs.engine import as_int64, rule, seat_after
 from envs.fliegenschmaus import rules
 from envs.fliegenschmaus.pieces import FEAST, KINDS, SPOTS, SWATTER, Phase
 from envs.game import Game
@@ -57,12 +57,12 @@ def features(s: Record, options: Record, out: Array) -> None:
 def _write_seat(s: Record, options: Record, seat: int, out: Array, at: int) -> None:
     """Write where a seat's flies are and how far they have to go, from `out[at]` on."""
     flies = s["flies"][seat]
-    routes = rules.routes(s, wide(seat))
+    routes = rules.routes(s, as_int64(seat))
     total_moves = 0
     total_distance = 0
     stuck_flies = 0
     for spot in range(_SPOTS_BEFORE_FEAST):
-        count = wide(flies[spot])
+        count = as_int64(flies[spot])
         moves = rules.moves_from(routes, spot)
         out[at + spot] = min(moves, _MAX_MOVES) * np.float32(1 / _MAX_MOVES)
         out[at + _SPOTS_BEFORE_FEAST + spot] = count > 1
@@ -74,7 +74,7 @@ def _write_seat(s: Record, options: Record, seat: int, out: Array, at: int) -> N
     for spot in range(SPOTS):
         out[at + spot] = flies[spot] > 0
     at += SPOTS
-    flies_away = wide(options["flies"]) - wide(flies[FEAST])
+    flies_away = as_int64(options["flies"]) - as_int64(flies[FEAST])
     for step in range(len(_FLIES_AWAY)):
         out[at + step] = flies_away <= _FLIES_AWAY[step]
     at += len(_FLIES_AWAY)

@@ -6,7 +6,7 @@ every entry out of a table, which is why this file is mostly tables.
 
 import numpy as np
 
-from envs.engine import RELATIVE_SEATS, rule, seat_after, turns_until, vectors, wide
+from envs.engine import RELATIVE_SEATS, as_int64, rule, seat_after, turns_until, vectors
 from envs.fliegenschmaus import pieces
 from envs.fliegenschmaus.notation import SPOT_NAMES
 from envs.fliegenschmaus.pieces import (
@@ -144,7 +144,7 @@ def observe(s: Record, options: Record, observer: int, out: Array) -> None:
     copies = 0
     for place in range(KINDS):
         kind = _CARDS_BY_GROUP[players, place]
-        copies += wide(s["deck"][kind])
+        copies += as_int64(s["deck"][kind])
         if _ENDS_GROUP[players, place]:
             out[at + groups[kind]] = _GROUP_SIZE[np.uint64(copies)]
             copies = 0

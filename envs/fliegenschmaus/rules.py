@@ -8,7 +8,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from envs.engine import ones, rule, seat_after, vectors, wide
+from envs.engine import as_int64, ones, rule, seat_after, vectors
 from envs.fliegenschmaus import pieces
 from envs.fliegenschmaus.pieces import (
     FEAST,
@@ -110,7 +110,7 @@ def _occupied(s: Record) -> int:
 
 @rule
 def legal_actions(s: Record, options: Record, legal: Array) -> None:
-    players_spots = (_occupied(s) >> (SPOTS * wide(s["player"]))) & _BEFORE_FEAST
+    players_spots = (_occupied(s) >> (SPOTS * as_int64(s["player"]))) & _BEFORE_FEAST
     legal[0] = _LEGAL[np.uint8(s["phase"]), players_spots]
 
 
@@ -126,7 +126,7 @@ def act(s: Record, options: Record, action: int) -> None:
         s["phase"] = Phase.MOVE.value
     else:
         origin, target = hop(action)
-        move_fly(s, options, origin, landing(s, wide(s["player"]), target))
+        move_fly(s, options, origin, landing(s, as_int64(s["player"]), target))
 
 
 @rule
@@ -203,7 +203,7 @@ def _end_turn(s: Record) -> None:
         return
     else:
         s["phase"] = Phase.MOVE.value
-    s["player"] = seat_after(wide(s["player"]), 1, len(s["flies"]))
+    s["player"] = seat_after(as_int64(s["player"]), 1, len(s["flies"]))
 
 
 # The way to the feast
@@ -312,7 +312,7 @@ def _fault_of_flies(s: Record, options: Record) -> int:
     for seat in range(len(flies)):
         total = 0
         for spot in range(SPOTS):
-            total += wide(np.uint8(flies[seat, spot]))  # A negative count is then too large.
+            total += as_int64(np.uint8(flies[seat, spot]))  # A negative count is then too large.
         if total != options["flies"]:
             return Fault.FLIES.value
         is_home = flies[seat, FEAST] == total
@@ -331,7 +331,7 @@ def _fault_of_cards(s: Record, options: Record) -> int:
         in_pile = s["deck"][kind]
         showing = ones(vectors.places(s["pads"], kind)) + (s["card"] == kind)
         if not options["endless"]:
-            has_too_many |= showing + wide(in_pile) > in_game
+            has_too_many |= showing + as_int64(in_pile) > in_game
         elif in_pile != in_game:
             return Fault.PILE_CHANGED.value
         else:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from envs.engine import rule, seat_after, wide
+from envs.engine import as_int64, rule, seat_after
 from envs.fliegenschmaus import rules
 from envs.fliegenschmaus.pieces import (
     COLOURS,
@@ -47,7 +47,7 @@ def greedy(s: Record, options: Record, action: int, scratch: Array, legal: Array
     for seat in range(len(s["flies"])):
         progress = 0
         for spot in range(SPOTS):
-            progress += spot * wide(after["flies"][seat, spot])
+            progress += spot * as_int64(after["flies"][seat, spot])
         if seat == s["player"]:
             player_progress = progress
         else:
@@ -115,9 +115,9 @@ def _cost(s: Record, seat: int, roads: int, has_cards: int, moves_next: bool) ->
     cost = 0
     best_change = _WIN
     for spot in range(FEAST):
-        flies = wide(s["flies"][seat, spot])
-        cost += flies * wide(_COSTS[has_cards, road, spot])
-        change = wide(_BEST_CHANGES[has_cards, road, spot])
+        flies = as_int64(s["flies"][seat, spot])
+        cost += flies * as_int64(_COSTS[has_cards, road, spot])
+        change = as_int64(_BEST_CHANGES[has_cards, road, spot])
         best_change = min(best_change, change if flies else _WIN)
     return cost + best_change if moves_next else cost
 
@@ -129,10 +129,10 @@ def heuristic(s: Record, options: Record, action: int, scratch: Array, legal: Ar
     A win rates highest. Otherwise the rating is the sum, over the rivals, of the rival's cost minus
     the player's.
     """
-    player = wide(np.uint8(s["player"]))
+    player = as_int64(np.uint8(s["player"]))
     players = len(s["flies"])
     after = _after(s, options, action, scratch)
-    has_cards = wide(rules.pile(after) > 0)
+    has_cards = as_int64(rules.pile(after) > 0)
     roads = 0
     for pad in range(PADS):
         roads = 3 * roads + _DIGITS[np.uint8(after["pads"][pad] + 1)]
@@ -142,7 +142,7 @@ def heuristic(s: Record, options: Record, action: int, scratch: Array, legal: Ar
     rival_costs = 0
     if action < FIRST_MOVE:
         for turns in range(1, players):
-            rival = wide(np.uint8(seat_after(player, turns, players)))
+            rival = as_int64(np.uint8(seat_after(player, turns, players)))
             rival_costs += _cost(after, rival, roads, has_cards, False)
     moves_next = (after["phase"] == Phase.MOVE.value) & (after["player"] == player)
     player_cost = _cost(after, player, roads, has_cards, moves_next)

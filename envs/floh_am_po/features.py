@@ -4,7 +4,7 @@ Saved value networks depend on these, so they never change within a version of t
 page in the manual lists them.
 """
 
-from envs.engine import rule, seat_after, wide
+from envs.engine import as_int64, rule, seat_after
 from envs.floh_am_po import rules
 from envs.floh_am_po.pieces import FLEAS, MAX_DICE
 from envs.game import Game
@@ -24,7 +24,7 @@ def features(s: Record, options: Record, out: Array) -> None:
     """Write the features of each dog, from that of the player to move on, and then of the dice."""
     players = len(s["tiles"])
     for turns in range(players):
-        seat = wide(seat_after(s["player"], turns, players))
+        seat = as_int64(seat_after(s["player"], turns, players))
         _write_dog(s, options, seat, out, turns * _PER_DOG)
     at = players * _PER_DOG
     for dice in range(1, MAX_DICE):

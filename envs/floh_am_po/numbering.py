@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from envs.engine import ones, rule, seat_after, wide
+from envs.engine import as_int64, ones, rule, seat_after
 from envs.floh_am_po import rules
 from envs.floh_am_po.pieces import CENTRE, FLEAS, MAX_DICE, MAX_PLAYERS, Phase
 from envs.game import Game
@@ -108,11 +108,11 @@ def number(s: Record, options: Record) -> tuple[int, int]:
     block = 0
     key = 0
     for k in range(players - 1, -1, -1):
-        seat = wide(seat_after(s["player"], k, players))
-        block = block * wide(options["destination"]) + wide(s["tiles"][seat])
+        seat = as_int64(seat_after(s["player"], k, players))
+        block = block * as_int64(options["destination"]) + as_int64(s["tiles"][seat])
         key = key * (FLEAS + 1) + rules.fleas_on(s, seat)
     jumping = _ROLLING if rules.is_chance(s) else ones(rules.jumpers(s))
-    return block, wide(_NUMBERS[players, jumping - _ROLLING, key])
+    return block, as_int64(_NUMBERS[players, jumping - _ROLLING, key])
 
 
 @rule
@@ -132,8 +132,8 @@ def place(s: Record, options: Record, block: int, node: int, player: int) -> Non
 
     # The mover's fleas come first, so the first colours are those that jump.
     for colour in range(FLEAS):
-        dog = wide(_NODES[players, node, 1 + colour])
-        s["fleas"][colour] = CENTRE if dog == CENTRE else wide(seat_after(player, dog, players))
+        dog = as_int64(_NODES[players, node, 1 + colour])
+        s["fleas"][colour] = CENTRE if dog == CENTRE else as_int64(seat_after(player, dog, players))
         s["jumping"][colour] = colour < jumping
 
 

@@ -8,7 +8,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from envs.engine import ones, rule, seat_after, vectors, wide
+from envs.engine import as_int64, ones, rule, seat_after, vectors
 from envs.floh_am_po.pieces import CENTRE, FLEAS, MAX_DICE, RUN, Phase
 from envs.support import Array, Record
 
@@ -78,7 +78,7 @@ def count_tickets(s: Record, options: Record) -> int:
 @rule
 def ticket_outcome(s: Record, options: Record, ticket: int) -> int:
     """Return the set of colours that a throw shows."""
-    return wide(_COLOURS_OF_THROW[dice(s, options) - 1, ticket])
+    return as_int64(_COLOURS_OF_THROW[dice(s, options) - 1, ticket])
 
 
 @rule
@@ -102,7 +102,7 @@ def legal_actions(s: Record, options: Record, legal: Array) -> None:
 @rule
 def act(s: Record, options: Record, action: int) -> None:
     """Give away the lowest colour that has to jump, and let the dog run once none is left."""
-    player = wide(np.uint8(s["player"]))
+    player = as_int64(np.uint8(s["player"]))
     players = len(s["tiles"])
     colours = jumpers(s)
     # With no flea to jump, this set is empty, and the next two lines change nothing.

@@ -5,14 +5,14 @@ never change, so that scores stay comparable. Tiles are multiplied by `MAX_PLAYE
 every action's number, so that the last term of a rating only breaks ties.
 """
 
-from envs.engine import rule, seat_after, wide
+from envs.engine import as_int64, rule, seat_after
 from envs.floh_am_po.pieces import MAX_PLAYERS
 from envs.support import Array, Record
 
 
 @rule
 def _tile_of_receiver(s: Record, action: int) -> int:
-    return wide(s["tiles"][seat_after(s["player"], action, len(s["tiles"]))])
+    return as_int64(s["tiles"][seat_after(s["player"], action, len(s["tiles"]))])
 
 
 @rule

@@ -68,7 +68,7 @@ def try_out(contest: Contest) -> None:
     settings = contest.settings
     game = contest.game
     if settings.exact:
-        require_solvable(game, agents=game.num_players)
+        require_solvable(game, num_agents=game.num_players)
     for entrant in contest.entrants:
         # The errors of a mixture's file already begin with its name.
         names_itself = isinstance(entrant.agent, MixtureFile)

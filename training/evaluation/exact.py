@@ -22,7 +22,7 @@ def exact_agents(game: Game, sources: Sequence[object]) -> list[Agent]:
     Raises:
         NotExactError: if the game is known to be too large, or an agent cannot be scored exactly.
     """
-    require_solvable(game, agents=min(len(sources), game.num_players))
+    require_solvable(game, num_agents=min(len(sources), game.num_players))
     made = seat_agents(game, sources, Block(seed=0, first=0, size=0))
     for source, agent in zip(sources, made, strict=True):
         name = str(source) if is_spec(source) else type(source).__name__

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from envs.engine import rule, wide
+from envs.engine import as_int64, rule
 from envs.fliegenschmaus.pieces import FEAST, KINDS, MAX_FLIES, PADS, SPOTS, SWATTER, Phase
 from envs.fliegenschmaus.solver.cards import draws, effect, pad_cards
 from envs.game import Game
@@ -104,7 +104,7 @@ def index(s: Record, layout: Layout, mirrored: bool) -> int:
 
     If `mirrored`, it is the index in the rival's table, with red and yellow exchanged.
     """
-    seat = wide(s["player"])
+    seat = as_int64(s["player"])
     mover = _formation_number(s["flies"][seat])
     rival = _formation_number(s["flies"][1 - seat])
     arrangement = 0
