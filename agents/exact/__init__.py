@@ -11,12 +11,12 @@ Who plays:
     lineup: An entry for each seat, which is either a *fixed* agent or None. A seat with None is
         *free*, and the solver chooses its actions.
     side: A team of free seats, or a seat that is in no team. It maximises the sum of its scores.
-    hero: The one seat whose side's score is asked for. A problem without a hero asks for the scores
-        of all seats.
+    hero: The one seat that the caller cares about. With a hero, the solver computes only the score
+        of the hero's side. Without one, it computes the scores of all seats.
     rotation: A cyclic shift of the seats. Rotating a *lineup* moves every agent on by the same
         number of seats. Rotating a *position* renames its seats, so that seat 1 becomes seat 0.
-    turns: How often a position was rotated to make its player seat 0. After an action of seat 0,
-        that is the number of seats from it to the next player.
+    turns: The number of rotations that make a position's player seat 0. So it is 1 when the turn
+        has just passed from seat 0 to seat 1, and 0 when seat 0 moves again.
 
 What is computed:
     score: 1 for a win, 0 for a loss, and 1/players for a draw. A *value* is an expected score.

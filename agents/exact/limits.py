@@ -56,15 +56,15 @@ def may_be_solvable(game: Game) -> bool:
 
 
 def can_solve_within(game: Game, seconds: float) -> bool:
-    """Tell within a few seconds whether the equilibrium is cached, or fits and is quick enough.
+    """Tell whether the equilibrium is cached, or can be solved within `seconds` and the memory.
 
-    The time is estimated from the game's size, and no clock is read.
+    The time and the memory are estimated from the game's size, so the answer comes quickly.
     """
     return solver_for(game).fits(seconds)
 
 
 def is_solvable(game: Game) -> bool:
-    """Tell within a few seconds whether the equilibrium is cached, or is sure to fit."""
+    """Tell quickly whether the equilibrium is cached, or is sure to fit into memory."""
     return can_solve_within(game, math.inf)
 
 
@@ -83,4 +83,4 @@ def require_exact_agent(game: Game, agent: Agent, name: str = "this agent") -> N
         raise NotExactError(
             f"{name} has no method probabilities(positions), so it has no exact score."
         )
-    solver_for(game).probe(agent, sampled_decisions(game))
+    solver_for(game).require_invariant(agent, sampled_decisions(game))

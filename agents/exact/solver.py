@@ -232,7 +232,7 @@ class Solver(ABC):
         rng = np.random.default_rng(len(positions))
         return module.disguise(positions, rng), module.DROPPED
 
-    def probe(self, agent: Agent, positions: Array) -> None:
+    def require_invariant(self, agent: Agent, positions: Array) -> None:
         """Refuse an agent that plays differently in positions that this solver treats as equal."""
         if not len(positions):
             return
@@ -249,7 +249,7 @@ class Solver(ABC):
         """Return an agent's probabilities (N, A), after probing it with some of the positions."""
         rng = np.random.default_rng(len(positions))
         probed_rows = rng.integers(len(positions), size=_PROBES)
-        self.probe(agent, positions.take(probed_rows))
+        self.require_invariant(agent, positions.take(probed_rows))
         return ask_in_batches(agent, self.game, positions)
 
 

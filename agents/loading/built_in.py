@@ -106,8 +106,9 @@ def expert_solves(
 ) -> bool:
     """Tell whether `expert`, with these settings, plays by the game's solution.
 
-    If the game has a quick solver, `expert` uses a network instead only when a setting asks for
-    one. So the machine's memory never silently changes how `expert` plays.
+    By default it does so if the game has a quick solver, or if no network is shipped for the game.
+    That does not depend on the machine's memory, so a solution that does not fit gives an error.
+    With `transfer`, the user allows a shipped network to stand in for such a solution.
     """
     if network:
         return False
@@ -135,9 +136,11 @@ def _solved_expert(game: Game, seed: int) -> Agent:
     try:
         return equilibrium(game, seed)
     except NotExactError as error:
-        advice = "Or let expert:network=RUN search with a value network from training.td"
+        advice = "Or train a value network with training.td, and use expert:network=RUN"
         if is_shipped("expert", game, transfer=True):
-            advice += ", or expert:transfer=true with the nearest shipped one"
+            advice += (
+                ", or use expert:transfer=true, which takes a network shipped for other options"
+            )
         raise NotExactError(error.reason, f"{advice}.") from None
 
 
@@ -146,8 +149,10 @@ def _first_expert(game: Game, seed: int, transfer: bool, network: InnerSpec | No
     search: dict[str, Any] = {}
     if game.num_players == 2:
         search = {"depth": 2, "width": 3, "margin": 0.03}
-    version = None if network else 0
-    return _expectimax(game, seed, network=network, version=version, transfer=transfer, **search)
+    network_version = None if network else 0  # Only a shipped network has versions.
+    return _expectimax(
+        game, seed, network=network, version=network_version, transfer=transfer, **search
+    )
 
 
 def _selective_expert(game: Game, seed: int, transfer: bool, network: InnerSpec | None) -> Agent:
@@ -160,6 +165,7 @@ def _selective_expert(game: Game, seed: int, transfer: bool, network: InnerSpec 
         small_network = shipped_weights("alphazero", game, version=0, transfer=True)
         reply_policy = NetworkEvaluator(game, Quantised(small_network))
     reply = ReplySearch(game, leaves, reply_policy)
+    # The search keeps at most `width` actions. A larger `doubt` keeps those that look worse too.
     if game.num_players == 2:
         search = SelectiveSearch(game, leaves, width=4, doubt=15.0, reply=reply)
     else:

@@ -14,7 +14,7 @@ from agents.loading.built_in_spec import BuiltIn, is_name, named
 from agents.loading.mixture_files import SUFFIX, MixtureFile, read_listing
 from agents.loading.program import Program
 from agents.loading.spec import Spec
-from agents.loading.spec_text import HERE, NESTED, SpecSettings, exists, split, without_code
+from agents.loading.spec_text import HERE, NESTED, SpecSettings, exists, split, split_off_code
 from agents.loading.stored import Stored
 from agents.mixtures import MAX_MEMBERS
 from agents.networks.weights import Weights, is_run_folder
@@ -114,7 +114,7 @@ class _Reader:
         nested_keys = [key for key in settings if checks.fold(key) in NESTED]
         if nested_keys:
             # A built-in agent has no code of the user's, so `code` is meant for the inner spec.
-            settings, code_setting = without_code(settings)
+            settings, code_setting = split_off_code(settings)
             for key in nested_keys:
                 settings[key] = self.read(str(settings[key]), code_setting)
         return BuiltIn.of(name, settings)

@@ -16,11 +16,13 @@ SpecSettings: TypeAlias = dict[str, Any]
 NESTED = ("against", "network")
 """The settings of the built-in agents whose value is a spec."""
 CODE = "code"
-"""The setting by which the user names the code that a run or a mixture's members need."""
+"""The setting that names the user's code for a run or a mixture, as in `runs/a:code=net.py`."""
 HERE = Path()
 
 _KEY = r"\s*(?:agent\.)?[\w -]+="  # The benchmark's entries have keys such as agent.simulations.
+# The settings begin at a colon that is followed by a key, or by nothing.
 _START_OF_SETTINGS = re.compile(rf":(?={_KEY}|\s*$)")
+# A value ends at a comma that is followed by a key, or else at the end of the text.
 _END_OF_VALUE = re.compile(rf",(?={_KEY})|[,\s]*$")
 
 
@@ -65,7 +67,8 @@ def _read_settings(text: str) -> SpecSettings:
         if key in settings:
             raise UsageError(f"the setting {key} is given twice")
         if checks.fold(key) in NESTED and not isinstance(value, str):
-            value = typed_value  # It names a folder, which may be called 1e3.
+            # A folder's name, such as 1e3, has been parsed as a number. Take the text back.
+            value = typed_value
         settings[key] = value
         text = rest[end.end() :].lstrip(", ")
     return settings
@@ -102,11 +105,13 @@ def join(head: str, settings: Mapping[str, object]) -> str:
     return f"{head}:{','.join(spelled)}"
 
 
-def without_code(settings: SpecSettings) -> tuple[SpecSettings, SpecSettings]:
+def split_off_code(settings: SpecSettings) -> tuple[SpecSettings, SpecSettings]:
     """Return all settings but `code`, and a dict that holds only that one, if it is there."""
     for key, value in settings.items():
         if checks.fold(key) == CODE:
-            return {other: settings[other] for other in settings if other != key}, {CODE: value}
+            others = dict(settings)
+            del others[key]
+            return others, {CODE: value}
     return settings, {}
 
 

@@ -8,7 +8,7 @@ from agents.loading.built_in_spec import path_spec
 from agents.loading.own_models import with_code
 from agents.loading.program import ROLES, Program
 from agents.loading.spec import Spec
-from agents.loading.spec_text import CODE, HERE, SpecSettings, split, without_code
+from agents.loading.spec_text import CODE, HERE, SpecSettings, split, split_off_code
 from agents.messages import path_text
 from agents.networks.learned import agent_of
 from agents.networks.weights import Weights, checkpoints_in, weights_file
@@ -52,7 +52,7 @@ class Stored(Spec):
         """
         _refuse_checkpoints(path)
         weights = Weights.load(path)
-        settings, code_setting = without_code(settings)
+        settings, code_setting = split_off_code(settings)
         code_path = None
         if code_setting.get(CODE) is not None:
             code_path = (base / parsing.path(str(code_setting[CODE]))).absolute()

@@ -37,8 +37,8 @@ class SeatIds:
         key: The initial value of `keys`.
 
     Attributes:
-        keys: (size,) uint64. A seat's id is a hash of its game's key, its game's row and the seat.
-            So the next game in a row needs a new key.
+        keys: (size,) uint64. A seat's id is a hash of its game's key, its game's slot and the
+            seat. So a slot needs a new key whenever a new game starts in it.
     """
 
     def __init__(self, size: int, players: int, key: int = 0) -> None:

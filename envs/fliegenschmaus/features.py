@@ -40,9 +40,9 @@ def follows_action(positions: Array) -> Array:
 def features(s: Record, options: Record, out: Array) -> None:
     """Write the features of each seat, from the player to move on, and then those of the pile."""
     players = len(s["flies"])
-    for turns in range(players):
-        seat = seat_after(s["player"], turns, players)
-        _write_seat(s, options, seat, out, turns * _SEAT_FEATURES)
+    for offset in range(players):
+        seat = seat_after(s["player"], offset, players)
+        _write_seat(s, options, seat, out, offset * _SEAT_FEATURES)
 
     at = players * _SEAT_FEATURES
     cards = rules.pile(s)

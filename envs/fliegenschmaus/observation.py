@@ -31,8 +31,8 @@ _ROW = 8  # Rows of the tables are padded to this length, so that `observe` can 
 
 def _carried(card: int, players: int, observer: int) -> tuple[int, ...]:
     """Return the seats, counted from the observer, whose flies a card carries."""
-    seats = [(observer + turns) % players for turns in range(players)]
-    return tuple(turns for turns, seat in enumerate(seats) if SHOWS[card] & (1 << seat))
+    seats = [(observer + offset) % players for offset in range(players)]
+    return tuple(offset for offset, seat in enumerate(seats) if SHOWS[card] & (1 << seat))
 
 
 def _flight_groups(players: int) -> list[tuple[int, ...]]:
@@ -88,7 +88,7 @@ def names(players: int) -> list[str]:
     seats = RELATIVE_SEATS[:players]
     face = [*(f"carries {seat}" for seat in seats), "swatter"]
     flights = [
-        " and ".join(seats[turns] for turns in group) or "nobody"
+        " and ".join(seats[offset] for offset in group) or "nobody"
         for group in _flight_groups(players)
     ]
     return [
@@ -126,8 +126,8 @@ def observe(s: Record, options: Record, observer: int, out: Array) -> None:
     turns_to_mover = turns_until(observer, s["player"], players)
 
     at = 0
-    for turns in range(players):
-        seat = seat_after(observer, turns, players)
+    for offset in range(players):
+        seat = seat_after(observer, offset, players)
         vectors.put_scaled(out, at, s["flies"], seat, 1 / MAX_FLIES)
         at += SPOTS
     # Copying four entries takes one instruction, so four are copied even where three are needed.

@@ -141,8 +141,8 @@ def heuristic(s: Record, options: Record, action: int, scratch: Array, legal: Ar
     # same for every legal action, and can be left out.
     rival_costs = 0
     if action < FIRST_MOVE:
-        for turns in range(1, players):
-            rival = as_int64(np.uint8(seat_after(player, turns, players)))
+        for offset in range(1, players):
+            rival = as_int64(np.uint8(seat_after(player, offset, players)))
             rival_costs += _cost(after, rival, roads, has_cards, False)
     moves_next = (after["phase"] == Phase.MOVE.value) & (after["player"] == player)
     player_cost = _cost(after, player, roads, has_cards, moves_next)

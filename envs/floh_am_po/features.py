@@ -23,9 +23,9 @@ def size(game: Game) -> int:
 def features(s: Record, options: Record, out: Array) -> None:
     """Write the features of each dog, from that of the player to move on, and then of the dice."""
     players = len(s["tiles"])
-    for turns in range(players):
-        seat = as_int64(seat_after(s["player"], turns, players))
-        _write_dog(s, options, seat, out, turns * _PER_DOG)
+    for offset in range(players):
+        seat = as_int64(seat_after(s["player"], offset, players))
+        _write_dog(s, options, seat, out, offset * _PER_DOG)
     at = players * _PER_DOG
     for dice in range(1, MAX_DICE):
         out[at + dice - 1] = rules.dice(s, options) > dice

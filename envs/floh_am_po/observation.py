@@ -46,16 +46,16 @@ def observe(s: Record, options: Record, observer: int, out: Array) -> None:
     """Write the pieces of `layout`."""
     # Indices are made unsigned, which spares numba's test for negative ones.
     players = len(s["tiles"])
-    turns_to_mover = turns_until(observer, s["player"], players)
+    offset_of_mover = turns_until(observer, s["player"], players)
     destination = np.uint8(options["destination"])
 
     at = 0
-    for turns in range(players):
-        seat = seat_after(observer, turns, players)
+    for offset in range(players):
+        seat = seat_after(observer, offset, players)
         tiles_to_go = np.uint8(destination - s["tiles"][seat])
         vectors.put(out, at, _DISTANCE[tiles_to_go], _SCALES + 1)
         out[at + _SCALES] = _SHARE_OF_FLEAS[fleas_on(s, seat)]
-        out[at + _SCALES + 1] = _FLAG[np.uint8(turns == turns_to_mover)]
+        out[at + _SCALES + 1] = _FLAG[np.uint8(offset == offset_of_mover)]
         at += _PER_DOG
     out[at] = _SHARE_OF_FLEAS[fleas_on(s, CENTRE)]
     out[at + 1] = _SHARE_OF_FLEAS[ones(jumpers(s))]

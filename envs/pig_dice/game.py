@@ -109,11 +109,11 @@ def fault(s: Record, options: Record) -> int:
 @envs.rule
 def observe(s: Record, options: Record, observer: int, out: NDArray[np.float32]) -> None:
     players = len(s["banks"])
-    for turns in range(players):
-        seat = (observer + turns) % players
+    for offset in range(players):
+        seat = (observer + offset) % players
         # Points are divided by the largest target, 100, so that all entries lie from 0 to 1.
-        out[2 * turns] = (options["target"] - s["banks"][seat]) / 100
-        out[2 * turns + 1] = s["player"] == seat
+        out[2 * offset] = (options["target"] - s["banks"][seat]) / 100
+        out[2 * offset + 1] = s["player"] == seat
     out[2 * players] = s["stake"] / 100
     out[2 * players + 1] = s["throwing"]
 
@@ -216,6 +216,7 @@ class PigDice(envs.Game):
             options={"players": players, "target": target},
             players=players,
             start=start,
+            # This record holds the options in the form that the rules get, as their `options`.
             settings=np.array([(target,)], [("target", "i1")]),
             action_names=["throw", "hold"],
             outcome_names=[f"die shows {pips}" for pips in range(1, FACES + 1)],

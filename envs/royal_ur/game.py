@@ -164,9 +164,9 @@ def fault(s: Record, options: Record) -> int:
 
 @envs.rule
 def observe(s: Record, options: Record, observer: int, out: NDArray[np.float32]) -> None:
-    for turns in range(2):
-        seat = (observer + turns) % 2
-        first = turns * (HOME + 2)  # A seat has an entry for each place, and one for the turn.
+    for offset in range(2):
+        seat = (observer + offset) % 2
+        first = offset * (HOME + 2)  # A seat has an entry for each place, and one for the turn.
         out[first] = s["waiting"][seat] / options["pieces"]
         for square in range(1, HOME):
             out[first + square] = has(s["board"][seat], square)

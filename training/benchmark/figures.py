@@ -30,7 +30,7 @@ def _legend(label: str, runs: list[ScoredRun], along: str) -> str:
         label += " *"
     if any(run.failure for run in runs):
         label += " (has failed runs)"
-    if along == "seconds" and any(run.costs.wall_time for run in runs):
+    if along == "seconds" and any(run.costs.is_wall_time for run in runs):
         label += " (wall time)"
     return label
 

@@ -26,8 +26,8 @@ from training.evaluation.matches import blocks, play_block
 from training.evaluation.regret import measure_regret
 from training.runs.config import RunConfig
 
-LAST = len(MARKS) - 1
-"""The number of a run's last evaluation."""
+LAST_EVALUATION = len(MARKS) - 1
+"""The index of a run's last evaluation. Evaluation 0 is that of the untrained agent."""
 
 
 def measure(task: Task, agent: Agent | str, games: int, seed: int) -> float:
@@ -90,6 +90,11 @@ class Measured(NamedTuple):
     play: Play | None = None
     error: UsageError | None = None
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether nothing is left to measure. The final agent's play is measured last."""
+        return self.play is not None
+
 
 class Job(NamedTuple):
     """A run to measure, with all that a worker needs for that.
@@ -100,7 +105,7 @@ class Job(NamedTuple):
         config: Its configuration.
         agent_settings: The settings of its spec, which say how its agent plays.
         checkpoints: One for each evaluation after step 0, up to where the run stopped.
-        known: The evaluations that are stored, which are not made again.
+        stored_points: The evaluations that are stored, which are not made again.
     """
 
     name: str
@@ -108,7 +113,7 @@ class Job(NamedTuple):
     config: RunConfig
     agent_settings: Mapping[str, Any]
     checkpoints: list[Checkpoint]
-    known: list[Point]
+    stored_points: list[Point]
 
     def carry_out(self) -> Measured:
         """Measure the untrained agent and each checkpoint, and then watch the final agent play.
@@ -116,7 +121,7 @@ class Job(NamedTuple):
         Raises:
             UsageError: If the untrained agent fails, since its result stands in for a failed run's.
         """
-        points = list(self.known)
+        points = list(self.stored_points)
         # The meter detects a learner or an agent that looks ahead while it is being made, for
         # example by solving the game.
         meter = Meter()
@@ -126,17 +131,23 @@ class Job(NamedTuple):
         try:
             while len(points) <= len(self.checkpoints):
                 points.append(self._evaluate(len(points), meter))
-            if len(self.checkpoints) < LAST:
+            if len(self.checkpoints) < LAST_EVALUATION:
                 return Measured(points)
-            with self._guarded(LAST) as seed:
-                play = watch_play(self.config.make_game(), self._agent(LAST, seed, meter), seed)
+            with self._guarded(LAST_EVALUATION) as seed:
+                play = watch_play(
+                    self.config.make_game(), self._agent(LAST_EVALUATION, seed, meter), seed
+                )
         except UsageError as error:
-            return Measured(points[:LAST], error=error)
+            return Measured(points[:LAST_EVALUATION], error=error)
         return Measured(points, play._replace(looks_ahead=play.looks_ahead or meter.looks_ahead))
 
     def _evaluate(self, number: int, meter: Meter) -> Point:
         """Make evaluation `number`. `meter` watches while the agent is made."""
-        games = self.task.games if number == LAST else self.task.games // protocol.EARLY_SHARE
+        games = (
+            self.task.games
+            if number == LAST_EVALUATION
+            else self.task.games // protocol.EARLY_SHARE
+        )
         with self._guarded(number) as seed:
             value = measure(self.task, self._agent(number, seed, meter), games, seed)
         if number == 0:

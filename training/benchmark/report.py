@@ -59,7 +59,7 @@ def _costs(runs: list[ScoredRun]) -> dict[str, Any]:
     play_seconds = [run.costs.play_seconds for run in runs if run.costs.play_seconds is not None]
     return {
         "seconds": float(np.mean([np.nanmax(run.seconds) for run in runs])),
-        "wall_time": any(run.costs.wall_time for run in runs),
+        "wall_time": any(run.costs.is_wall_time for run in runs),
         "decisions": max(decisions, default=None),
         "uncounted": sum(run.costs.decisions is None and not run.failure for run in runs),
         "looks_ahead": any(run.costs.looks_ahead for run in runs),

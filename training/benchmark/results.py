@@ -36,13 +36,13 @@ class Costs(NamedTuple):
         looks_ahead: Whether the learner or its agent asked the rules what moves would lead to.
         play_seconds: The final agent's processor time for a million decisions, or None if the run
             has failed.
-        wall_time: Whether its seconds of training are wall time, because it ran on a GPU.
+        is_wall_time: Whether its seconds of training are wall time, because it ran on a GPU.
     """
 
     decisions: int | None
     looks_ahead: bool
     play_seconds: float | None
-    wall_time: bool
+    is_wall_time: bool
 
 
 class ScoredRun(NamedTuple):
@@ -119,7 +119,7 @@ def cost_lines(results: Results) -> list[Line]:
             "decisions": costs.decisions,
             "looks_ahead": int(costs.looks_ahead),
             "play_seconds": None if costs.play_seconds is None else round(costs.play_seconds, 2),
-            "wall_time": int(costs.wall_time),
+            "wall_time": int(costs.is_wall_time),
             "format": formats.FORMAT,
         }
         lines.append(line)
@@ -146,7 +146,7 @@ def baselines(suite: Suite) -> Results:
             decisions=int(line["decisions"]) if line["decisions"] else None,
             looks_ahead=line["looks_ahead"] == "1",
             play_seconds=float(line["play_seconds"]) if line["play_seconds"] else None,
-            wall_time=line["wall_time"] == "1",
+            is_wall_time=line["wall_time"] == "1",
         )
         by_task = results.setdefault(label, {name: [] for name in suite.tasks})
         by_task[task].append(ScoredRun.of(seed, points[label, task, seed], costs))

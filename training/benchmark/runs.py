@@ -7,7 +7,7 @@ from agents.networks.weights import Weights
 from envs.support import UsageError, extras, prefixed, progress_bar, say
 from training.benchmark import folder, referee
 from training.benchmark.entries import Entry, Trial, by_label, try_one_update
-from training.benchmark.measures import LAST, Checkpoint, Job, Measured
+from training.benchmark.measures import LAST_EVALUATION, Checkpoint, Job, Measured
 from training.benchmark.protocol import MARKS, MOST_STEPS, Suite
 from training.benchmark.results import Costs, Results, ScoredRun
 from training.cli.terminal import report
@@ -73,7 +73,11 @@ class Runs:
         self.runner = Runner(path / folder.RUNS, planned, workers)
 
     def _prepare(self, runs: list[PlannedRun]) -> None:
-        """Read an entry's stored measurements on one task. If any is missing, try one update."""
+        """Read an entry's stored measurements on one task.
+
+        If work is left to do, train for one update as a trial. That finds errors before anything is
+        written, and shows how long a run takes and whether it looks ahead.
+        """
         first = runs[0]
         entry = self._entry_of(first)
         for run in runs:
@@ -94,7 +98,7 @@ class Runs:
         return CsvTable.read(self._path_of(run) / "progress.csv").rows
 
     def _needs_measuring(self, run: PlannedRun) -> bool:
-        return run.name not in self._measured or self._measured[run.name].play is None
+        return run.name not in self._measured or not self._measured[run.name].is_complete
 
     def _is_counted(self, run: PlannedRun) -> bool:
         """Tell whether the referee has counted the run's decisions, up to its last update."""
@@ -116,9 +120,12 @@ class Runs:
             if error:
                 report(error, f"{_in_words(run)} failed, in {self._path_of(run)}")
             points = self._measured[run.name].points
+            if error:
+                # Without its last evaluation, a failed run gets the score of the untrained agent.
+                points = points[:LAST_EVALUATION]
             scored = ScoredRun.of(
                 seed=run.config.settings.seed,
-                points=points[:LAST] if error else points,
+                points=points,
                 costs=self._costs_of(run),
                 failure=str(error) if error else None,
             )
@@ -148,12 +155,14 @@ class Runs:
         runs.sort(key=lambda run: run.cell["task"])
         finished_jobs = pool.map(Job.carry_out, map(self._job, runs))
         with progress_bar("measuring", max(len(runs), 1)) as show:
-            for done, (run, (job, measured)) in enumerate(zip(runs, finished_jobs, strict=True)):
+            for index, (job, measured) in enumerate(finished_jobs):
+                run = runs[index]
                 self._measured[run.name] = measured
                 if measured.play is None:
                     failure = measured.error or _missing_checkpoint(MARKS[len(measured.points)])
                     self.runner.failures.setdefault(run.name, failure)
-                elif not job.known and run.name not in self.runner.failures:
+                # A file that already holds the run's evaluations is never rewritten.
+                elif not job.stored_points and run.name not in self.runner.failures:
                     folder.write_measured(
                         self._path_of(run),
                         self._suite,
@@ -161,7 +170,7 @@ class Runs:
                         measured.points,
                         measured.play,
                     )
-                show(done + 1)
+                show(index + 1)
 
     def _job(self, run: PlannedRun) -> Job:
         """Return the job that measures a run.
@@ -178,17 +187,18 @@ class Runs:
             if fitting:
                 steps = min(fitting)
                 row = row_at[steps]
-                # A learner that counts too few steps must not look quicker to learn.
+                # `steps` is the learner's own count. If the referee has counted more decisions,
+                # the curve uses those, so that miscounting cannot make learning look quicker.
                 counted = int(max(steps, row.get(referee.DECISIONS, 0)))
                 checkpoints.append(Checkpoint(counted, row["seconds"], Weights.load(files[steps])))
-        known = self._measured[run.name].points if run.name in self._measured else []
+        stored_points = self._measured[run.name].points if run.name in self._measured else []
         return Job(
             name=_in_words(run),
             task=self._suite.tasks[run.cell["task"]],
             config=run.config,
             agent_settings=self._entry_of(run).agent_settings,
             checkpoints=checkpoints,
-            known=known,
+            stored_points=stored_points,
         )
 
     def _costs_of(self, run: PlannedRun) -> Costs:
@@ -205,7 +215,7 @@ class Runs:
             decisions=decisions,
             looks_ahead=looks_ahead or (play is not None and play.looks_ahead),
             play_seconds=play.seconds if play else None,
-            wall_time=bool(last_row.get(referee.WALL_TIME)),
+            is_wall_time=bool(last_row.get(referee.WALL_TIME)),
         )
 
 

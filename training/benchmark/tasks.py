@@ -116,7 +116,7 @@ class BenchmarkTask:
             UsageError: If the agent is for another game, or if the measure is `nash_conv` and the
                 agent has no `probabilities`.
         """
-        games_seed = measures.evaluation_seed(check_seed(seed), measures.LAST)
+        games_seed = measures.evaluation_seed(check_seed(seed), measures.LAST_EVALUATION)
         player = make(agent, self.game, games_seed)
         return self._task.closed(measures.measure(self._task, player, self._task.games, games_seed))
 

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -60,7 +61,7 @@ def offer(lobby: Lobby, game: Game) -> View:
 
 
 def lessons(game: Game) -> View:
-    """Teach a game's rules, each beside the board after its move."""
+    """Return the lessons on a game's rules. A lesson may show the board after an example move."""
     shown = []
     for heading, text, example in Guide(game).lessons(game):
         picture = None
@@ -72,7 +73,7 @@ def lessons(game: Game) -> View:
 
 
 def state(live: LiveGame, key: str) -> View:
-    """Show a game as it stands. `key` is what the page calls its table."""
+    """Show a game as it stands. `key` is the id by which the page refers to this game."""
     guide = live.guide
     position = live.position
     actions = position.legal_actions() if live.awaits_person else []
@@ -106,10 +107,12 @@ def board(live: LiveGame, number: int) -> View:
     """Show the position before move `number`, for the analysis."""
     position = live.positions[number]
     last = None
-    # At a decision, the arrows of the previous action would distract from the previews of the legal
-    # actions.
-    if number > 0 and (live.log[number - 1].is_chance or not position.legal_actions()):
-        last = _played(live, number - 1)
+    if number > 0:
+        follows_action = not live.log[number - 1].is_chance
+        # At a decision, the previous action's arrows would distract from the legal actions'.
+        would_distract = follows_action and bool(position.legal_actions())
+        if not would_distract:
+            last = _played(live, number - 1)
     return _picture(position, last, marks=True)
 
 
@@ -161,13 +164,19 @@ def _played(live: LiveGame, number: int) -> LastMove:
     return live.positions[number], live.moves[number]
 
 
+def _actions_of_latest_turn(live: LiveGame) -> list[LastMove]:
+    """Return the actions of the latest turn in which a player has acted."""
+    by_turn = defaultdict(list)
+    for number, move in enumerate(live.log):
+        if not move.is_chance:
+            by_turn[move.turn].append(_played(live, number))
+    return by_turn[max(by_turn)] if by_turn else []
+
+
 def _present_board(live: LiveGame) -> View:
     """Show the present position. A turn's actions stay on the board until the next player acts."""
     last = _played(live, len(live.moves) - 1) if live.moves else None
-    actions = [number for number, move in enumerate(live.log) if not move.is_chance]
-    latest_turn = live.log[actions[-1]].turn if actions else None
-    of_that_turn = [_played(live, n) for n in actions if live.log[n].turn == latest_turn]
-    trail = [played for played in of_that_turn if played != last]
+    trail = [played for played in _actions_of_latest_turn(live) if played != last]
     is_clickable = live.awaits_person
     return _picture(live.position, last, targets=is_clickable, marks=is_clickable, trail=trail)
 

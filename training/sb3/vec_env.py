@@ -1,6 +1,7 @@
 """A run's games, as the vector env that Stable-Baselines3 asks for.
 
-Unlike `envs.adapters.sb3`, this leaves the games to the run, which saves them and fills `past`.
+Unlike `envs.adapters.sb3`, this env makes no games of its own. It steps those of the run, so they
+are saved at each checkpoint, and the learner's earlier networks can be opponents in them.
 """
 
 from typing import Any

@@ -109,8 +109,8 @@ def _value_by_seat(
     players = values.shape[1]
     for seat in range(players):
         if not rules.is_over(s):
-            turns = seat - np.int64(s["player"])
-            values[i, seat] = scores[turns + players if turns < 0 else turns, i]
+            offset = seat - np.int64(s["player"])
+            values[i, seat] = scores[offset + players if offset < 0 else offset, i]
         elif s["winner"] < 0:
             values[i, seat] = 1 / players
         else:
