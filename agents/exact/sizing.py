@@ -26,6 +26,8 @@ _OUTCOME_BYTES = 16
 _NUMBER_BITS = 32  # Nodes and the targets of edges are numbered by a uint32.
 _USABLE_NUMBERS = 0.99  # Only this share of those numbers is used, since the sizes are estimates.
 _PROGRESS_POWER = 8
+_SHARE_BEFORE_FORECAST = 0.1  # The first nodes may be untypical, so they give no forecast.
+_FORECAST_MARGIN = 1.5  # The later nodes may have fewer edges than the earlier ones.
 
 _sizes: dict[object, tuple[Size, int]] = {}
 """For each listing, lower bounds on its size and on the number of nodes in its largest stage.
@@ -36,6 +38,17 @@ They outlive the listing, so a game that was refused once is refused at once the
 
 class TooSlowError(Exception):
     """Listing a game takes more effort than was allowed."""
+
+
+def _is_too_slow(size: Size, most_effort: float) -> bool:
+    """Tell whether a listing that has come this far takes more than `most_effort` in all.
+
+    Every node that has been found will be expanded too, so the answer often comes early.
+    """
+    if size.effort <= _SHARE_BEFORE_FORECAST * most_effort:
+        return False
+    forecast = size.effort * size.nodes / size.expanded
+    return size.effort > most_effort or forecast > _FORECAST_MARGIN * most_effort
 
 
 @functools.lru_cache(64)
@@ -148,7 +161,7 @@ class Lister:
 
         Raises:
             NotExactError: if solving the game would pass the memory limit.
-            TooSlowError: if its `Size.effort` is more than `most_effort`.
+            TooSlowError: if its `Size.effort` is more than `most_effort`, or is forecast to be.
         """
 
         def note(size: Size, largest_stage: int) -> None:
@@ -161,7 +174,7 @@ class Lister:
 
         def watch(size: Size) -> None:
             note(size, self._least_stage(size.nodes))
-            if size.effort > most_effort:
+            if _is_too_slow(size, most_effort):
                 raise TooSlowError
             # The total is unknown. The expanded share of the nodes found so far is high from early
             # on, so a high power of that share serves as the progress.
@@ -177,7 +190,7 @@ class Lister:
         self.require_plausible()
         if self._key in _sizes:
             known_size, _ = _sizes[self._key]
-            if known_size.effort > most_effort:
+            if _is_too_slow(known_size, most_effort):
                 raise TooSlowError
         # No room is made in advance, since `note` makes it as the listing grows.
         return memory.kept(self._key, needed=0, make=make)

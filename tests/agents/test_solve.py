@@ -10,8 +10,9 @@ import pytest
 import agents
 import envs
 import training
-from agents.exact import memory, stage
+from agents.exact import graph_solver, memory, sizing, stage
 from agents.exact.limits import can_solve_within, is_solvable, solver_for
+from agents.exact.listing import list_game
 from agents.exact.sampling import samples
 from agents.exact.solution import measure_gap
 from agents.exact.solver import Problem
@@ -352,6 +353,24 @@ def test_what_is_quick_enough_follows_from_the_size_alone():
     game = RoyalUr(2)
     answers = [can_solve_within(game, seconds) for seconds in (0.01, 1, 0.01)]
     assert answers == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    "game", [RoyalUr(3), PigDice(target=60), BLANK], ids=["ur", "pig", "blank"]
+)
+def test_a_forecast_turns_down_no_listing_that_just_keeps_to_its_limit(game):
+    sizes = []
+    explorer = solver_for(game)._lister_for_estimates(0).explorer
+    list_game(explorer, "stages" in game.parts, sizes.append)
+    assert len(sizes) > 1
+    assert not any(sizing._is_too_slow(size, sizes[-1].effort) for size in sizes)
+
+
+def test_a_listing_that_is_far_too_slow_stops_long_before_its_limit(monkeypatch):
+    monkeypatch.setattr(sizing, "_sizes", {})
+    assert not is_solvable(envs.make_game("fliegenschmaus", flies=1))
+    ((size, _),) = sizing._sizes.values()
+    assert size.effort < graph_solver._QUICK_EDGES / 3
 
 
 def test_an_interruption_ends_the_sweeps_and_leaves_no_solution(monkeypatch):
