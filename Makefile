@@ -15,7 +15,7 @@ train: $(VENV)
 	$(BIN)/python -m training.ppo $(ARGS)
 
 test: $(VENV)
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 # The same as the GPU's part of `make test`, but it fails where that would skip for want of a GPU.
 test-gpu: $(VENV)
@@ -30,7 +30,7 @@ test-newest test-lowest: $(VENV)
 	$(BIN)/uv venv --quiet --allow-existing $(INSTALL) .venvs/$@
 	$(BIN)/uv pip install --quiet --python .venvs/$@ $(RESOLUTION) --requirement pyproject.toml --extra all
 	$(BIN)/uv pip install --quiet --python .venvs/$@ pytest pytest-xdist hypothesis httpx
-	.venvs/$@/bin/python -m pytest --numprocesses 2 --dist loadfile $(QUICK) $(ARGS)
+	.venvs/$@/bin/python -m pytest --numprocesses 2 --dist worksteal $(QUICK) $(ARGS)
 
 lint: $(VENV)
 	$(BIN)/ruff check .

@@ -10,6 +10,12 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # Test workers share the cores.
 gc.set_threshold(100_000, 50, 100)
 
 
+@pytest.fixture(autouse=True)
+def _no_waiting_for_the_disk(monkeypatch):
+    """Skip `fsync`, which matters only in a power cut. The tests write many thousands of files."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
 class Ran(NamedTuple):
     status: int
     out: str
