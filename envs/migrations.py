@@ -297,7 +297,7 @@ class OldState(NamedTuple):
         settings: The run's fixed settings, of format 1.
         attributes: Today's layout of the learner's attributes.
         run: The games, the tables and the command, as today's format has them.
-        modes: The argument of the same name for `restore_modes`.
+        modes: The argument of the same name for `restore_train_modes`.
     """
 
     settings: dict[str, Any]
@@ -398,7 +398,7 @@ def _upgrade_games(games: Mapping[str, Any], steps: int) -> dict[str, Any]:
     return {"slots": slots, "seating": arrays, "past": games["past"]} | counts
 
 
-def restore_modes(modes: Sequence[Any], modules: Sequence[Any], made: list[Any]) -> None:
+def restore_train_modes(modes: Sequence[Any], modules: Sequence[Any], made: list[Any]) -> None:
     """Restore the flags of the learner's torch modules, which format 3 stored separately.
 
     Args:

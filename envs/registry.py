@@ -139,7 +139,7 @@ def _find(name: str | Code) -> tuple[str, Factory]:
         cls = _load_file(name)
         return cls.name, cls
     if not isinstance(name, str) or name not in _factories:
-        with prefixed("", " Or give your own as FILE.py:CLASS."):
+        with prefixed(advice=" Or give your own as FILE.py:CLASS."):
             name = checks.pick(name, game_names(), "game")
     factory = _factories[name]
     if isinstance(factory, str):
@@ -234,7 +234,7 @@ def stored_game(
     if known and not (has_file and exactly):
         return str(name)
     if not has_file:
-        with prefixed("", f" {_NAME_THE_FILE}"):
+        with prefixed(advice=f" {_NAME_THE_FILE}"):
             return checks.pick(name, game_names(), "game")
 
     copy = _read_copy(path, class_name, folders)

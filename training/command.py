@@ -16,6 +16,7 @@ from training.runs.config import BuiltInTrainer, Trainer, learner_class
 from training.runs.folder import RunFolder
 from training.trainers import TRAINERS, find_trainer, request_for, trainer_of_run
 
+_OTHER_COMMANDS = ("arena", "benchmark", "exploit", "play", "regret", "solve", "sweep")
 _HELP = f"""\
 usage: python -m training TRAINER [flags]
        python -m training --resume DIR [flags]
@@ -23,10 +24,10 @@ usage: python -m training TRAINER [flags]
 Train an agent, or resume a run. TRAINER is {", ".join(TRAINERS)}, or FILE.py:CLASS
 for a learner of your own. `python -m training TRAINER --help` lists its flags.
 
-example: python -m training ppo --steps 1M --out runs/first
+The other commands are `python -m training.NAME`, where NAME is one of these:
+{", ".join(_OTHER_COMMANDS)}.
 
-The other commands are `python -m training.NAME`, where NAME is arena, benchmark, exploit, play,
-regret, solve or sweep."""
+example: python -m training ppo --steps 1M --out runs/first"""
 
 
 def _trainer_of_resumed_run(arguments: Sequence[str]) -> Trainer:
@@ -45,6 +46,8 @@ def main(arguments: Sequence[str]) -> None:
     if arguments[:1] in (["--help"], ["-h"]):
         print(_HELP)
         return
+    if arguments and arguments[0] in _OTHER_COMMANDS:
+        raise UsageError(f"{arguments[0]} is not a trainer. Write:  {command_line(*arguments)}")
     if arguments and not arguments[0].startswith("-"):
         trainer = find_trainer(arguments[0])
         arguments = arguments[1:]
@@ -98,4 +101,6 @@ def _print_summary(summary: dict[str, Any], game: Game, folder: RunFolder) -> No
             f"\nExact exploitability (nash_conv): {exact['nash_conv']:.5f}; the best possible is 0."
         )
     arena = command_line("arena", path_spec(folder.path), yardsticks(game)[-1], *game_flags(game))
-    print(f"\nThe run is in {plain(folder.path)}. Next, put it on the ladder:\n  {plain(arena)}")
+    print(
+        f"\nThe run is in {plain(folder.path)}. Next, let it play in the arena:\n  {plain(arena)}"
+    )

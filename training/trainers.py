@@ -118,9 +118,11 @@ def train(
             also have `dtype`, `widths`, `rollout`, `minibatch`, `epochs`, `optimizer`,
             `muon_decay`, `learning_rate`, `cuda_graph` and `compile`.
             `python -m training TRAINER --help` explains these, and lists each trainer's own.
+            Without `out`, the run gets a new folder under runs/.
 
     Returns:
-        The run, which is finished unless the callback has stopped it.
+        The run, which is finished unless the callback has stopped it. It has the folder's `path`,
+        the final scores in `summary`, the curves in `progress`, and a method `agent`.
 
     Raises:
         UsageError: If a setting is wrong or has no effect, or if the network turns NaN.

@@ -83,6 +83,7 @@ class _Player:
     def forget(self, is_over: Array) -> None:
         """Tell the agent which games are over."""
         with users_code("forget() raised"):
+            # This calls the agent's `forget` for every seat of those games.
             self._ids.take_back(self.agent, is_over[:, None])
 
     def _ask(

@@ -17,10 +17,7 @@ _NEEDS_TORCH = "a run with its own network or learner"
 
 @runtime_checkable
 class LearnerClass(Protocol):
-    """What this package needs of a subclass of `training.Learner`, which it does not import.
-
-    Only the class knows how to make its settings, and which attributes the weights go into.
-    """
+    """What this package needs of a subclass of `training.Learner`, which it does not import."""
 
     def _flyflea_for_play(
         self, weights: Weights, programs: Mapping[str, Program]
@@ -38,7 +35,8 @@ def with_code(weights: Weights, programs: Mapping[str, Program]) -> Weights:
     """
     if weights.needs_learner:
         return replace(weights, build=functools.partial(_make_learner, programs))
-    if weights.code:
+    has_users_network = bool(weights.code)  # `code` describes the user's code, if there is any.
+    if has_users_network:
         return replace(weights, build=functools.partial(_make_forward, programs["network"]))
     return weights
 

@@ -48,6 +48,7 @@ def build_network(
 
     network.eval().to(device)
     observation = game.observe(game.pack([game.start()]))
+    # A value network takes more inputs than the observation has, so `resize` repeats its entries.
     row = torch.from_numpy(np.resize(observation, inputs)).to(device)
     for rows in (3, 1):  # Try a batch and a single row, since a stray `squeeze` breaks only one.
         batch = row.repeat(rows, 1)
@@ -80,7 +81,7 @@ def export_network(network: torch.nn.Module) -> tuple[dict[str, Array], dict[str
             others[uncompiled(name)] = value
     if not others:
         return tensors, {}
-    writer = Writer(made={})
+    writer = Writer(from_init={})  # So whatever cannot be saved counts as lost.
     layout = writer.write(others)
     if writer.lost:
         raise UsageError(f"the network's {writer.lost[0]} cannot be saved")

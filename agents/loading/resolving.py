@@ -106,7 +106,7 @@ class _Reader:
         if "/" in head or "\\" in head or head.endswith(".safetensors"):
             raise UsageError(f"there is no run folder or weights file {head}")
         names = names_for(self.game, self.wants_weights) if self.game else list(BUILT_IN)
-        with prefixed("", " Or give a run folder or a file."):
+        with prefixed(advice=" Or give a run folder or a file."):
             # `head` is no known name, so `pick` raises an error that suggests one.
             return named(checks.pick(head, names, "agent"))
 

@@ -82,6 +82,7 @@ def solve(
         A solution whose values are the scores of its agent, to within 1e-6.
 
     Raises:
+        UsageError: if an argument is wrong.
         NotExactError: if the game is too large, an agent has no probabilities, play goes on for too
             long to be scored, or no solution is found within the tolerance.
     """

@@ -36,23 +36,24 @@ def _play_at_random(
     rules: Any, options: Array, positions: Array, legal: Array, stream: Array
 ) -> None:
     """Fill `positions`, of which the first is the start, with one random game after another."""
+    rule_options = options[0]  # A kernel gets the options as an array of one record.
     for i in range(1, len(positions)):
         positions[i] = positions[i - 1]
         s = positions[i]
         if rules.is_chance(s):
-            rules.resolve(s, options[0], draw_outcome(rules, s, options[0], stream))
+            rules.resolve(s, rule_options, draw_outcome(rules, s, rule_options, stream))
         else:
-            find_legal(rules, s, options[0], legal)
+            find_legal(rules, s, rule_options, legal)
             choice = streams.below(stream, bits.count(legal))
             action = bits.nth(legal, choice)
-            rules.act(s, options[0], action)
+            rules.act(s, rule_options, action)
         if rules.is_over(s):
             positions[i] = positions[0]
 
 
-def _coefficients(axis: int, length: int) -> Array:
+def _coefficients(seed: int, length: int) -> Array:
     """Return fixed numbers (_PROJECTIONS, length) that are spread evenly from -1 to 1."""
-    words = streams.derive_seeds(axis, np.arange(_PROJECTIONS * length))
+    words = streams.derive_seeds(seed, np.arange(_PROJECTIONS * length))
     # Scale the random 64-bit integers to the range from -1 to 1.
     return (words * 2.0**-63 - 1).reshape(_PROJECTIONS, length)
 

@@ -40,7 +40,8 @@ Layout: TypeAlias = Any
 
 REST = "#rest"
 """The array that holds the bytes of all unnamed arrays. A file can name only some of them."""
-MADE = ["made"]
+LEFT_TO_INIT = ["made"]
+"""The layout of a value that cannot be saved, and that the owner's `__init__` makes again."""
 SHARED = ("tensor", "array", "state", "dict", "list", "deque", "set", "object")
 """The mutable kinds, for which it matters whether two places refer to the same object."""
 SEQUENCES: dict[str, Any] = {

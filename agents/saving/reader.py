@@ -61,14 +61,18 @@ class Reader:
         owner: The object whose attributes are restored. Tensors that were on an accelerator go to
             its `device`, and a module that was added after `__init__` is restored into a copy of
             one of the owner's modules.
-        is_mended: Whether the owner's code was edited after the file was saved. A value that could
-            not be saved then keeps its live value, and raises no error.
+        is_code_edited: Whether the owner's code was edited after the file was saved. A value that
+            could not be saved then keeps its live value, and raises no error.
     """
 
     def __init__(
-        self, arrays: Mapping[str, Array], game: Game, owner: object = None, is_mended: bool = False
+        self,
+        arrays: Mapping[str, Array],
+        game: Game,
+        owner: object = None,
+        is_code_edited: bool = False,
     ) -> None:
-        self._is_mended = is_mended
+        self._is_code_edited = is_code_edited
         self._arrays = arrays
         self._game = game
         self._device = getattr(owner, "device", "cpu")
@@ -117,12 +121,12 @@ class Reader:
 
     def _read_made(self, live: Any) -> Any:
         """Keep the live object in place of one that cannot be saved, but that `__init__` makes."""
-        if live is None and not self._is_mended:
+        if live is None and not self._is_code_edited:
             raise _cannot_restore("function or similar object")
         return live
 
     def _read_lost(self, live: Any, name: str) -> Any:
-        if self._is_mended:
+        if self._is_code_edited:
             return live
         raise UsageError(
             f"this attribute was set to a {name} after __init__, and that cannot be saved. Make it "
@@ -318,7 +322,7 @@ class Reader:
         values = {}
         items = layout[1]  # The layout is ["dict", items, class].
         for name, value_layout in items:
-            if value_layout != kinds.MADE:
+            if value_layout != kinds.LEFT_TO_INIT:
                 with prefixed(f"self.{name}: "):
                     values[name] = self.read(value_layout, getattr(owner, name, None))
                 setattr(owner, name, values[name])

@@ -11,7 +11,7 @@ import torch
 
 from agents.agent import PolicyAgent
 from agents.saving.kinds import (
-    MADE,
+    LEFT_TO_INIT,
     REST,
     SEQUENCES,
     SHARED,
@@ -31,8 +31,9 @@ class Writer:
     """Copies values into a form that a file can hold.
 
     Args:
-        made: The attribute `unsaved` of an earlier writer, which wrote the same owner right after
-            its `__init__`. None means that the owner has only just been made.
+        from_init: The objects that cannot be saved but that the owner's `__init__` makes, by their
+            paths. This is the `unsaved` of a writer that wrote the owner when it was new. None
+            means that the owner is new now, so that all its objects come from `__init__`.
         outside: Classes whose objects are no part of a value, even if they could be saved.
 
     Attributes:
@@ -41,11 +42,11 @@ class Writer:
     """
 
     def __init__(
-        self, made: Mapping[str, Any] | None = None, outside: tuple[type, ...] = ()
+        self, from_init: Mapping[str, Any] | None = None, outside: tuple[type, ...] = ()
     ) -> None:
         self.unsaved: dict[str, Any] = {}
         self.lost: list[str] = []
-        self._made = made
+        self._from_init = from_init
         self._outside = (Game, *outside)
         self._named: dict[str, Array] = {}
         self._rest = bytearray()
@@ -90,9 +91,9 @@ class Writer:
             return ["position", bytes(value).hex()]
         # A device from `__init__` is not saved, so that a run can resume on another device. Of an
         # agent only the random stream can be saved, so `__init__` must make the agent again.
-        if isinstance(value, torch.device) and self._is_made(value, path):
+        if isinstance(value, torch.device) and self._is_from_init(value, path):
             return self._unsaved(value, path)
-        if isinstance(value, PolicyAgent) and self._unsaved(value, path) != MADE:
+        if isinstance(value, PolicyAgent) and self._unsaved(value, path) != LEFT_TO_INIT:
             return ["lost", cls]
         access = stateful(value)
         if access:
@@ -139,19 +140,19 @@ class Writer:
         entries = sorted(sequence, key=repr) if isinstance(sequence, set | frozenset) else sequence
         return [self.write(entry, f"{path}.{index}") for index, entry in enumerate(entries)]
 
-    def _is_made(self, value: Any, path: str) -> bool:
+    def _is_from_init(self, value: Any, path: str) -> bool:
         """Tell whether the owner already had this very object at `path` when it was new."""
-        if self._made is None:
+        if self._from_init is None:
             return True
-        first = self._made.get(path)
+        first = self._from_init.get(path)
         # Each look-up of a method gives a new object.
         return first is value or (isinstance(value, MethodType) and first == value)
 
     def _unsaved(self, value: Any, path: str) -> list[Any]:
         """Note a value that cannot be saved, and return its layout: "made" or "lost"."""
         self.unsaved[path] = value
-        if self._is_made(value, path):
-            return MADE
+        if self._is_from_init(value, path):
+            return LEFT_TO_INIT
         self.lost.append(path)
         return ["lost", type(value).__name__]
 

@@ -30,10 +30,10 @@ On a GPU the call returns before the kernel runs, so the result is always the en
 
 
 class Fault(NamedTuple):
-    """A kernel could not play the game with this index."""
+    """A kernel could not play the game in this slot."""
 
     kernel: GameKernel
-    game: int
+    slot: int
 
 
 class Device(ABC):

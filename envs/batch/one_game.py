@@ -145,15 +145,21 @@ def look(
 
 @per_game()
 def pick(
-    options: Whole, i: int, picks: Row, legal_sets: Row, rounds: Whole, few: bool, actions: Row
+    options: Whole,
+    i: int,
+    picks: Row,
+    legal_sets: Row,
+    rounds: Whole,
+    fits_a_byte: bool,
+    actions: Row,
 ) -> bool:
     """Choose a legal action at random. It repeats the same draw until `rounds[0]` is increased.
 
-    `few` says that the game has at most eight actions, which allows a quicker way.
+    `fits_a_byte` says that the game has at most eight actions, which allows a quicker way.
     """
     legal = legal_sets[i]["words"]
     rank = streams.peek_below(picks[i]["stream"], rounds[0] + 1, bits.count(legal))
-    actions[i] = bits.nth_in_byte(legal[0], rank) if few else bits.nth(legal, rank)
+    actions[i] = bits.nth_in_byte(legal[0], rank) if fits_a_byte else bits.nth(legal, rank)
     return True
 
 

@@ -89,12 +89,16 @@ def limit_of(game: Game, max_steps: MaxSteps) -> int | None:
     """Return the number of actions that an argument `max_steps` stands for, or None for never."""
     if isinstance(max_steps, str) and checks.fold(max_steps) == AUTO:
         return check_limit(game.max_steps, f"the max_steps of {game.name}")
-    with prefixed("", '. It may also be "auto" or None.'):
+    with prefixed(advice='. It may also be "auto" or None.'):
         return check_limit(max_steps, "max_steps")
 
 
 class _Loops(dict[GameKernel, Loop]):
-    """A game's kernels on a device, each bound when it is first used. A copy begins empty."""
+    """A game's kernels on a device, each bound when it is first used. A copy begins empty.
+
+    A loop runs its kernel for the slots from `first` up to `end`. It returns the first slot in
+    which the kernel failed, or else `end`.
+    """
 
     def __init__(self, device: Device, game: Game) -> None:
         self._device = device
@@ -119,8 +123,8 @@ class Slots:
         legal: (N,) records, the legal actions of each game as a set of bits.
         everywhere: (N,) bool and all true, for the argument `where`.
         started: Whether the games have been dealt and can be stepped. A failure clears this.
-        settled: An adapter clears this while it changes the games in several stages, so that the
-            next call can detect an interruption.
+        settled: Whether no change to the games is half done. An adapter clears this while it makes
+            a change in several stages, so that the next call can detect an interruption.
     """
 
     def __init__(
@@ -150,7 +154,7 @@ class Slots:
         self.positions = device.from_host(bytewise.repeat(start, self.size))
         self.finals = device.from_host(bytewise.repeat(start, self.size))
         self._start = device.from_host(start)
-        self._slots = device.from_host(np.zeros(self.size, one_game.SLOT))
+        self._dice_and_steps = device.from_host(np.zeros(self.size, one_game.SLOT))
         self.legal = device.from_host(np.zeros(self.size, legal_dtype))
         self._picks = device.from_host(np.zeros(self.size, one_game.PICKS))
         self._pick_rounds = device.zeros((1,), np.int64)
@@ -174,15 +178,16 @@ class Slots:
 
     def seed(self, seed: object, where: Array) -> None:
         """Give new random streams to the slots in `where`, which is in numpy."""
-        slots = self.device.to_host(self._slots)
-        slots["dice"] = streams.make_streams(seed, self.size, streams.Purpose.DICE)
-        self.device.put(self._slots, where, slots.compress(where))
+        dice_and_steps = self.device.to_host(self._dice_and_steps)
+        dice_and_steps["dice"] = streams.make_streams(seed, self.size, streams.Purpose.DICE)
+        self.device.put(self._dice_and_steps, where, dice_and_steps.compress(where))
 
         picks = np.empty(self.size, one_game.PICKS)
         picks["stream"] = streams.make_streams(seed, self.size, streams.Purpose.RANDOM_ACTIONS)
-        # `pick` adds the shared count of rounds to each stream's counter. Subtracting that count
-        # here makes a new stream start at its first draw.
-        picks["stream"][:, 1] -= self.device.to_host(self._pick_rounds).astype(np.uint64)
+        # Drawing random actions advances no stream. Instead, all streams share one count of draws,
+        # which is added to their counters. Subtracting it makes a new stream start at its first.
+        counters = picks["stream"][:, 1]
+        counters -= self.device.to_host(self._pick_rounds).astype(np.uint64)
         self.device.put(self._picks, where, picks.compress(where))
 
     def starts(self, positions: Any, where: Array) -> Array:
@@ -234,7 +239,8 @@ class Slots:
             actions: (N,) int64. If one is illegal, no game moves.
             where: (N,) bool.
             threads: How many threads may share the games.
-            next_picks: If given, `pick` fills it while the threads are awake anyway.
+            next_picks: (N,) int64. If given, it is filled with a random legal action for each new
+                position. That is quicker than a later `pick`, since the threads are awake.
         """
         if not self.device.is_host:
             self._loops[one_game.keep_action](0, self.size, actions, self._last_actions)
@@ -268,9 +274,10 @@ class Slots:
 
     def hand_out(self, view: View, endings: Endings) -> Step:
         """Return the two halves of a step as the user gets them."""
+        fields = (*view, *endings)
         if self.device is HOST:
-            return Step._make(view + endings)
-        return Step._make(map(self.device.hand_out, view + endings))
+            return Step._make(fields)
+        return Step._make(map(self.device.hand_out, fields))
 
     def blank_view(self) -> View:
         """Return arrays for `look` to fill in."""
@@ -286,9 +293,9 @@ class Slots:
 
     def require_legal(self, actions: DeviceArray, where: DeviceArray) -> None:
         """Refuse an illegal action in any game in `where`."""
-        slot = self._loops[one_game.is_legal](0, self.size, self.legal, actions, where)
-        if slot < self.size:
-            raise self._illegal(slot, actions)
+        first_illegal = self._loops[one_game.is_legal](0, self.size, self.legal, actions, where)
+        if first_illegal < self.size:
+            raise self._illegal(first_illegal, actions)
 
     def advance(self, actions: DeviceArray, where: DeviceArray, endings: Endings) -> None:
         """Play legal `actions` in `where`. Note ended games in `endings`; they do not restart."""
@@ -336,11 +343,11 @@ class Slots:
         endings: Endings,
     ) -> None:
         try:
-            failed = self._loops[one_game.advance](
+            first_failed = self._loops[one_game.advance](
                 first,
                 end,
                 self.positions,
-                self._slots,
+                self._dice_and_steps,
                 self.legal,
                 self.finals,
                 self._start,
@@ -351,7 +358,7 @@ class Slots:
                 self.skip_forced,
                 *endings,
             )
-            if failed < end:
+            if first_failed < end:
                 raise self._no_choice()
         except Exception:
             self.started = False  # A game has been left in the middle of a move.
@@ -364,9 +371,9 @@ class Slots:
         look(first, end, self.positions, self.legal, observations, rows, players)
 
     def _pick(self, first: int, end: int, actions: DeviceArray) -> None:
-        few = self.game.num_actions <= 8
+        fits_a_byte = self.game.num_actions <= 8  # One bit for each action.
         pick = self._loops[one_game.pick]
-        pick(first, end, self._picks, self.legal, self._pick_rounds, few, actions)
+        pick(first, end, self._picks, self.legal, self._pick_rounds, fits_a_byte, actions)
 
     # Faults
 
@@ -384,7 +391,7 @@ class Slots:
         if fault is None:
             return
         if fault.kernel is one_game.is_legal:
-            raise self._illegal(fault.game, self._last_actions)
+            raise self._illegal(fault.slot, self._last_actions)
         self.started = False
         raise self._no_choice()
 
@@ -421,7 +428,7 @@ class Slots:
         return {
             "positions": self.positions,
             "finals": self.finals,
-            "slots": self._slots,
+            "slots": self._dice_and_steps,
             "legal": self.legal,
             "picks": self._picks,
         }

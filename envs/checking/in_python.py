@@ -89,10 +89,10 @@ class PythonRules:
         is_chance = self._rules.is_chance(s)
         for move in self.moves(s):
             if is_chance:
-                with prefixed("", ". Is one of the outcome_names missing?"):
+                with prefixed(advice=". Is one of the outcome_names missing?"):
                     checks.whole_number(move, "an outcome", 0, game.num_outcomes - 1)
             else:
-                with prefixed("", ". Is one of the action_names missing?"):
+                with prefixed(advice=". Is one of the action_names missing?"):
                     checks.whole_number(move, "an action", 0, game.num_actions - 1)
             self.play(_widened(position), move)
         self.look(s)

@@ -40,7 +40,8 @@ class KernelCache(FunctionCache):
     def __init__(self, function: Callable[..., Any], quick: bool) -> None:
         super().__init__(function)
         self._quick = quick and hasattr(self, "_load_overload")
-        self._indexes = f"kernels.{function.__qualname__}-*.nbi"
+        # numba keeps an index file (.nbi) and files of compiled code (.nbc) for each function.
+        self._index_pattern = f"kernels.{function.__qualname__}-*.nbi"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -54,7 +55,7 @@ class KernelCache(FunctionCache):
         if loaded is None:
             say_compiling()
         with suppress(OSError):
-            for index in Path(self.cache_path).glob(self._indexes):
+            for index in Path(self.cache_path).glob(self._index_pattern):
                 os.utime(index)  # Mark the kernel as recently used, so that `prune` keeps it.
         return loaded
 

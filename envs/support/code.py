@@ -20,7 +20,7 @@ from typing import Any
 
 from envs.support import checks, formats, source
 from envs.support.edits import changed_since_import
-from envs.support.errors import UsageError, users_code
+from envs.support.errors import UsageError, prefixed, users_code
 from envs.support.fingerprint import Walk
 from envs.support.importing import import_files
 from envs.support.progress import say
@@ -218,7 +218,8 @@ class Code:
             for name, value in vars(module).items()
             if getattr(value, "__module__", "") == module.__name__
         ]
-        return getattr(module, checks.pick(self.name, defined_names, f"callable in {origin}"))
+        with prefixed(f"{origin}: "):
+            return getattr(module, checks.pick(self.name, defined_names, "function or class"))
 
     def _import_module(self, module: str) -> ModuleType:
         package = module.partition(".")[0]

@@ -41,7 +41,7 @@ class UsageError(ValueError):
 
 
 @contextmanager
-def prefixed(prefix: str, advice: str = "") -> Iterator[None]:
+def prefixed(prefix: str = "", advice: str = "") -> Iterator[None]:
     """Add a `prefix` and any `advice` to the message of a UsageError that the block raises."""
     try:
         yield

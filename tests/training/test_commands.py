@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 import envs
+from envs import UsageError
 from tests.tools import ROOT, TINY, assert_refused
 from training.cli.command import parse_flags
+from training.command import main as train_main
 from training.settings import GameSettings
 
 COMMANDS = [["ppo"], ["td"], ["arena"], ["exploit", "greedy"], ["sweep"], ["play", "--terminal"]]
@@ -90,6 +92,11 @@ def test_the_help_ends_with_an_example_that_parses(command, capfd, name):
     settings = _example_settings(text, f"python -m training.{name}", SETTINGS[name])
     if isinstance(settings, GameSettings):
         assert isinstance(settings.make_game(), envs.Game)
+
+
+def test_a_command_that_is_given_as_a_trainer_is_spelled_out():
+    with pytest.raises(UsageError, match=r"python -m training\.arena greedy random"):
+        train_main(["arena", "greedy", "random"])
 
 
 def test_the_help_of_a_users_learner_has_words_and_an_example(command, capfd):

@@ -1,6 +1,7 @@
 """What releases stored still plays the same moves, and resumes."""
 
 import json
+import re
 import shutil
 import tomllib
 from pathlib import Path
@@ -130,7 +131,8 @@ def test_a_stored_subclass_that_needs_numpy_resumes_once_its_mended_file_is_name
     ran = command(_code("run", "MMD"), "--resume", "run")
     assert ran.status == 2
     assert all(words in ran.err for words in ("expected np.ndarray", "mended file"))
-    assert command(f"{ROOT}/examples/mmd.py:MMD", "--resume", "run").status == 0
+    advice = re.search(r"FILE.py in:  python -m training (.*)", ran.err)[1]
+    assert command(*advice.replace("FILE.py", f"{ROOT}/examples/mmd.py").split()).status == 0
     assert training.load_run("run").progress["steps"].tolist() == [32, 64]
 
 

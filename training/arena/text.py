@@ -84,7 +84,7 @@ def verdict_notes(results: Results) -> list[str]:
         return []
     notes = [
         "Each interval is for one score. The verdicts are stricter, since Holm's method corrects "
-        "them for their number."
+        "them for the number of comparisons."
     ]
     if results.unplayed_tables:
         notes.append(

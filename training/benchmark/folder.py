@@ -43,7 +43,7 @@ def require_fit(path: Path, suite: Suite) -> None:
     if not holds_runs(path):
         sharing.require_empty_or_marked(path, _MARKER)
     if (path / _MARKER).exists():
-        with prefixed("", ". Put it back as it was, or choose another --out."):
+        with prefixed(advice=". Put it back as it was, or choose another --out."):
             marker = formats.read_json(path / _MARKER, "benchmark", "game")
     elif holds_runs(path):
         marker = migrations.UNMARKED_BENCHMARK
@@ -68,7 +68,7 @@ def read_measured(run: Path, agent_settings: Mapping[str, Any]) -> Measured | No
     file = run / _MEASURED
     if not file.exists():
         return None
-    with prefixed("", ". If you remove that file, the run is measured again."):
+    with prefixed(advice=". If you remove that file, the run is measured again."):
         content = formats.read_json(file, "agent", "points", newest=_MEASURED_FORMAT)
         content = migrations.upgrade_measured(content)
         try:

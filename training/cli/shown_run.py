@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from agents.loading.spec_text import join
 from agents.messages import command_line, title
 from envs.support import Progress, progress_bar, quiet, say
 from training.runs.config import RunConfig
@@ -17,7 +18,7 @@ class _Terminal(Listener):
         self._config = config
         self._path = path
         self._resume = resume
-        self._verbose = verbose
+        self._is_command = verbose  # Calls from Python are not verbose.
         self._saved_steps: int | None = None
         self.has_started = False
         self.bar: Progress = quiet
@@ -25,7 +26,7 @@ class _Terminal(Listener):
     def opened(self, path: Path) -> None:
         self._path = path
         self.has_started = True
-        if self._verbose:
+        if self._is_command:
             verb = "Resuming" if self._resume else "Training"
             say(
                 f"{verb} {self._config.name} on {title(self._config.make_game())} in {path}",
@@ -36,7 +37,7 @@ class _Terminal(Listener):
         self.bar(steps)
 
     def evaluated(self, steps: int, figures: Mapping[str, float]) -> None:
-        if not self._verbose:
+        if not self._is_command:
             return
         scores = []
         measures = []
@@ -53,13 +54,33 @@ class _Terminal(Listener):
     def note(self, text: str) -> None:
         say(text)
 
-    def _resume_command(self, path: Path) -> str:
-        """Return the command that resumes the run, or the call if it was started from Python."""
-        if not self._verbose:
-            return f"training.resume({str(path)!r})"
+    def _resume_command(self, path: Path, **code: str) -> str:
+        """Return the command that resumes the run, or the call if it was started from Python.
+
+        Args:
+            path: The run's folder.
+            code: The specs of a `trainer` or a `network` to use in place of the run's own copies.
+        """
+        if not self._is_command:
+            keywords = "".join(f", {role}={spec!r}" for role, spec in code.items())
+            return f"training.resume({str(path)!r}{keywords})"
         is_users_learner = "trainer" in self._config.programs
+        # A user's learner has no module of its own, so it resumes with `python -m training`.
         module = "" if is_users_learner else self._config.name
-        return command_line(module, "--resume", path)
+        trainer = [code["trainer"]] if "trainer" in code else []
+        network = ["--network", code["network"]] if "network" in code else []
+        return command_line(module, *trainer, *network, "--resume", path)
+
+    def how_to_mend(self) -> str:
+        """Say how to resume with corrected code."""
+        assert self._path is not None
+        code = {}
+        for role, program in self._config.programs.items():
+            code[role] = join(f"FILE.py:{program.source.name}", program.settings)
+        return (
+            "That uses the run's own copy of your code. To use a mended file, put its path in "
+            f"place of FILE.py in:  {self._resume_command(self._path, **code)}"
+        )
 
     def how_to_go_on(self) -> str:
         """Say what has been saved, and how to resume."""
@@ -101,8 +122,5 @@ def shown_run(
     except Exception as error:
         if config.programs and terminal.has_started:
             error.add_note(terminal.how_to_go_on())
-            error.add_note(
-                "It resumes from its own copy of your code. To use a mended file, name the "
-                f"{' and '.join(config.programs)} again."
-            )
+            error.add_note(terminal.how_to_mend())
         raise

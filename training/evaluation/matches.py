@@ -415,7 +415,9 @@ def play_games(
             `game.max_steps`, and None never cuts off.
 
     Returns:
-        A result whose `score`, `low` and `high` are (players,), in the lineup's order.
+        A result with each agent's mean `score` (players,), in the lineup's order, and its 95%
+        interval from `low` to `high`. It also has each game's `rewards`, `length` and `seating`,
+        and with `record` its `moves`.
 
     Raises:
         UsageError: If an argument is wrong, or an agent fails or plays an illegal action.

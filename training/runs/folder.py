@@ -138,5 +138,5 @@ class RunFolder:
         """Return the summary, which only a finished run has."""
         if not self.summary.exists():
             return None
-        with prefixed("", ". If you remove that file, resuming the run writes it again."):
+        with prefixed(advice=". If you remove that file, resuming the run writes it again."):
             return formats.read_json(self.summary, *_SUMMARY_KEYS)

@@ -170,9 +170,9 @@ class Games:
         if not self.device.is_host:
             self._slots.check()
 
-    def wants_snapshot(self, done: float) -> bool:
-        """Tell whether `past` should get a network, when the share `done` of the run is over."""
-        is_due = len(self.past) < SNAPSHOTS and len(self.past) <= done * SNAPSHOTS
+    def wants_snapshot(self, share_done: float) -> bool:
+        """Tell whether `past` should get a network, when `share_done` of the run is over."""
+        is_due = len(self.past) < SNAPSHOTS and len(self.past) <= share_done * SNAPSHOTS
         return is_due and PAST in self.opponents
 
     def add_snapshot(self, weights: Weights, make_agent: Callable[[Weights], Agent]) -> None:

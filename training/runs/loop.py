@@ -155,7 +155,7 @@ class Loop:
                 steps = self._learner.steps
                 raise DivergedError(f"self.{min(broken)} turned NaN at about step {steps:,}")
         except DivergedError:
-            with prefixed("", f". {kept} in {self._folder.path}. Try a lower learning rate."):
+            with prefixed(advice=f". {kept} in {self._folder.path}. Try a lower learning rate."):
                 raise
         clashes = self._taken_names & losses.keys()
         if clashes:

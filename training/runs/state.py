@@ -10,7 +10,7 @@ import numpy as np
 
 from agents.networks.array_files import load_arrays, pack_arrays, require_checksum
 from agents.networks.signatures import describe_change, read_signature
-from agents.saving.kinds import MADE, modules_in
+from agents.saving.kinds import LEFT_TO_INIT, modules_in
 from agents.saving.reader import Reader
 from agents.saving.writer import Writer
 from envs import migrations
@@ -42,14 +42,14 @@ class RunState:
         writer = Writer(outside=OUTSIDE)
         _, items, _ = writer.write(self._attributes())  # The layout is ["dict", items, class].
         layouts = dict(items)
-        self._made = writer.unsaved
+        self._from_init = writer.unsaved
 
         if not self._learner.saved_for_play:
             name = type(self._learner).__name__
             raise UsageError(f"{name}.saved_for_play is empty, so its agent would learn nothing")
         listed = training.listed("saved_for_play") | training.listed("saved_for_resume")
         for name, value in listed.items():
-            if layouts.get(name) == MADE:
+            if layouts.get(name) == LEFT_TO_INIT:
                 raise UsageError(
                     f"cannot save {name}, which is a {type(value).__name__}. A run saves numbers, "
                     "text, arrays, tensors, objects with state_dict(), and containers of those. "
@@ -71,7 +71,7 @@ class RunState:
         Returns:
             The attributes that the run has rebound to something that cannot be saved.
         """
-        writer = Writer(self._made, OUTSIDE)
+        writer = Writer(self._from_init, OUTSIDE)
         attributes = self._attributes()
         run = {
             "games": [games.state() for games in self._learner._flyflea_games],
@@ -107,9 +107,8 @@ class RunState:
             header = json.loads(arrays[_HEADER].tobytes())
             self._require_same_settings(header["settings"])
             self._require_same_inputs(header.get("signature", {}))
-            identities = (header["trainer"], self._training.config.inputs.get("trainer"))
-            is_mended = identities[0] != identities[1] and UNKNOWN not in str(identities)
-            reader = Reader(arrays, learner.game, learner, is_mended)
+            is_code_edited = self._is_code_edited(header["trainer"])
+            reader = Reader(arrays, learner.game, learner, is_code_edited)
             reader.read_attributes(header["attributes"], learner)
             run = reader.read(header["run"])
         else:
@@ -118,7 +117,9 @@ class RunState:
             self._require_same_settings(migrations.upgrade_settings(old.settings, names))
             reader = Reader(arrays, learner.game, learner)
             restored = reader.read_attributes(old.attributes, learner)
-            migrations.restore_modes(old.modes, modules_in(restored), learner._flyflea_networks)
+            migrations.restore_train_modes(
+                old.modes, modules_in(restored), learner._flyflea_networks
+            )
             run = old.run
 
         for name in run.pop("deleted", ()):
@@ -133,6 +134,12 @@ class RunState:
             games.restore(state, self._training.weights(), self._training.past_agent)
         return run
 
+    def _is_code_edited(self, saved_identity: object) -> bool:
+        """Tell whether the learner's code is sure to differ from that which saved the state."""
+        identity = self._training.config.inputs.get("trainer")
+        are_both_known = UNKNOWN not in str(saved_identity) and UNKNOWN not in str(identity)
+        return are_both_known and identity != saved_identity
+
     def _require_same_inputs(self, signature: object) -> None:
         change = describe_change(read_signature(signature), self._learner.game)
         if change:
@@ -143,9 +150,9 @@ class RunState:
 
     def _require_same_settings(self, stored: Mapping[str, Any]) -> None:
         """Refuse settings that differ from the saved ones. Those added since then are ignored."""
-        then = parsing.flatten(dict(stored))
-        now = parsing.flatten(self._training.config.fixed_table())
-        if any(then.get(key, value) != value for key, value in now.items()):
+        saved = parsing.flatten(dict(stored))
+        current = parsing.flatten(self._training.config.fixed_table())
+        if any(saved[key] != current[key] for key in saved.keys() & current.keys()):
             raise UsageError(
                 "config.toml was changed. To use other settings, start anew with --init"
             )

@@ -12,7 +12,7 @@ from agents.loading.program import Program
 from agents.networks.learned import agent_of
 from agents.networks.signatures import Signature, signature_of
 from agents.networks.weights import Weights, takes_features
-from agents.saving.kinds import MADE, modules_in, parts_of
+from agents.saving.kinds import LEFT_TO_INIT, modules_in, parts_of
 from agents.saving.reader import Reader
 from agents.saving.writer import Writer
 from agents.torch_globals import seeded
@@ -73,7 +73,8 @@ class Training:
         left_out = ("options", *agent_settings(settings_class))
         stored = weights.code["settings"]
         values = {key: value for key, value in stored.items() if key not in left_out}
-        values = checked(settings_class, values | game_settings(weights.game, {}), is_stored=True)
+        values |= game_settings(weights.game, keywords={})
+        values = checked(settings_class, values, is_stored=True)
         values["network"] = programs.get("network")
         config = RunConfig.of(programs["trainer"], values)
         if isinstance(config.settings, NetworkSettings):
@@ -93,12 +94,14 @@ class Training:
         """
         learner = self.learner
         seed = streams.derive_seed(self.settings.seed, learner.iteration)
-        self._take_snapshots(done=0)  # Before the first rollout, `past` needs a network.
+        # The opponent `past` plays earlier networks, and needs one before the first rollout.
+        self._take_snapshots(share_done=0)
         for games in learner._flyflea_games:
             games.reseed_opponents(seed)
 
         rng = np.random.default_rng(seed)
-        with seeded(seed >> 1, learner.device):
+        torch_seed = seed >> 1  # This fits a signed 64-bit integer.
+        with seeded(torch_seed, learner.device):
             rollout = learner.collect(rng)
             for network in learner._flyflea_networks:
                 network.train()
@@ -111,7 +114,7 @@ class Training:
         if not isinstance(figures, Mapping):
             raise UsageError(f"update() must return a dict of numbers, not {checks.show(figures)}")
         learner.iteration += 1
-        self._take_snapshots(done=1 - learner.remaining)
+        self._take_snapshots(share_done=1 - learner.remaining)
         return {str(name): _number(name, figure) for name, figure in figures.items()}
 
     @property
@@ -123,9 +126,9 @@ class Training:
         """How many networks the opponent `past` has, besides the first."""
         return sum(len(games.past[1:]) for games in self.learner._flyflea_games)
 
-    def _take_snapshots(self, done: float) -> None:
+    def _take_snapshots(self, share_done: float) -> None:
         for games in self.learner._flyflea_games:
-            if games.wants_snapshot(done):
+            if games.wants_snapshot(share_done):
                 games.add_snapshot(self.weights(), self.past_agent)
 
     def past_agent(self, weights: Weights) -> Agent:
@@ -136,7 +139,11 @@ class Training:
         return agent_of(weights, self.game, seed=0, settings=settings)
 
     def broken(self) -> set[str]:
-        """Name the attributes with a parameter that is not finite, or with a NaN used in play."""
+        """Return the names of the attributes that training has broken.
+
+        A torch module is broken if one of its parameters is not finite. An attribute that is listed
+        in `saved_for_play` is also broken if any of its arrays holds a NaN.
+        """
         names = set()
         for name, value in vars(self.learner).items():
             is_for_play = name in self.learner.saved_for_play
@@ -193,20 +200,20 @@ class Training:
             return
         arrays = dict(weights.tensors)
         layout = migrations.upgrade_layout(weights.code["layout"], arrays, self.learner)
-        stored = dict(layout[1])  # The layout is ["dict", items, class].
+        items = layout[1]  # The layout is ["dict", items, class].
+        saved_names = {name for name, value_layout in items if value_layout != LEFT_TO_INIT}
         listed = self.listed("saved_for_play")
         for name in listed:
-            if stored.get(name, MADE) == MADE:
+            if name not in saved_names:
                 raise UsageError(f"it lacks {name}, which {type(self.learner).__name__} saves")
 
         # With --init, the weights may be another class's, and hold more than this learner plays by.
         # Only the last items can be left out, since an item may refer to earlier ones.
         wanted = names_used_in_play(self.learner).union(listed)
-        items = layout[1]
-        while items and items[-1][0] not in wanted:
-            items = items[:-1]
-        layout = [layout[0], items]
-        Reader(arrays, self.game, self.learner).read_attributes(layout, self.learner)
+        wanted_places = [place for place, (name, _) in enumerate(items) if name in wanted]
+        end = max(wanted_places, default=-1) + 1
+        reader = Reader(arrays, self.game, self.learner)
+        reader.read_attributes(["dict", items[:end], dict.__name__], self.learner)
 
 
 def _with_chosen_dtype(config: RunConfig, device: torch.device) -> RunConfig:

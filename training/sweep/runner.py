@@ -102,7 +102,7 @@ class Runner:
             for device in {run.config.settings.device for run in unfinished}:
                 find_torch_device(device)
         if (path / MARKER).exists():
-            with prefixed("", ". If it is damaged, remove it: the sweep writes it again."):
+            with prefixed(advice=". If it is damaged, remove it: the sweep writes it again."):
                 formats.read_json(path / MARKER)
         elif not any(path.glob(f"*/seed-*/{CONFIG_FILE}")):
             sharing.require_empty_or_marked(path, MARKER)

@@ -117,7 +117,7 @@ def read_scores(folder: RunFolder) -> Scores:
     path = folder.path / SCORES_FILE
     if not path.exists():
         return scores
-    with prefixed("", ". If you remove that file, the sweep plays those games again."):
+    with prefixed(advice=". If you remove that file, the sweep plays those games again."):
         stored = formats.read_json(path, "scores")["scores"]
         if not isinstance(stored, dict) or not all(map(_is_score, stored.values())):
             raise UsageError(f"cannot read {path}: it is damaged")
