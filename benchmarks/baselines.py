@@ -46,7 +46,7 @@ ENTRIES: dict[str, dict[str, Any]] = {
     "dqn": {"trainer": "examples/dqn.py:DQN"},
 }
 SEEDS = {
-    "flyflea-1": dict.fromkeys(ENTRIES, 5) | dict.fromkeys(("ppo", "td", "alphazero"), 10),
+    "flyflea-1": dict.fromkeys(ENTRIES, 10) | {"sb3": 5},
     "classics-1": dict.fromkeys(("ppo", "td", "alphazero", "sb3"), 5),
 }
 """The baselines of each suite, with their numbers of seeds."""
