@@ -144,14 +144,16 @@ def require_gap(values: ExactValues, tolerance: float) -> None:
 _Kept = TypeVar("_Kept", ExactValues, Player)
 
 
-def _kept(game: Game, key: Hashable, num_agents: int, solve: Callable[[Solvers], _Kept]) -> _Kept:
+def _kept(
+    game: Game, key: Hashable, solve: Callable[[Solvers], _Kept], num_agents: int = 0
+) -> _Kept:
     """Return the result that this process keeps under `key`, or else call `solve` and keep that.
 
     Args:
         game: the game to solve.
         key: what tells the result from the others of this game.
-        num_agents: the number of fixed agents for which memory is set aside.
         solve: a function that finds the result with the game's solvers.
+        num_agents: the number of fixed agents for which memory is set aside.
     """
     needed = solver_for(game).bytes_needed(num_agents)
     memory.require(game, needed)
@@ -168,10 +170,7 @@ def perfect_play(
         NotExactError: if the game is too large, or no solution is found within `tolerance`.
     """
     problem = Problem([None] * game.num_players)
-    num_agents = 0
-    values = _kept(
-        game, "perfect play", num_agents, lambda solvers: solvers.solve(problem, progress)
-    )
+    values = _kept(game, "perfect play", lambda solvers: solvers.solve(problem, progress))
     require_gap(values, tolerance)
     return values
 
@@ -192,8 +191,8 @@ def luck_values(game: Game) -> ExactValues:
     if not isinstance(solver_for(game), InductionSolver):
         return perfect_play(game, tolerance=np.inf)
     problem = Problem([Random(game)] * game.num_players)
-    num_agents = 0  # The induction solver needs no more memory for agents.
-    return _kept(game, "random play", num_agents, lambda solvers: solvers.solve(problem))
+    # The induction solver needs no more memory for agents, so none is set aside.
+    return _kept(game, "random play", lambda solvers: solvers.solve(problem))
 
 
 def exact_best_response(game: Game, seed: int | None, opponent: Agent, key: Hashable) -> Player:
@@ -206,7 +205,6 @@ def exact_best_response(game: Game, seed: int | None, opponent: Agent, key: Hash
         by_seat = solvers.rotations(lineup, index=0, needs_policy=True)
         return Player(by_seat, seed=0)
 
-    num_agents = 1
-    kept_player = _kept(game, ("against", key), num_agents, respond)
+    kept_player = _kept(game, ("against", key), respond, num_agents=1)
     # The values are shared, but each caller gets an agent with random choices of its own.
     return Player(kept_player.by_seat, seed)

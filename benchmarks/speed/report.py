@@ -5,13 +5,15 @@ import platform
 import statistics
 from importlib.metadata import version
 from pathlib import Path
-
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from typing import TYPE_CHECKING
 
 from benchmarks.speed.timing import Row
 from envs.support import formats
 from training.cli.terminal import print_table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _PACKAGES = (
     "numba",
@@ -70,7 +72,7 @@ def _machine() -> dict[str, object]:
     return {"processor": processor(), "cores": os.cpu_count(), **versions}
 
 
-def _draw_row(axes: Axes, row: Row, y: int) -> None:
+def _draw_row(axes: "Axes", row: Row, y: int) -> None:
     """Draw a row's range, median and target. The first row also gives the legend."""
 
     def speed_up(ratio: float) -> float:
@@ -88,8 +90,11 @@ def _draw_row(axes: Axes, row: Row, y: int) -> None:
     axes.annotate(_short(median), right_end, (8, -3), textcoords="offset points", fontsize=9)
 
 
-def _chart(rows: list[Row]) -> Figure:
+def _chart(rows: list[Row]) -> "Figure":
     """Return a chart of each row that has a baseline and a target."""
+    # The measuring processes import this module too, and matplotlib would add to their memory.
+    from matplotlib.figure import Figure
+
     shown = [row for row in rows if row.baseline and row.holds is not None]
     figure = Figure(figsize=(9, 1.4 + 0.42 * len(shown)), layout="constrained")
     axes = figure.subplots()

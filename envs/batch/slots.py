@@ -96,8 +96,7 @@ def limit_of(game: Game, max_steps: MaxSteps) -> int | None:
 class _Loops(dict[GameKernel, Loop]):
     """A game's kernels on a device, each bound when it is first used. A copy begins empty.
 
-    A loop runs its kernel for the slots from `first` up to `end`. It returns the first slot in
-    which the kernel failed, or else `end`.
+    `devices.Loop` says what each one takes and returns.
     """
 
     def __init__(self, device: Device, game: Game) -> None:

@@ -498,6 +498,8 @@ def test_the_baselines_are_whole_and_have_their_settings(suite):
                 was_counted = record["provenance"][suite.name]["flyflea"] != "0.3.0"
                 assert run.costs.decisions == (run.steps[-1] if was_counted else None)
                 assert run.costs.looks_ahead == (label in ("baseline/td", "baseline/alphazero"))
+                if was_counted:  # Of the older runs, only the first seed's play was timed.
+                    assert run.costs.play_seconds > 0
             assert runs[0].costs.play_seconds > 0
             assert record["settings"][name]["options"] == suite.tasks[name].make_game().options
     for row in csv.DictReader(results.SHIPPED_RESULTS.read_text().splitlines()):

@@ -143,11 +143,9 @@ class Job(NamedTuple):
 
     def _evaluate(self, number: int, meter: Meter) -> Point:
         """Make evaluation `number`. `meter` watches while the agent is made."""
-        games = (
-            self.task.games
-            if number == LAST_EVALUATION
-            else self.task.games // protocol.EARLY_SHARE
-        )
+        games = self.task.games
+        if number != LAST_EVALUATION:
+            games //= protocol.EARLY_SHARE
         with self._guarded(number) as seed:
             value = measure(self.task, self._agent(number, seed, meter), games, seed)
         if number == 0:

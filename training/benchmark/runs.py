@@ -155,8 +155,8 @@ class Runs:
         runs.sort(key=lambda run: run.cell["task"])
         finished_jobs = pool.map(Job.carry_out, map(self._job, runs))
         with progress_bar("measuring", max(len(runs), 1)) as show:
-            for index, (job, measured) in enumerate(finished_jobs):
-                run = runs[index]
+            for index, (run, finished) in enumerate(zip(runs, finished_jobs, strict=True)):
+                job, measured = finished
                 self._measured[run.name] = measured
                 if measured.play is None:
                     failure = measured.error or _missing_checkpoint(MARKS[len(measured.points)])

@@ -2,7 +2,6 @@
 
 import inspect
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -166,11 +165,11 @@ def _played(live: LiveGame, number: int) -> LastMove:
 
 def _actions_of_latest_turn(live: LiveGame) -> list[LastMove]:
     """Return the actions of the latest turn in which a player has acted."""
-    by_turn = defaultdict(list)
-    for number, move in enumerate(live.log):
-        if not move.is_chance:
-            by_turn[move.turn].append(_played(live, number))
-    return by_turn[max(by_turn)] if by_turn else []
+    numbers = [number for number, move in enumerate(live.log) if not move.is_chance]
+    if not numbers:
+        return []
+    latest_turn = live.log[numbers[-1]].turn
+    return [_played(live, number) for number in numbers if live.log[number].turn == latest_turn]
 
 
 def _present_board(live: LiveGame) -> View:
