@@ -35,6 +35,7 @@ from agents.exact.solver import (
     Solver,
     StoredValues,
     UnfitPartError,
+    is_self_play,
     plays_seats_alike,
 )
 from agents.numbering import OVER, look_up, numbers, positions_at
@@ -314,8 +315,7 @@ class InductionSolver(Solver):
 
     def _gives_all_scores(self, lineup: Lineup) -> bool:
         """Tell whether all seats play alike, so that the hero's values are those of every seat."""
-        is_self_play = all(agent is lineup[0] for agent in lineup)
-        return self.serves_rotations(lineup) and is_self_play
+        return self.serves_rotations(lineup) and is_self_play(lineup)
 
     def serves_rotations(self, lineup: Lineup) -> bool:
         return all(agent is None or plays_seats_alike(agent) for agent in lineup)

@@ -15,7 +15,15 @@ import numpy as np
 
 from agents.exact import memory
 from agents.exact.cache import SolutionFile
-from agents.exact.solver import Lineup, Problem, Solver, StoredValues, Teams, plays_seats_alike
+from agents.exact.solver import (
+    Lineup,
+    Problem,
+    Solver,
+    StoredValues,
+    Teams,
+    is_self_play,
+    plays_seats_alike,
+)
 from envs import Game
 from envs.batch.opponents import Agent
 from envs.support import Array, Progress, between, quiet
@@ -137,9 +145,8 @@ class OwnSolver(Solver):
     def solve(self, problem: Problem, progress: Progress) -> StoredValues:
         lineup = problem.lineup
         seats_are_alike = self.serves_rotations(lineup)
-        is_self_play = all(agent is lineup[0] for agent in lineup)
         # If all seats are alike and play alike, the row of seat 0 serves them all.
-        has_one_row = seats_are_alike and is_self_play
+        has_one_row = seats_are_alike and is_self_play(lineup)
         agent_by_row = [lineup[0]] if has_one_row else lineup
         table = self._solve_table(agent_by_row, progress)
         if has_one_row:

@@ -38,6 +38,11 @@ def plays_seats_alike(agent: object) -> bool:
     return getattr(agent, "plays_seats_alike", False) is True
 
 
+def is_self_play(lineup: Lineup) -> bool:
+    """Tell whether all seats have the same agent, or are all free."""
+    return all(agent is lineup[0] for agent in lineup)
+
+
 class Problem(NamedTuple):
     """What a solver is asked for."""
 

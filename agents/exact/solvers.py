@@ -5,7 +5,7 @@ The glossary in `__init__.py` defines lineup, hero and rotation.
 
 from agents.exact.limits import solvers_for
 from agents.exact.memory import NotExactError
-from agents.exact.solver import Lineup, Problem, Solver, UnfitPartError
+from agents.exact.solver import Lineup, Problem, Solver, UnfitPartError, is_self_play
 from agents.exact.values import ExactValues
 from envs import Game
 from envs.support import Progress, part_of, progress_bar, say
@@ -103,8 +103,7 @@ class Solvers:
             The values for each of those seats, in the order of the seats.
         """
         players = len(lineup)
-        is_self_play = all(agent is lineup[0] for agent in lineup)
-        expects_one_solve = is_self_play or self.quickest.serves_rotations(lineup)
+        expects_one_solve = is_self_play(lineup) or self.quickest.serves_rotations(lineup)
         expected_solves = 1 if expects_one_solve else players
         by_seat: dict[int, ExactValues] = {}
         for shift in range(players):
@@ -114,11 +113,11 @@ class Solvers:
             if shift == 0:
                 # In self-play all rotations are the same lineup, so all seats' scores serve them.
                 without_hero = problem._replace(hero=None)
-                if is_self_play and self.quickest.takes(without_hero):
+                if is_self_play(lineup) and self.quickest.takes(without_hero):
                     problem = without_hero
             else:
                 reused = ExactValues(by_seat[index].stored, problem)
-                if _may_be_reused(reused, is_self_play):
+                if _may_be_reused(reused, lineup):
                     by_seat[hero] = reused
                     continue
             share = part_of(progress, shift % expected_solves, expected_solves)
@@ -126,8 +125,8 @@ class Solvers:
         return [by_seat[hero] for hero in range(players)]
 
 
-def _may_be_reused(values: ExactValues, is_self_play: bool) -> bool:
+def _may_be_reused(values: ExactValues, lineup: Lineup) -> bool:
     """Tell whether `values.stored`, which was solved for another rotation, holds for this one."""
-    if is_self_play and values.stored.has_all_scores:
+    if is_self_play(lineup) and values.stored.has_all_scores:
         return True
     return values.stored.serves_rotations and values.agrees_with_the_rules()
