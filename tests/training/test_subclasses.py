@@ -1,6 +1,7 @@
 """A subclass gets what it wrote, and what a learner is given are ordinary torch objects."""
 
 import copy
+import functools
 import operator
 import pickle
 import re
@@ -108,7 +109,10 @@ def test_a_subclasss_optimiser_steps_at_its_own_rate(base, way):
 
 
 class _Copying(training.PPO):
-    """Plays by attributes that it does not list, and reaches one of them through a property."""
+    """Its policy uses attributes that it does not list, one of them through a property.
+
+    It has no `agent`, since the names in an inherited one would count for every subclass.
+    """
 
     def __init__(self, game, settings):
         super().__init__(game, settings)
@@ -131,6 +135,8 @@ class _Copying(training.PPO):
         logits = self.copied(torch.from_numpy(observations))[:, :-1] * self.scale
         return logits.masked_fill(~torch.from_numpy(masks), -torch.inf).softmax(dim=1)
 
+
+class _CopyingByMethod(_Copying):
     def agent(self, seed):
         return agents.from_policy(lambda *inputs: self.policy(*inputs), self.game, seed)
 
@@ -162,7 +168,7 @@ class _CopyingByString(_Copying):
         return agents.from_policy(operator.attrgetter("policy")(self), self.game, seed)
 
 
-class _CopyingBySuper(_Copying):
+class _CopyingBySuper(_CopyingByMethod):
     def update(self, rng, rollout):
         self.buffer += 1
         return super().update(rng, rollout)
@@ -171,8 +177,70 @@ class _CopyingBySuper(_Copying):
         return super().agent(seed)
 
 
+@torch.no_grad()
+def _policy_by(network, observations, masks):
+    logits = network(torch.from_numpy(observations))[:, :-1]
+    return logits.masked_fill(~torch.from_numpy(masks), -torch.inf).softmax(dim=1)
+
+
+class _CopyingByComputedName(_Copying):
+    def agent(self, seed):
+        network = getattr(self, "COPIED".lower())
+        return agents.from_policy(functools.partial(_policy_by, network), self.game, seed)
+
+
+class _CopyingByHeldMethod(_Copying):
+    """Its `agent` names only `held`, which `__init__` has connected with the other attributes."""
+
+    def __init__(self, game, settings):
+        super().__init__(game, settings)
+        self.held = self.make_held()
+
+    def make_held(self):
+        return self.policy
+
+    def agent(self, seed):
+        return agents.from_policy(self.held, self.game, seed)
+
+
+class _CopyingByHeldLambda(_CopyingByHeldMethod):
+    def make_held(self):
+        return lambda *inputs: self.policy(*inputs)
+
+
+class _CopyingByHeldHelper(_CopyingByHeldMethod):
+    def make_held(self):
+        return _Policy(self)
+
+
+class _CopyingByHeldPartial(_CopyingByHeldMethod):
+    def make_held(self):
+        return functools.partial(_policy_by, self.copied)
+
+
+class _CopyingByHeldAgent(_CopyingByHeldMethod):
+    def make_held(self):
+        return agents.from_policy(self.policy, self.game)
+
+    def agent(self, seed):
+        return self.held
+
+
 @pytest.mark.parametrize(
-    "learner", [_Copying, _CopyingByFunction, _CopyingByClass, _CopyingByString, _CopyingBySuper]
+    "learner",
+    [
+        _CopyingByMethod,
+        _CopyingByFunction,
+        _CopyingByClass,
+        _CopyingByString,
+        _CopyingBySuper,
+        _CopyingByComputedName,
+        _CopyingByHeldMethod,
+        _CopyingByHeldLambda,
+        _CopyingByHeldHelper,
+        _CopyingByHeldPartial,
+        _CopyingByHeldAgent,
+    ],
 )
 def test_an_agent_gets_the_attributes_that_it_uses_without_listing_them(learner):
     keywords = KEYWORDS | {"dtype": "float32"}
