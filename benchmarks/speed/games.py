@@ -119,7 +119,7 @@ def _threads_rows(name: str, processes: list[ProcessPoolExecutor]) -> list[Row]:
         on_two.append(rate(_random_play(two_threads), 0.1))
 
     # The first round only warms up.
-    work = f"two threads at {_THREADED_SIZE:,}, {name}"
+    work = f"{_THREADED_SIZE:,} games on two threads, {name}"
     return [
         Row(work, "two processes", _STEPS, on_two[1:], on_processes[1:], at_least=0.8),
         Row(work, "one thread", _STEPS, on_two[1:], on_one[1:]),
@@ -162,8 +162,9 @@ def scale() -> list[Row]:
         small = [1e9 / steps_a_second for steps_a_second in rates["small"]]
         large = [1e9 / steps_a_second for steps_a_second in rates["large"]]
         memory = _bytes_a_game(game, 1_000_000)
+        work = f"a step of 1M games, {name}"
         rows += [
-            Row(f"a step at 1M games, {name}", "at 100,000", "ns a game", large, small, at_most=2),
+            Row(work, "of 100,000 games", "ns a game", large, small, at_most=2),
             alone(f"memory beyond the results, {name}", "bytes a game", [memory], at_most=300),
         ]
     return rows
