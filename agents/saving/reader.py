@@ -49,7 +49,7 @@ def _subclasses(cls: type) -> Iterator[Any]:
 
 
 def _cannot_restore(name: str) -> UsageError:
-    return UsageError(f"cannot restore a {name}, since __init__ does not create one in that place")
+    return UsageError(f"cannot load the saved {name}, since __init__ makes none in that place")
 
 
 class Reader:

@@ -488,7 +488,7 @@ def test_a_rebound_attribute_that_cannot_be_saved_is_named_early_and_refused(cap
 def test_a_module_unlike_any_from_init_is_refused():
     cls, _ = learner(step=_set("held", lambda self: [nn.Linear(3, 3)]))
     run = training.train(SHORT, cls, **KEYWORDS, callback=lambda row, agent: False)
-    with pytest.raises(UsageError, match=r"self\.held: cannot restore a Linear"):
+    with pytest.raises(UsageError, match=r"self\.held: cannot load the saved Linear"):
         training.resume(run.path, trainer=cls)
 
 

@@ -1,6 +1,7 @@
 """A subclass gets what it wrote, and what a learner is given are ordinary torch objects."""
 
 import copy
+import dataclasses
 import functools
 import operator
 import pickle
@@ -248,6 +249,72 @@ def test_an_agent_gets_the_attributes_that_it_uses_without_listing_them(learner)
     expected = training.train(SHORT, "ppo", **keywords).agent(sample=True).probabilities(POSITIONS)
     assert run.agent().probabilities(POSITIONS) == pytest.approx(expected, abs=1e-5)
     assert "buffer" not in Weights.load(run.path).tensors
+
+
+def test_replacing_a_function_that_the_agent_calls_is_refused():
+    class Swapping(_CopyingByHeldMethod):
+        def update(self, rng, rollout):
+            self.held = functools.partial(_policy_by, self.network)
+            return super().update(rng, rollout)
+
+    with pytest.raises(UsageError, match=r"calls self\.held, which was replaced"):
+        training.train(SHORT, Swapping, **KEYWORDS)
+
+
+def test_an_agent_gets_a_network_that_its_list_leaves_out_but_no_other_attribute():
+    class Forgetful(_Copying):
+        saved_for_play = ("network",)
+
+        def agent(self, seed):
+            assert len(self.buffer) == 3
+            return agents.from_policy(functools.partial(_policy_by, self.copied), self.game, seed)
+
+    run = training.train(SHORT, Forgetful, **KEYWORDS)
+    tensors = Weights.load(run.path).tensors
+    np.testing.assert_equal(tensors["copied.weights.0"], tensors["network.weights.0"])
+    assert "buffer" not in tensors
+
+
+@pytest.mark.parametrize("members", [{}, {"saved_for_play": ("network",)}], ids=["found", "listed"])
+def test_an_agent_sees_how_far_its_run_has_come(members):
+    seen = {}
+
+    def progress(learner):
+        counters = (learner.steps, learner.iteration, learner.remaining, learner.games.steps)
+        return (*counters, learner.settings.entropy)
+
+    class Scheduled(training.PPO):
+        def update(self, rng, rollout):
+            self.settings = dataclasses.replace(self.settings, entropy=self.settings.entropy / 2)
+            seen["learner"] = self
+            return super().update(rng, rollout)
+
+        def agent(self, seed):
+            seen["in play"] = progress(self)
+            return super().agent(seed)
+
+    run = training.train(SHORT, type("Listing", (Scheduled,), members), **KEYWORDS)
+    del seen["in play"]
+    run.agent()
+    assert seen["in play"] == progress(seen["learner"])
+    assert seen["learner"].steps >= KEYWORDS["steps"]
+
+
+def test_init_loads_the_networks_that_an_agent_uses_but_restarts_its_schedules():
+    starts = []
+
+    class Restarting(_CopyingByMethod):
+        def collect(self, rng):
+            copied = self.copied.state_dict()["weights.0"].numpy().copy()
+            starts.append((self.steps, self.temperature, copied))
+            return super().collect(rng)
+
+    first = training.train(SHORT, Restarting, **KEYWORDS)
+    starts.clear()
+    training.train(SHORT, Restarting, init=first.path, **KEYWORDS)
+    steps, temperature, copied = starts[0]
+    assert (steps, temperature) == (0, 100.0)
+    np.testing.assert_equal(copied, Weights.load(first.path).tensors["copied.weights.0"])
 
 
 def test_an_attribute_that_refers_to_the_optimisers_group_still_does_after_resuming():

@@ -1,4 +1,4 @@
-"""Finds the attributes that a user's learner plays by, if it does not list them itself.
+"""Finds the attributes that a user's learner plays by, beyond those that it lists.
 
 A run's agent is made by a new learner, which has only the attributes that the weights hold. Saving
 all attributes would put a replay buffer into every checkpoint. Saving only `network` would let an
@@ -93,11 +93,11 @@ def names_used_in_play(learner: Learner) -> set[str]:
     """Return every name in the user's playing methods, and in the user's code that those reach.
 
     If that code may compute an attribute's name, the names of all the learner's networks are added.
-    The result includes names that are no attributes of the learner. It is empty if the learner has
-    its own `saved_for_play`.
+    The result includes names that are no attributes of the learner. If the learner has its own
+    `saved_for_play`, the result holds only networks, since that list may leave out a large buffer
+    on purpose.
     """
-    if overrides(learner, "saved_for_play"):
-        return set()
+    networks = {name for name, value in vars(learner).items() if isinstance(value, nn.Module)}
     found: set[str] = set()
     new_names = set(_PLAYING_METHODS)
     while new_names:
@@ -105,5 +105,7 @@ def names_used_in_play(learner: Learner) -> set[str]:
         code = tuple(member for name in new_names for member in _code_named(name, learner))
         new_names = _NameWalk(code, learner).names - found
     if found & _LOOK_UP_BY_NAME:
-        found.update(name for name, value in vars(learner).items() if isinstance(value, nn.Module))
+        found |= networks
+    if overrides(learner, "saved_for_play"):
+        return found & networks
     return found - _SET_BY_THE_RUN

@@ -184,6 +184,10 @@ class Games:
         is_taken = np.arange(SNAPSHOTS) < len(self.past)
         self.seating.weights[-SNAPSHOTS:] = is_taken / len(self.past) * self.opponents.count(PAST)
 
+    def set_steps(self, steps: int) -> None:
+        """Set the count that `steps` returns."""
+        _set_total(self._decisions, steps)
+
     def state(self) -> dict[str, Any]:
         """Return the state that `restore` needs to resume the games, on any device."""
         return {
@@ -202,9 +206,14 @@ class Games:
         self._slots.load_state_dict(state["slots"])
         if seating:
             seating.load_state_dict(state["seating"])
-        for counts, name in ((self._decisions, "steps"), (self._finished, "finished")):
-            counts[:] = 0
-            counts[0] = state[name]
+        self.set_steps(state["steps"])
+        _set_total(self._finished, state["finished"])
         self.past = []
         for snapshot in state["past"]:
             self.add_snapshot(replace(latest, **snapshot), make_agent)
+
+
+def _set_total(counts: DeviceArray, total: int) -> None:
+    """Make the slots' counts add up to `total`."""
+    counts[:] = 0
+    counts[0] = total

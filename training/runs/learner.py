@@ -52,9 +52,9 @@ class Learner:
     Settings: ClassVar[type[RunSettings]] = RunSettings
     """The flags of every trainer. A subclass of it adds typed attributes with defaults."""
     saved_for_play: ClassVar[tuple[str, ...]] = ("network",)
-    """The attributes that `agent` needs, which are the run's weights. If a subclass does not set
-    this, the weights also hold each attribute that its `agent` uses, directly or through other
-    code of yours."""
+    """The attributes that `agent` needs, which are the run's weights. The weights also hold each
+    network that `agent` uses, directly or through other code of yours. If a subclass does not set
+    this, they hold every other attribute that `agent` uses, too."""
     saved_for_resume: ClassVar[tuple[str, ...]] = ()
     """Attributes that must be saved whole. If one cannot be, the run is refused at its start."""
     losses: ClassVar[tuple[str, ...]] = ()

@@ -59,12 +59,6 @@ class RunState:
     def _attributes(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self._learner).items() if name not in _GIVEN}
 
-    def _changed_settings(self) -> dict[str, Any]:
-        """Return what a learner has changed by replacing `self.settings`, as for a schedule."""
-        first = vars(self._training.settings)
-        now = vars(self._learner.settings)
-        return {name: value for name, value in now.items() if value is not first.get(name)}
-
     def save(self, path: Path, more: Mapping[str, Any]) -> list[str]:
         """Write the file, with `more` for `restore` to return.
 
@@ -76,7 +70,7 @@ class RunState:
         run = {
             "games": [games.state() for games in self._learner._flyflea_games],
             "deleted": sorted(self._first_names - set(attributes)),
-            "changed_settings": self._changed_settings(),
+            "changed_settings": self._training.changed_settings(),
         }
         header = {
             "settings": self._training.config.fixed_table(),

@@ -1,7 +1,9 @@
 """A learner, and what a run does with it: iterate, check, and take its weights."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
+from types import FunctionType, MethodType
 from typing import Any, Self
 
 import numpy as np
@@ -27,6 +29,7 @@ from training.runs.games import Games
 from training.runs.learner import Learner, first_seed, overrides
 from training.runs.network_settings import FLOAT32, NetworkSettings
 from training.runs.run_settings import RunSettings
+from training.runs.schedules import progress_of, restore_progress
 from training.settings import checked, game_settings
 
 OUTSIDE = (Learner, RunSettings, Games, Program)
@@ -62,6 +65,11 @@ class Training:
             raise UsageError(
                 f"{cls.__name__} takes no --network, since it does not call make_network"
             )
+        self._first_functions = {
+            name: value
+            for name, value in vars(self.learner).items()
+            if isinstance(value, FunctionType | MethodType | functools.partial)
+        }
 
     @classmethod
     def for_play(cls, weights: Weights, programs: Mapping[str, Program]) -> Self:
@@ -80,7 +88,9 @@ class Training:
         if isinstance(config.settings, NetworkSettings):
             config = config.replace(dtype=FLOAT32)  # It then plays the same on every processor.
         training = cls(config, weights.game)
-        training.load_weights(weights)
+        training.load_weights(weights, is_for_play=True)
+        if "progress" in weights.code:
+            restore_progress(training.learner, weights.code["progress"])
         for module in modules_in(training._attributes_for_play()):
             module.eval()
         return training
@@ -153,12 +163,29 @@ class Training:
                     names.add(name)
         return names
 
+    def changed_settings(self) -> dict[str, Any]:
+        """Return what the learner has changed by replacing `self.settings`, as for a schedule."""
+        first = vars(self.settings)
+        now = vars(self.learner.settings)
+        return {name: value for name, value in now.items() if value is not first.get(name)}
+
     # Weights
 
     def _attributes_for_play(self) -> dict[str, Any]:
-        """Return the listed attributes, and then the others that the playing methods use."""
+        """Return the listed attributes, and then the others that the playing methods use.
+
+        Raises:
+            UsageError: If one of them is a function that training has replaced.
+        """
         used = names_used_in_play(self.learner)
         unlisted = {name: value for name, value in vars(self.learner).items() if name in used}
+        for name in unlisted.keys() & self._first_functions.keys():
+            if unlisted[name] != self._first_functions[name]:
+                raise UsageError(
+                    f"the agent calls self.{name}, which was replaced during training. A function "
+                    "cannot be saved, so the agent would call the old one. Keep one function, and "
+                    "let it choose what to do by an attribute that is a number or a text."
+                )
         return self.listed("saved_for_play") | unlisted
 
     def listed(self, listing: str) -> dict[str, Any]:
@@ -169,7 +196,10 @@ class Training:
             raise UsageError(f"{cls} must list what it saves in a tuple: write ({names!r},)")
         for name in names:
             if not hasattr(self.learner, name):
-                raise UsageError(f"{cls} saves {name}, so its __init__ must set self.{name}")
+                raise UsageError(
+                    f"{cls}.{listing} is {names!r}, so its __init__ must set self.{name}. If it "
+                    f"needs no such attribute, list the ones that it does need in {listing}."
+                )
         return {name: getattr(self.learner, name) for name in names}
 
     def signature(self) -> Signature:
@@ -183,14 +213,20 @@ class Training:
             writer = Writer(outside=OUTSIDE)
             code = {"layout": writer.write(self._attributes_for_play())}
             code["settings"] = self.config.fixed_table()
+            code["progress"] = progress_of(self.learner, self.changed_settings())
             code |= {role: program.stored for role, program in self.config.programs.items()}
             kind = self.settings._kind
             search = self.settings._search()
             weights = Weights(kind, self.game, writer.arrays(), code=code, search=search)
         return with_code(weights, self.config.programs)
 
-    def load_weights(self, weights: Weights) -> None:
+    def load_weights(self, weights: Weights, is_for_play: bool = False) -> None:
         """Put weights into the learner.
+
+        Args:
+            weights: The weights.
+            is_for_play: Whether the learner is to play. One that is to train keeps its numbers
+                that `saved_for_play` does not list, so that its schedules start anew.
 
         Raises:
             UsageError: If they do not fit.
@@ -206,6 +242,9 @@ class Training:
         for name in listed:
             if name not in saved_names:
                 raise UsageError(f"it lacks {name}, which {type(self.learner).__name__} saves")
+        if not is_for_play:
+            # The layout of anything but a number, a text or None is a list.
+            items = [item for item in items if item[0] in listed or isinstance(item[1], list)]
 
         # With --init, the weights may be another class's, and hold more than this learner plays by.
         # Only the last items can be left out, since an item may refer to earlier ones.
