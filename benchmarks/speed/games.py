@@ -164,7 +164,7 @@ def scale() -> list[Row]:
         memory = _bytes_a_game(game, 1_000_000)
         work = f"a step of 1M games, {name}"
         rows += [
-            Row(work, "of 100,000 games", "ns a game", large, small, at_most=2),
+            Row(work, "100,000 games", "ns a game", large, small, at_most=2),
             alone(f"memory beyond the results, {name}", "bytes a game", [memory], at_most=300),
         ]
     return rows

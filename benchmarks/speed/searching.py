@@ -190,7 +190,7 @@ def search() -> list[Row]:
     memory = "its memory at 2,048 roots x 256"
     return [
         Row("tree_search, Gumbel", peer, unit, rates["gumbel"], rates["mctx"], at_least=1.5),
-        Row(memory, "at 512 x 32", "bytes a simulation", [large], [small], at_most=1.1),
+        Row(memory, "512 roots x 32", "bytes a simulation", [large], [small], at_most=1.1),
         Row("tree_search, PUCT", peer, unit, rates["puct"], rates["mctx"]),
         Row("tree_search, Gumbel", "only its evaluator", unit, rates["gumbel"], rates["network"]),
     ]
