@@ -892,8 +892,10 @@ def test_the_analysis_shows_every_name_in_full(visit, width):
     record = GameRecord(FLIES, 0, ["equilibrium", "expectimax"], OPENING, [0, 0], True)
     page = visit(FLIES, ["random"], size=(width, 1024), record=record)
     expect(page.locator("#split bdi")).to_have_count(2)
-    is_cut = "names => names.map(name => !name.clientWidth || name.scrollWidth > name.clientWidth)"
-    assert page.locator("#split bdi, #legend bdi").evaluate_all(is_cut) == [False] * 4
+    # One script finds and measures the names, since the page may redraw its legend at any moment.
+    which_are_cut = """[...document.querySelectorAll("#split bdi, #legend bdi")]
+        .map(name => !name.clientWidth || name.scrollWidth > name.clientWidth)"""
+    assert page.evaluate(which_are_cut) == [False] * 4
 
 
 def test_a_named_persons_saved_game_opens_on_their_mistakes(visit, tmp_path):
