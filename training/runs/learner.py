@@ -53,8 +53,8 @@ class Learner:
     """The flags of every trainer. A subclass of it adds typed attributes with defaults."""
     saved_for_play: ClassVar[tuple[str, ...]] = ("network",)
     """The attributes that `agent` needs, which are the run's weights. The weights also hold each
-    network that `agent` uses, directly or through other code of yours. If a subclass does not set
-    this, they hold every other attribute that `agent` uses, too."""
+    attribute that is a torch module and that `agent` uses, directly or through other code of yours.
+    If a subclass does not set this, they hold every other attribute that `agent` uses, too."""
     saved_for_resume: ClassVar[tuple[str, ...]] = ()
     """Attributes that must be saved whole. If one cannot be, the run is refused at its start."""
     losses: ClassVar[tuple[str, ...]] = ()
