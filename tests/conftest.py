@@ -16,6 +16,15 @@ def _no_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
+@pytest.fixture
+def own_registry(monkeypatch):
+    """Hide from later tests the games that this one registers, as copying a game does."""
+    from envs import game_code, registry
+
+    monkeypatch.setattr(registry, "_factories", dict(registry._factories))
+    monkeypatch.setattr(game_code, "loaded", dict(game_code.loaded))
+
+
 class Ran(NamedTuple):
     status: int
     out: str

@@ -25,7 +25,7 @@ from tests.agents.race import Race
 from tests.envs.variants import only
 from tests.tools import ROOT
 
-pytestmark = pytest.mark.usefixtures("cache")
+pytestmark = pytest.mark.usefixtures("cache", "own_registry")
 BLANK = envs.make_game("fliegenschmaus", players=3, flies=1, endless=True, deck="blank")
 WINS = [[END, 0], [END, 1]]
 

@@ -13,7 +13,7 @@ from tests.agents import brute_force
 from tests.agents.hurdles import Hurdles
 from tests.agents.maze import CHANCE, END, Maze, pushing_race
 
-pytestmark = pytest.mark.usefixtures("cache")
+pytestmark = pytest.mark.usefixtures("cache", "own_registry")
 
 
 def scores(solution):
